@@ -1,0 +1,167 @@
+//! Parsing `#[serializable(...)]`, `#[migration(...)]` and `#[scylla(...)]`.
+
+use proc_macro2::Span;
+use syn::meta::ParseNestedMeta;
+use syn::punctuated::Punctuated;
+use syn::spanned::Spanned;
+use syn::{Attribute, Error, Expr, LitInt, LitStr, Result, Token};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Edit,
+    Convert,
+    With,
+}
+
+pub struct Step {
+    pub from: u32,
+    pub to: u32,
+    pub kind: Kind,
+    pub function: Expr,
+    pub span: Span,
+}
+
+pub struct Arguments {
+    pub version: u32,
+    pub alias: Option<String>,
+    pub old_names: Vec<String>,
+    pub steps: Vec<Step>,
+}
+
+fn set<T>(slot: &mut Option<T>, meta: &ParseNestedMeta, value: T) -> Result<()> {
+    slot.replace(value).map_or(Ok(()), |_| Err(meta.error("this argument is given twice")))
+}
+
+fn version(meta: &ParseNestedMeta) -> Result<u32> {
+    let literal: LitInt = meta.value()?.parse()?;
+    Some(literal.base10_parse()?)
+        .filter(|&version| version > 0)
+        .ok_or_else(|| Error::new(literal.span(), "versions start at 1"))
+}
+
+fn checked_name(literal: &LitStr) -> Result<String> {
+    Some(literal.value())
+        .filter(|name| !name.is_empty())
+        .ok_or_else(|| Error::new(literal.span(), "a name cannot be empty"))
+}
+
+pub fn name(meta: &ParseNestedMeta) -> Result<String> {
+    checked_name(&meta.value()?.parse()?)
+}
+
+pub fn names(meta: &ParseNestedMeta) -> Result<Vec<String>> {
+    let (value, list);
+    value = meta.value()?;
+    syn::bracketed!(list in value);
+    Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?.iter().map(checked_name).collect()
+}
+
+impl Arguments {
+    pub fn parse(attributes: &[Attribute]) -> Result<Self> {
+        let (mut current, mut alias, mut old_names, mut steps) = (None, None, None, Vec::new());
+        for attribute in attributes {
+            if attribute.path().is_ident("migration") {
+                steps.push(Step::parse(attribute)?);
+            } else if attribute.path().is_ident("scylla") {
+                return Err(Error::new_spanned(attribute, "#[scylla(required)] goes on a field"));
+            } else if attribute.path().is_ident("scylla_type") {
+                attribute.parse_nested_meta(|meta| {
+                    match meta.path.require_ident()?.to_string().as_str() {
+                        "version" => set(&mut current, &meta, version(&meta)?),
+                        "alias" => set(&mut alias, &meta, name(&meta)?),
+                        "old_names" => set(&mut old_names, &meta, names(&meta)?),
+                        _ => Err(meta
+                            .error("expected `version = 2`, `alias = \"Name\"` or `old_names = [\"Name\"]`")),
+                    }
+                })?;
+            }
+        }
+        let arguments =
+            Self { version: current.unwrap_or(1), alias, old_names: old_names.unwrap_or_default(), steps };
+        arguments.check_steps()?;
+        Ok(arguments)
+    }
+
+    /// Whether steps that pass `allowed` lead from `version` to the current one.
+    fn reaches_current(&self, version: u32, allowed: fn(&Step) -> bool) -> bool {
+        let mut reaching = vec![self.version];
+        let mut steps: Vec<_> = self.steps.iter().filter(|step| allowed(step)).collect();
+        steps.sort_by_key(|step| std::cmp::Reverse(step.from));
+        for step in steps {
+            if reaching.contains(&step.to) {
+                reaching.push(step.from);
+            }
+        }
+        reaching.contains(&version)
+    }
+
+    fn check_steps(&self) -> Result<()> {
+        for (index, step @ Step { from, to, .. }) in self.steps.iter().enumerate() {
+            let problem = if from >= to {
+                "a step must lead forward: `from` must be less than `to`".to_owned()
+            } else if *to > self.version {
+                format!(
+                    "this step leads past the current version, {}; raise it with #[serializable(version = {to})]",
+                    self.version
+                )
+            } else if self.steps[..index].iter().any(|earlier| (earlier.from, earlier.to) == (*from, *to)) {
+                format!("there is already a step from version {from} to {to}; merge the two")
+            } else if step.kind == Kind::With
+                && !self.reaches_current(*to, |step| step.kind == Kind::With)
+                && self.steps.iter().any(|later| later.kind != Kind::With && later.from >= *to)
+            {
+                "a `with` step cannot come before an `edit` or `convert` step, since it loads the data as today's \
+                 type and would lose what the later step needs; rewrite it as an `edit` step"
+                    .to_owned()
+            } else {
+                continue;
+            };
+            return Err(Error::new(step.span, problem));
+        }
+        Ok(())
+    }
+}
+
+impl Step {
+    fn parse(attribute: &Attribute) -> Result<Self> {
+        const USAGE: &str = "expected `from = 1, to = 2` and one of `with = f`, `convert = f` or `edit = f`";
+        let (mut from, mut to, mut action) = (None, None, None);
+        attribute.parse_nested_meta(|meta| {
+            let kind = match meta.path.require_ident()?.to_string().as_str() {
+                "from" => return set(&mut from, &meta, version(&meta)?),
+                "to" => return set(&mut to, &meta, version(&meta)?),
+                "edit" => Kind::Edit,
+                "convert" => Kind::Convert,
+                "with" => Kind::With,
+                _ => return Err(meta.error(USAGE)),
+            };
+            let function = match meta.value()?.parse()? {
+                // serde's own attributes quote their paths.
+                Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(path), .. }) => path.parse()?,
+                function => function,
+            };
+            action.replace((kind, function)).map_or(Ok(()), |_| Err(meta.error(USAGE)))
+        })?;
+        let span = attribute.path().span();
+        let (Some(from), Some(to), Some((kind, function))) = (from, to, action) else {
+            return Err(Error::new(span, USAGE));
+        };
+        Ok(Self { from, to, kind, function, span })
+    }
+}
+
+/// Whether a field has `#[scylla(required)]`.
+pub fn is_required(attributes: &[Attribute]) -> Result<bool> {
+    let mut required = false;
+    for attribute in attributes.iter().filter(|attribute| attribute.path().is_ident("scylla")) {
+        attribute.parse_nested_meta(|meta| {
+            required = true;
+            if meta.path.is_ident("required") {
+                Ok(())
+            } else {
+                Err(meta.error("expected #[scylla(required)]"))
+            }
+        })?;
+    }
+    Ok(required)
+}

@@ -1,0 +1,294 @@
+//! The binary deserializer's side of the envelope [`protocol`].
+
+use std::rc::Rc;
+
+use serde::de::Visitor;
+
+use super::de::Deserializer;
+use super::input::Token;
+use super::lookahead::{self, Keys};
+use super::source::BinarySource;
+use super::tag;
+use crate::envelope::protocol::{self, Request};
+use crate::envelope::{Header, Id, Layer, Marker, Plain, Stamp, Strip, Unwrap, Want};
+use crate::error::Result;
+use crate::graph;
+use crate::index::Index;
+use crate::limits::Depth;
+use crate::session::{self, Place};
+
+/// How to come back from reading data that lies elsewhere or under markers.
+pub(super) struct Detour {
+    depth: Depth,
+    resume_at: Option<usize>,
+}
+
+impl<'de> Deserializer<'de> {
+    /// Lets the graph code read the document again. Costs a copy, so only once a pointer shows.
+    #[inline]
+    pub(super) fn share_source(&mut self) {
+        if !std::mem::replace(&mut self.source_shared, true) {
+            graph::offer_source(|| Rc::new(BinarySource::new(self.input.whole)));
+        }
+    }
+
+    fn index(&mut self) -> Result<&Index> {
+        let index = match self.index.take() {
+            Some(index) => index,
+            None => {
+                let here = self.input.offset();
+                self.input.seek(0);
+                let index = lookahead::index(&mut self.input)
+                    .map_err(|error| error.at_offset(self.input.offset()))?;
+                self.input.seek(here);
+                Box::new(index)
+            }
+        };
+        Ok(self.index.insert(index))
+    }
+
+    /// The markers that an envelope has already taken from the object at `offset`.
+    #[inline]
+    pub(super) fn strip_at(&self, offset: usize) -> Strip {
+        Strip::entered(self.entered.filter(|(at, _)| *at == offset).map(|(_, layer)| layer))
+    }
+
+    /// The next value's markers, in whichever way they are stored.
+    fn header(&mut self, want: Want) -> Result<Header> {
+        let start = self.input.rest;
+        let mut header = Header::default();
+        let mut token = self.input.peek_token()?;
+        if let Token::Id(id) = token {
+            header.id = Some(Id::Number(id));
+            self.input.token()?;
+            token = self.input.peek_token()?;
+        }
+        match token {
+            Token::Null => header.null = header.id.is_none(),
+            Token::Ref(id) if header.id.is_none() => header.reference = Some(Id::Number(id)),
+            Token::Stamp(stamp) => {
+                self.input.token()?;
+                (header.type_name, header.version) = (stamp.name.map(Into::into), stamp.version);
+                header.wrapped = stamp.wraps || !self.input.at_fields();
+            }
+            _ if header.id.is_some() && want == Want::Id => {}
+            Token::Map(_) | Token::Record { .. } => {
+                let (offset, mut named) = (self.input.offset(), Header::default());
+                if lookahead::leading(&mut self.input, &mut named)? && !named.satisfies(want) {
+                    named = self.index()?.header(offset);
+                }
+                named = self.strip_at(offset).remaining(named);
+                header = Header { id: header.id.or(named.id.take()), ..named };
+            }
+            _ => {}
+        }
+        self.input.rest = start;
+        Ok(header)
+    }
+
+    #[inline(never)]
+    fn answer_peek(&mut self, want: Want) -> Result<()> {
+        let header = self.header(want)?;
+        if want == Want::Id {
+            self.share_source();
+        }
+        protocol::answer(header, self.place(0));
+        Ok(())
+    }
+
+    #[inline]
+    fn place(&self, id: u64) -> Place {
+        Place { id, offset: Some(self.input.offset()), level: self.depth.level(), keyed: false }
+    }
+
+    /// Takes one layer's prefixes. Returns the marker to unwrap, if the layer is stored by name.
+    fn take_layer(&mut self, layer: Layer) -> Result<Option<Marker>> {
+        if let Token::Id(_) = self.input.peek_token()? {
+            self.input.token()?;
+            self.depth.enter_pointee()?;
+            if layer == Layer::Pointer {
+                return Ok(None);
+            }
+        }
+        if let (Layer::Type, Token::Stamp(stamp)) = (layer, self.input.peek_token()?) {
+            self.input.token()?;
+            return if stamp.wraps || !self.input.at_fields() {
+                self.depth.wrap().map(|()| None)
+            } else {
+                Ok(None)
+            };
+        }
+        let header = self.header(layer.want())?;
+        let payload = header.payload(layer);
+        if payload.is_none() {
+            self.entered = Some((self.input.offset(), layer));
+        }
+        Ok(payload)
+    }
+
+    /// After the graph code gave up on the outermost definition, moves past it all the same.
+    #[cold]
+    fn resync(&mut self, start: usize) {
+        if graph::is_retrying() {
+            self.input.seek(start);
+            // If the bytes are bad, the retry reads them too and says so.
+            _ = self.input.skip();
+        }
+    }
+
+    /// Whether the next stamp is exactly that of the marked type asking, and if so takes it.
+    #[inline(always)]
+    fn eat_stamp(&mut self, text: &'static str) -> bool {
+        if let Some((number, rest)) = self.input.peek_short(tag::STAMPS)
+            && let Some((_, known)) = self.input.stamps.get(number.wrapping_sub(1))
+            && *known == text.as_ptr().addr()
+        {
+            self.input.rest = rest;
+            return true;
+        }
+        self.compare_stamp(text)
+    }
+
+    #[inline(never)]
+    fn compare_stamp(&mut self, text: &'static str) -> bool {
+        let (start, number) = (self.input.rest, self.input.peek_short(tag::STAMPS));
+        if let Ok(Token::Stamp(stored)) = self.input.token()
+            && stored.wraps == Stamp::wraps(text)
+            && Stamp::parse(text).describes(stored.name, stored.version)
+        {
+            if let Some((number, _)) = number {
+                self.input.stamps[number - 1].1 = text.as_ptr().addr();
+            }
+            return true;
+        }
+        self.input.rest = start;
+        false
+    }
+
+    #[inline(always)]
+    pub(super) fn serve<V: Visitor<'de>>(
+        &mut self,
+        request: Request,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let want = match request {
+            Request::Stamp if self.standalone.is_none() && self.eat_stamp(name) => {
+                if Stamp::wraps(name) {
+                    return self.nested(Depth::wrap, |de| visitor.visit_newtype_struct(de));
+                }
+                return visitor.visit_newtype_struct(self);
+            }
+            Request::Pointer if self.input.eat(tag::REF) => {
+                self.share_source();
+                session::current(|current| current.place.set(self.place(0)));
+                return visitor.visit_u64(self.input.varint()?);
+            }
+            Request::Pointer if self.input.peek() == Some(tag::ID) => {
+                self.share_source();
+                let (start, mut place) = (self.input.offset(), self.place(0));
+                self.input.eat(tag::ID);
+                place.id = self.input.varint()?;
+                session::current(|current| current.place.set(place));
+                let read = self.nested(Depth::enter_pointee, |de| visitor.visit_newtype_struct(de));
+                return read.inspect_err(|_| self.resync(start));
+            }
+            Request::Enter(layer) => return self.enter_layer(layer, visitor),
+            Request::Follow => {
+                let detour = self.detour(Plain::Follows, &[])?;
+                let read = visitor.visit_some(&mut *self);
+                self.come_back(detour);
+                return read;
+            }
+            Request::Level | Request::Scope => {
+                protocol::note_level(self.depth.level());
+                return self.nested(|_| Ok(()), |de| visitor.visit_newtype_struct(de));
+            }
+            Request::Peek(want) => want,
+            Request::Pointer => Want::Id,
+            Request::Stamp => Want::Version,
+        };
+        self.peek(want, visitor)
+    }
+
+    fn peek<V: Visitor<'de>>(&mut self, want: Want, visitor: V) -> Result<V::Value> {
+        self.nested(
+            |_| Ok(()),
+            |de| {
+                de.answer_peek(want)?;
+                visitor.visit_some(de)
+            },
+        )
+    }
+
+    fn enter_layer<V: Visitor<'de>>(&mut self, layer: Layer, visitor: V) -> Result<V::Value> {
+        let (start, outer) = (self.input.offset(), self.depth);
+        let read = match self.take_layer(layer)? {
+            None => visitor.visit_some(&mut *self),
+            Some(marker) => {
+                let token = self.input.token()?;
+                let keys = Keys::of(&token).unwrap_or(Keys::Counted(0));
+                self.entries(keys, Strip::default(), "", Unwrap(marker, visitor))
+            }
+        };
+        (self.depth, self.entered) = (outer, None);
+        read.inspect_err(|_| self.resync(start))
+    }
+
+    /// Goes to the data that a type with no envelope should see: past prefixes, under `$value`,
+    /// or at the definition that a reference names.
+    #[inline(never)]
+    pub(super) fn detour(&mut self, how: Plain, fields: &[&str]) -> Result<Detour> {
+        let mut detour = Detour { depth: self.depth, resume_at: None };
+        loop {
+            let start = self.input.offset();
+            let target = match self.input.token()? {
+                Token::Id(_) => {
+                    self.depth.enter_pointee()?;
+                    continue;
+                }
+                // A marked type that follows a reference still has to see its stamp.
+                Token::Stamp(_) if how != Plain::Follows => continue,
+                Token::Ref(id) => Some(self.definition(&Id::Number(id))?),
+                Token::Map(_) | Token::Record { .. } => self.named_target(start, how, fields)?,
+                _ => None,
+            };
+            self.input.seek(start);
+            let Some(target) = target else { return Ok(detour) };
+            if detour.resume_at.is_none() {
+                self.input.skip()?;
+                detour.resume_at = Some(self.input.offset());
+            }
+            self.depth.wrap()?;
+            self.input.seek(target);
+        }
+    }
+
+    /// The offset of the definition of `id`, charged as a copy.
+    fn definition(&mut self, id: &Id) -> Result<usize> {
+        let target = self.index()?.definition(id)?.ok_or_else(|| id.undefined())?;
+        self.input.seek(target);
+        self.input.skip()?;
+        self.expansion.spend(self.input.offset() - target)?;
+        Ok(target)
+    }
+
+    fn named_target(&mut self, start: usize, how: Plain, fields: &[&str]) -> Result<Option<usize>> {
+        self.input.seek(start);
+        let mut header = Header::default();
+        lookahead::leading(&mut self.input, &mut header)?;
+        let header = self.strip_at(start).remaining(header);
+        match header.copied(how, fields) {
+            Some(id) if id.is_numeric() => self.definition(id).map(Some),
+            _ => Ok(header.unwrapped(how).then(|| self.input.offset())),
+        }
+    }
+
+    #[inline]
+    pub(super) fn come_back(&mut self, detour: Detour) {
+        self.depth = detour.depth;
+        if let Some(offset) = detour.resume_at {
+            self.input.seek(offset);
+        }
+    }
+}

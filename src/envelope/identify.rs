@@ -1,0 +1,100 @@
+//! Telling serializers, deserializers and visitors apart, which serde has no words for.
+//!
+//! The answers come from `type_name`, and none is ever stored. The prefix tests fold to constants
+//! when optimised. Tests pin each one, so a compiler or serde release that renames a type is seen.
+
+use std::any::{TypeId, type_name};
+
+#[inline(always)]
+fn named<T: ?Sized>(prefix: &str) -> bool {
+    type_name::<T>().starts_with(prefix)
+}
+
+#[inline(always)]
+pub(crate) fn is_type<T: ?Sized, U: ?Sized + 'static>() -> bool {
+    typeid::of::<T>() == TypeId::of::<U>()
+}
+
+/// Our binary serializer or deserializer, which has tags of its own for markers.
+#[inline(always)]
+pub(crate) fn is_binary<T>() -> bool {
+    named::<T>("&mut scylla_ser::binary::")
+}
+
+/// A deserializer that answers the requests in [`protocol`](super::protocol).
+#[inline(always)]
+pub(crate) fn is_ours<D>() -> bool {
+    is_binary::<D>()
+        || named::<D>("scylla_ser::json::de::")
+        || named::<D>("scylla_ser::value::reader::")
+        || named::<D>("scylla_ser::text_key::")
+}
+
+#[inline(always)]
+pub(crate) fn is_erased<T>() -> bool {
+    named::<T>("&mut dyn erased_serde::")
+        || named::<T>("erased_serde::")
+        || named::<T>("scylla_ser::poly::hinted::")
+}
+
+/// The deserializer that serde gives a `flatten` field.
+#[inline(always)]
+pub(crate) fn is_flattened<D>() -> bool {
+    named::<D>("serde::private::de::FlatMapDeserializer")
+}
+
+/// The deserializer that serde's derive gives a field that was not stored.
+#[inline(always)]
+pub(crate) fn is_missing_field<D>() -> bool {
+    named::<D>("serde::private::de::missing_field::")
+}
+
+/// The serializer that serde gives a `flatten` field.
+#[inline(always)]
+pub(crate) fn is_flattening<S>() -> bool {
+    named::<S>("serde::private::ser::FlatMapSerializer")
+}
+
+/// A serializer that adds entries to another type's object: `flatten`, or an internal tag.
+#[inline(always)]
+pub(crate) fn shares_object<S>() -> bool {
+    is_flattening::<S>() || named::<S>("serde::private::ser::TaggedSerializer")
+}
+
+/// The serializer that puts markers in front of a struct's fields.
+#[inline(always)]
+pub(super) fn is_inline<S>() -> bool {
+    named::<S>("scylla_ser::envelope::write::Inline")
+}
+
+/// A serializer or deserializer of map keys, in formats whose keys are strings.
+#[inline]
+pub(crate) fn is_key<T>() -> bool {
+    named::<T>("&mut scylla_ser::json::ser::Serializer<'_, scylla_ser::json::ser::KeyStyle")
+        || named::<T>("&mut scylla_ser::json::ser::Serializer<scylla_ser::json::ser::KeyStyle")
+        || (!named::<T>("&mut scylla_ser::")
+            && !is_inline::<T>()
+            && !is_erased::<T>()
+            && outer_name(type_name::<T>()).contains("Key"))
+}
+
+fn outer_name(name: &str) -> &str {
+    let path = name.split('<').next().unwrap_or(name);
+    path.rsplit("::").next().unwrap_or(path)
+}
+
+/// Whether a visitor with this `type_name` was written by serde's derive.
+pub(crate) fn is_derived(visitor: &str) -> bool {
+    let mut name = visitor;
+    if name.ends_with('>') {
+        let mut open = 0;
+        let mut bytes = name.bytes().enumerate().rev();
+        let generics = bytes.find(|&(at, byte)| {
+            let arrow = name.as_bytes()[..at].ends_with(b"-");
+            open += i32::from(byte == b'>' && !arrow) - i32::from(byte == b'<');
+            open == 0
+        });
+        name = &name[..generics.map_or(0, |(at, _)| at)];
+    }
+    name.ends_with("::__Visitor")
+}

@@ -1,0 +1,281 @@
+//! The one error type, and how it survives code that flattens errors to text.
+
+use std::fmt::{self, Display, Write as _};
+use std::io;
+use std::sync::Arc;
+
+use crate::session;
+
+/// The result of every fallible call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, broadly enough to branch on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file, reader or writer failed.
+    Io,
+    /// The input is not well-formed in its format.
+    Syntax,
+    /// The input is well-formed but does not fit the type, or a value cannot be stored.
+    Data,
+    /// A limit was passed. The message names the setter that raises it.
+    Limit,
+    /// The data was written by a later build than this one.
+    NewerVersion,
+    /// Old data has no path to today's version, or a step failed.
+    Migration,
+    /// A pointer cannot be stored or rebuilt.
+    Reference,
+    /// A `$type` or a custom serializer is not registered, or a name is registered twice.
+    UnknownType,
+    /// A save file is damaged.
+    Corrupt,
+    /// The key is wrong, missing, or was given for a file that is not encrypted.
+    Key,
+    /// The file needs a cargo feature that this build lacks.
+    Unsupported,
+}
+
+/// A place in the input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Position {
+    /// In JSON text.
+    Text {
+        /// The line, from 1.
+        line: usize,
+        /// The character within the line, from 1.
+        column: usize,
+    },
+    /// In binary data: the byte offset, from 0.
+    Offset(usize),
+}
+
+/// A failed save or load: what is wrong, where, and what to do about it.
+#[derive(Clone, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Detail>);
+
+#[derive(Clone, Debug)]
+struct Detail {
+    kind: ErrorKind,
+    message: String,
+    path: String,
+    position: Option<Position>,
+    io: Option<Arc<io::Error>>,
+    missing_field: Option<&'static str>,
+}
+
+/// Messages and paths quote the input, which may be huge.
+const MAX_MESSAGE_CHARS: usize = 2000;
+const MAX_KEY_CHARS: usize = 80;
+
+impl Error {
+    /// The category of the failure.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// Where in the value it happened, such as `party[2].level`. Empty at the root.
+    pub fn path(&self) -> &str {
+        &self.0.path
+    }
+
+    /// Where in the input it happened. `None` when saving.
+    pub fn position(&self) -> Option<Position> {
+        self.0.position
+    }
+
+    /// The message alone, without path and position.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// For [`ErrorKind::Io`], the system's own category, such as `NotFound`.
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        self.0.io.as_ref().map(|error| error.kind())
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+        Self(Box::new(Detail {
+            kind,
+            message: printable(&message.to_string(), MAX_MESSAGE_CHARS),
+            path: String::new(),
+            position: None,
+            io: None,
+            missing_field: None,
+        }))
+    }
+
+    #[cold]
+    pub(crate) fn syntax(message: impl Display) -> Self {
+        Self::new(ErrorKind::Syntax, message)
+    }
+
+    #[cold]
+    pub(crate) fn data(message: impl Display) -> Self {
+        Self::new(ErrorKind::Data, message)
+    }
+
+    #[cold]
+    pub(crate) fn reference(message: impl Display) -> Self {
+        Self::new(ErrorKind::Reference, message)
+    }
+
+    #[cold]
+    pub(crate) fn io(doing: impl Display, source: io::Error) -> Self {
+        let mut error = Self::new(ErrorKind::Io, format_args!("cannot {doing}: {source}"));
+        error.0.io = Some(Arc::new(source));
+        error
+    }
+
+    /// Records that the failure lies under `key`. Called as the error travels outward.
+    #[cold]
+    pub(crate) fn in_key(self, key: impl Display) -> Self {
+        self.under(printable(&key.to_string(), MAX_KEY_CHARS))
+    }
+
+    #[cold]
+    pub(crate) fn in_index(self, index: usize) -> Self {
+        self.under(format!("[{index}]"))
+    }
+
+    fn under(mut self, mut segment: String) -> Self {
+        if !self.0.path.is_empty() && !self.0.path.starts_with('[') {
+            segment.push('.');
+        }
+        self.0.path.insert_str(0, &segment);
+        if let Some((end, _)) = self.0.path.char_indices().nth(MAX_MESSAGE_CHARS) {
+            self.0.path.replace_range(end.., "...");
+        }
+        self
+    }
+
+    /// The innermost position wins, so outer callers may always offer theirs.
+    #[cold]
+    pub(crate) fn at(mut self, position: impl FnOnce() -> Position) -> Self {
+        self.0.position.get_or_insert_with(position);
+        self
+    }
+
+    #[cold]
+    pub(crate) fn at_offset(self, offset: usize) -> Self {
+        self.at(|| Position::Offset(offset))
+    }
+
+    /// For errors from a piece of text whose positions mean nothing to the user.
+    pub(crate) fn without_position(mut self) -> Self {
+        self.0.position = None;
+        self
+    }
+
+    #[cold]
+    pub(crate) fn reworded(mut self, kind: ErrorKind, message: impl Display) -> Self {
+        self.0.kind = kind;
+        self.0.message = printable(&message.to_string(), MAX_MESSAGE_CHARS);
+        self
+    }
+
+    #[cold]
+    pub(crate) fn with_hint(self, hint: &str) -> Self {
+        let (kind, message) = (self.0.kind, format!("{}; {hint}", self.0.message));
+        self.reworded(kind, message)
+    }
+
+    /// The field that the outermost struct lacked, if that is the failure.
+    pub(crate) fn missing_root_field(&self) -> Option<&'static str> {
+        self.0.missing_field.filter(|_| self.0.path.is_empty())
+    }
+
+    /// Raises this error through any deserializer, keeping kind and path where it is one of ours.
+    #[cold]
+    pub(crate) fn into_de<E: serde::de::Error>(self) -> E {
+        E::custom(self)
+    }
+
+    /// As [`Error::into_de`], for a serializer.
+    #[cold]
+    pub(crate) fn into_ser<E: serde::ser::Error>(self) -> E {
+        E::custom(self)
+    }
+
+    /// The inverse of printing: serde's `custom` and erased-serde keep only an error's text, so
+    /// printing one during a call parks it in the session, and the same text claims it back.
+    #[cold]
+    pub(crate) fn from_text(message: impl Display) -> Self {
+        let text = message.to_string();
+        session::reclaim_error(&text).unwrap_or_else(|| Self::data(text))
+    }
+}
+
+/// Escapes what a terminal would act on, and shortens what would flood it.
+pub(crate) fn printable(text: &str, max_chars: usize) -> String {
+    let mut out = String::new();
+    for (count, c) in text.chars().enumerate() {
+        if count == max_chars {
+            out.push_str("...");
+            break;
+        }
+        if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+impl Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text { line, column } => write!(f, "line {line} column {column}"),
+            Self::Offset(offset) => write!(f, "byte {offset}"),
+        }
+    }
+}
+
+impl Display for Detail {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = self.message.clone();
+        match (self.path.as_str(), self.position) {
+            ("", None) => {}
+            ("", Some(position)) => write!(text, " (at {position})")?,
+            (path, None) => write!(text, " (at {path})")?,
+            (path, Some(position)) => write!(text, " (at {path}, {position})")?,
+        }
+        session::park_error(&text, || Error(Box::new(self.clone())));
+        f.write_str(&text)
+    }
+}
+
+impl std::error::Error for Detail {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.io.as_deref().map(|error| error as _)
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.0.kind)
+    }
+}
+
+impl serde::ser::Error for Error {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::from_text(message)
+    }
+}
+
+impl serde::de::Error for Error {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::from_text(message)
+    }
+
+    #[cold]
+    fn missing_field(field: &'static str) -> Self {
+        let mut error = Self::data(format_args!("missing field `{field}`"));
+        error.0.missing_field = Some(field);
+        error
+    }
+}

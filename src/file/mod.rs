@@ -1,0 +1,216 @@
+//! Save files that survive a crash. See the [guide](crate::guide::files).
+
+mod atomic;
+#[cfg(feature = "encryption")]
+mod cipher;
+mod container;
+
+use std::fs::File;
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+#[cfg(feature = "encryption")]
+pub(crate) use cipher::SecretKey;
+pub(crate) use container::is_container;
+
+use crate::calls::{Document, is_binary_document};
+use crate::error::{Error, ErrorKind, Result};
+use crate::json;
+use crate::migrate::Report;
+use crate::options::Format;
+use crate::settings::Settings;
+
+/// Where [`Settings::keep_backup`] keeps the previous save: `path` with `.bak` added. To fall back
+/// to it, load it.
+pub fn backup_path(path: impl AsRef<Path>) -> PathBuf {
+    let mut name = path.as_ref().as_os_str().to_owned();
+    name.push(".bak");
+    name.into()
+}
+
+type TestLoad = fn(&Settings, Document<'_>) -> Result<()>;
+
+/// A serialized value on its way to or from a file.
+///
+/// It is `Send` even if the value is not. So a game can take one on its main thread, and leave the
+/// test load, compression, encryption and the disk to another.
+#[derive(Clone)]
+pub struct Snapshot {
+    settings: Settings,
+    format: Format,
+    bytes: Vec<u8>,
+    test_load: Option<TestLoad>,
+}
+
+impl Snapshot {
+    /// Takes the document out of a file's bytes, verifying, decrypting and decompressing it.
+    pub fn open(bytes: Vec<u8>, settings: &Settings) -> Result<Self> {
+        let (format, bytes) = if container::resembles(&bytes) {
+            container::unpack(bytes, settings)?
+        } else {
+            container::refuse_if_keyed(settings)?;
+            settings.check_size(bytes.len() as u64)?;
+            match is_binary_document(&bytes) {
+                true => (Format::Binary, bytes),
+                false if bytes.is_ascii() => (Format::Json, bytes),
+                false => (Format::Json, json::decode(&bytes)?.into_owned().into_bytes()),
+            }
+        };
+        Ok(Self { settings: settings.clone(), format, bytes, test_load: None })
+    }
+
+    /// As [`Snapshot::open`], for the file at `path`.
+    pub fn read(path: impl AsRef<Path>, settings: &Settings) -> Result<Self> {
+        let path = path.as_ref();
+        let doing = format!("read {}", path.display());
+        let file = File::open(path).map_err(|error| Error::io(&doing, error))?;
+        let spare = container::overhead(settings.options.max_input);
+        settings.check_size(file.metadata().map_or(0, |metadata| metadata.len().saturating_sub(spare)))?;
+        Self::open(settings.read_to_end(file, spare, &doing)?, settings).map_err(|error| {
+            let (kind, message) = (error.kind(), format!("{}: {}", path.display(), error.message()));
+            error.reworded(kind, message)
+        })
+    }
+
+    /// The document's encoding.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// The bare document.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Loads the document.
+    pub fn load<T: DeserializeOwned>(&self) -> Result<T> {
+        self.settings.read(self.document()?, PhantomData)
+    }
+
+    /// The bytes of the file, after any test load.
+    pub fn pack(self) -> Result<Vec<u8>> {
+        self.settings.check_size(self.bytes.len() as u64)?;
+        if let Some(test_load) = self.test_load {
+            test_load(&self.settings, self.document()?).map_err(|error| {
+                let (kind, message) = (
+                    error.kind(),
+                    format!("this save would not load, so it was not written: {}", error.message()),
+                );
+                error.reworded(kind, message)
+            })?;
+        }
+        container::pack(self.format, self.bytes, &self.settings)
+    }
+
+    /// Replaces the file at `path`, atomically.
+    pub fn write(self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, keep_backup) = (path.as_ref(), self.settings.options.keep_backup);
+        let settings = self.settings.clone();
+        let bytes = self.pack()?;
+        if keep_backup {
+            back_up(path, &settings)?;
+        }
+        write_atomically(path, &bytes)
+    }
+
+    pub(crate) fn document(&self) -> Result<Document<'_>> {
+        match self.format {
+            Format::Json => json::text_of(&self.bytes).map(Document::Json),
+            Format::Binary => Ok(Document::Binary(&self.bytes)),
+        }
+    }
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Snapshot")
+            .field("format", &self.format)
+            .field("len", &self.bytes.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Replaces the file at `path` with `bytes` as `save` does: a crash leaves the old file or the new.
+pub fn write_atomically(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+    let path = path.as_ref();
+    atomic::replace(path, bytes, path)
+        .map_err(|error| Error::io(format_args!("write {}", path.display()), error))
+}
+
+/// A damaged file is not kept, since the backup that it would replace may be the only good save.
+fn back_up(path: &Path, settings: &Settings) -> Result<()> {
+    if !path.is_file() {
+        return Ok(());
+    }
+    let (backup, doing) = (backup_path(path), format!("back up {}", path.display()));
+    let old = std::fs::read(path).map_err(|error| Error::io(&doing, error))?;
+    let damaged = match container::resembles(&old) {
+        true => container::verify(&old).is_err_and(|error| error.kind() == ErrorKind::Corrupt),
+        false => Settings::default()
+            .max_input(settings.options.max_input)
+            .unpack::<serde::de::IgnoredAny>(&old)
+            .is_err(),
+    };
+    if damaged && backup.exists() {
+        return Ok(());
+    }
+    atomic::replace(&backup, &old, path).map_err(|error| Error::io(&doing, error))
+}
+
+impl Settings {
+    /// Saves `value` at `path`, after checking that it loads. If this fails or the process dies,
+    /// the old file is left whole.
+    pub fn save<T: Serialize + DeserializeOwned>(&self, path: impl AsRef<Path>, value: &T) -> Result<()> {
+        self.snapshot(value)?.write(path)
+    }
+
+    /// As [`Settings::save`], without the test load.
+    pub fn save_unchecked<T: Serialize + ?Sized>(&self, path: impl AsRef<Path>, value: &T) -> Result<()> {
+        self.snapshot_unchecked(value)?.write(path)
+    }
+
+    /// Loads a save file in either format, whatever these settings' own.
+    pub fn load<T: DeserializeOwned>(&self, path: impl AsRef<Path>) -> Result<T> {
+        Snapshot::read(path, self)?.load()
+    }
+
+    /// As [`Settings::load`], and says which steps ran and which stored fields no type took.
+    pub fn load_with_report<T: DeserializeOwned>(&self, path: impl AsRef<Path>) -> Result<(T, Report)> {
+        self.read_with_report(Snapshot::read(path, self)?.document()?)
+    }
+
+    /// The bytes that [`Settings::save`] would write, for a cloud save or a console's storage.
+    pub fn pack<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<Vec<u8>> {
+        self.snapshot(value)?.pack()
+    }
+
+    /// As [`Settings::load`], from a file's bytes.
+    pub fn unpack<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        Snapshot::open(bytes.to_vec(), self)?.load()
+    }
+
+    /// Serializes `value` now, and leaves the rest of a save to [`Snapshot::write`].
+    pub fn snapshot<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<Snapshot> {
+        Ok(Snapshot { test_load: Some(Self::test_load::<T>), ..self.snapshot_unchecked(value)? })
+    }
+
+    /// As [`Settings::snapshot`], with no test load to come.
+    pub fn snapshot_unchecked<T: Serialize + ?Sized>(&self, value: &T) -> Result<Snapshot> {
+        Ok(Snapshot {
+            settings: self.clone(),
+            format: self.options.format,
+            bytes: self.serialize(value)?,
+            test_load: None,
+        })
+    }
+
+    /// Encrypts saves with `key` and XChaCha20-Poly1305, and refuses to load any that is not.
+    #[cfg(feature = "encryption")]
+    #[must_use]
+    pub fn encryption_key(self, key: [u8; 32]) -> Self {
+        self.extend(|extensions| extensions.key = Some(SecretKey::new(key)))
+    }
+}

@@ -1,0 +1,166 @@
+//! Pointers in plain types, as roots, and under other formats.
+
+use std::ops::{Deref, DerefMut};
+use std::rc::{self, Rc};
+use std::sync::{self, Arc};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::definitions::{ValueSource, offer_source};
+use super::infer::{Boxes, Cells, Infer, Values};
+use super::shapes::{Load, Plain, Save, Strong, Weakly};
+use super::target::{Boxed, Fixed, InCell};
+use crate::envelope::is_ours;
+use crate::error::Error;
+use crate::options::Options;
+use crate::session::{self, Mode, Session};
+use crate::value::{Context, Value};
+
+macro_rules! adapters {
+    ($($(#[$doc:meta])* $name:ident: $tier:ident;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// As with any `with` adapter, an `Option` field that may be absent also needs
+        /// `#[serde(default)]`.
+        pub mod $name {
+            use super::*;
+
+            /// Writes the field. `M` is inferred.
+            #[inline]
+            pub fn serialize<T: Infer<$tier, M>, M: Save<T>, S: Serializer>(field: &T, serializer: S) -> Result<S::Ok, S::Error> {
+                M::save(field, false, serializer)
+            }
+
+            /// Reads the field. `M` is inferred.
+            #[inline]
+            pub fn deserialize<'de, T: Infer<$tier, M>, M: Load<'de, T>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+                M::load(deserializer)
+            }
+        }
+    )*};
+}
+
+adapters! {
+    /// `#[serde(with = "scylla_ser::graph::cell")]`, for strong and weak pointers to a `RefCell`,
+    /// `Mutex` or `RwLock`.
+    cell: Cells;
+    /// `#[serde(with = "scylla_ser::graph::shared")]`, for strong and weak pointers to an immutable
+    /// `T`, `str`, `[T]` or `dyn Trait`.
+    shared: Values;
+    /// `#[serde(with = "scylla_ser::graph::boxed")]`, for pointers to any other unsized type that
+    /// loads as a `Box`, such as `Path` or a trait that uses typetag directly.
+    boxed: Boxes;
+}
+
+/// How [`Shared`] builds a pointer to `Self`.
+#[doc(hidden)]
+pub trait Immutable {
+    type Target;
+}
+
+impl<T> Immutable for T {
+    type Target = Fixed<Plain>;
+}
+
+impl Immutable for str {
+    type Target = Boxed<Plain>;
+}
+
+impl<T> Immutable for [T] {
+    type Target = Boxed<Plain>;
+}
+
+macro_rules! wrappers {
+    ($($(#[$doc:meta])* $name:ident<$parameter:ident>;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name<$parameter>(pub $parameter);
+
+        impl<$parameter> Deref for $name<$parameter> {
+            type Target = $parameter;
+
+            fn deref(&self) -> &$parameter {
+                &self.0
+            }
+        }
+
+        impl<$parameter> DerefMut for $name<$parameter> {
+            fn deref_mut(&mut self) -> &mut $parameter {
+                &mut self.0
+            }
+        }
+
+        impl<$parameter> From<$parameter> for $name<$parameter> {
+            fn from(inner: $parameter) -> Self {
+                Self(inner)
+            }
+        }
+    )*};
+}
+
+wrappers! {
+    /// An `Rc`, `Arc` or `Weak` to an immutable value, as a root or inside any container.
+    Shared<P>;
+    /// An `Rc`, `Arc` or `Weak` to a `RefCell`, `Mutex` or `RwLock`, as a root or inside any
+    /// container.
+    SharedCell<P>;
+    /// Keeps the identity of the pointers in `T` under another self-describing format.
+    ///
+    /// Loading buffers the value first. Under our own formats it changes nothing.
+    Scope<T>;
+}
+
+macro_rules! pointers {
+    ($($pointer:ty => $shape:ident,)*) => {$(
+        pointers!(Shared, $pointer, [T: Immutable + ?Sized], $shape<T::Target>);
+        pointers!(SharedCell, $pointer, [T], $shape<InCell<Plain>>);
+    )*};
+    ($wrapper:ident, $pointer:ty, [$($generics:tt)*], $shape:ty) => {
+        impl<$($generics)*> Serialize for $wrapper<$pointer>
+        where
+            $shape: Save<$pointer>,
+        {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                <$shape>::save(&self.0, false, serializer)
+            }
+        }
+
+        impl<'de, $($generics)*> Deserialize<'de> for $wrapper<$pointer>
+        where
+            $shape: Load<'de, $pointer>,
+        {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <$shape>::load(deserializer).map(Self)
+            }
+        }
+    };
+}
+
+pointers! { Rc<T> => Strong, Arc<T> => Strong, rc::Weak<T> => Weakly, sync::Weak<T> => Weakly, }
+
+fn open_scope() -> Session {
+    Session::open(Options { foreign: true, ..Options::DEFAULT }, Mode::Tracking)
+}
+
+impl<T: Serialize> Serialize for Scope<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if !matches!(session::mode(), Mode::Idle | Mode::Copying) || is_ours::<S>() {
+            return self.0.serialize(serializer);
+        }
+        let _session = open_scope();
+        let written = self.0.serialize(serializer)?;
+        super::check_saved().map(|()| written).map_err(Error::into_ser)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Scope<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        if session::mode() == Mode::Tracking || crate::envelope::is_binary::<D>() {
+            return T::deserialize(deserializer).map(Self);
+        }
+        let document = Value::deserialize(deserializer)?;
+        let session = open_scope();
+        offer_source(|| Rc::new(ValueSource(document.clone())));
+        session.finish_load(T::deserialize(Context::new().reader(document))).map(Self).map_err(Error::into_de)
+    }
+}

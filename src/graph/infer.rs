@@ -1,0 +1,204 @@
+//! Finding a field's [shape](super::shapes) from its type, so that type aliases work.
+//!
+//! `Rc<RefCell<T>>` is also an `Rc<T>`, and traits cannot prefer one impl to another. So the impls
+//! come in tiers, and the caller asks for one or, in generated code, tries them in order.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
+use std::marker::PhantomData;
+use std::rc::{self, Rc};
+use std::sync::{self, Arc, Mutex, RwLock};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::shapes::{
+    Array, Either, Guarded, InBox, LoadOnly, Map, Optional, Plain, SaveOnly, Seq, Strong, Weakly,
+};
+use super::target::{Boxed, Cell, Fixed, InCell};
+use crate::migrate::Marked;
+
+/// Pointers to cells, and to whatever is known not to be one. `L` is the shape of a pointee that
+/// holds no pointers itself.
+pub struct Cells<L = Plain>(PhantomData<L>);
+/// Pointers to anything, taken as immutable.
+pub struct Values<L = Plain>(PhantomData<L>);
+/// Pointers to anything that loads as a `Box`.
+pub struct Boxes<L = Plain>(PhantomData<L>);
+
+/// The leaf shape, or the tier, `Self` can handle a `T`.
+pub trait Accepts<T: ?Sized> {}
+
+impl<T: Serialize + ?Sized> Accepts<T> for Plain where Box<T>: DeserializeOwned {}
+impl<T: Serialize + ?Sized> Accepts<T> for SaveOnly {}
+impl<T: ?Sized> Accepts<T> for LoadOnly where Box<T>: DeserializeOwned {}
+impl<L: Accepts<T>, T> Accepts<T> for Cells<L> {}
+impl<L: Accepts<T>, T> Accepts<T> for Values<L> {}
+impl<L: Accepts<T>, T> Accepts<T> for Boxes<L> {}
+
+/// `Self` holds pointers, and has the shape `M`.
+#[diagnostic::on_unimplemented(
+    message = "this adapter cannot reach the pointers in `{Self}`",
+    note = "`graph::cell` is for pointers to a RefCell, Mutex or RwLock, and `graph::shared` for the others",
+    note = "the pointee must implement Serialize and Deserialize"
+)]
+pub trait Infer<Tier, M> {}
+
+/// A pointer to `Self` has the target `K`.
+pub trait Pointee<Tier, K> {}
+
+/// `str`, slices, and the `dyn` types of `#[polymorphic]` traits.
+pub trait Unsized {}
+
+impl Unsized for str {}
+impl<T> Unsized for [T] {}
+
+macro_rules! leaves {
+    ($($leaf:ident)*) => {$(
+        impl<C: Cell> Pointee<Cells<$leaf>, InCell<$leaf>> for C where $leaf: Accepts<C::Inner> {}
+        impl<T: Marked> Pointee<Cells<$leaf>, Fixed<$leaf>> for T where $leaf: Accepts<T> {}
+        impl<T: Unsized + ?Sized> Pointee<Cells<$leaf>, Boxed<$leaf>> for T where $leaf: Accepts<T> {}
+        impl<T> Pointee<Values<$leaf>, Fixed<$leaf>> for T where $leaf: Accepts<T> {}
+        impl<T: Unsized + ?Sized> Pointee<Values<$leaf>, Boxed<$leaf>> for T where $leaf: Accepts<T> {}
+        impl<T: ?Sized> Pointee<Boxes<$leaf>, Boxed<$leaf>> for T where $leaf: Accepts<T> {}
+    )*};
+}
+
+leaves!(Plain SaveOnly LoadOnly);
+
+/// Every shape but [`Plain`].
+#[diagnostic::on_unimplemented(
+    message = "scylla_ser cannot reach the pointer inside this type, so it would lose its identity",
+    note = "wrap the pointer in `graph::Shared` or `graph::SharedCell`, or give the field #[serde(with)] or #[serde(skip)]"
+)]
+pub trait Wired {}
+
+macro_rules! wired {
+    ($($shape:ty: $($part:ident)*;)*) => {$(impl<$($part),*> Wired for $shape {})*};
+}
+
+wired! {
+    Optional<M>: M; InBox<M>: M; Guarded<M>: M; Seq<M>: M; Array<M>: M; Strong<M>: M; Weakly<M>: M;
+    Map<K, V>: K V; Either<T, E>: T E; (A,): A; (A, B): A B; (A, B, C): A B C; (A, B, C, D): A B C D;
+}
+
+impl<L, C: Cell<Inner: Infer<Cells<L>, M>>, M: Wired> Pointee<Cells<L>, InCell<M>> for C {}
+impl<L, T: Infer<Values<L>, M>, M: Wired> Pointee<Values<L>, Fixed<M>> for T {}
+impl<L, T: Infer<Cells<L>, M>, M> Pointee<Cells<L>, Boxed<Seq<M>>> for [T] {}
+impl<L, T: Infer<Values<L>, M>, M> Pointee<Values<L>, Boxed<Seq<M>>> for [T] {}
+impl<L, T: Infer<Cells<L>, M>, M> Pointee<Cells<L>, Fixed<Seq<M>>> for Vec<T> {}
+
+/// One part of a container: it holds pointers, or is plain data.
+pub trait Part<Tier, M> {}
+
+impl<Tier: Accepts<T>, T> Part<Tier, Plain> for T {}
+impl<Tier, T: Infer<Tier, M>, M: Wired> Part<Tier, M> for T {}
+
+macro_rules! pointers {
+    ($($pointer:ty => $shape:ident,)*) => {$(
+        impl<Tier, T: Pointee<Tier, K> + ?Sized, K> Infer<Tier, $shape<K>> for $pointer {}
+    )*};
+}
+
+pointers! { Rc<T> => Strong, Arc<T> => Strong, rc::Weak<T> => Weakly, sync::Weak<T> => Weakly, }
+
+macro_rules! containers {
+    ($([$($generics:tt)*] $container:ty => $shape:ident,)*) => {$(
+        impl<Tier, T: Infer<Tier, M>, M, $($generics)*> Infer<Tier, $shape<M>> for $container {}
+    )*};
+}
+
+containers! {
+    [] Option<T> => Optional, [] Box<T> => InBox, [const N: usize] [T; N] => Array,
+    [] RefCell<T> => Guarded, [] Mutex<T> => Guarded, [] RwLock<T> => Guarded,
+    [] Vec<T> => Seq, [] VecDeque<T> => Seq, [] LinkedList<T> => Seq, [] Box<[T]> => Seq,
+    [] BinaryHeap<T> => Seq, [] BTreeSet<T> => Seq, [S] HashSet<T, S> => Seq,
+}
+
+/// At least one part must hold pointers. Each impl is for one choice of the first that does.
+macro_rules! several {
+    ($([$($generics:tt)*] $container:ty => $shape:ty where [$($plain:ident)*] $first:ident [$($rest:ident $part:ident)*];)*) => {$(
+        impl<Tier: Sized $(+ Accepts<$plain>)*, $($plain,)* $first: Infer<Tier, M>, M: Wired, $($rest: Part<Tier, $part>, $part,)* $($generics)*>
+            Infer<Tier, $shape> for $container {}
+    )*};
+}
+
+several! {
+    [S] HashMap<A, B, S> => Map<M, N> where [] A [B N];
+    [S] HashMap<A, B, S> => Map<Plain, M> where [A] B [];
+    [] BTreeMap<A, B> => Map<M, N> where [] A [B N];
+    [] BTreeMap<A, B> => Map<Plain, M> where [A] B [];
+    [] Result<A, B> => Either<M, N> where [] A [B N];
+    [] Result<A, B> => Either<Plain, M> where [A] B [];
+    [] (A,) => (M,) where [] A [];
+    [] (A, B) => (M, N) where [] A [B N];
+    [] (A, B) => (Plain, M) where [A] B [];
+    [] (A, B, C) => (M, N, O) where [] A [B N C O];
+    [] (A, B, C) => (Plain, M, O) where [A] B [C O];
+    [] (A, B, C) => (Plain, Plain, M) where [A B] C [];
+    [] (A, B, C, D) => (M, N, O, P) where [] A [B N C O D P];
+    [] (A, B, C, D) => (Plain, M, O, P) where [A] B [C O D P];
+    [] (A, B, C, D) => (Plain, Plain, M, P) where [A B] C [D P];
+    [] (A, B, C, D) => (Plain, Plain, Plain, M) where [A B C] D [];
+}
+
+/// Generated code calls `(&&&&&&&Pick::<T, L>::NEW).shape()`, where `L` is the leaf for a pointee
+/// that goes only one way. Method lookup strips one `&` at a time, and so takes the first tier
+/// that fits.
+pub struct Pick<T: ?Sized, L>(PhantomData<(L, T)>);
+
+impl<T: ?Sized, L> Pick<T, L> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
+macro_rules! tiers {
+    ($($trait:ident: $tier:ty, for $receiver:ty;)*) => {$(
+        pub trait $trait<M: Default> {
+            #[inline(always)]
+            fn shape(&self) -> M {
+                M::default()
+            }
+        }
+
+        impl<T: Infer<$tier, M> + ?Sized, L, M: Default> $trait<M> for $receiver {}
+    )*};
+}
+
+tiers! {
+    PickCells: Cells, for &&&&&&Pick<T, L>;
+    PickValues: Values, for &&&&&Pick<T, L>;
+    PickBoxes: Boxes, for &&&&Pick<T, L>;
+    PickOneWayCells: Cells<L>, for &&&Pick<T, L>;
+    PickOneWayValues: Values<L>, for &&Pick<T, L>;
+    PickOneWayBoxes: Boxes<L>, for &Pick<T, L>;
+}
+
+pub trait PickPlain {
+    #[inline(always)]
+    fn shape(&self) -> Plain {
+        Plain
+    }
+}
+
+impl<T: ?Sized, L> PickPlain for Pick<T, L> {}
+
+/// A shape that keeps identity. With serde's `rc` feature on, [`Plain`] would silently copy.
+#[diagnostic::on_unimplemented(
+    message = "scylla_ser cannot keep the identity of this pointer",
+    note = "it must be std's Rc, Arc or Weak, to a type that implements Serialize and Deserialize",
+    note = "for a pointer type of your own, implement `scylla_ser::graph::SharedPointer`; to leave the field out, use #[serde(skip)]"
+)]
+pub trait KeepsIdentity {}
+
+impl<K> KeepsIdentity for Strong<K> {}
+impl<K> KeepsIdentity for Weakly<K> {}
+
+#[inline(always)]
+pub fn must_reach_pointers<M: Wired>(shape: M) -> M {
+    shape
+}
+
+#[inline(always)]
+pub fn must_keep_identity<M: KeepsIdentity>(shape: M) -> M {
+    shape
+}

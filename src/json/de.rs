@@ -1,0 +1,563 @@
+//! The wrapper around serde_json's deserializer.
+
+use std::any::type_name;
+use std::rc::Rc;
+
+use serde::de::value::BorrowedStrDeserializer;
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, Unexpected, Visitor};
+use serde_json::de::StrRead;
+use serde_json::value::RawValue;
+
+use super::access::{Container, Integer, Optional, Scalar};
+use super::cursor::{Cursor, position_in, skip_space};
+use super::errors::from_serde_json;
+use super::{JsonSource, lookahead};
+use crate::envelope::protocol::{self, Request};
+use crate::envelope::{Header, Id, Layer, Marker, Plain, Strip, Unwrap, Want, is_type};
+use crate::error::{Error, Result};
+use crate::graph;
+use crate::index::Index;
+use crate::limits::{Depth, Expansion};
+use crate::options::Options;
+use crate::session::Place;
+use crate::value::{Number, Value, Width};
+
+pub(super) const DOTNET_HINT: &str =
+    "this looks like a .NET document, which loads with Settings::dotnet(true)";
+
+/// What all the readers of one text share.
+pub(super) struct Document<'de> {
+    pub cursor: Cursor<'de>,
+    /// Where the innermost serde_json parser began.
+    base: usize,
+    pub depth: Depth,
+    expansion: Expansion,
+    /// False spares plain documents all lookahead.
+    has_markers: bool,
+    dotnet: bool,
+    pub reporting: bool,
+    pub source_shared: bool,
+    index: Option<Index>,
+    /// Our error, while serde_json's stands in for it on the way out.
+    failure: Option<Error>,
+}
+
+type Parser<'de> = serde_json::Deserializer<StrRead<'de>>;
+
+impl<'de> Document<'de> {
+    #[inline]
+    pub fn new(text: &'de str, options: &Options) -> Self {
+        Self::assuming_markers(text, options, lookahead::may_hold_markers(text))
+    }
+
+    #[inline]
+    pub fn assuming_markers(text: &'de str, options: &Options, has_markers: bool) -> Self {
+        Self {
+            cursor: Cursor::new(text, 0),
+            base: 0,
+            depth: Depth::new(options.max_depth),
+            expansion: Expansion::new(text.len(), options),
+            has_markers,
+            dotnet: options.dotnet,
+            reporting: options.reporting,
+            source_shared: false,
+            index: None,
+            failure: None,
+        }
+    }
+
+    #[inline]
+    fn parser(&self, offset: usize) -> Parser<'de> {
+        let mut parser = Parser::from_str(self.cursor.text().get(offset..).unwrap_or_default());
+        parser.disable_recursion_limit();
+        parser
+    }
+
+    #[inline]
+    pub fn read_all<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        let mut parser = self.parser(0);
+        let value = seed.deserialize(Reader::new(&mut parser, self)).map_err(|error| self.locate(error))?;
+        self.ours(parser.end())?;
+        Ok(value)
+    }
+
+    /// Reads the value at `offset` with a parser of its own.
+    pub fn jump<T>(
+        &mut self,
+        offset: usize,
+        read: impl FnOnce(Reader<'_, 'de, &mut Parser<'de>>) -> Result<T>,
+    ) -> Result<T> {
+        let mut parser = self.parser(offset);
+        let outer = (self.cursor, self.base, self.depth);
+        (self.cursor, self.base) = (Cursor::new(self.cursor.text(), offset), offset);
+        let value = read(Reader::new(&mut parser, self)).map_err(|error| self.locate(error));
+        (self.cursor, self.base, self.depth) = outer;
+        value
+    }
+
+    #[cold]
+    pub fn locate(&mut self, error: Error) -> Error {
+        error.at(|| position_in(self.cursor.text(), self.cursor.last_offset()))
+    }
+
+    /// Passes a result out through serde_json.
+    #[inline(always)]
+    pub fn theirs<T, E: de::Error>(&mut self, result: Result<T>) -> Result<T, E> {
+        result.map_err(|error| self.hide(error))
+    }
+
+    #[cold]
+    fn hide<E: de::Error>(&mut self, error: Error) -> E {
+        self.failure = Some(self.locate(error));
+        // With a position of its own, serde_json does not scan the text for one at every level.
+        E::custom("failed at line 1 column 1")
+    }
+
+    /// Takes a result back from serde_json.
+    #[inline(always)]
+    pub fn ours<T, E: de::Error>(&mut self, result: Result<T, E>) -> Result<T> {
+        result.map_err(|error| self.recover(&error))
+    }
+
+    #[cold]
+    fn recover(&mut self, error: &dyn std::fmt::Display) -> Error {
+        let error =
+            self.failure.take().unwrap_or_else(|| from_serde_json(error, self.cursor.text(), self.base));
+        self.locate(error)
+    }
+
+    pub fn share_source(&mut self) {
+        if !std::mem::replace(&mut self.source_shared, true) {
+            graph::offer_source(|| Rc::new(JsonSource(self.cursor.text().into())));
+        }
+    }
+
+    fn index(&mut self) -> &Index {
+        self.index.get_or_insert_with(|| lookahead::index(self.cursor.text()))
+    }
+
+    fn header(&mut self, want: Want) -> Header {
+        match self.cursor.ahead() {
+            [b'{', ..] if self.has_markers => {}
+            ahead => return Header { null: ahead.starts_with(b"null"), ..Header::default() },
+        }
+        let start = self.cursor.next_offset();
+        let leading = lookahead::leading(self.cursor.text(), start);
+        if leading.complete || leading.header.satisfies(want) {
+            leading.header
+        } else {
+            self.index().header(start)
+        }
+    }
+
+    /// Where the data lies that a type with no envelope should see, if not right here.
+    #[inline]
+    fn detour(&mut self, how: Plain, strip: Strip) -> Result<Option<usize>> {
+        if self.has_markers && lookahead::may_lead_with_marker(self.cursor.ahead()) {
+            self.detour_target(how, strip)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn detour_target(&mut self, how: Plain, strip: Strip) -> Result<Option<usize>> {
+        let (text, start) = (self.cursor.text(), self.cursor.next_offset());
+        let leading = lookahead::leading(text, start);
+        let mut header = leading.header;
+        if leading.payload.is_some() && !header.unwrapped(how) {
+            header = self.index().header(start);
+        }
+        let header = strip.remaining(header);
+        let Some(id) = header.copied(how, strip.fields.unwrap_or_default()) else {
+            return Ok(leading.payload.filter(|_| header.unwrapped(how)));
+        };
+        self.definition(id, leading.complete)
+    }
+
+    /// The offset of the definition of `id`, charged as a copy. An id that is not a number counts
+    /// only if it is `alone` in its object and is defined.
+    fn definition(&mut self, id: &Id, alone: bool) -> Result<Option<usize>> {
+        if !id.is_numeric() && !alone {
+            return Ok(None);
+        }
+        let Some(target) = self.index().definition(id)? else {
+            return if id.is_numeric() { Err(id.undefined()) } else { Ok(None) };
+        };
+        let end = lookahead::value_end(self.cursor.text(), target).unwrap_or(self.cursor.text().len());
+        self.expansion.spend(end - target)?;
+        Ok(Some(target))
+    }
+
+    #[inline]
+    fn at_some(&mut self) -> bool {
+        let first_marker = |document: &mut Self| {
+            let (text, start) = (document.cursor.text(), document.cursor.next_offset());
+            lookahead::marker_at(text, skip_space(text.as_bytes(), start + 1))
+        };
+        self.has_markers
+            && lookahead::may_lead_with_marker(self.cursor.ahead())
+            && matches!(first_marker(self), Some((Marker::Some, _)))
+    }
+}
+
+/// The deserializer of one value. `D` is always serde_json's.
+pub(super) struct Reader<'a, 'de, D> {
+    inner: D,
+    document: &'a mut Document<'de>,
+    /// The envelope that has taken its markers from this value.
+    entered: Option<Layer>,
+}
+
+impl<'a, 'de, D: Deserializer<'de>> Reader<'a, 'de, D> {
+    #[inline(always)]
+    pub fn new(inner: D, document: &'a mut Document<'de>) -> Self {
+        Self { inner, document, entered: None }
+    }
+
+    #[inline(always)]
+    pub fn within(self, entered: Option<Layer>) -> Self {
+        Self { entered, ..self }
+    }
+
+    /// Takes the value as text.
+    #[inline]
+    fn raw(self) -> Result<(&'de str, &'a mut Document<'de>)> {
+        let raw = self.document.ours(<&RawValue>::deserialize(self.inner))?.get();
+        self.document.cursor.passed(raw, 0);
+        Ok((raw, self.document))
+    }
+
+    /// Passes this value and reads the one at `target` in its place.
+    #[cold]
+    fn read_instead<T>(
+        self,
+        target: usize,
+        read: impl FnOnce(Reader<'_, 'de, &mut Parser<'de>>) -> Result<T>,
+    ) -> Result<T> {
+        let (_, document) = self.raw()?;
+        document.jump(target, |reader| {
+            reader.document.depth.wrap()?;
+            read(reader)
+        })
+    }
+
+    #[inline]
+    fn container<V: Visitor<'de>>(
+        self,
+        strip: Strip,
+        name: &'static str,
+        visitor: V,
+        parse: impl FnOnce(D, Container<'_, 'de, V>) -> Result<V::Value, D::Error>,
+    ) -> Result<V::Value> {
+        self.document.cursor.count_token();
+        let strip = strip.with(Strip::entered(self.entered));
+        let read =
+            parse(self.inner, Container { visitor, document: self.document, strip, name, variants: false });
+        self.document.ours(read)
+    }
+
+    fn unwrap<V: Visitor<'de>>(self, marker: Marker, visitor: V) -> Result<V::Value> {
+        self.within(None).container(Strip::default(), "", Unwrap(marker, visitor), |inner, visitor| {
+            inner.deserialize_map(visitor)
+        })
+    }
+
+    #[inline]
+    fn scalar<V: Visitor<'de>>(
+        self,
+        visitor: V,
+        parse: impl FnOnce(D, Scalar<'_, 'de, V>) -> Result<V::Value, D::Error>,
+    ) -> Result<V::Value> {
+        self.document.cursor.count_token();
+        let read = parse(self.inner, Scalar { visitor, document: self.document });
+        self.document.ours(read)
+    }
+
+    /// Reads a number from its text: only so can one request take both `1.5` and `"NaN"`.
+    #[inline]
+    fn number<V: Visitor<'de>>(
+        self,
+        visitor: V,
+        parse: impl FnOnce(&str) -> Option<Number>,
+        visit: impl FnOnce(Number, V) -> Result<V::Value>,
+    ) -> Result<V::Value> {
+        let (raw, _) = self.raw()?;
+        match parse(raw).or_else(|| non_finite(raw)) {
+            Some(number) => visit(number, visitor),
+            None => Err(not_a_number(raw, &visitor)),
+        }
+    }
+
+    fn serve<V: Visitor<'de>>(self, request: Request, visitor: V) -> Result<V::Value> {
+        let strip = Strip::entered(self.entered);
+        match request {
+            Request::Peek(want) => {
+                let header = strip.remaining(self.document.header(want));
+                if want == Want::Id {
+                    self.document.share_source();
+                }
+                let (offset, level) = (self.document.cursor.next_offset(), self.document.depth.level());
+                protocol::answer(header, Place { offset: Some(offset), level, ..Place::default() });
+                let text = self.document.cursor.text();
+                visitor.visit_some(self).map_err(|error| error.at(|| position_in(text, offset)))
+            }
+            // serde_json cannot go on after an error, and the graph code may give up and retry.
+            Request::Enter(Layer::Pointer) if graph::is_outermost() => {
+                let start = self.document.cursor.next_offset();
+                self.raw()?.1.jump(start, |reader| reader.enter(Layer::Pointer, visitor))
+            }
+            Request::Enter(layer) => self.enter(layer, visitor),
+            Request::Follow => match self.document.detour_target(Plain::Follows, strip)? {
+                Some(target) => self.read_instead(target, |reader| visitor.visit_some(reader)),
+                None => Err(Error::reference("a `$ref` must stand alone in its object and name an `$id`")),
+            },
+            _ => {
+                protocol::note_level(self.document.depth.level());
+                visitor.visit_newtype_struct(self)
+            }
+        }
+    }
+
+    fn enter<V: Visitor<'de>>(self, layer: Layer, visitor: V) -> Result<V::Value> {
+        let header = Strip::entered(self.entered).remaining(self.document.header(layer.want()));
+        match header.payload(layer) {
+            Some(marker) => self.unwrap(marker, visitor),
+            None => visitor.visit_some(self.within(Some(layer))),
+        }
+    }
+}
+
+fn non_finite(raw: &str) -> Option<Number> {
+    Number::non_finite(raw.strip_prefix('"')?.strip_suffix('"')?).map(Number::from)
+}
+
+#[cold]
+fn not_a_number(raw: &str, expected: &dyn de::Expected) -> Error {
+    let found = match raw.as_bytes().first() {
+        Some(b'"') => Unexpected::Str(raw.trim_matches('"')),
+        Some(b'[') => Unexpected::Seq,
+        Some(b'{') => Unexpected::Map,
+        Some(b't' | b'f') => Unexpected::Bool(raw == "true"),
+        Some(b'n') => Unexpected::Other("null"),
+        _ => return Error::data(format_args!("number out of range: {raw} does not fit {expected}")),
+    };
+    de::Error::invalid_type(found, expected)
+}
+
+macro_rules! integers {
+    ($($method:ident)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.scalar(Integer(visitor), |inner, visitor| inner.deserialize_i64(visitor))
+        }
+    )*};
+}
+
+macro_rules! scalars {
+    ($($method:ident => $theirs:ident)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.scalar(visitor, |inner, visitor| inner.$theirs(visitor))
+        }
+    )*};
+}
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.document.cursor.ahead().first() {
+            // Its visitor would take an f64 too, and lose digits.
+            Some(b'-' | b'0'..=b'9') if type_name::<V::Value>() == "rust_decimal::decimal::Decimal" => {
+                visitor.visit_str(self.raw()?.0)
+            }
+            Some(b'-' | b'0'..=b'9') => {
+                self.number(visitor, Number::parse, |number, visitor| match number.0 {
+                    // Most visitors have no 128-bit methods, and serde_json gives them a float.
+                    Width::U128(..) | Width::I128(..) if !is_type::<V::Value, Value>() => {
+                        number.visit_f64(visitor)
+                    }
+                    _ => number.visit(visitor),
+                })
+            }
+            Some(b'{') if self.document.at_some() => self.unwrap(Marker::Some, visitor),
+            Some(b'{' | b'[') => {
+                self.container(Strip::default(), "", visitor, |inner, visitor| inner.deserialize_any(visitor))
+            }
+            _ => self.scalar(visitor, |inner, visitor| inner.deserialize_any(visitor)),
+        }
+    }
+
+    integers! {
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64
+    }
+
+    scalars! {
+        deserialize_bool => deserialize_bool deserialize_unit => deserialize_unit
+        deserialize_char => deserialize_str deserialize_identifier => deserialize_str
+        deserialize_str => deserialize_str deserialize_string => deserialize_str
+    }
+
+    fn deserialize_u128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.number(visitor, Number::parse, Number::visit_integer)
+    }
+
+    fn deserialize_i128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_u128(visitor)
+    }
+
+    #[inline]
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.number(
+            visitor,
+            |raw| raw.parse::<f32>().ok().filter(|n| n.is_finite()).map(Number::from),
+            Number::visit_f32,
+        )
+    }
+
+    #[inline]
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.number(
+            visitor,
+            |raw| raw.parse::<f64>().ok().filter(|n| n.is_finite()).map(Number::from),
+            Number::visit_f64,
+        )
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.document.cursor.ahead().first() {
+            Some(b'"') => self.scalar(visitor, |inner, visitor| inner.deserialize_bytes(visitor)),
+            _ => self.deserialize_seq(visitor),
+        }
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_bytes(visitor)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.document.at_some() {
+            return self.unwrap(Marker::Some, visitor);
+        }
+        let read = self.inner.deserialize_option(Optional {
+            visitor,
+            document: self.document,
+            entered: self.entered,
+        });
+        self.document.ours(read)
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+        // An envelope with nothing but its markers.
+        if self.entered.is_some() {
+            self.deserialize_ignored_any(visitor)
+        } else {
+            self.deserialize_unit(visitor)
+        }
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        match Request::of(name) {
+            Some(request) => self.serve(request, visitor),
+            // How serde_json itself hands over a `RawValue`.
+            None if name == "$serde_json::private::RawValue" => {
+                let entry = (BorrowedStrDeserializer::new(name), BorrowedStrDeserializer::new(self.raw()?.0));
+                visitor.visit_map(de::value::MapDeserializer::new([entry].into_iter()))
+            }
+            None => visitor.visit_newtype_struct(self),
+        }
+    }
+
+    #[inline]
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.document.has_markers && self.document.cursor.ahead().first() == Some(&b'{') {
+            if let Some(target) = self.document.detour(Plain::Unwraps, Strip::entered(self.entered))? {
+                return self.read_instead(target, |reader| reader.deserialize_seq(visitor));
+            }
+            if self.document.header(Want::Payload).listed {
+                self.document.cursor.count_token();
+                return Err(
+                    <Error as de::Error>::invalid_type(Unexpected::Map, &visitor).with_hint(DOTNET_HINT)
+                );
+            }
+        }
+        self.container(Strip::default(), "", visitor, |inner, visitor| inner.deserialize_seq(visitor))
+    }
+
+    #[inline]
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
+        self.deserialize_seq(visitor)
+    }
+
+    #[inline]
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_seq(visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let (how, strip) = Strip::of_map::<V>(self.document.dotnet);
+        match self.document.detour(how, strip.with(Strip::entered(self.entered)))? {
+            Some(target) => self.read_instead(target, |reader| reader.deserialize_map(visitor)),
+            None => self.container(strip, "", visitor, |inner, visitor| inner.deserialize_map(visitor)),
+        }
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let strip = Strip::of_struct(fields);
+        // A type's envelope has dealt with `$ref` and `$value` already.
+        let detour = if self.entered == Some(Layer::Type) {
+            None
+        } else {
+            self.document.detour(Plain::Unwraps, strip)?
+        };
+        match detour {
+            Some(target) => {
+                self.read_instead(target, |reader| reader.deserialize_struct(name, fields, visitor))
+            }
+            None => self.container(strip, name, visitor, |inner, visitor| {
+                inner.deserialize_struct(name, fields, visitor)
+            }),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        if self.document.cursor.ahead().first() != Some(&b'{') {
+            return self.scalar(super::access::UnitVariant(visitor), |inner, visitor| {
+                inner.deserialize_str(visitor)
+            });
+        }
+        let strip = Strip::of_struct(variants);
+        match self.document.detour(Plain::Unwraps, strip)? {
+            Some(target) => {
+                self.read_instead(target, |reader| reader.deserialize_enum(name, variants, visitor))
+            }
+            None => self.container(strip, "", visitor, |inner, visitor| {
+                inner.deserialize_map(Container { variants: true, ..visitor })
+            }),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.raw()?;
+        visitor.visit_unit()
+    }
+}

@@ -1,0 +1,146 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+// The macros name this crate, and it uses them itself.
+extern crate self as scylla_ser;
+
+pub mod binary;
+mod calls;
+mod compound;
+pub mod custom;
+mod envelope;
+mod error;
+mod extensions;
+pub mod file;
+mod filler;
+pub mod graph;
+#[cfg(feature = "guard")]
+pub mod guard;
+mod index;
+mod json;
+mod limits;
+pub mod migrate;
+mod options;
+mod peek;
+pub mod poly;
+#[doc(hidden)]
+mod registry;
+mod session;
+mod settings;
+mod text_key;
+pub mod tokens;
+pub mod value;
+
+#[doc(hidden)]
+#[path = "private.rs"]
+pub mod __private;
+
+use std::marker::PhantomData;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use error::{Error, ErrorKind, Position, Result};
+pub use options::{Format, References};
+pub use peek::Peek;
+/// On a trait and on each `impl` of it. See the [guide](guide::trait_objects).
+///
+/// An `impl` may have `name = "..."`, to be stored under in place of its type's alias or name, and
+/// `old_names = ["..."]`.
+pub use scylla_ser_macros::polymorphic;
+/// Above `#[derive(Serialize, Deserialize)]`. See the guides to [versions](guide::versioning) and
+/// [graphs](guide::graphs).
+///
+/// | Attribute | Meaning |
+/// |---|---|
+/// | `#[serializable(version = 3)]` | The current version. The default is 1. |
+/// | `#[serializable(alias = "Hero")]` | The name stored as `$type`. The default is the type's own. |
+/// | `#[serializable(old_names = ["Player"])]` | Names that it was stored under before. |
+/// | `#[migration(from = 1, to = 2, with = f)]` | A step: `with`, `convert` or `edit`. |
+/// | `#[scylla(required)]` on a field | Its absence is always an error. |
+pub use scylla_ser_macros::serializable;
+pub use settings::{Settings, StepResult};
+pub use value::Value;
+
+/// The keys that the library reserves, for tools that read its documents.
+pub mod markers {
+    use crate::envelope::Marker;
+
+    /// Names a pointee.
+    pub const ID: &str = Marker::Id.name();
+    /// Refers to a pointee by its [`ID`].
+    pub const REF: &str = Marker::Ref.name();
+    /// The name of a marked type or a trait object's type.
+    pub const TYPE: &str = Marker::Type.name();
+    /// A marked type's version.
+    pub const VERSION: &str = Marker::Version.name();
+    /// Holds a payload that is not a struct.
+    pub const VALUE: &str = Marker::Value.name();
+    /// Holds a list in a .NET document.
+    pub const VALUES: &str = Marker::Values.name();
+    /// Beside a [`REF`]: the flat definitions of a long chain.
+    pub const DEFS: &str = Marker::Defs.name();
+    /// Holds a `Some` that would otherwise read as `None`.
+    pub const SOME: &str = Marker::Some.name();
+}
+
+/// Writes `value` in the binary format.
+#[inline]
+pub fn to_vec_tagged<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
+    let mut out = Vec::with_capacity(256);
+    Settings::default().format(Format::Binary).write_binary(&mut out, value).map(|()| out)
+}
+
+/// Reads a value in the binary format, compact or not. It may borrow from `bytes`.
+#[inline]
+pub fn from_slice_tagged<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
+    let settings = Settings::default().format(Format::Binary);
+    settings.session().finish_load(calls::read_binary(bytes, &settings.options, PhantomData))
+}
+
+/// Writes `value` as JSON on one line.
+#[inline]
+pub fn to_json<T: Serialize + ?Sized>(value: &T) -> Result<String> {
+    let mut out = Vec::with_capacity(256);
+    Settings::default().write_json(&mut out, value).and_then(|()| json::into_text(out))
+}
+
+/// Reads a value from JSON. It may borrow from `text`.
+#[inline]
+pub fn from_json<'de, T: Deserialize<'de>>(text: &'de str) -> Result<T> {
+    let settings = Settings::default();
+    settings.session().finish_load(calls::read_json(text, &settings.options, PhantomData))
+}
+
+/// Turns `value` into the document that it would be stored as.
+pub fn to_value<T: Serialize + ?Sized>(value: &T) -> Result<Value> {
+    Settings::default().to_value(value)
+}
+
+/// Loads a `T` from a document, migrating it as from a file.
+pub fn from_value<T: DeserializeOwned>(document: Value) -> Result<T> {
+    Settings::default().from_value(document)
+}
+
+/// Saves `value` at `path` as compact binary with a checksum, after checking that it loads. If this
+/// fails or the process dies, the old file is left whole.
+pub fn save<T: Serialize + DeserializeOwned>(path: impl AsRef<Path>, value: &T) -> Result<()> {
+    Settings::compact_binary().save(path, value)
+}
+
+/// As [`save`], without the test load.
+pub fn save_unchecked<T: Serialize + ?Sized>(path: impl AsRef<Path>, value: &T) -> Result<()> {
+    Settings::compact_binary().save_unchecked(path, value)
+}
+
+/// Loads a save file in either format.
+pub fn load<T: DeserializeOwned>(path: impl AsRef<Path>) -> Result<T> {
+    Settings::default().load(path)
+}
+
+/// [`Settings::check_types`], with no steps added.
+pub fn check_types() -> Result<(), Vec<Error>> {
+    Settings::default().check_types()
+}

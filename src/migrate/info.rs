@@ -1,0 +1,209 @@
+//! What is known about a marked type.
+
+use std::fmt;
+use std::sync::OnceLock;
+
+use super::route::{Routes, Step};
+use crate::registry;
+
+/// A type with `#[serializable]`.
+#[diagnostic::on_unimplemented(message = "`{Self}` is not marked #[scylla_ser::serializable]")]
+pub trait Marked {
+    /// The type's name, version, fields and steps. All instances of a generic type share them.
+    fn type_info() -> &'static TypeInfo;
+
+    #[doc(hidden)]
+    const STAMP: &'static str;
+
+    /// `value` as `Any`, unless the type has parameters.
+    #[doc(hidden)]
+    fn as_any(value: &Self) -> Option<&dyn std::any::Any>;
+
+    #[doc(hidden)]
+    fn slot_as_any(slot: &mut Option<Self>) -> Option<&mut dyn std::any::Any>
+    where
+        Self: Sized;
+}
+
+/// A marked type with no generic parameters or lifetimes, which steps and custom serializers can
+/// be added for at run time.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a #[serializable] type without generic parameters",
+    note = "a generic type takes its `with` and `convert` steps as #[migration] attributes"
+)]
+pub trait Concrete: Marked + 'static {}
+
+/// How a step changes old data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum StepKind {
+    /// Rewrites the stored document.
+    Edit,
+    /// Loads an old type and turns it into a later one.
+    Convert,
+    /// Mends the value after it is loaded as today's type.
+    With,
+}
+
+/// One migration step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct StepInfo {
+    /// The version that it starts from.
+    pub from: u32,
+    /// The version that it leads to.
+    pub to: u32,
+    /// How it gets there.
+    pub kind: StepKind,
+}
+
+impl StepInfo {
+    #[doc(hidden)]
+    pub const fn new(from: u32, to: u32, kind: StepKind) -> Self {
+        Self { from, to, kind }
+    }
+}
+
+/// One stored field of a struct.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct FieldInfo {
+    /// The name that it is stored under. For a tuple struct, its position.
+    pub name: &'static str,
+    /// Its name in the source.
+    pub rust_name: &'static str,
+    /// Whether it has `#[scylla(required)]`.
+    pub required: bool,
+}
+
+impl FieldInfo {
+    #[doc(hidden)]
+    pub const fn new(name: &'static str, rust_name: &'static str, required: bool) -> Self {
+        Self { name, rust_name, required }
+    }
+}
+
+/// Where a type's data stands in relation to its markers.
+#[derive(Clone, Copy)]
+#[doc(hidden)]
+pub enum Form {
+    /// Beside them. With the keys that it takes out of an object it is flattened into, unless it
+    /// has flattened fields itself.
+    Struct(Option<&'static [&'static str]>),
+    /// Under `$value`.
+    Wrapped,
+    /// Under `$value`, and stored bare it is another type's data. The function gives that type, if
+    /// it is marked, and says whether it may be a pointer.
+    Wrapper(fn() -> (Option<&'static TypeInfo>, bool)),
+}
+
+/// What the macro read off a type.
+#[doc(hidden)]
+pub struct Declared {
+    pub rust_name: &'static str,
+    pub serde_name: &'static str,
+    pub alias: Option<&'static str>,
+    pub old_names: &'static [&'static str],
+    pub version: u32,
+    pub form: Form,
+    pub fields: &'static [FieldInfo],
+    pub steps: &'static [StepInfo],
+}
+
+/// The name, version, fields and migration steps of a `#[serializable]` type.
+pub struct TypeInfo {
+    pub(crate) declared: Declared,
+    routes: OnceLock<Routes>,
+}
+
+impl TypeInfo {
+    #[doc(hidden)]
+    pub const fn new(declared: Declared) -> Self {
+        Self { declared, routes: OnceLock::new() }
+    }
+
+    /// The information for `T`.
+    pub fn of<T: Marked>() -> &'static Self {
+        T::type_info()
+    }
+
+    /// What is stored as `$type`: the alias, or else the type's name.
+    #[inline]
+    pub fn name(&self) -> &'static str {
+        self.declared.alias.unwrap_or(self.declared.rust_name)
+    }
+
+    /// The type's name in the source, without its module.
+    pub fn rust_name(&self) -> &'static str {
+        self.declared.rust_name
+    }
+
+    /// The alias, if the type declares one.
+    pub fn alias(&self) -> Option<&'static str> {
+        self.declared.alias
+    }
+
+    /// Names that the type was stored under before.
+    pub fn old_names(&self) -> &'static [&'static str] {
+        self.declared.old_names
+    }
+
+    /// The current version.
+    #[inline]
+    pub fn version(&self) -> u32 {
+        self.declared.version
+    }
+
+    /// A struct's stored fields, in order. Empty for an enum.
+    pub fn fields(&self) -> &'static [FieldInfo] {
+        self.declared.fields
+    }
+
+    /// The field stored under `name`.
+    pub fn field(&self, name: &str) -> Option<&'static FieldInfo> {
+        self.fields().iter().find(|field| field.name == name)
+    }
+
+    /// The steps declared on the type.
+    pub fn steps(&self) -> &'static [StepInfo] {
+        self.declared.steps
+    }
+
+    /// The declared steps that lead from one version to another, fewest first. `None` if none do.
+    pub fn path(&self, from: u32, to: u32) -> Option<Vec<StepInfo>> {
+        let routes = Routes::to(to, self.declared_steps());
+        routes.from(from).map(|route| route.iter().map(|step| step.info).collect())
+    }
+
+    pub(crate) fn declared_steps(&self) -> impl Iterator<Item = Step> {
+        self.steps().iter().enumerate().map(|(index, &info)| Step { info, index, added: false })
+    }
+
+    #[inline]
+    pub(crate) fn routes(&self) -> &Routes {
+        self.routes.get_or_init(|| Routes::to(self.version(), self.declared_steps()))
+    }
+
+    #[inline]
+    pub(crate) fn answers_to(&self, name: &str) -> bool {
+        name == self.name() || self.old_names().contains(&name)
+    }
+}
+
+impl fmt::Debug for TypeInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("TypeInfo");
+        fields.field("name", &self.name()).field("version", &self.version());
+        fields.field("fields", &self.fields()).field("steps", &self.steps()).finish()
+    }
+}
+
+/// Every marked type in the program, by name.
+pub fn marked_types() -> &'static [&'static TypeInfo] {
+    &registry::get().types
+}
+
+/// The marked type that is or was stored under `name`. One with that alias comes first.
+pub fn find_type(name: &str) -> Option<&'static TypeInfo> {
+    let by_name = || marked_types().iter().copied().find(|info| info.answers_to(name));
+    registry::get().aliases.get(name).copied().or_else(by_name)
+}

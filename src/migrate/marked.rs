@@ -1,0 +1,270 @@
+//! The `Serialize` and `Deserialize` of a marked type.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::{DeserializeSeed, Deserializer, Visitor};
+use serde::{Serialize, Serializer};
+
+use super::convert::Stage;
+use super::info::{Declared, Form, Marked, TypeInfo};
+use super::run::{self, load_version};
+use crate::envelope::{
+    Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Stream, Want, answer_probe, enter, follow,
+    is_binary, is_probe, peek, read_foreign, write_stamped,
+};
+use crate::error::{Error, ErrorKind};
+use crate::session::Traced;
+use crate::value::Value;
+use crate::{custom, registry, session};
+
+/// What serde's derive wrote for the type.
+pub trait SaveBody: Marked {
+    fn save_body<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error>;
+
+    /// Whether the field under `key` may be left out of JSON.
+    fn omits(&self, _key: &str) -> bool {
+        false
+    }
+}
+
+/// A failed step's cause, if it failed.
+pub type Outcome<T> = Result<T, String>;
+
+/// What serde's derive wrote for the type, and its steps by their index.
+pub trait LoadBody<'de>: Marked + Sized {
+    /// Whether any declared step is an `edit` or a `convert`.
+    const RESHAPES: bool;
+
+    fn load_body<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>;
+
+    fn edit(_step: usize, _document: &mut Value) -> Outcome<()> {
+        Ok(())
+    }
+
+    fn with(_step: usize, value: Self) -> Outcome<Self> {
+        Ok(value)
+    }
+
+    fn convert<D: Deserializer<'de>>(
+        _step: usize,
+        _input: super::convert::Input<D>,
+    ) -> Result<Outcome<Stage<Self>>, D::Error> {
+        Ok(Err(String::new()))
+    }
+}
+
+pub(crate) struct Body<'a, T: ?Sized>(pub &'a T);
+
+impl<T: SaveBody + ?Sized> Serialize for Body<'_, T> {
+    #[inline(always)]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.save_body(serializer)
+    }
+}
+
+#[inline(always)]
+pub fn save<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+    if custom::any_registered()
+        && let Some((custom, value)) = custom::overriding::<T>().zip(T::as_any(value))
+    {
+        return custom.save(value, serializer);
+    }
+    if is_probe::<S>() {
+        return answer_probe(Kind::Typed, serializer);
+    }
+    let info = T::type_info();
+    let stamp = Stamp { text: T::STAMP, name: info.name(), version: info.version() };
+    let omits = |key: &str| value.omits(key);
+    let omit = (!is_binary::<S>() && session::options().omits_fields()).then_some::<Omit<'_>>(&omits);
+    write_stamped(stamp, omit, &Body(value), serializer)
+}
+
+#[inline(always)]
+pub fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    if custom::any_registered()
+        && let Some(custom) = custom::overriding::<T>()
+    {
+        return custom.load(T::slot_as_any, deserializer);
+    }
+    if is_binary::<D>() {
+        return deserializer.deserialize_newtype_struct(T::STAMP, Load(PhantomData));
+    }
+    if session::trace(|| Traced::Marked(T::type_info())) {
+        return run::read_body(false, deserializer);
+    }
+    peek(deserializer, Want::Version, Load(PhantomData))
+}
+
+struct Load<T>(PhantomData<T>);
+
+/// The binary format's short way in.
+impl<'de, T: LoadBody<'de>> Visitor<'de> for Load<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(T::type_info().rust_name())
+    }
+
+    #[inline(always)]
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, body: D) -> Result<T, D::Error> {
+        run::read_body(false, body)
+    }
+
+    #[inline]
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        Peeked(self).visit_some(deserializer)
+    }
+}
+
+impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for Load<T> {
+    type Value = T;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        peek(deserializer, Want::Version, self)
+    }
+}
+
+struct AtVersion<T>(run::Stored, PhantomData<T>);
+
+impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for AtVersion<T> {
+    type Value = T;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, body: D) -> Result<T, D::Error> {
+        load_version(self.0, body)
+    }
+}
+
+/// Whose markers a header holds.
+enum Owner {
+    /// This type's, or there are none.
+    This(run::Stored),
+    /// Those of what a wrapper holds: it was stored before it was marked.
+    Inner,
+    Reference,
+}
+
+impl TypeInfo {
+    fn owner(&self, header: &Header, reshapes: bool) -> Result<Owner, Error> {
+        let name = header.type_name.as_deref();
+        let named = name.is_some_and(|name| self.answers_to(name));
+        let (inner, may_be_pointer) = match self.declared.form {
+            Form::Wrapper(inner) if !named => inner(),
+            _ => (None, false),
+        };
+        if header.reference.as_ref().is_some_and(|id| id.is_numeric()) {
+            return Ok(if may_be_pointer { Owner::Inner } else { Owner::Reference });
+        }
+        let ours = named
+            || match self.declared.form {
+                Form::Struct(_) => true,
+                _ if inner.zip(name).is_some_and(|(inner, name)| inner.answers_to(name)) => false,
+                _ if header.wrapped => header.is_typed() || header.id.is_none() || !may_be_pointer,
+                // It may have been a struct once.
+                _ => header.version.is_some() && reshapes,
+            };
+        if !ours {
+            return Ok(Owner::Inner);
+        }
+        if let Some(name) = name.filter(|_| !named) {
+            self.refuse_other_alias(name)?;
+        }
+        header.check(&[Marker::Version, Marker::Value])?;
+        Ok(Owner::This(run::Stored { version: header.version.unwrap_or(1), named, positional: false }))
+    }
+
+    fn refuse_other_alias(&self, name: &str) -> Result<(), Error> {
+        let renamed = session::extensions()
+            .is_some_and(|extensions| extensions.aliases_of(name).any(|new| self.answers_to(new)));
+        match registry::get().aliases.get(name) {
+            Some(other) if !renamed => Err(Error::new(
+                ErrorKind::UnknownType,
+                format_args!(
+                    "expected {}, but the data is `{name}`, the alias of {}; if the type was renamed, list the \
+                     name in its `old_names` or use Settings::alias",
+                    self.name(),
+                    other.rust_name(),
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn reshapes<'de, T: LoadBody<'de>>() -> bool {
+    T::RESHAPES || session::extensions().is_some_and(|extensions| extensions.steps_for::<T>().is_some())
+}
+
+impl<'de, T: LoadBody<'de>> Resume<'de> for Load<T> {
+    type Value = T;
+
+    fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<T, D::Error> {
+        match T::type_info().owner(&header, reshapes::<T>()).map_err(Error::into_de)? {
+            Owner::Reference => follow(deserializer, self),
+            Owner::This(stored) if header.is_typed() || header.wrapped => {
+                enter(deserializer, Layer::Type, AtVersion(stored, PhantomData))
+            }
+            Owner::This(_) | Owner::Inner => load_version(run::Stored::UNMARKED, deserializer),
+        }
+    }
+
+    fn without_lookahead<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        read_foreign(deserializer, self)
+    }
+}
+
+/// Called by a format that meets `$version` among the keys of a struct with flattened fields.
+pub(crate) fn note_flattened_version(version: u64) {
+    if session::mode() != session::Mode::Idle {
+        session::state(|state| state.flattened_version = Some(version));
+    }
+}
+
+impl<'de, T: LoadBody<'de>> Stream<'de> for Load<T> {
+    fn stored_struct(&self, flattened: bool) -> Option<(&'static str, &'static [&'static str])> {
+        let Declared { serde_name, form, version, .. } = T::type_info().declared;
+        // serde lets a flattened field either take the keys that it names, or see all and take none.
+        // Old data may have any keys, so take only if the format has shown the data to be current.
+        let seen = (flattened && session::has_state())
+            .then(|| session::state(|state| state.flattened_version.take()));
+        let current = seen.flatten() == Some(version.into());
+        let keys = match form {
+            Form::Struct(keys) if current || !reshapes::<T>() => keys.or((!flattened).then_some(&[])),
+            Form::Struct(_) => None,
+            Form::Wrapped | Form::Wrapper(_) => current.then_some(&["$version", "$value"][..]),
+        };
+        keys.map(|keys| (serde_name, keys))
+    }
+
+    fn has_fields(&self) -> bool {
+        matches!(T::type_info().declared.form, Form::Struct(_))
+    }
+
+    fn late_version(&self) -> fn(u64) -> Error {
+        |version| run::unreachable_version(T::type_info(), version)
+    }
+
+    fn can_stream(&self, header: &Header) -> bool {
+        let info = T::type_info();
+        let settled = header.version.is_some() || (info.version() == 1 && !header.wrapped);
+        settled
+            && header.wrapped != self.has_fields()
+            && matches!(info.owner(header, false), Ok(Owner::This(_)))
+    }
+
+    fn stream<D: Deserializer<'de>>(
+        self,
+        header: &Header,
+        positional: bool,
+        payload: D,
+    ) -> Result<T, D::Error> {
+        let info = T::type_info();
+        let name = header.type_name.as_deref();
+        let named = name.is_some_and(|name| info.answers_to(name));
+        if let Some(name) = name.filter(|_| !named) {
+            info.refuse_other_alias(name).map_err(Error::into_de)?;
+        }
+        load_version(run::Stored { version: header.version.unwrap_or(1), named, positional }, payload)
+    }
+}

@@ -1,0 +1,58 @@
+//! The search for the shortest chain of steps.
+
+use std::collections::BTreeMap;
+
+use super::{StepInfo, StepKind};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Step {
+    pub info: StepInfo,
+    /// Among the declared steps or, if `added`, among those on the settings.
+    pub index: usize,
+    pub added: bool,
+}
+
+/// The chain from each old version that has one.
+#[derive(Clone, Debug)]
+pub(crate) struct Routes(Vec<(u32, Vec<Step>)>);
+
+impl Routes {
+    /// Among chains of equal length, the one whose first step goes furthest wins. A `with` step
+    /// leaves today's type, so only more of them may follow it.
+    pub fn to(target: u32, steps: impl Iterator<Item = Step>) -> Self {
+        let mut steps: Vec<Step> =
+            steps.filter(|step| step.info.from < step.info.to && step.info.to <= target).collect();
+        steps.sort_by_key(|step| std::cmp::Reverse((step.info.from, step.info.to)));
+        let mut any = BTreeMap::from([(target, Vec::new())]);
+        let mut only_with = any.clone();
+        for step in steps {
+            let with = step.info.kind == StepKind::With;
+            let Some(rest) = if with { &only_with } else { &any }.get(&step.info.to) else { continue };
+            let route: Vec<Step> = [step].iter().chain(rest).copied().collect();
+            for best in [&mut any].into_iter().chain(with.then_some(&mut only_with)) {
+                if best.get(&step.info.from).is_none_or(|known| route.len() < known.len()) {
+                    best.insert(step.info.from, route.clone());
+                }
+            }
+        }
+        Self(any.into_iter().collect())
+    }
+
+    #[inline]
+    pub fn from(&self, version: u32) -> Option<&[Step]> {
+        self.0.iter().find(|(start, _)| *start == version).map(|(_, route)| &route[..])
+    }
+
+    /// The versions that have a chain, rising.
+    pub fn starts(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().map(|(start, _)| *start)
+    }
+
+    /// The first of each run of versions under `current` that have no chain.
+    pub fn gaps(&self, current: u32) -> impl Iterator<Item = u32> {
+        let after_each_start = self.starts().map(|start| start.saturating_add(1));
+        [1].into_iter()
+            .chain(after_each_start)
+            .filter(move |&version| version < current && self.from(version).is_none())
+    }
+}

@@ -1,0 +1,84 @@
+//! The plain switches of [`Settings`](crate::Settings), small enough to copy into every call.
+
+/// Which encoding a call writes or reads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Format {
+    /// UTF-8 JSON text.
+    #[default]
+    Json,
+    /// The tagged little-endian binary format.
+    Binary,
+}
+
+/// What a save does on meeting the same `Rc` or `Arc` target again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum References {
+    /// Write it once and refer to it afterwards, so that it loads shared.
+    #[default]
+    Preserve,
+    /// Fail: the data must be a strict tree.
+    Error,
+    /// Write null where the pointer is a `Weak` or sits in an `Option`, and fail elsewhere.
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Options {
+    pub format: Format,
+    pub references: References,
+    pub skip_nulls: bool,
+    pub skip_defaults: bool,
+    pub emit_ids: bool,
+    pub type_info: bool,
+    pub version_info: bool,
+    pub drop_outside_links: bool,
+    pub dotnet: bool,
+    pub reporting: bool,
+    /// Whether a save can throw its output away and start again.
+    pub rewinds: bool,
+    /// Whether the format is another crate's, inside a scope.
+    pub foreign: bool,
+    /// Whether the settings hold aliases, steps or custom serializers.
+    pub extended: bool,
+    pub pretty: bool,
+    pub keep_backup: bool,
+    pub compress: bool,
+    pub max_input: u64,
+    pub max_depth: u16,
+    pub max_expansion: u32,
+}
+
+impl Options {
+    pub const DEFAULT: Self = Self {
+        format: Format::Json,
+        references: References::Preserve,
+        skip_nulls: false,
+        skip_defaults: false,
+        emit_ids: true,
+        type_info: true,
+        version_info: true,
+        drop_outside_links: false,
+        dotnet: false,
+        reporting: false,
+        rewinds: false,
+        foreign: false,
+        extended: false,
+        pretty: false,
+        keep_backup: false,
+        compress: false,
+        max_input: 1 << 30,
+        max_depth: 64,
+        max_expansion: 128,
+    };
+
+    /// Whether fields are really left out. Binary only shortens them.
+    #[inline]
+    pub fn omits_fields(&self) -> bool {
+        self.format == Format::Json && (self.skip_nulls || self.skip_defaults)
+    }
+
+    #[inline]
+    pub fn omits_zeros(&self) -> bool {
+        self.format == Format::Json && self.skip_defaults
+    }
+}

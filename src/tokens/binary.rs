@@ -1,0 +1,262 @@
+//! Tokens in the binary format.
+
+use serde::Serialize;
+
+use super::item::Item;
+use super::reader::{HasTape, TokenReader};
+use super::tape::{Origin, Tape};
+use super::writer::{Output, Sink, put_all};
+use crate::binary::{self, Input, Keys, Output as _, Token, tag};
+use crate::envelope::{Marker, Reserved, Strip};
+use crate::error::{Error, Result};
+use crate::limits::{Expansion, with_stack};
+use crate::options::Options;
+use crate::settings::Settings;
+use crate::value::{Key, Number, Value, Width};
+
+/// Writes binary with the calls of [`TokenWriter`](super::TokenWriter), using only tags 0 to 20.
+/// Several values may follow each other.
+#[derive(Default)]
+pub struct BinaryWriter(Output);
+
+impl BinaryWriter {
+    /// A writer with the default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A writer that writes serde values as `settings` say, though never compactly.
+    pub fn with_settings(settings: &Settings) -> Self {
+        Self(Output::new(&settings.clone().format(crate::Format::Binary)))
+    }
+
+    /// Discards what has been written.
+    pub fn reset(&mut self) {
+        *self = Self::with_settings(&self.0.settings);
+    }
+
+    /// The bytes. Fails unless they are whole values.
+    pub fn finish(self) -> Result<Vec<u8>> {
+        let len = self.0.bytes.len();
+        self.0.finish().map_err(|error| error.at_offset(len))
+    }
+}
+
+/// The same number in a width that tags 0 to 20 have.
+fn narrowed(number: Number) -> Result<Number> {
+    match number.0 {
+        Width::U128(..) | Width::I128(..) => {
+            number.as_u64().map(Number::from).or(number.as_i64().map(Number::from)).ok_or_else(|| {
+                Error::data(format_args!(
+                    "{number} needs more than 64 bits, which tags 0 to 20 do not have; use to_vec_tagged"
+                ))
+            })
+        }
+        _ => Ok(number),
+    }
+}
+
+impl Sink for BinaryWriter {
+    fn put(&mut self, item: Item<'_>) -> Result<()> {
+        let Output { bytes: out, order, settings, .. } = &mut self.0;
+        let item =
+            if let Item::Number(number) = item { narrowed(number).map(Item::Number) } else { Ok(item) };
+        let accepted =
+            item.and_then(|item| order.accept(item.token(), settings.options.max_depth).map(|_| item));
+        match accepted.map_err(|error| error.at_offset(out.len()))? {
+            Item::Null => out.push(tag::NULL),
+            Item::Bool(flag) => out.number(tag::BOOL, flag.into(), 1),
+            Item::Number(number) => {
+                number.serialize(&mut binary::Serializer::in_session(out, &Options::DEFAULT))?
+            }
+            Item::Decimal(bytes) => out.wide_number(tag::DECIMAL, u128::from_le_bytes(bytes)),
+            Item::Char(c) => out.number(tag::CHAR, c.into(), 4),
+            Item::Lexeme(text) => out.sized(tag::STRING, text.as_bytes()),
+            Item::Text(text) => out.sized(tag::STRING, text.as_bytes()),
+            Item::Bytes(bytes) => out.sized(tag::BYTES, &bytes),
+            Item::Name(key) => out.sized(tag::PROPERTY_NAME, key.as_str().unwrap_or_default().as_bytes()),
+            Item::StartObject => out.push(tag::START_OBJECT),
+            Item::EndObject => out.push(tag::END_OBJECT),
+            Item::StartArray => out.push(tag::START_ARRAY),
+            Item::EndArray => out.push(tag::END_ARRAY),
+        }
+        Ok(())
+    }
+
+    fn put_serde<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        let stored = self.0.stored(value).map_err(|error| error.at_offset(self.0.bytes.len()))?;
+        put_all(self, stored)
+    }
+
+    fn put_json(&mut self, _: &str, parsed: Value) -> Result<()> {
+        put_all(self, parsed.into_stored()?)
+    }
+}
+
+/// Reads binary with the calls of [`TokenReader`]. Several documents may follow each other.
+///
+/// Layouts, runs, variants and markers read as the plain objects and arrays that JSON would have.
+/// The bytes are split into tokens at once. A fault in them is reported when reading gets there.
+pub struct BinaryReader<'a>(Tape<'a>);
+
+impl<'a> BinaryReader<'a> {
+    /// A reader with the default settings. For part of a buffer, pass a slice of it.
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self::with_settings(bytes, &Settings::default())
+    }
+
+    /// A reader with the limits of `settings`, which also reads serde values with them.
+    pub fn with_settings(bytes: &'a [u8], settings: &Settings) -> Self {
+        let tape = Tape::new(Origin::Binary, bytes.len(), settings.clone().format(crate::Format::Binary));
+        let mut splitter = Splitter {
+            input: Input::new(bytes),
+            tape,
+            expansion: Expansion::new(bytes.len(), &settings.options),
+            start: 0,
+        };
+        while splitter.input.peek().is_some() && splitter.tape.failure.is_none() {
+            // Each document has tables of its own.
+            let offset = splitter.input.offset();
+            splitter.input = Input::new(bytes);
+            splitter.input.seek(offset);
+            let split = with_stack(settings.options.max_depth, || splitter.value());
+            splitter.tape.failure = split.err().map(|error| error.at_offset(splitter.start));
+        }
+        Self(splitter.tape)
+    }
+}
+
+struct Splitter<'a> {
+    input: Input<'a>,
+    tape: Tape<'a>,
+    expansion: Expansion,
+    /// Where the token being split starts.
+    start: usize,
+}
+
+impl<'a> Splitter<'a> {
+    fn push(&mut self, item: Item<'a>) -> Result<()> {
+        self.tape.push(item, self.start)
+    }
+
+    fn close(&mut self, item: Item<'a>, end_tag: bool) -> Result<()> {
+        self.start = self.input.offset() - usize::from(end_tag);
+        self.push(item)
+    }
+
+    fn name(&mut self, name: &str, escape: bool) -> Result<()> {
+        self.expansion.spend(name.len())?;
+        self.push(Item::Name(if escape { Key::shown(&format!("${name}")) } else { Key::shown(name) }))
+    }
+
+    fn marker(&mut self, marker: Marker, value: Option<Item<'a>>) -> Result<()> {
+        value.map_or(Ok(()), |value| self.name(marker.name(), false).and_then(|()| self.push(value)))
+    }
+
+    fn token(&mut self) -> Result<Token<'a>> {
+        self.start = self.input.offset();
+        self.input.token()
+    }
+
+    fn value(&mut self) -> Result<()> {
+        let token = self.token()?;
+        let scalar = match token {
+            Token::Null => Item::Null,
+            Token::Bool(flag) => Item::Bool(flag),
+            Token::Number(number) => Item::Number(number),
+            Token::Decimal(bytes) => Item::Decimal(*bytes),
+            Token::Char(c) => Item::Char(c),
+            Token::Text(text) => self.expansion.spend(text.len()).map(|()| Item::Text(text.into()))?,
+            Token::Bytes(bytes) => Item::Bytes(bytes.into()),
+            Token::Array(len) => return self.array(len),
+            Token::Run(element, bytes) => return self.run(element, bytes),
+            Token::EndArray | Token::EndObject => return Err(token.misplaced()),
+            _ => return self.object(token),
+        };
+        self.push(scalar)
+    }
+
+    fn array(&mut self, len: Option<usize>) -> Result<()> {
+        self.push(Item::StartArray)?;
+        for _ in 0..len.unwrap_or(usize::MAX) {
+            if len.is_none() && self.input.eat(tag::END_ARRAY) {
+                break;
+            }
+            self.value()?;
+        }
+        self.close(Item::EndArray, len.is_none())
+    }
+
+    fn run(&mut self, element: u8, bytes: &[u8]) -> Result<()> {
+        self.push(Item::StartArray)?;
+        self.start = self.input.offset() - bytes.len();
+        for payload in bytes.chunks_exact(tag::width(element).unwrap_or(8)) {
+            self.push(Item::Number(binary::number_from(element, payload)))?;
+            self.start += payload.len();
+        }
+        self.push(Item::EndArray)
+    }
+
+    fn object(&mut self, mut token: Token<'a>) -> Result<()> {
+        self.push(Item::StartObject)?;
+        let (mut strip, mut wraps) = (Strip::default(), false);
+        if let Token::Id(id) = token {
+            self.marker(Marker::Id, Some(Item::Number(id.into())))?;
+            strip.under_id = true;
+            if let Token::Stamp(_) = self.input.peek_token()? {
+                token = self.token()?;
+            }
+        }
+        if let Token::Stamp(stamp) = token {
+            self.expansion.spend(stamp.name.map_or(0, str::len))?;
+            self.marker(Marker::Type, stamp.name.map(|name| Item::Text(name.into())))?;
+            self.marker(Marker::Version, stamp.version.map(|version| Item::Number(version.into())))?;
+            (strip.under_stamp, wraps) = (true, stamp.wraps);
+        }
+        if (strip.under_id || strip.under_stamp) && !wraps && self.input.at_fields() {
+            token = self.token()?;
+        }
+        match (Keys::of(&token), token) {
+            (Some(keys), _) => return self.entries(keys, strip),
+            (_, Token::Ref(id)) => self.marker(Marker::Ref, Some(Item::Number(id.into())))?,
+            (_, Token::Variant) => {
+                let Token::Text(name) = self.token()? else {
+                    return Err(Error::syntax("a variant's name is not a string"));
+                };
+                self.name(name, Reserved::parse(name).is_some()).and_then(|()| self.value())?;
+            }
+            (_, Token::Some) => self.name(Marker::Some.name(), false).and_then(|()| self.value())?,
+            _ => self.name(Marker::Value.name(), false).and_then(|()| self.value())?,
+        }
+        self.close(Item::EndObject, false)
+    }
+
+    fn entries(&mut self, mut keys: Keys, strip: Strip) -> Result<()> {
+        let end_tag = keys.len().is_none();
+        loop {
+            self.start = self.input.offset();
+            match keys.next(&mut self.input)? {
+                None => return self.close(Item::EndObject, end_tag),
+                Some(Some(name)) => {
+                    self.name(name, Marker::of(name).is_some_and(|marker| strip.shields(marker)))?
+                }
+                Some(None) => {
+                    let (first, start) = (self.tape.len(), self.start);
+                    self.value()?;
+                    let text = self.tape.take_back_as_key(first)?;
+                    self.start = start;
+                    self.name(&text, false)?;
+                }
+            }
+            self.value()?;
+        }
+    }
+}
+
+impl HasTape for BinaryReader<'_> {
+    fn with_tape<R>(&mut self, work: impl FnOnce(&mut Tape<'_>) -> R) -> R {
+        work(&mut self.0)
+    }
+}
+
+impl TokenReader for BinaryReader<'_> {}

@@ -1,0 +1,141 @@
+//! One token, with and without its data.
+
+use std::borrow::Cow;
+
+use smol_str::SmolStr;
+
+use crate::envelope::Marker;
+use crate::error::Result;
+use crate::value::{Key, Number, Value};
+
+/// The kind of the next thing in a document.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Token {
+    /// A null.
+    Null,
+    /// `true` or `false`.
+    Boolean,
+    /// An integer of any width.
+    Integer,
+    /// A float or a decimal.
+    Float,
+    /// A string or a `char`.
+    String,
+    /// Raw bytes. JSON has none, and stores an array.
+    Bytes,
+    /// The start of an object.
+    StartObject,
+    /// The end of an object.
+    EndObject,
+    /// The name of an object's entry.
+    PropertyName,
+    /// The start of an array.
+    StartArray,
+    /// The end of an array.
+    EndArray,
+}
+
+#[derive(Clone)]
+pub enum Item<'a> {
+    Null,
+    Bool(bool),
+    Number(Number),
+    /// A JSON number, as it is spelled.
+    Lexeme(SmolStr),
+    /// In .NET's layout.
+    Decimal([u8; 16]),
+    Char(char),
+    Text(Cow<'a, str>),
+    Bytes(Cow<'a, [u8]>),
+    Name(Key),
+    StartObject,
+    EndObject,
+    StartArray,
+    EndArray,
+}
+
+impl Item<'_> {
+    pub(super) fn token(&self) -> Token {
+        match self {
+            Self::Null => Token::Null,
+            Self::Bool(_) => Token::Boolean,
+            Self::Number(number) if !number.is_float() => Token::Integer,
+            Self::Lexeme(text) if !text.contains(['.', 'e', 'E']) => Token::Integer,
+            Self::Number(_) | Self::Lexeme(_) | Self::Decimal(_) => Token::Float,
+            Self::Char(_) | Self::Text(_) => Token::String,
+            Self::Bytes(_) => Token::Bytes,
+            Self::Name(_) => Token::PropertyName,
+            Self::StartObject => Token::StartObject,
+            Self::EndObject => Token::EndObject,
+            Self::StartArray => Token::StartArray,
+            Self::EndArray => Token::EndArray,
+        }
+    }
+}
+
+/// Takes a value apart into its tokens.
+pub(super) fn each_item(value: Value, put: &mut impl FnMut(Item<'static>) -> Result<()>) -> Result<()> {
+    match value {
+        Value::Null => put(Item::Null),
+        Value::Bool(flag) => put(Item::Bool(flag)),
+        Value::Number(number) => put(Item::Number(number)),
+        Value::String(text) => put(Item::Text(text.into())),
+        Value::Bytes(bytes) => put(Item::Bytes(bytes.into())),
+        Value::Some(inner) => {
+            each_item([(Key::shown(Marker::Some.name()), *inner)].into_iter().collect(), put)
+        }
+        Value::Array(items) => {
+            put(Item::StartArray)?;
+            items.into_iter().try_for_each(|item| each_item(item, put))?;
+            put(Item::EndArray)
+        }
+        Value::Object(object) => {
+            put(Item::StartObject)?;
+            object
+                .into_iter()
+                .try_for_each(|(key, value)| put(Item::Name(key)).and_then(|()| each_item(value, put)))?;
+            put(Item::EndObject)
+        }
+    }
+}
+
+/// Puts tokens together into a value. They must come in a valid order.
+#[derive(Default)]
+pub(super) struct Builder {
+    open: Vec<(Value, Option<Key>)>,
+    pub finished: Option<Value>,
+}
+
+impl Builder {
+    pub fn put(&mut self, item: Item<'_>) {
+        let value = match item {
+            Item::Null => Value::Null,
+            Item::Bool(flag) => flag.into(),
+            Item::Number(number) => number.into(),
+            Item::Lexeme(text) => Number::parse(&text).map_or_else(|| text.as_str().into(), Value::from),
+            Item::Decimal(bytes) => crate::binary::decimal_text(&bytes).into(),
+            Item::Char(c) => c.into(),
+            Item::Text(text) => text.into(),
+            Item::Bytes(bytes) => Value::Bytes(bytes.into()),
+            Item::Name(key) => {
+                return self.open.last_mut().into_iter().for_each(|open| open.1 = Some(key.clone()));
+            }
+            Item::StartObject => return self.open.push((crate::value::Object::new().into(), None)),
+            Item::StartArray => return self.open.push((Value::Array(Vec::new()), None)),
+            Item::EndObject | Item::EndArray => {
+                let (mut value, _) = self.open.pop().unwrap_or_default();
+                let inner = value.as_object_mut().and_then(|object| object.take_marker(Marker::Some));
+                inner.map_or(value, |inner| Value::Some(Box::new(inner)))
+            }
+        };
+        self.put_value(value);
+    }
+
+    pub fn put_value(&mut self, value: Value) {
+        match self.open.last_mut() {
+            Some((Value::Array(items), _)) => items.push(value),
+            Some((Value::Object(object), key)) => object.push(key.take().unwrap_or_else(|| "".into()), value),
+            _ => self.finished = Some(value),
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! The writer trait, and the check that its calls come in a valid order.
+
+use serde::Serialize;
+
+use super::item::{Item, Token, each_item};
+use crate::error::{Error, Result};
+use crate::graph::Saver;
+use crate::limits::{Depth, with_stack};
+use crate::session;
+use crate::settings::Settings;
+use crate::value::{Key, Value, build};
+
+pub trait Sink {
+    fn put(&mut self, item: Item<'_>) -> Result<()>;
+    fn put_serde<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()>;
+    fn put_json(&mut self, text: &str, parsed: Value) -> Result<()>;
+}
+
+macro_rules! puts {
+    ($($(#[$doc:meta])* $method:ident($($argument:ident: $type:ty)?) => $item:expr;)*) => {$(
+        $(#[$doc])*
+        fn $method(&mut self $(, $argument: $type)?) -> Result<()> {
+            self.put($item)
+        }
+    )*};
+}
+
+macro_rules! numbers {
+    ($($method:ident($type:ident))*) => {
+        puts! {$(
+            #[doc = concat!("Writes a `", stringify!($type), "`.")]
+            $method(number: $type) => Item::Number(number.into());
+        )*}
+    };
+}
+
+/// Writes a document token by token.
+///
+/// A call out of place, such as a value where a name is due, is an error and writes nothing.
+pub trait TokenWriter: Sink {
+    numbers! {
+        write_u8(u8) write_u16(u16) write_u32(u32) write_u64(u64)
+        write_i8(i8) write_i16(i16) write_i32(i32) write_i64(i64)
+        write_f32(f32) write_f64(f64)
+    }
+
+    puts! {
+        /// Writes a null.
+        write_null() => Item::Null;
+        /// Writes a boolean.
+        write_bool(flag: bool) => Item::Bool(flag);
+        /// Writes a `char`.
+        write_char(c: char) => Item::Char(c);
+        /// Writes a string.
+        write_string(text: &str) => Item::Text(text.into());
+        /// Writes bytes: in JSON, an array of numbers.
+        write_bytes(bytes: &[u8]) => Item::Bytes(bytes.into());
+        /// Starts an object.
+        write_start_object() => Item::StartObject;
+        /// Writes the name of the entry whose value comes next.
+        write_name(name: &str) => Item::Name(Key::literal(name));
+        /// Ends an object.
+        write_end_object() => Item::EndObject;
+        /// Starts an array.
+        write_start_array() => Item::StartArray;
+        /// Ends an array.
+        write_end_array() => Item::EndArray;
+    }
+
+    /// Writes a decimal with all its digits: in JSON, as a number. From a custom serializer it is
+    /// stored as a string.
+    #[cfg(feature = "decimal")]
+    fn write_decimal(&mut self, number: rust_decimal::Decimal) -> Result<()> {
+        // rust_decimal puts the word with the scale and sign first, and .NET puts it last.
+        let mut bytes = number.serialize();
+        bytes.rotate_left(4);
+        self.put(Item::Decimal(bytes))
+    }
+
+    /// Writes one value given as JSON text: as it is in JSON, and as its tokens in binary.
+    fn write_raw(&mut self, json: &str) -> Result<()> {
+        self.put_json(json.trim(), crate::from_json(json)?)
+    }
+
+    /// Writes one value with serde. Pointers are shared across calls on one writer.
+    fn write_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        self.put_serde(value)
+    }
+}
+
+impl<W: Sink> TokenWriter for W {}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Slot {
+    Root,
+    Element,
+    Name,
+    /// The value of an entry.
+    Entry,
+}
+
+/// Where the next token goes.
+#[derive(Clone, Default)]
+pub(super) struct Order {
+    /// Each container's next slot, and whether that is its first.
+    open: Vec<(Slot, bool)>,
+    pub roots: usize,
+}
+
+impl Order {
+    pub fn nesting(&self) -> usize {
+        self.open.len()
+    }
+
+    pub fn slot(&self) -> (Slot, bool) {
+        self.open.last().copied().unwrap_or((Slot::Root, self.roots == 0))
+    }
+
+    /// Accepts `token`, and returns the slot that it fills or closes.
+    pub fn accept(&mut self, token: Token, max_depth: u16) -> Result<(Slot, bool)> {
+        let (slot, first) = self.slot();
+        let due = match (slot, token) {
+            (Slot::Name, Token::PropertyName | Token::EndObject) | (Slot::Element, Token::EndArray) => None,
+            (Slot::Name, _) => Some("a name or the end of the object"),
+            (Slot::Element, Token::PropertyName | Token::EndObject) => {
+                Some("a value or the end of the array")
+            }
+            (_, Token::PropertyName | Token::EndObject | Token::EndArray) => Some("a value"),
+            _ => None,
+        };
+        if let Some(due) = due {
+            return Err(Error::syntax(format_args!("cannot write {token:?} here: {due} is due")));
+        }
+        let opens = [(Token::StartObject, Slot::Name), (Token::StartArray, Slot::Element)]
+            .into_iter()
+            .find(|(start, _)| *start == token);
+        if opens.is_some() {
+            Depth::total_only(max_depth).descend(self.open.len() + 1)?;
+        }
+        match (token, self.open.last_mut()) {
+            (Token::EndObject | Token::EndArray, _) => _ = self.open.pop(),
+            (Token::PropertyName, Some(top)) => *top = (Slot::Entry, false),
+            (_, Some(top)) => *top = (if slot == Slot::Entry { Slot::Name } else { slot }, false),
+            (_, None) => self.roots += 1,
+        }
+        self.open.extend(opens.map(|(_, slot)| (slot, true)));
+        Ok((slot, first))
+    }
+
+    pub fn check_finished(&self) -> Result<()> {
+        match (self.open.len(), self.roots) {
+            (0, 0) => Err(Error::syntax("nothing was written")),
+            (0, _) => Ok(()),
+            (open, _) => Err(Error::syntax(format_args!("{open} objects or arrays are still open"))),
+        }
+    }
+}
+
+/// What the two public writers share.
+#[derive(Default)]
+pub(super) struct Output {
+    pub bytes: Vec<u8>,
+    pub order: Order,
+    pub settings: Settings,
+    /// Kept from one `write_value` to the next, so that ids stay unique.
+    saver: Option<Box<Saver>>,
+}
+
+impl Output {
+    pub fn new(settings: &Settings) -> Self {
+        Self { settings: settings.clone(), ..Self::default() }
+    }
+
+    /// `value` with its keys as a document stores them.
+    pub fn stored<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<Value> {
+        self.order.clone().accept(Token::Null, 0)?;
+        let session = self.settings.session();
+        if let Some(saver) = self.saver.take() {
+            session::state(|state| state.saver = *saver);
+        }
+        let built = session.verdict(with_stack(self.settings.options.max_depth, || build(value)));
+        if session::has_state() {
+            let mut saver = session::state(|state| std::mem::take(&mut state.saver));
+            saver.spoiled |= built.is_err() && !saver.is_empty();
+            self.saver = Some(Box::new(saver));
+        }
+        built?.into_stored()
+    }
+
+    pub fn finish(self) -> Result<Vec<u8>> {
+        self.order.check_finished()?;
+        self.saver.map_or(Ok(()), |saver| saver.check()).map(|()| self.bytes)
+    }
+}
+
+/// Writes a whole value, whose keys are as they are to be stored.
+pub(super) fn put_all(sink: &mut impl Sink, stored: Value) -> Result<()> {
+    each_item(stored, &mut |item| sink.put(item))
+}

@@ -1,0 +1,227 @@
+//! Entries in stored order.
+
+use std::collections::HashMap;
+use std::{fmt, slice, vec};
+
+use super::key::Repr;
+use super::{Key, Value};
+use crate::envelope::{Header, Marker};
+
+/// The entries of a struct or map, in stored order.
+///
+/// A lookup walks the entries, which suits records; iterate over large maps. If a document repeats
+/// a key, every entry is kept and lookups find the last. Order does not matter to `==`.
+#[derive(Clone, Default)]
+pub struct Object(pub(super) Vec<(Key, Value)>);
+
+impl Object {
+    /// An object with no entries.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether there are no entries.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    fn position(&self, key: &str) -> Option<usize> {
+        self.0.iter().rposition(|(stored, _)| stored.matches(key))
+    }
+
+    /// Whether an entry has this key.
+    pub fn contains_key(&self, key: &str) -> bool {
+        self.position(key).is_some()
+    }
+
+    /// The value under `key`.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.position(key).map(|at| &self.0[at].1)
+    }
+
+    /// The value under `key`, to change.
+    pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
+        self.position(key).map(|at| &mut self.0[at].1)
+    }
+
+    /// The value under `key`, added as null if absent.
+    pub fn entry(&mut self, key: &str) -> &mut Value {
+        let at = self.position(key).unwrap_or_else(|| {
+            self.0.push((key.into(), Value::Null));
+            self.0.len() - 1
+        });
+        &mut self.0[at].1
+    }
+
+    /// Sets `key`, in place if it exists and last otherwise. Returns what it held.
+    pub fn insert(&mut self, key: impl AsRef<str>, value: impl Into<Value>) -> Option<Value> {
+        if let Some(slot) = self.get_mut(key.as_ref()) {
+            return Some(std::mem::replace(slot, value.into()));
+        }
+        self.push(key.as_ref(), value.into());
+        None
+    }
+
+    /// Adds an entry without looking for its key, which may be any value.
+    #[inline]
+    pub fn push(&mut self, key: impl Into<Key>, value: Value) {
+        self.0.push((key.into(), value));
+    }
+
+    /// Takes out the value under `key`. The other entries keep their order.
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        let (_, value) = self.0.remove(self.position(key)?);
+        self.0.retain(|(stored, _)| !stored.matches(key));
+        Some(value)
+    }
+
+    /// Renames a key in place, replacing any entry called `new`. Returns whether `old` was there.
+    pub fn rename(&mut self, old: &str, new: &str) -> bool {
+        if old != new && self.contains_key(new) && self.contains_key(old) {
+            self.remove(new);
+        }
+        self.position(old).map(|at| self.0[at].0 = new.into()).is_some()
+    }
+
+    /// Keeps the entries for which `keep` is true.
+    pub fn retain(&mut self, mut keep: impl FnMut(&Key, &mut Value) -> bool) {
+        self.0.retain_mut(|(key, value)| keep(key, value));
+    }
+
+    /// The entries, in order.
+    pub fn iter(&self) -> Iter<'_> {
+        self.0.iter().map(|(key, value)| (key, value))
+    }
+
+    /// The entries, in order, with values to change.
+    pub fn iter_mut(&mut self) -> IterMut<'_> {
+        self.0.iter_mut().map(|(key, value)| (&*key, value))
+    }
+
+    /// The keys, in order.
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Key> + ExactSizeIterator {
+        self.0.iter().map(|(key, _)| key)
+    }
+
+    /// The values, in order.
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator {
+        self.0.iter().map(|(_, value)| value)
+    }
+
+    /// The values, in order, to change.
+    pub fn values_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Value> + ExactSizeIterator {
+        self.0.iter_mut().map(|(_, value)| value)
+    }
+
+    /// The keys that are not strings and so may hold pointers, and all the values.
+    pub(crate) fn children_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.0.iter_mut().flat_map(|(key, value)| {
+            let key = if let Repr::Other(key) = &mut key.0 { Some(&mut **key) } else { None };
+            key.into_iter().chain([value])
+        })
+    }
+
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Value> {
+        self.0.iter().flat_map(|(key, value)| {
+            let key = if let Repr::Other(key) = &key.0 { Some(&**key) } else { None };
+            key.into_iter().chain([value])
+        })
+    }
+
+    #[inline]
+    pub(crate) fn has_markers(&self) -> bool {
+        self.0.iter().any(|(key, _)| matches!(key.0, Repr::Stored(_) | Repr::Link { .. }))
+    }
+
+    /// The keys that hold JSON text with what may be a pointer in it.
+    pub(crate) fn pointer_keys(&self) -> impl Iterator<Item = &str> {
+        let keys = self.keys().filter_map(Key::as_str);
+        keys.filter(|key| key.starts_with(['{', '[']) && (key.contains("$id") || key.contains("$ref")))
+    }
+
+    pub(crate) fn header(&self) -> Header {
+        let mut header = Header::default();
+        for (key, value) in &self.0 {
+            if let Some(marker) = key.marker() {
+                header.record(marker, value.as_number(), value.as_str());
+            }
+        }
+        header
+    }
+
+    pub(crate) fn take_marker(&mut self, marker: Marker) -> Option<Value> {
+        let at = self.0.iter().position(|(key, _)| key.marker() == Some(marker))?;
+        Some(self.0.remove(at).1)
+    }
+
+    /// Whether this is a link, and if so whether it replaced a definition.
+    pub(crate) fn link(&self) -> Option<bool> {
+        match self.0.first()?.0.0 {
+            Repr::Link { moved } => Some(moved),
+            _ => None,
+        }
+    }
+}
+
+/// An iterator over an [`Object`]'s entries.
+pub type Iter<'a> = std::iter::Map<slice::Iter<'a, (Key, Value)>, fn(&(Key, Value)) -> (&Key, &Value)>;
+/// An iterator over an [`Object`]'s entries, with values to change.
+pub type IterMut<'a> =
+    std::iter::Map<slice::IterMut<'a, (Key, Value)>, fn(&mut (Key, Value)) -> (&Key, &mut Value)>;
+
+impl IntoIterator for Object {
+    type Item = (Key, Value);
+    type IntoIter = vec::IntoIter<(Key, Value)>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Object {
+    type Item = (&'a Key, &'a Value);
+    type IntoIter = Iter<'a>;
+
+    fn into_iter(self) -> Iter<'a> {
+        self.iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a mut Object {
+    type Item = (&'a Key, &'a mut Value);
+    type IntoIter = IterMut<'a>;
+
+    fn into_iter(self) -> IterMut<'a> {
+        self.iter_mut()
+    }
+}
+
+impl<K: Into<Key>, V: Into<Value>> FromIterator<(K, V)> for Object {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        Self(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
+    }
+}
+
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        fn by_key(object: &Object) -> HashMap<String, &Value> {
+            object.iter().map(|(key, value)| (key.to_string(), value)).collect()
+        }
+        if self.keys().eq(other.keys()) {
+            return self.values().eq(other.values());
+        }
+        by_key(self) == by_key(other)
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self).finish()
+    }
+}

@@ -1,0 +1,509 @@
+//! The deserializer whose input is a [`Value`].
+//!
+//! The value may have come from JSON without its type hints, so this reader accepts what the JSON
+//! reader would: `"NaN"` for a float, quoted keys, `5.0` for an integer.
+
+use std::any::type_name;
+use std::vec;
+
+use serde::de::{
+    self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, Unexpected, VariantAccess, Visitor,
+};
+use serde::forward_to_deserialize_any;
+
+use super::{Key, Number, Object, Value};
+use crate::envelope::protocol::{self, Request};
+use crate::envelope::{Layer, Marker, Plain, Strip};
+use crate::error::{Error, Result};
+use crate::filler::{self, Filler};
+use crate::limits::Depth;
+use crate::session::{self, Place};
+use crate::text_key::TextKey;
+use crate::{graph, migrate};
+
+/// Reading with links cut: wherever the type can do without a part that holds an unfinished
+/// pointer, that part is left out.
+#[derive(Clone, Copy)]
+pub(crate) struct Cut {
+    /// 0 keeps every enum's variant. Later attempts try the variants in turn.
+    pub attempt: u16,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Context {
+    pub depth: Depth,
+    /// The value is a map key, so a string may stand for something else.
+    pub key: bool,
+    /// The value is another type's object, of which an enum takes one entry.
+    pub flattened: bool,
+    /// The value lies in a collection that may order or hash it.
+    pub keyed: bool,
+    pub cut: Option<Cut>,
+}
+
+impl Context {
+    #[inline]
+    pub fn new() -> Self {
+        let depth = Depth::total_only(session::options().max_depth);
+        Self { depth, key: false, flattened: false, keyed: false, cut: None }
+    }
+
+    #[inline]
+    pub fn reader(self, value: Value) -> Reader {
+        Reader { value, context: self }
+    }
+
+    pub(super) fn as_key(self) -> Self {
+        Self { keyed: true, ..self }
+    }
+
+    #[inline]
+    fn inside(mut self) -> Result<Self> {
+        self.depth.enter()?;
+        Ok(Self { key: false, flattened: false, ..self })
+    }
+
+    #[inline]
+    fn cuts(self, value: &Value) -> bool {
+        self.cut.is_some() && graph::holds_unfinished(value)
+    }
+}
+
+pub(crate) struct Reader {
+    value: Value,
+    context: Context,
+}
+
+impl Reader {
+    /// Goes to the data that a type with no envelope should see.
+    #[inline]
+    fn plain(self, how: Plain, fields: &[&str]) -> Result<Self> {
+        match &self.value {
+            Value::Object(object) if object.has_markers() => self.past_markers(how, fields),
+            _ => Ok(self),
+        }
+    }
+
+    fn past_markers(mut self, how: Plain, fields: &[&str]) -> Result<Self> {
+        while let Value::Object(object) = &mut self.value {
+            let header = object.header();
+            let moved = header.reference.as_ref().filter(|_| object.link() == Some(true));
+            self.value = match moved.or(header.copied(how, fields).filter(|id| id.is_numeric())) {
+                Some(id) => graph::copy_definition(id)?,
+                None if header.unwrapped(how) => header
+                    .payload(Layer::Type)
+                    .and_then(|marker| object.take_marker(marker))
+                    .unwrap_or_default(),
+                None => {
+                    if how == Plain::Follows && header.id.is_some_and(|id| id.is_numeric()) {
+                        object.take_marker(Marker::Id);
+                    }
+                    break;
+                }
+            };
+            self.context.depth.wrap()?;
+        }
+        Ok(self)
+    }
+
+    fn enter(mut self, layer: Layer) -> Self {
+        let Value::Object(object) = &mut self.value else { return self };
+        let header = object.header();
+        if let Some(payload) = header.payload(layer).and_then(|marker| object.take_marker(marker)) {
+            self.value = payload;
+            return self;
+        }
+        let taken = |marker| layer == Layer::Type || marker == Marker::Id;
+        object.0.retain(|(key, _)| !key.marker().is_some_and(taken));
+        for (key, _) in &mut object.0 {
+            match layer {
+                Layer::Type => key.unescape(),
+                Layer::Pointer if !header.is_typed() => key.unescape_for_pointer(),
+                Layer::Pointer => {}
+            }
+        }
+        self
+    }
+
+    fn unexpected(&self) -> Unexpected<'_> {
+        match &self.value {
+            Value::Null => Unexpected::Other("null"),
+            Value::Bool(flag) => Unexpected::Bool(*flag),
+            Value::Number(_) => Unexpected::Other("a number"),
+            Value::String(text) => Unexpected::Str(text),
+            Value::Bytes(bytes) => Unexpected::Bytes(bytes),
+            Value::Array(_) => Unexpected::Seq,
+            Value::Object(_) => Unexpected::Map,
+            Value::Some(_) => Unexpected::Option,
+        }
+    }
+
+    #[inline]
+    fn number<'de, V: Visitor<'de>>(
+        self,
+        visitor: V,
+        visit: fn(Number, V) -> Result<V::Value>,
+    ) -> Result<V::Value> {
+        let reader = self.plain(Plain::Unwraps, &[])?;
+        let number = match &reader.value {
+            Value::Number(number) => Some(*number),
+            Value::String(text) if reader.context.key => TextKey::transient(text).number(),
+            Value::String(text) => Number::non_finite(text).map(Number::from),
+            _ => None,
+        };
+        match number {
+            Some(number) => visit(number, visitor),
+            None => Err(de::Error::invalid_type(reader.unexpected(), &visitor)),
+        }
+    }
+
+    /// In a key, a string where something else is wanted is that thing's JSON.
+    fn unquoted(mut self) -> Result<Self> {
+        if let (true, Value::String(text)) = (self.context.key, &self.value) {
+            self.value = TextKey::transient(text).parsed()?;
+            self.context.key = false;
+        }
+        Ok(self)
+    }
+
+    fn visit<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let mut context = self.context;
+        match self.value {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(flag) => visitor.visit_bool(flag),
+            Value::Number(number) => number.visit(visitor),
+            Value::String(text) => visitor.visit_string(text),
+            Value::Bytes(bytes) => visitor.visit_byte_buf(bytes),
+            Value::Some(inner) => {
+                context.depth.wrap()?;
+                visitor.visit_some(context.reader(*inner))
+            }
+            Value::Array(items) => {
+                let mut items =
+                    Items { len: items.len(), items: items.into_iter(), context: context.inside()? };
+                let value = visitor.visit_seq(&mut items)?;
+                match items.items.len() {
+                    0 => Ok(value),
+                    _ => Err(de::Error::invalid_length(items.len, &"fewer elements")),
+                }
+            }
+            Value::Object(object) => visitor.visit_map(Entries {
+                entries: object.into_iter(),
+                current: None,
+                context: context.inside()?,
+            }),
+        }
+    }
+
+    fn bytes_as_array(mut self) -> Self {
+        if let Value::Bytes(bytes) = self.value {
+            self.value = bytes.into();
+        }
+        self
+    }
+
+    /// Empties a collection that holds an unfinished pointer.
+    fn cut(mut self) -> Self {
+        if self.context.cuts(&self.value) {
+            match &mut self.value {
+                Value::Array(items) => items.clear(),
+                Value::Object(object) => object.0.clear(),
+                _ => {}
+            }
+        }
+        self
+    }
+}
+
+macro_rules! numbers {
+    ($($method:ident => $visit:ident,)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.number(visitor, Number::$visit)
+        }
+    )*};
+}
+
+impl<'de> Deserializer<'de> for Reader {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        if let Some(cut) = self.context.cut {
+            // With no type to go by, guess that lists may be empty, and later that links may be null.
+            let is_link = self.value.header().reference.is_some();
+            if is_link && cut.attempt > 0 && self.context.cuts(&self.value) {
+                return visitor.visit_unit();
+            } else if is_link {
+                return self.visit(visitor);
+            } else if self.value.is_array() {
+                self = self.cut();
+            }
+        }
+        self.plain(Plain::Shows, &[])?.visit(visitor)
+    }
+
+    numbers! {
+        deserialize_u8 => visit_integer, deserialize_u16 => visit_integer, deserialize_u32 => visit_integer,
+        deserialize_u64 => visit_integer, deserialize_u128 => visit_integer,
+        deserialize_i8 => visit_integer, deserialize_i16 => visit_integer, deserialize_i32 => visit_integer,
+        deserialize_i64 => visit_integer, deserialize_i128 => visit_integer,
+        deserialize_f32 => visit_f32, deserialize_f64 => visit_f64,
+    }
+
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.unquoted()?.deserialize_string(visitor)
+    }
+
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match &self.value {
+            Value::Object(_) if self.context.flattened => visitor.visit_unit(),
+            _ => self.deserialize_bool(visitor),
+        }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+        match &self.value {
+            // What an internal tag leaves of a unit struct.
+            Value::Object(object) if object.is_empty() => visitor.visit_unit(),
+            _ => self.deserialize_unit(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.plain(Plain::Unwraps, &[])?.visit(visitor)
+    }
+
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_string(visitor)
+    }
+
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_string(visitor)
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        self.context.depth.wrap()?;
+        match self.value {
+            Value::Null => visitor.visit_none(),
+            _ if self.context.cuts(&self.value) => visitor.visit_none(),
+            Value::Some(inner) => visitor.visit_some(self.context.reader(*inner)),
+            Value::String(text) if self.context.key => TextKey::transient(&text).deserialize_option(visitor),
+            _ => visitor.visit_some(self),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        mut self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        match Request::of(name) {
+            Some(Request::Peek(_)) => {
+                if self.context.key && self.value.as_str().is_some_and(TextKey::is_envelope) {
+                    self = self.unquoted()?;
+                }
+                let place = Place { keyed: self.context.keyed, ..Place::default() };
+                protocol::answer(self.value.header(), place);
+                visitor.visit_some(self)
+            }
+            Some(Request::Enter(layer)) => visitor.visit_some(self.enter(layer)),
+            Some(Request::Follow) => visitor.visit_some(self.past_markers(Plain::Follows, &[])?),
+            Some(Request::Level) => {
+                protocol::note_level(self.context.depth.level());
+                visitor.visit_newtype_struct(self)
+            }
+            _ if name == protocol::CAPTURE => {
+                session::state(|state| state.captured = self.value);
+                visitor.visit_unit()
+            }
+            _ => visitor.visit_newtype_struct(self),
+        }
+    }
+
+    fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        self.context.keyed |= !type_name::<V::Value>().starts_with("alloc::vec::Vec<");
+        self.unquoted()?.plain(Plain::Unwraps, &[])?.cut().bytes_as_array().visit(visitor)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
+        self.unquoted()?.plain(Plain::Unwraps, &[])?.bytes_as_array().visit(visitor)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_tuple(len, visitor)
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let mut reader = self.unquoted()?.plain(Plain::Unwraps, &[])?;
+        let as_byte = |item: &Value| item.as_number()?.as_integer::<u8>();
+        if let Some(bytes) = reader.value.as_array().and_then(|items| items.iter().map(as_byte).collect()) {
+            reader.value = Value::Bytes(bytes);
+        }
+        reader.visit(visitor)
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_byte_buf(visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let (how, Strip { flattens, .. }) = Strip::of_map::<V>(session::options().dotnet);
+        let reader = self.unquoted()?.plain(how, &[])?;
+        if !flattens {
+            return reader.cut().visit(visitor);
+        }
+        if let Some(version) = reader.value.header().version {
+            migrate::note_flattened_version(version);
+        }
+        reader.visit(visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let mut reader = self.unquoted()?.plain(Plain::Unwraps, fields)?;
+        if let Value::Object(object) = &mut reader.value {
+            if object.has_markers() {
+                object.retain(|key, _| key.marker().is_none_or(|marker| fields.contains(&marker.name())));
+            }
+            if session::options().reporting && !reader.context.flattened {
+                object.keys().filter_map(Key::as_str).for_each(|key| migrate::note_field(name, fields, key));
+            }
+        }
+        reader.visit(visitor)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let quoted =
+            self.value.as_str().is_some_and(|text| text.starts_with('{') && !variants.contains(&text));
+        let reader = if quoted { self.unquoted()? } else { self }.plain(Plain::Unwraps, variants)?;
+        let context = reader.context;
+        if let Some(Cut { attempt: attempt @ 1.. }) = context.cut
+            && context.cuts(&reader.value)
+            && let Some(other) = variants.get(usize::from(attempt - 1))
+        {
+            return visitor.visit_enum(filler::Variant(other, Filler::default()));
+        }
+        let (key, payload) = match reader.value {
+            Value::String(name) => return visitor.visit_enum(de::value::StringDeserializer::new(name)),
+            Value::Object(Object(mut entries)) if entries.len() == 1 || context.flattened => {
+                let is_variant = |key: &Key| key.as_str().is_some_and(|key| variants.contains(&key));
+                let at = entries.iter().position(|(key, _)| is_variant(key)).unwrap_or(0);
+                if entries.is_empty() {
+                    return Err(de::Error::invalid_length(0, &visitor));
+                }
+                entries.swap_remove(at)
+            }
+            _ => return Err(de::Error::invalid_type(reader.unexpected(), &visitor)),
+        };
+        visitor.visit_enum(Variant { key: &key, payload: context.inside()?.reader(payload) })
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_unit()
+    }
+
+    forward_to_deserialize_any! { identifier }
+}
+
+struct Items {
+    items: vec::IntoIter<Value>,
+    len: usize,
+    context: Context,
+}
+
+impl<'de> SeqAccess<'de> for Items {
+    type Error = Error;
+
+    #[inline]
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
+        let Some(item) = self.items.next() else { return Ok(None) };
+        let read = seed.deserialize(self.context.reader(item));
+        read.map(Some).map_err(|error| error.in_index(self.len - self.items.len() - 1))
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.items.len())
+    }
+}
+
+struct Entries {
+    entries: vec::IntoIter<(Key, Value)>,
+    current: Option<(Key, Value)>,
+    context: Context,
+}
+
+impl<'de> MapAccess<'de> for Entries {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        self.current = self.entries.next();
+        self.current.as_ref().map(|(key, _)| key.read(seed, self.context)).transpose()
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
+        let Some((key, value)) = &mut self.current else {
+            return Err(Error::data("a map's value was asked for before its key"));
+        };
+        let read = seed.deserialize(self.context.reader(value.take()));
+        read.map_err(|error| if key.marker().is_some() { error } else { error.in_key(key) })
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        Some(self.entries.len())
+    }
+}
+
+struct Variant<'a> {
+    key: &'a Key,
+    payload: Reader,
+}
+
+impl<'de> EnumAccess<'de> for Variant<'_> {
+    type Error = Error;
+    type Variant = Self;
+
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
+        Ok((self.key.read(seed, self.payload.context)?, self))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Variant<'_> {
+    type Error = Error;
+
+    fn unit_variant(self) -> Result<()> {
+        de::Deserialize::deserialize(self.payload).map_err(|error| error.in_key(self.key))
+    }
+
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self.payload).map_err(|error| error.in_key(self.key))
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        self.payload.deserialize_tuple(len, visitor).map_err(|error| error.in_key(self.key))
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.payload.deserialize_struct("", fields, visitor).map_err(|error| error.in_key(self.key))
+    }
+}

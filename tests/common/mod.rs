@@ -1,0 +1,159 @@
+//! Drives every route through the library.
+
+#![allow(dead_code, reason = "each test binary uses a part")]
+
+use std::fmt::Debug;
+
+use scylla_ser::{Error, ErrorKind, Format, Settings, Value};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub fn binary() -> Settings {
+    Settings::default().format(Format::Binary)
+}
+
+/// The three presets, plain binary, and both formats with all left out that can be.
+pub fn presets() -> [Settings; 6] {
+    let bare = |settings: Settings| settings.type_info(false).version_info(false);
+    [
+        Settings::default(),
+        Settings::readable_json(),
+        binary(),
+        Settings::compact_binary(),
+        bare(Settings::default().skip_defaults(true)),
+        bare(binary()),
+    ]
+}
+
+/// Reorders the keys of every object, as `jq -S` or a database would.
+pub fn reorder_keys(json: &[u8], reversed: bool) -> Vec<u8> {
+    use serde_json::value::RawValue;
+    fn write(raw: &RawValue, reversed: bool, out: &mut String) {
+        let parts: Vec<(String, &RawValue)> = match raw.get().as_bytes()[0] {
+            b'[' => serde_json::from_str::<Vec<_>>(raw.get())
+                .unwrap()
+                .into_iter()
+                .map(|item| (String::new(), item))
+                .collect(),
+            b'{' => {
+                let entries: std::collections::BTreeMap<String, &RawValue> =
+                    serde_json::from_str(raw.get()).unwrap();
+                let entries = entries
+                    .into_iter()
+                    .map(|(key, value)| (serde_json::to_string(&key).unwrap() + ":", value));
+                if reversed { entries.rev().collect() } else { entries.collect() }
+            }
+            _ => return out.push_str(raw.get()),
+        };
+        out.push_str(&raw.get()[..1]);
+        for (index, (key, value)) in parts.into_iter().enumerate() {
+            out.push_str(if index == 0 { "" } else { "," });
+            out.push_str(&key);
+            write(value, reversed, out);
+        }
+        out.push_str(&raw.get()[raw.get().len() - 1..]);
+    }
+    let mut out = String::new();
+    write(serde_json::from_slice(json).unwrap(), reversed, &mut out);
+    out.into_bytes()
+}
+
+/// Every way of storing `value`, with the settings that load it: each preset, JSON with its keys
+/// reordered, and each format converted to the other.
+pub fn routes<T: Serialize + ?Sized>(value: &T) -> Vec<(String, Settings, Vec<u8>)> {
+    let stored = |settings: &Settings| {
+        settings.serialize(&value).unwrap_or_else(|error| panic!("{error} under {settings:?}"))
+    };
+    let mut routes: Vec<_> = presets()
+        .into_iter()
+        .enumerate()
+        .map(|(index, settings)| {
+            let bytes = stored(&settings);
+            (format!("preset {index}"), settings, bytes)
+        })
+        .collect();
+    let (json, compact) = (Settings::default(), Settings::compact_binary());
+    for reversed in [false, true] {
+        let reordered = reorder_keys(&stored(&json), reversed);
+        let document: Value = json.clone().max_depth(256).deserialize(&reordered).unwrap();
+        let converted = compact.clone().max_depth(256).serialize(&document).unwrap();
+        routes.push((format!("keys reversed: {reversed}, in binary"), binary(), converted));
+        routes.push((format!("keys reversed: {reversed}"), json.clone(), reordered));
+    }
+    for (from, to) in [(&json, &compact), (&compact, &json), (&binary(), &binary())] {
+        let document: Value = from.deserialize(&stored(from)).unwrap();
+        routes.push((
+            format!("{:?} converted to {:?}", from.get_format(), to.get_format()),
+            to.clone(),
+            to.serialize(&document).unwrap(),
+        ));
+    }
+    routes
+}
+
+/// Stores `value` by every route, loads it as `U`, and hands that to `check`.
+#[track_caller]
+pub fn each_load<U: DeserializeOwned>(value: &(impl Serialize + ?Sized), mut check: impl FnMut(U)) {
+    for (route, settings, bytes) in routes(value) {
+        match settings.deserialize(&bytes) {
+            Ok(loaded) => {
+                println!("checking {route}");
+                check(loaded);
+            }
+            Err(error) => panic!("{route}: {error:?}\n{:.2000}", String::from_utf8_lossy(&bytes)),
+        }
+    }
+}
+
+#[track_caller]
+pub fn loads_as<U: DeserializeOwned + PartialEq + Debug>(value: &impl Serialize, expected: &U) {
+    each_load(value, |loaded: U| assert_eq!(&loaded, expected));
+}
+
+#[track_caller]
+pub fn round_trips<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T) {
+    loads_as(value, value);
+}
+
+/// The errors of loading `value` as `U`, from JSON and from binary.
+#[track_caller]
+pub fn load_errors<U: DeserializeOwned>(value: &impl Serialize) -> [Error; 2] {
+    [Settings::default(), binary()].map(|settings| {
+        match settings.deserialize::<U>(&settings.serialize(value).unwrap()) {
+            Ok(_) => panic!("it loaded from {:?}", settings.get_format()),
+            Err(error) => error,
+        }
+    })
+}
+
+#[track_caller]
+pub fn assert_error(error: &Error, kind: ErrorKind, path: &str, words: &[&str]) {
+    assert_eq!((error.kind(), error.path()), (kind, path), "{error}");
+    for word in words {
+        assert!(error.message().contains(word), "{word:?} is not in: {error}");
+    }
+}
+
+#[track_caller]
+pub fn fails_to_load<U: DeserializeOwned>(
+    value: &impl Serialize,
+    kind: ErrorKind,
+    path: &str,
+    words: &[&str],
+) {
+    for error in load_errors::<U>(value) {
+        assert_error(&error, kind, path, words);
+        assert!(error.position().is_some(), "{error}");
+    }
+}
+
+#[track_caller]
+pub fn fails_to_save(value: &impl Serialize, kind: ErrorKind, path: &str, words: &[&str]) {
+    for settings in [Settings::default(), binary()] {
+        assert_error(&settings.serialize(value).unwrap_err(), kind, path, words);
+    }
+}
+
+pub fn on_small_stack(work: impl FnOnce() + Send + 'static) {
+    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
+}

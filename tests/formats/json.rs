@@ -1,0 +1,123 @@
+use std::collections::BTreeMap;
+
+use scylla_ser::{ErrorKind, Position, Settings, from_json, to_json};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use crate::common::*;
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+enum Shape {
+    Dot,
+    Circle(f32),
+    Line(i8, u128),
+    Box { empty: Vec<u8>, none: BTreeMap<i32, bool> },
+}
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Level {
+    name: String,
+    size: u32,
+    shapes: Vec<Shape>,
+    by_number: BTreeMap<i32, Option<char>>,
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+}
+
+fn level() -> Level {
+    let shapes = vec![
+        Shape::Dot,
+        Shape::Circle(0.1),
+        Shape::Line(-1, u128::MAX),
+        Shape::Box { empty: vec![], none: [].into() },
+    ];
+    Level {
+        name: "caf\u{e9} \"1\"\n".into(),
+        size: 5,
+        shapes,
+        by_number: [(-1, None), (2, Some('x'))].into(),
+        bytes: vec![1, 2],
+    }
+}
+
+#[test]
+fn plain_data_is_byte_for_byte_what_serde_json_writes() {
+    assert_eq!(to_json(&level()).unwrap(), serde_json::to_string(&level()).unwrap());
+    let pretty = Settings::readable_json().indent("  ").serialize(&level()).unwrap();
+    assert_eq!(pretty, serde_json::to_vec_pretty(&level()).unwrap());
+    assert_eq!(Settings::readable_json().serialize(&[1]).unwrap(), b"[\n\t1\n]");
+    assert_error(
+        &Settings::readable_json().indent("--").serialize(&[1]).unwrap_err(),
+        ErrorKind::Data,
+        "",
+        &["indent"],
+    );
+}
+
+#[test]
+fn what_serde_json_would_lose_is_spelled_out() {
+    assert_eq!(
+        to_json(&[f64::NAN, f64::INFINITY, f64::NEG_INFINITY]).unwrap(),
+        r#"["NaN","Infinity","-Infinity"]"#
+    );
+    assert_eq!(
+        to_json(&[None, Some(None), Some(Some(()))]).unwrap(),
+        r#"[null,{"$some":null},{"$some":{"$some":null}}]"#
+    );
+    assert_eq!(to_json(&BTreeMap::from([((1, "a"), 2)])).unwrap(), r#"{"[1,\"a\"]":2}"#);
+}
+
+#[test]
+fn raw_values_pass_through() {
+    let raw: (&RawValue, Box<RawValue>) = from_json(r#"[{"a": 1.50}, [ 2 ]]"#).unwrap();
+    assert_eq!(to_json(&raw).unwrap(), r#"[{"a": 1.50},[ 2 ]]"#);
+}
+
+#[test]
+fn files_as_people_edit_them_load() {
+    let clean = String::from_utf8(Settings::readable_json().serialize(&level()).unwrap()).unwrap();
+    let edited =
+        format!("\u{feff}{}\r\n", clean.replace('\n', "\r\n").replace("\"size\": 5", "\"\\u0073ize\" : 5.0"));
+    assert_eq!(from_json::<Level>(&edited).unwrap(), level());
+    let units = || edited.encode_utf16();
+    for bytes in [
+        edited.clone().into_bytes(),
+        units().flat_map(u16::to_le_bytes).collect(),
+        units().flat_map(u16::to_be_bytes).collect(),
+    ] {
+        assert_eq!(Settings::default().deserialize_from::<Level>(&bytes[..]).unwrap(), level());
+        assert_eq!(Settings::default().unpack::<Level>(&bytes).unwrap(), level());
+    }
+}
+
+#[test]
+fn slips_are_named_with_their_place() {
+    #[derive(Deserialize, Debug)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Party {
+        heroes: Vec<BTreeMap<String, u8>>,
+    }
+    let cases = [
+        ("{\"heroes\": [\n  // first\n  {}]}", ErrorKind::Syntax, "heroes[0]", "comment", (2, 3)),
+        ("{\"heroes\": [\n  {\"hp\": 1,\n  }]}", ErrorKind::Syntax, "heroes[0]", "trailing comma", (3, 3)),
+        ("{\"unknown\": [1,], \"heroes\": []}", ErrorKind::Syntax, "unknown", "trailing comma", (1, 16)),
+        (
+            "{\"heroes\": [\n  {\"hp\": 1, \"hp\": 2}]}",
+            ErrorKind::Data,
+            "heroes[0]",
+            "duplicate key `hp`",
+            (2, 13),
+        ),
+        ("{\"heroes\": [], \"heroes\": []}", ErrorKind::Data, "", "duplicate field `heroes`", (1, 16)),
+        ("{\"heroes\": [{\"é\": 1}, {\"hp\"", ErrorKind::Syntax, "heroes[1].hp", "cut off", (1, 27)),
+        ("{\"heroes\": [{\"é\": 300}]}", ErrorKind::Data, "heroes[0].é", "300", (1, 19)),
+        ("{'heroes': []}", ErrorKind::Syntax, "", "double quotes", (1, 2)),
+        ("{\"heroes\": []} x", ErrorKind::Syntax, "", "trailing", (1, 16)),
+        (" ", ErrorKind::Syntax, "", "empty", (1, 1)),
+    ];
+    for (text, kind, path, cause, (line, column)) in cases {
+        let error = from_json::<Party>(text).unwrap_err();
+        assert_error(&error, kind, path, &[cause]);
+        assert_eq!(error.position(), Some(Position::Text { line, column }), "{error}");
+    }
+}

@@ -1,0 +1,190 @@
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use scylla_ser::graph::Shared;
+use scylla_ser::tokens::{BinaryReader, JsonReader, TokenReader};
+use scylla_ser::{ErrorKind, Format, Result, Settings, Value, from_json, from_slice_tagged, serializable};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+
+use crate::common::*;
+
+#[track_caller]
+fn assert_limit<T>(result: Result<T>, setter: &str) {
+    let Err(error) = result else { panic!("{setter} was not enforced") };
+    assert!(error.kind() == ErrorKind::Limit && error.message().contains(setter), "{error:?}");
+}
+
+/// Loads through each entry point that takes settings.
+fn each_entry<T: DeserializeOwned>(settings: &Settings, bytes: &[u8]) -> [Result<T>; 4] {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("save"), bytes).unwrap();
+    [
+        settings.deserialize(bytes),
+        settings.deserialize_from(bytes),
+        settings.unpack(bytes),
+        settings.load(folder.path().join("save")),
+    ]
+}
+
+fn counts_alike<T: Serialize + DeserializeOwned>(nest: impl Fn(usize) -> T) {
+    for settings in presets() {
+        let at_limit = settings.serialize(&nest(64)).unwrap();
+        assert!(each_entry::<T>(&settings, &at_limit).iter().all(Result::is_ok));
+        settings.deserialize::<Value>(&at_limit).unwrap();
+
+        assert_limit(settings.serialize(&nest(65)), "max_depth");
+        let past_limit = settings.clone().max_depth(65).serialize(&nest(65)).unwrap();
+        each_entry::<T>(&settings, &past_limit)
+            .into_iter()
+            .for_each(|result| assert_limit(result, "max_depth"));
+        assert_limit(settings.deserialize::<Value>(&past_limit), "max_depth");
+    }
+}
+
+#[test]
+fn depth_is_counted_alike_on_save_and_load() {
+    #[derive(Serialize, Deserialize)]
+    struct List(Vec<List>);
+    #[derive(Serialize, Deserialize)]
+    struct Map(BTreeMap<u8, Map>);
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Struct {
+        next: Option<Box<Struct>>,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    enum Enum {
+        End,
+        Next(Box<Enum>),
+    }
+    counts_alike(|depth| (1..depth).fold(List(vec![]), |inner, _| List(vec![inner])));
+    counts_alike(|depth| (1..depth).fold(Map([].into()), |inner, _| Map([(0, inner)].into())));
+    counts_alike(|depth| (0..depth).fold(Enum::End, |inner, _| Enum::Next(inner.into())));
+    let structs =
+        |depth| (1..depth).fold(Struct { next: None }, |inner, _| Struct { next: Some(inner.into()) });
+    counts_alike(structs);
+    counts_alike(|depth| vec![[Shared(Rc::new(structs(depth)))]]);
+}
+
+#[test]
+fn no_input_or_setting_overflows_the_stack() {
+    #[derive(Serialize, Deserialize)]
+    struct Endless(Option<Box<Endless>>);
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    #[expect(dead_code, reason = "it never loads")]
+    enum Buffered {
+        List(Vec<Buffered>),
+    }
+    on_small_stack(|| {
+        let json = ["[", "{\"a\":", "{\"$id\":1,\"a\":", "{\"$value\":", "{\"$some\":"]
+            .map(|open| (Format::Json, open.repeat(200_000).into_bytes()));
+        let binary = [&[19][..], &[23], &[28, 1], &[27, 14, 0], &[132, 0, 0, 1], &[25, 1]]
+            .map(|open| (Format::Binary, open.repeat(200_000)));
+        for (format, bytes) in json.into_iter().chain(binary) {
+            for settings in [Settings::default(), Settings::default().max_depth(usize::MAX)]
+                .map(|settings| settings.format(format))
+            {
+                assert_limit(settings.deserialize::<Value>(&bytes), "max_depth");
+                assert_limit(settings.deserialize::<Buffered>(&bytes), "max_depth");
+                assert!(settings.deserialize::<Endless>(&bytes).is_err());
+                assert!(settings.deserialize::<IgnoredAny>(&bytes).is_err());
+                assert!(match format {
+                    Format::Binary => BinaryReader::with_settings(&bytes, &settings).skip().is_err(),
+                    Format::Json =>
+                        JsonReader::with_settings(str::from_utf8(&bytes).unwrap(), &settings).skip().is_err(),
+                });
+            }
+        }
+        assert_limit(from_json::<Endless>("5"), "max_depth");
+        assert!(
+            from_json::<BTreeMap<u8, u8>>("{\"1\":1}").is_ok()
+                && from_slice_tagged::<Vec<Endless>>(&[26, 2, 1, 5]).is_err()
+        );
+        let deep = Settings::default().max_depth(4096);
+        let text = "[".repeat(4096) + &"]".repeat(4096);
+        assert_eq!(
+            deep.serialize(&deep.deserialize::<Value>(text.as_bytes()).unwrap()).unwrap(),
+            text.as_bytes()
+        );
+        assert!(deep.deserialize::<Buffered>(text.as_bytes()).is_ok());
+    });
+}
+
+#[test]
+fn a_skipped_value_may_be_of_any_depth() {
+    #[derive(Deserialize)]
+    struct Empty {}
+    on_small_stack(|| {
+        from_json::<Empty>(&format!("{{\"a\":{}{}}}", "[".repeat(500_000), "]".repeat(500_000))).unwrap();
+        from_slice_tagged::<Empty>(&[&[16, 18, 1, b'a'][..], &[19; 500_000], &[20; 500_000], &[17]].concat())
+            .unwrap();
+    });
+}
+
+#[test]
+fn input_size_is_limited_for_readers_and_files() {
+    let text = "x".repeat(1000);
+    for settings in [Settings::default(), binary()] {
+        let (bytes, file) = (settings.serialize(&text).unwrap(), settings.pack(&text).unwrap());
+        let (at_limit, too_small) = (
+            settings.clone().max_input(bytes.len() as u64),
+            settings.clone().max_input(bytes.len() as u64 - 1),
+        );
+        assert!(
+            each_entry::<String>(&at_limit, &bytes).iter().all(Result::is_ok)
+                && at_limit.unpack::<String>(&file).is_ok()
+        );
+        each_entry::<String>(&too_small, &bytes)
+            .into_iter()
+            .skip(1)
+            .for_each(|result| assert_limit(result, "max_input"));
+        assert_limit(too_small.unpack::<String>(&file), "max_input");
+        assert_limit(too_small.pack(&text), "max_input");
+        assert_limit(at_limit.deserialize_from::<String>(std::io::repeat(b' ')), "max_input");
+    }
+}
+
+#[test]
+fn copies_are_limited() {
+    #[serializable]
+    #[derive(Serialize)]
+    struct Doubling {
+        halves: Vec<Rc<Doubling>>,
+    }
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "only its size matters")]
+    struct Copied {
+        halves: Vec<Copied>,
+    }
+    let doubling = |times| {
+        (0..times).fold(Doubling { halves: vec![] }, |half, _| Doubling { halves: vec![Rc::new(half); 2] })
+    };
+    for settings in [Settings::default(), binary()].map(|settings| settings.max_expansion(1)) {
+        assert!(settings.deserialize::<Copied>(&settings.serialize(&doubling(5)).unwrap()).is_ok());
+        let bomb = settings.serialize(&doubling(25)).unwrap();
+        each_entry::<Copied>(&settings, &bomb)
+            .into_iter()
+            .for_each(|result| assert_limit(result, "max_expansion"));
+        assert_limit(settings.from_value::<Copied>(settings.deserialize(&bomb).unwrap()), "max_expansion");
+    }
+    assert_limit(from_json::<Copied>(r#"{"$id":1,"halves":[{"$ref":1}]}"#), "max_depth");
+}
+
+#[test]
+fn repeated_names_are_limited() {
+    // A 1 KiB name, used `uses` times in all. The input is small, so it counts as 64 KiB.
+    let names =
+        |uses: usize| [&[19, 128, 1, 0x80, 8][..], &[b'n'; 1024], &vec![192; uses - 1], &[20]].concat();
+    let settings = binary().max_expansion(2);
+    assert!(each_entry::<Vec<String>>(&settings, &names(128)).iter().all(Result::is_ok));
+    assert!(BinaryReader::with_settings(&names(128), &settings).skip().is_ok());
+    each_entry::<Vec<String>>(&settings, &names(129))
+        .into_iter()
+        .for_each(|result| assert_limit(result, "max_expansion"));
+    assert_limit(settings.deserialize::<Value>(&names(129)), "max_expansion");
+    assert_limit(BinaryReader::with_settings(&names(129), &settings).skip(), "max_expansion");
+    assert_limit(Value::deserialize(&mut settings.binary_deserializer(&names(129))), "max_expansion");
+}

@@ -1,0 +1,13 @@
+//! Plain data in both formats.
+
+mod binary_spec;
+#[path = "../common/mod.rs"]
+mod common;
+mod data_model;
+mod ecosystem;
+mod errors;
+mod json;
+mod limits;
+mod tokens;
+mod user_keys;
+mod value;

@@ -1,0 +1,56 @@
+use scylla_ser::{Value, from_json, from_slice_tagged, from_value, to_value, to_vec_tagged};
+
+fn parse(json: &str) -> Value {
+    from_json(json).unwrap()
+}
+
+#[test]
+fn keys_keep_their_order_and_numbers_their_width() {
+    assert_eq!(
+        parse(r#"{"z":1,"a":340282366920938463463374607431768211455}"#).to_string(),
+        r#"{"z":1,"a":340282366920938463463374607431768211455}"#
+    );
+    let bytes = to_vec_tagged(&(1u8, -2i32, 0.1f32)).unwrap();
+    assert_eq!(to_vec_tagged(&from_slice_tagged::<Value>(&bytes).unwrap()).unwrap(), bytes);
+}
+
+#[test]
+fn equality_ignores_order_and_width() {
+    assert_eq!(
+        parse(r#"{"a":1,"b":[0.1]}"#),
+        [("b", Value::from([0.1f32])), ("a", 1u8.into())].into_iter().collect::<Value>()
+    );
+    assert_ne!(parse(r#"{"a":1}"#), parse(r#"{"a":1.0}"#));
+    assert_ne!(parse(r#"{"a":1}"#), parse(r#"{"a":1,"b":2}"#));
+}
+
+#[test]
+fn edits_are_short() {
+    let mut value = parse(r#"{"hp":7,"name":"Ada Lovelace","x":1,"y":2,"class":{"Mage":3},"tags":["Old"]}"#);
+    assert!(value.rename("hp", "health") && !value.rename("absent", "still_absent"));
+    assert!(value["class"].rename_variant("Mage", "Wizard"));
+    value["tags"].iter_mut().for_each(|tag| _ = tag.rename_variant("Old", "New"));
+    let name = value.remove("name").unwrap();
+    value["first"] = name.as_str().and_then(|name| name.split(' ').next()).into();
+    value.nest("at", ["x", "y", "z"]);
+    assert_eq!(
+        value.to_string(),
+        r#"{"health":7,"class":{"Wizard":3},"tags":["New"],"first":"Ada","at":{"x":1,"y":2}}"#
+    );
+}
+
+#[test]
+fn a_value_of_the_wrong_kind_never_panics() {
+    let mut value = Value::from(5);
+    assert!(value["a"][3].is_null() && value.remove("a").is_none() && value.iter().next().is_none());
+    value["a"][1] = true.into();
+    assert_eq!(value.to_string(), r#"{"a":[null,true]}"#);
+}
+
+#[test]
+fn typed_values_go_through_it() {
+    let typed = (std::collections::BTreeMap::from([(5u8, Some(None::<u8>))]), 'x', f32::INFINITY);
+    let value = to_value(&typed).unwrap();
+    assert_eq!(value[0]["5"], Value::from(Some(None::<u8>)));
+    assert_eq!(from_value::<(_, char, f32)>(value).unwrap(), typed);
+}

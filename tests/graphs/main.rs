@@ -1,0 +1,52 @@
+//! Shared and cyclic pointers.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod large;
+mod migrations;
+mod random;
+mod refusals;
+mod settings;
+mod shapes;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+type Link<T> = Rc<RefCell<T>>;
+type Back<T> = std::rc::Weak<RefCell<T>>;
+
+fn link<T>(value: T) -> Link<T> {
+    Rc::new(RefCell::new(value))
+}
+
+thread_local! {
+    static ALIVE: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Counts its live instances on this thread, and refuses to load from `false`.
+#[derive(Serialize, Deserialize, Debug)]
+#[serde(try_from = "bool")]
+struct Counted(bool);
+
+impl Counted {
+    fn new() -> Self {
+        ALIVE.set(ALIVE.get() + 1);
+        Self(true)
+    }
+}
+
+impl TryFrom<bool> for Counted {
+    type Error = &'static str;
+
+    fn try_from(loads: bool) -> Result<Self, Self::Error> {
+        loads.then(Self::new).ok_or("poisoned")
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        ALIVE.set(ALIVE.get() - 1);
+    }
+}

@@ -1,0 +1,161 @@
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use scylla_ser::graph::{Shared, SharedCell};
+use scylla_ser::{ErrorKind, serializable};
+use serde::{Deserialize, Serialize};
+
+use crate::common::*;
+use crate::{Back, Link, link};
+
+#[serializable]
+#[derive(Serialize, Deserialize)]
+struct Old {
+    gold: u32,
+    parent: Back<Old>,
+    children: Vec<Link<Old>>,
+}
+
+/// A line of descent whose gold counts up from 1.
+fn family(generations: u32) -> SharedCell<Link<Old>> {
+    SharedCell((1..generations).rev().fold(
+        link(Old { gold: generations, parent: Back::new(), children: vec![] }),
+        |child, gold| {
+            let parent = link(Old { gold, parent: Back::new(), children: vec![child.clone()] });
+            child.borrow_mut().parent = Rc::downgrade(&parent);
+            parent
+        },
+    ))
+}
+
+#[test]
+fn a_step_sees_what_it_owns_migrated_and_its_parent_as_stored() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, with = migrate)]
+    #[derive(Serialize, Deserialize)]
+    struct New {
+        gold: u32,
+        inherited: u32,
+        total: u32,
+        parent: Back<New>,
+        children: Vec<Link<New>>,
+    }
+    fn migrate(mut node: New) -> New {
+        node.inherited = node.parent.upgrade().map_or(0, |parent| parent.borrow().gold);
+        assert_eq!(node.inherited, node.gold - 1);
+        node.gold *= 100;
+        node.total = node.gold + node.children.iter().map(|child| child.borrow().total).sum::<u32>();
+        node
+    }
+    for generations in [3, 200] {
+        each_load(&family(generations), |root: SharedCell<Link<New>>| {
+            let (root, total) = (root.borrow(), 50 * generations * (generations + 1));
+            assert_eq!((root.total, root.children[0].borrow().inherited), (total, 1));
+        });
+    }
+    let (_, report) = binary()
+        .deserialize_with_report::<SharedCell<Link<New>>>(&binary().serialize(&family(200)).unwrap())
+        .unwrap();
+    assert_eq!(report.steps[0].count, 200);
+}
+
+#[test]
+fn a_step_in_an_immutable_tree_sees_its_parent_too() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, with = |node| Node { inherited: node.parent.borrow().upgrade().map(|parent| parent.gold), parent: node.parent.clone(), ..node })]
+    #[derive(Serialize, Deserialize)]
+    struct Node {
+        gold: u32,
+        inherited: Option<u32>,
+        parent: RefCell<Weak<Node>>,
+        children: Vec<Rc<Node>>,
+    }
+    each_load(&family(2), |root: Shared<Rc<Node>>| {
+        assert!(
+            root.children[0].inherited == Some(1)
+                && Rc::ptr_eq(&root.children[0].parent.borrow().upgrade().unwrap(), &root)
+        );
+    });
+}
+
+#[test]
+fn a_step_that_writes_through_a_back_link_fails_the_load() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, with = pay_parent)]
+    #[derive(Serialize, Deserialize)]
+    struct New {
+        gold: u32,
+        parent: Back<New>,
+        children: Vec<Link<New>>,
+    }
+    fn pay_parent(node: New) -> New {
+        node.parent.upgrade().inspect(|parent| parent.borrow_mut().gold += 1);
+        node
+    }
+    for error in load_errors::<SharedCell<Link<New>>>(&family(3)) {
+        assert!(error.kind() == ErrorKind::Migration && error.message().contains("wrote through"), "{error}");
+    }
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize)]
+struct Pair {
+    left: Link<Old>,
+    right: Link<Old>,
+}
+
+fn pair() -> Pair {
+    let root = family(2).0;
+    Pair { right: root.borrow().children[0].clone(), left: root.clone() }
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize)]
+struct Middle {
+    child: Link<Old>,
+    spare: Link<Old>,
+}
+
+#[test]
+fn pointers_keep_their_identity_through_edit_and_convert() {
+    #[serializable(version = 4)]
+    #[migration(from = 1, to = 2, edit = |pair| {
+        assert!(pair["left"].get("gold").is_none());
+        pair["right"] = pair["right"].clone();
+        pair["left"] = pair["left"].take();
+    })]
+    #[migration(from = 2, to = 3, convert = |old: Pair| Middle { child: old.right, spare: old.left })]
+    #[migration(from = 3, to = 4, edit = |pair| {
+        pair["roots"] = vec![pair["spare"].clone(); 2].into();
+    })]
+    #[derive(Serialize, Deserialize)]
+    struct New {
+        child: Link<Old>,
+        roots: Vec<Link<Old>>,
+    }
+    each_load(&pair(), |new: New| {
+        assert!(
+            Rc::ptr_eq(&new.roots[0], &new.roots[1])
+                && Rc::ptr_eq(&new.child.borrow().parent.upgrade().unwrap(), &new.roots[0])
+        );
+        assert_eq!((Rc::strong_count(&new.roots[0]), Rc::strong_count(&new.child)), (2, 2));
+    });
+}
+
+#[test]
+fn an_edit_may_drop_a_definition_but_not_enter_it() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |pair| _ = pair.remove("left"))]
+    #[derive(Deserialize)]
+    struct Dropped {
+        right: Link<Old>,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |pair| pair["left"]["gold"] = 1.into())]
+    #[derive(Deserialize)]
+    struct Entered {}
+    each_load(&pair(), |new: Dropped| {
+        assert!(new.right.borrow().gold == 2 && new.right.borrow().parent.upgrade().is_none())
+    });
+    fails_to_load::<Entered>(&pair(), ErrorKind::Migration, "", &["wrote into a pointer"]);
+}

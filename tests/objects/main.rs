@@ -1,0 +1,6 @@
+//! Trait objects, the bag, and custom serializers.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod custom;
+mod traits;

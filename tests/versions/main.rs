@@ -1,0 +1,9 @@
+//! Marked types: versions, migrations and metadata.
+
+mod attributes;
+#[path = "../common/mod.rs"]
+mod common;
+mod metadata;
+mod other_formats;
+mod patches;
+mod steps;
