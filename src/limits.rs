@@ -13,8 +13,10 @@ pub(crate) const DEPTH_CEILING: u16 = 4096;
 pub(crate) struct Depth {
     /// Structs, sequences, maps and enum payloads left in the current pointee.
     levels: i16,
-    /// Nesting left for what is not a level: envelopes, options and enclosing pointees.
+    /// Nesting left for what is not a level: envelopes and enclosing pointees.
     spare: i16,
+    /// Options left. They leave no trace in a document, but a type can nest them without end.
+    options: i16,
     max: i16,
 }
 
@@ -22,7 +24,7 @@ impl Depth {
     #[inline]
     pub fn new(max_depth: u16) -> Self {
         let max = max_depth.min(DEPTH_CEILING) as i16;
-        Self { levels: max, spare: Self::all_spare(max), max }
+        Self { levels: max, spare: Self::all_spare(max), options: 2 * Self::all_spare(max), max }
     }
 
     /// Keeps a document under 256 nested containers at the default depth.
@@ -35,7 +37,7 @@ impl Depth {
     pub fn total_only(max_depth: u16) -> Self {
         let depth = Self::new(max_depth);
         let max = depth.max + depth.spare;
-        Self { levels: max, spare: max, max }
+        Self { levels: max, spare: max, max, ..depth }
     }
 
     /// Levels entered in the current pointee.
@@ -79,6 +81,17 @@ impl Depth {
     #[inline]
     pub fn wrap(&mut self) -> Result<()> {
         self.spend(1)
+    }
+
+    #[inline]
+    pub fn enter_option(&mut self) -> Result<()> {
+        self.options -= 1;
+        if self.options < 0 { Err(self.exceeded()) } else { Ok(()) }
+    }
+
+    /// Whether a null may be stored inside this many `Some`s.
+    pub fn check_somes(mut self, somes: usize) -> Result<()> {
+        self.spend(somes.try_into().unwrap_or(i16::MAX))
     }
 
     /// Starts the count afresh for a pointee.

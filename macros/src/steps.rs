@@ -1,14 +1,19 @@
 //! The methods that call a type's migration steps by their index.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use crate::arguments::{Arguments, Kind, Step};
 
+/// Points errors at the user's function, while local names stay ours even inside their macros.
+fn at(step: &Step) -> Span {
+    Span::call_site().located_at(step.function.span())
+}
+
 /// Calls a step, whose `function` may or may not return a `Result`.
 fn call(step: &Step, function: TokenStream, argument: TokenStream) -> TokenStream {
-    quote_spanned! {step.function.span()=> {
+    quote_spanned! {at(step)=> {
         let __returned = #function(#argument);
         (&&__scylla::Of::value(&__returned)).outcome(__returned)
     }}
@@ -23,7 +28,7 @@ fn convert(step: &Step, arguments: &Arguments) -> TokenStream {
     let checks = checks
         .into_iter()
         .filter(|(applies, _)| *applies)
-        .map(|(_, check)| quote_spanned!(function.span()=> __scylla::#check(&__kind);));
+        .map(|(_, check)| quote_spanned!(at(step)=> __scylla::#check(&__kind);));
     // Only a type that an earlier step returned needs to be `'static`.
     let chained =
         arguments.steps.iter().any(|earlier| earlier.kind == Kind::Convert && earlier.to == step.from);
@@ -58,7 +63,7 @@ pub fn expand(arguments: &Arguments) -> TokenStream {
     };
     let typed = |step: &Step, helper: TokenStream| {
         let function = &step.function;
-        quote_spanned!(function.span()=> (__scylla::#helper(#function)))
+        quote_spanned!(at(step)=> (__scylla::#helper(#function)))
     };
     let edit = dispatch(Kind::Edit, &|step| call(step, typed(step, quote!(edit_step)), quote!(__document)))
         .into_iter();

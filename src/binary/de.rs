@@ -262,9 +262,6 @@ impl<'de> Deserializer<'de> {
     ) -> Result<V::Value> {
         let fields = strip.fields.unwrap_or_default();
         let detour = if self.input.at_plain_object() { None } else { Some(self.detour(how, fields)?) };
-        while how == Plain::Follows && matches!(self.input.peek_token()?, Token::Stamp(_)) {
-            self.input.token()?;
-        }
         strip = strip.with(self.strip_at(self.offset()));
         let token = self.token()?;
         let read = match (Keys::of(&token), token) {
@@ -458,7 +455,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         if !self.input.eat(tag::SOME) && self.input.at_named_some() {
             return self.named_some(visitor);
         }
-        self.nested(Depth::wrap, |de| visitor.visit_some(de))
+        self.nested(Depth::enter_option, |de| visitor.visit_some(de))
     }
 
     #[inline]

@@ -195,7 +195,7 @@ impl<'de> Deserializer<'de> {
             }
             Request::Enter(layer) => return self.enter_layer(layer, visitor),
             Request::Follow => {
-                let detour = self.detour(Plain::Follows, &[])?;
+                let detour = self.follow()?;
                 let read = visitor.visit_some(&mut *self);
                 self.come_back(detour);
                 return read;
@@ -247,8 +247,7 @@ impl<'de> Deserializer<'de> {
                     self.depth.enter_pointee()?;
                     continue;
                 }
-                // A marked type that follows a reference still has to see its stamp.
-                Token::Stamp(_) if how != Plain::Follows => continue,
+                Token::Stamp(_) => continue,
                 Token::Ref(id) => Some(self.definition(&Id::Number(id))?),
                 Token::Map(_) | Token::Record { .. } => self.named_target(start, how, fields)?,
                 _ => None,
@@ -262,6 +261,15 @@ impl<'de> Deserializer<'de> {
             self.depth.wrap()?;
             self.input.seek(target);
         }
+    }
+
+    fn follow(&mut self) -> Result<Detour> {
+        let header = self.header(Want::Version)?;
+        self.input.skip()?;
+        let detour = Detour { depth: self.depth, resume_at: Some(self.input.offset()) };
+        let target = self.definition(header.followed()?)?;
+        self.input.seek(target);
+        self.depth.wrap().map(|()| detour)
     }
 
     /// The offset of the definition of `id`, charged as a copy.

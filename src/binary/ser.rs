@@ -349,8 +349,9 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
             self.out.push(tag::SOME);
         }
         let start = self.out.len();
-        self.nested(Depth::wrap, value)?;
+        self.nested(|depth| if is_key { depth.wrap() } else { depth.enter_option() }, value)?;
         if !is_key && matches!(self.out.get(start), Some(&(tag::NULL | tag::SOME))) {
+            self.depth.check_somes(self.out.len() - start)?;
             self.out.insert(start, tag::SOME);
         }
         Ok(())

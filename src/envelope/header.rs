@@ -117,6 +117,11 @@ impl Header {
         self.type_name.is_some() || self.version.is_some()
     }
 
+    /// The id that a request to follow a reference is about.
+    pub fn followed(&self) -> Result<&Id> {
+        self.reference.as_ref().ok_or_else(|| Error::reference("expected a `$ref`"))
+    }
+
     /// The definition of which a reader of plain data should read a copy.
     pub fn copied(&self, how: Plain, fields: &[&str]) -> Option<&Id> {
         self.reference.as_ref().filter(|_| how != Plain::Shows && !fields.contains(&Marker::Ref.name()))

@@ -5,6 +5,9 @@ use std::any::type_name;
 use super::{Header, Layer, Marker, Reserved, is_derived};
 use crate::migrate;
 
+pub(crate) const DOTNET_HINT: &str =
+    "this looks like a .NET document, which loads with Settings::dotnet(true)";
+
 /// What a request for plain data does about an envelope.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(crate) enum Plain {

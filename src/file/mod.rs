@@ -42,13 +42,15 @@ pub struct Snapshot {
     settings: Settings,
     format: Format,
     bytes: Vec<u8>,
+    has_checksum: bool,
     test_load: Option<TestLoad>,
 }
 
 impl Snapshot {
     /// Takes the document out of a file's bytes, verifying, decrypting and decompressing it.
     pub fn open(bytes: Vec<u8>, settings: &Settings) -> Result<Self> {
-        let (format, bytes) = if container::resembles(&bytes) {
+        let has_checksum = container::resembles(&bytes);
+        let (format, bytes) = if has_checksum {
             container::unpack(bytes, settings)?
         } else {
             container::refuse_if_keyed(settings)?;
@@ -59,7 +61,7 @@ impl Snapshot {
                 false => (Format::Json, json::decode(&bytes)?.into_owned().into_bytes()),
             }
         };
-        Ok(Self { settings: settings.clone(), format, bytes, test_load: None })
+        Ok(Self { settings: settings.clone(), format, bytes, has_checksum, test_load: None })
     }
 
     /// As [`Snapshot::open`], for the file at `path`.
@@ -78,6 +80,11 @@ impl Snapshot {
     /// The document's encoding.
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// Whether it was opened from a container, whose checksum matched.
+    pub fn has_checksum(&self) -> bool {
+        self.has_checksum
     }
 
     /// The bare document.
@@ -203,6 +210,7 @@ impl Settings {
             settings: self.clone(),
             format: self.options.format,
             bytes: self.serialize(value)?,
+            has_checksum: false,
             test_load: None,
         })
     }

@@ -3,6 +3,7 @@
 //! A `Weak` in a cell is patched. A bare one, as `new_cyclic` makes, needs everything built a
 //! second time inside `new_cyclic`; that also sorts sets again, now that their members are whole.
 
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 
 use super::planned::{Round, finish_with, read_definition};
@@ -52,39 +53,47 @@ fn ops_of(node: usize) -> Result<&'static Ops> {
     loader(|loader| loader.nodes[node].ops.ok_or_else(|| loader.nodes[node].id.undefined()))
 }
 
-pub(super) fn finish(round: Round) -> Result<()> {
-    let linked_weakly = || {
-        loader(|loader| {
-            let weak = round.replaced.iter().filter_map(|&(node, held)| {
-                let (ops, stand_in) = (loader.nodes[node].ops?, loader.held[held as usize].as_ref()?);
-                ((ops.weak_count)(stand_in) > 0).then(|| ((ops.address)(stand_in), node))
-            });
-            weak.collect::<foldhash::HashMap<_, _>>()
-        })
-    };
-    let targets = linked_weakly();
-    if !targets.is_empty() {
-        loader(|loader| loader.patches.clone_from(&targets));
-        for &node in &round.finished {
-            let (ops, pointer) = (ops_of(node)?, loader(|loader| loader.erased(node).cloned()));
-            pointer.map(|pointer| session::in_mode(Mode::Patching, || (ops.walk)(&pointer))).transpose()?;
-        }
+/// Of these replaced pointers, the ones that still have weak links: their nodes, by address.
+fn linked_weakly(replaced: &[(usize, u32)]) -> HashMap<usize, usize> {
+    loader(|loader| {
+        let linked = replaced.iter().filter_map(|&(node, held)| {
+            let (ops, old) = (loader.nodes[node].ops?, loader.held[held as usize].as_ref()?);
+            ((ops.weak_count)(old) > 0).then(|| ((ops.address)(old), node))
+        });
+        linked.collect()
+    })
+}
+
+/// Moves the weak links in the cells inside `nodes` to the current pointers of `targets`.
+fn patch(nodes: &[usize], targets: &HashMap<usize, usize>) -> Result<()> {
+    loader(|loader| loader.patches.clone_from(targets));
+    for &node in nodes.iter().filter(|_| !targets.is_empty()) {
+        let (ops, pointer) = (ops_of(node)?, loader(|loader| loader.erased(node).cloned()));
+        pointer.map(|pointer| session::in_mode(Mode::Patching, || (ops.walk)(&pointer))).transpose()?;
     }
-    if !round.keyed && linked_weakly().is_empty() {
+    Ok(())
+}
+
+pub(super) fn finish(round: Round) -> Result<()> {
+    if round.replaced.is_empty() && !round.keyed {
         return Ok(());
     }
-    let cyclic: foldhash::HashSet<usize> = targets.into_values().collect();
+    patch(&round.finished, &linked_weakly(&round.replaced))?;
+    let cyclic: HashSet<usize> = linked_weakly(&round.replaced).into_values().collect();
+    if cyclic.is_empty() && !round.keyed {
+        return Ok(());
+    }
     let reported = session::state(|state| state.report.len());
     let built = build_again(&round.finished, &cyclic);
-    session::state(|state| {
+    let again = session::state(|state| {
         state.report.truncate(reported);
-        state.loader.plan().round = Round::default();
+        std::mem::take(&mut state.loader.plan().round)
     });
-    built
+    built.and_then(|()| patch(&round.finished, &linked_weakly(&again.replaced)))
 }
 
 /// Builds `nodes` in order, with the `new_cyclic` of each `cyclic` one around all before it.
-fn build_again(nodes: &[usize], cyclic: &foldhash::HashSet<usize>) -> Result<()> {
+fn build_again(nodes: &[usize], cyclic: &HashSet<usize>) -> Result<()> {
     let rest = match nodes.iter().rposition(|node| cyclic.contains(node)) {
         Some(last) => {
             let build = ops_of(nodes[last])?.build_cyclic;

@@ -151,7 +151,7 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
             .err()
             .and_then(|error| error.missing_root_field());
         if let Some(Sighting { request: Request::Struct(.., required), .. }) = &mut *self.seen.borrow_mut() {
-            required.extend(missing.map(str::to_owned));
+            required.extend(missing.filter(|field| fields.contains(field)).map(str::to_owned));
         }
         Err(stop())
     }

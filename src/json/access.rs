@@ -10,9 +10,9 @@ use serde::de::{
     self, DeserializeSeed, Deserializer, EnumAccess, IgnoredAny, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
-use super::de::{DOTNET_HINT, Document, Reader};
+use super::de::{Document, Reader};
 use super::lookahead;
-use crate::envelope::{Layer, Marker, Reserved, Strip, is_literal};
+use crate::envelope::{DOTNET_HINT, Layer, Marker, Reserved, Strip, is_literal};
 use crate::error::{Error, Result};
 use crate::migrate;
 use crate::text_key::TextKey;
@@ -121,7 +121,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Optional<'_, 'de, V> {
         let outer = document.depth;
         let read = document
             .depth
-            .wrap()
+            .enter_option()
             .and_then(|()| visitor.visit_some(Reader::new(inner, document).within(entered)));
         document.depth = outer;
         document.theirs(read)

@@ -13,7 +13,7 @@ use super::cursor::{Cursor, position_in, skip_space};
 use super::errors::from_serde_json;
 use super::{JsonSource, lookahead};
 use crate::envelope::protocol::{self, Request};
-use crate::envelope::{Header, Id, Layer, Marker, Plain, Strip, Unwrap, Want, is_type};
+use crate::envelope::{DOTNET_HINT, Header, Id, Layer, Marker, Plain, Strip, Unwrap, Want, is_type};
 use crate::error::{Error, Result};
 use crate::graph;
 use crate::index::Index;
@@ -21,9 +21,6 @@ use crate::limits::{Depth, Expansion};
 use crate::options::Options;
 use crate::session::Place;
 use crate::value::{Number, Value, Width};
-
-pub(super) const DOTNET_HINT: &str =
-    "this looks like a .NET document, which loads with Settings::dotnet(true)";
 
 /// What all the readers of one text share.
 pub(super) struct Document<'de> {
@@ -307,10 +304,12 @@ impl<'a, 'de, D: Deserializer<'de>> Reader<'a, 'de, D> {
                 self.raw()?.1.jump(start, |reader| reader.enter(Layer::Pointer, visitor))
             }
             Request::Enter(layer) => self.enter(layer, visitor),
-            Request::Follow => match self.document.detour_target(Plain::Follows, strip)? {
-                Some(target) => self.read_instead(target, |reader| visitor.visit_some(reader)),
-                None => Err(Error::reference("a `$ref` must stand alone in its object and name an `$id`")),
-            },
+            Request::Follow => {
+                let header = self.document.header(Want::Version);
+                let id = header.followed()?;
+                let target = self.document.definition(id, true)?.ok_or_else(|| id.undefined())?;
+                self.read_instead(target, |reader| visitor.visit_some(reader))
+            }
             _ => {
                 protocol::note_level(self.document.depth.level());
                 visitor.visit_newtype_struct(self)

@@ -239,11 +239,12 @@ impl<'s, 'a, F: Formatter> ser::Serializer for &'s mut Serializer<'a, F> {
     #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<()> {
         let (outer, start) = (self.depth, self.out.len());
-        self.depth.wrap()?;
+        self.depth.enter_option()?;
         value.serialize(&mut *self)?;
         self.depth = outer;
         if self.null.at == start {
             self.null = Null { at: start, somes: self.null.somes + 1, omissible: false };
+            self.depth.check_somes(self.null.somes)?;
             self.out.truncate(start);
             self.nested_null(self.null.somes);
         } else if is_type::<F, KeyStyle>() {

@@ -153,7 +153,10 @@ impl TypeInfo {
             Form::Wrapper(inner) if !named => inner(),
             _ => (None, false),
         };
-        if header.reference.as_ref().is_some_and(|id| id.is_numeric()) {
+        // Any other `$ref` may be the user's, in data from before the type was marked.
+        let has_own =
+            !matches!(self.declared.form, Form::Struct(Some(keys)) if !keys.contains(&Marker::Ref.name()));
+        if header.reference.as_ref().is_some_and(|id| id.is_numeric() || !has_own) {
             return Ok(if may_be_pointer { Owner::Inner } else { Owner::Reference });
         }
         let ours = named

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use serde::Deserializer;
 
 use super::convert::{Input, Stage};
+use super::info::Form;
 use super::marked::{LoadBody, Outcome};
 use super::report::note_step;
 use super::{Routes, Step, StepInfo, StepKind, TypeInfo};
+use crate::envelope::is_key;
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{Context, Value, capture};
+use crate::text_key::TextKey;
+use crate::value::{Context, Reader, Value, capture};
 use crate::{graph, session};
 
 /// What the markers said about a value.
@@ -155,6 +158,15 @@ impl Migration<'_> {
         self.conclude(step, outcome).map(|()| document)
     }
 
+    /// In a JSON key, a struct or a variant with a payload is stored as its text.
+    #[inline]
+    fn unquoted<D>(&self, document: Value) -> Value {
+        let is_wrapper = matches!(self.info.declared.form, Form::Wrapper(_));
+        let text =
+            document.as_str().filter(|text| !is_wrapper && text.starts_with(['{', '[']) && is_key::<D>());
+        text.and_then(|text| TextKey::transient(text).parsed().ok()).unwrap_or(document)
+    }
+
     fn document<T>(&self, step: Step, stage: Stage<T>) -> Result<Value> {
         stage.into_document()?.map_err(|cause| self.step_failed(step.info, &cause))
     }
@@ -178,7 +190,7 @@ impl Migration<'_> {
                     Stage::Today(self.conclude(*step, filled(None, |slot| convert(document, slot))?)?)
                 }
                 (_, _, Stage::Old(old)) => {
-                    self.conclude(*step, T::convert::<crate::value::Reader>(step.index, Input::Old(old))?)?
+                    self.conclude(*step, T::convert::<Reader>(step.index, Input::Old(old))?)?
                 }
                 (_, _, stage) => {
                     let document = self.document(*step, stage)?;
@@ -191,7 +203,7 @@ impl Migration<'_> {
         }
         let value = match stage {
             Stage::Today(value) => value,
-            stage => read_body(!steps.is_empty(), Context::new().reader(self.document(last, stage)?))?,
+            stage => read_body(!steps.is_empty(), reader(self.document(last, stage)?))?,
         };
         self.with(steps, value)
     }
@@ -214,10 +226,16 @@ impl Migration<'_> {
                 let converted = T::convert(first.index, Input::Stored(body))?;
                 self.conclude(*first, converted).and_then(|stage| self.rest(rest, stage, *first))
             }
-            _ => self.rest(steps, Stage::Document(capture(body)?), *first),
+            _ => self.rest(steps, Stage::Document(self.unquoted::<D>(capture(body)?)), *first),
         };
         migrated.map_err(Error::into_de)
     }
+}
+
+/// The value may have been a map key, which JSON quotes.
+#[inline]
+fn reader(document: Value) -> Reader {
+    Context { key: true, ..Context::new() }.reader(document)
 }
 
 /// Lets an added step, which knows `T` only as `Any`, work on one.
@@ -230,16 +248,13 @@ fn filled<'de, T: LoadBody<'de>>(
 }
 
 /// An old type may be plain, and so not know that `skip_defaults` left its zero fields out of JSON.
-pub(crate) fn restoring_zeros<R>(
-    mut document: Value,
-    read: impl Fn(crate::value::Reader) -> Result<R>,
-) -> Result<R> {
+pub(crate) fn restoring_zeros<R>(mut document: Value, read: impl Fn(Reader) -> Result<R>) -> Result<R> {
     if !session::options().omits_zeros() {
-        return read(Context::new().reader(document));
+        return read(reader(document));
     }
     let mut guess: Option<(&str, usize, Error)> = None;
     loop {
-        let error = match read(Context::new().reader(document.clone())) {
+        let error = match read(reader(document.clone())) {
             Ok(value) => return Ok(value),
             Err(error) => error,
         };

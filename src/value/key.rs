@@ -38,6 +38,11 @@ impl Key {
         }
     }
 
+    /// Whether the key is one of the [`markers`](crate::markers), and not a user's that looks like one.
+    pub fn is_marker(&self) -> bool {
+        self.marker().is_some()
+    }
+
     /// The key as a value.
     pub fn to_value(&self) -> Value {
         match &self.0 {

@@ -13,7 +13,7 @@ use serde::forward_to_deserialize_any;
 
 use super::{Key, Number, Object, Value};
 use crate::envelope::protocol::{self, Request};
-use crate::envelope::{Layer, Marker, Plain, Strip};
+use crate::envelope::{DOTNET_HINT, Layer, Marker, Plain, Strip};
 use crate::error::{Error, Result};
 use crate::filler::{self, Filler};
 use crate::limits::Depth;
@@ -283,7 +283,7 @@ impl<'de> Deserializer<'de> for Reader {
     }
 
     fn deserialize_option<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        self.context.depth.wrap()?;
+        self.context.depth.enter_option()?;
         match self.value {
             Value::Null => visitor.visit_none(),
             _ if self.context.cuts(&self.value) => visitor.visit_none(),
@@ -308,7 +308,11 @@ impl<'de> Deserializer<'de> for Reader {
                 visitor.visit_some(self)
             }
             Some(Request::Enter(layer)) => visitor.visit_some(self.enter(layer)),
-            Some(Request::Follow) => visitor.visit_some(self.past_markers(Plain::Follows, &[])?),
+            Some(Request::Follow) => {
+                self.context.depth.wrap()?;
+                visitor
+                    .visit_some(self.context.reader(graph::copy_definition(self.value.header().followed()?)?))
+            }
             Some(Request::Level) => {
                 protocol::note_level(self.context.depth.level());
                 visitor.visit_newtype_struct(self)
@@ -322,8 +326,14 @@ impl<'de> Deserializer<'de> for Reader {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        self.context.keyed |= !type_name::<V::Value>().starts_with("alloc::vec::Vec<");
-        self.unquoted()?.plain(Plain::Unwraps, &[])?.cut().bytes_as_array().visit(visitor)
+        let collection = type_name::<V::Value>();
+        self.context.keyed |=
+            !collection.starts_with("alloc::vec::Vec<") && !collection.starts_with("erased_serde::");
+        let reader = self.unquoted()?.plain(Plain::Unwraps, &[])?;
+        if reader.value.is_object() && reader.value.header().listed {
+            return Err(<Error as de::Error>::invalid_type(Unexpected::Map, &visitor).with_hint(DOTNET_HINT));
+        }
+        reader.cut().bytes_as_array().visit(visitor)
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {

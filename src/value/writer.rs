@@ -87,7 +87,7 @@ impl Serializer for Writer {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> Result<Value> {
-        self.0.wrap()?;
+        self.0.enter_option()?;
         value.serialize(self).map(Value::some)
     }
 

@@ -165,12 +165,9 @@ fn broken_references_are_errors_even_under_untagged() {
         &["`$ref` 4 has no `$id`"],
     );
     fails_to_load::<Vec<Shared<Rc<u8>>>>(&duplicate, ErrorKind::Reference, "[1]", &["duplicate `$id` 1"]);
-    fails_to_load::<Vec<Lenient>>(
-        &stored(r#"[{"$ref":4}]"#).as_array().unwrap()[..1].to_vec(),
-        ErrorKind::Reference,
-        "[0]",
-        &["no `$id`"],
-    );
+    for error in load_errors::<Lenient>(&stored(r#"{"$ref":4}"#)) {
+        assert_error(&error, ErrorKind::Reference, "", &["no `$id`"]);
+    }
     let shared = Shared(Rc::new(1u8));
     fails_to_load::<(Shared<Rc<u8>>, Shared<Rc<u16>>)>(
         &(&shared, &shared),

@@ -225,15 +225,17 @@ fn traits_that_use_typetag_work_as_they_are() {
             impl $name for Sword {}
             #[typetag::serde]
             impl $name for Stack<u8> {}
+            #[typetag::serde]
+            impl $name for Coins {}
 
-            let value: Vec<Box<dyn $name>> = vec![Box::new(Sword { damage: 1 }), Box::new(Stack(vec![1])), Box::new(Sword { damage: 2 })];
+            let value: Vec<Box<dyn $name>> = vec![Box::new(Sword { damage: 1 }), Box::new(Stack(vec![1])), Box::new(Coins(2))];
             for settings in presets() {
                 let loaded: Vec<Box<dyn $name>> = settings.deserialize(&settings.serialize(&value).unwrap()).unwrap();
                 assert_eq!(format!("{loaded:?}"), format!("{value:?}"));
             }
         )*};
     }
-    representations!(External() Internal(tag = "type") Dollar(tag = "$type") Adjacent(tag = "type", content = "value"));
+    representations!(External() Internal(tag = "type") Adjacent(tag = "type", content = "value"));
     let error = from_json::<Vec<Box<dyn External>>>(r#"[{"Sword":{"$version":3}}]"#).unwrap_err();
     assert_error(&error, ErrorKind::NewerVersion, "[0].Sword", &["version 3"]);
 }

@@ -1,0 +1,268 @@
+//! What versions, graphs and trait objects cost.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+
+use scylla_ser::graph::SharedCell;
+use scylla_ser::{from_slice_tagged, polymorphic, serializable, to_vec_tagged};
+use scylla_ser_benches::records::{Record, many, record, word};
+use scylla_ser_benches::{Bench, duration, fory, pair, print_table};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const COUNT: usize = 100_000;
+
+macro_rules! records {
+    ($($(#[$attribute:meta])* $name:ident { $health:ident })*) => {$(
+        $(#[$attribute])*
+        #[derive(Serialize, Deserialize)]
+        struct $name { id: u32, kind: u8, level: u16, $health: i32, x: f32, y: f32, alive: bool, owner: u64 }
+    )*};
+}
+
+records! {
+    #[serializable(alias = "Unit")]
+    Marked { health }
+
+    #[serializable(version = 2, alias = "Unit")]
+    #[migration(from = 1, to = 2, with = |unit| With { health: unit.health * 2, ..unit })]
+    With { health }
+
+    #[serializable(version = 2, alias = "Unit")]
+    #[migration(from = 1, to = 2, edit = |unit| _ = unit.rename("health", "hp"))]
+    Edited { hp }
+
+    #[serializable(version = 2, alias = "Unit")]
+    #[migration(from = 1, to = 2, convert = |Record { id, kind, level, health, x, y, alive, owner }| Converted { id, kind, level, hp: health, x, y, alive, owner })]
+    Converted { hp }
+}
+
+/// The usual reason for a `with` step: the old data lacks a field.
+#[serializable(version = 2, alias = "Unit")]
+#[migration(from = 1, to = 2, with = |unit| Grown { stamina: unit.health * 2, ..unit })]
+#[derive(Serialize, Deserialize)]
+struct Grown {
+    id: u32,
+    kind: u8,
+    level: u16,
+    health: i32,
+    stamina: i32,
+    x: f32,
+    y: f32,
+    alive: bool,
+    owner: u64,
+}
+
+fn ours<T: Serialize + DeserializeOwned>(bench: &mut Bench, workload: &str, codec: &'static str, value: &T) {
+    let bytes = to_vec_tagged(value).unwrap();
+    bench.codec(
+        workload,
+        codec,
+        || to_vec_tagged(value).ok(),
+        |bytes| from_slice_tagged(bytes).ok(),
+        |loaded: &T| to_vec_tagged(loaded).unwrap() == bytes,
+    );
+}
+
+fn versions(bench: &mut Bench) -> Vec<Vec<String>> {
+    let plain: Vec<Record> = many(COUNT, record);
+    let marked: Vec<Marked> = from_slice_tagged(&to_vec_tagged(&plain).unwrap()).unwrap();
+    ours(bench, "marked", "scylla plain", &plain);
+    ours(bench, "marked", "scylla", &marked);
+    let (old, current) = (
+        to_vec_tagged(&marked).unwrap(),
+        bench.figures("marked", "scylla").map_or(f64::NAN, |figures| figures.read),
+    );
+    macro_rules! migrate {
+        ($($name:literal $type:ty),*) => {
+            vec![$({
+                let time = bench.time("marked", $name, || from_slice_tagged::<Vec<$type>>(&old).unwrap());
+                vec![$name.into(), duration(time), format!("{:.2}", time / current)]
+            }),*]
+        };
+    }
+    migrate!("with" With, "with, adding a field" Grown, "convert" Converted, "edit" Edited)
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize)]
+struct Node {
+    name: String,
+    x: f32,
+    y: f32,
+    z: f32,
+    parent: Weak<RefCell<Node>>,
+    children: Vec<Rc<RefCell<Node>>>,
+}
+
+#[derive(fory::ForyStruct)]
+struct ForyNode {
+    name: String,
+    x: f32,
+    y: f32,
+    z: f32,
+    parent: fory::RcWeak<RefCell<ForyNode>>,
+    children: Vec<Rc<RefCell<ForyNode>>>,
+}
+
+/// A tree in which each node has five children.
+macro_rules! scene {
+    ($node:ident, $weak:expr) => {{
+        let nodes: Vec<_> = many(COUNT, |rng| {
+            Rc::new(RefCell::new($node {
+                name: word(rng),
+                x: rng.f32(),
+                y: rng.f32(),
+                z: rng.f32(),
+                parent: Default::default(),
+                children: vec![],
+            }))
+        });
+        for (at, node) in nodes.iter().enumerate().skip(1) {
+            node.borrow_mut().parent = $weak(Rc::downgrade(&nodes[(at - 1) / 5]));
+            nodes[(at - 1) / 5].borrow_mut().children.push(node.clone());
+        }
+        nodes[0].clone()
+    }};
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize)]
+struct Entity {
+    health: u32,
+    x: f32,
+    y: f32,
+    friends: Vec<Weak<RefCell<Entity>>>,
+}
+
+fn graphs(bench: &mut Bench) {
+    ours(bench, "scene tree", "scylla", &SharedCell(scene!(Node, std::convert::identity)));
+    fn linked(node: &Rc<RefCell<ForyNode>>) -> usize {
+        let child = |child: &Rc<RefCell<ForyNode>>| {
+            if child.borrow().parent.upgrade().is_some_and(|parent| Rc::ptr_eq(&parent, node)) {
+                linked(child)
+            } else {
+                0
+            }
+        };
+        1 + node.borrow().children.iter().map(child).sum::<usize>()
+    }
+    let (fory, root) = (fory!(true; ForyNode), scene!(ForyNode, fory::RcWeak::from_std));
+    bench.codec(
+        "scene tree",
+        "Fory",
+        || fory.serialize(&root).ok(),
+        |bytes| fory.deserialize(bytes).ok(),
+        |root| linked(root) == COUNT,
+    );
+
+    let world: Vec<_> = many(COUNT, |rng| {
+        SharedCell(Rc::new(RefCell::new(Entity {
+            health: rng.u32(..100),
+            x: rng.f32(),
+            y: rng.f32(),
+            friends: vec![],
+        })))
+    });
+    let mut rng = fastrand::Rng::with_seed(1);
+    for entity in &world {
+        entity.borrow_mut().friends = (0..3).map(|_| Rc::downgrade(&world[rng.usize(..COUNT)])).collect();
+    }
+    ours(bench, "cross-linked world", "scylla", &world);
+}
+
+#[polymorphic]
+trait Item {}
+
+#[typetag::serde]
+trait TaggedItem {}
+
+macro_rules! items {
+    ($($name:ident $fields:tt)*) => {$(
+        #[derive(Serialize, Deserialize)]
+        struct $name $fields
+        #[polymorphic]
+        impl Item for $name {}
+        #[typetag::serde]
+        impl TaggedItem for $name {}
+    )*};
+}
+
+items! {
+    Weapon { name: String, damage: u32, durability: f32, two_handed: bool }
+    Potion { healing: f32, charges: u8, poisoned: bool }
+    Armour { name: String, defence: u16, weight: f32, slot: u8 }
+}
+
+macro_rules! loot {
+    ($trait:ident) => {
+        many::<Box<dyn $trait>, Vec<_>>(COUNT, |rng| match rng.u8(..3) {
+            0 => Box::new(Weapon {
+                name: word(rng),
+                damage: rng.u32(..500),
+                durability: rng.f32(),
+                two_handed: rng.bool(),
+            }),
+            1 => Box::new(Potion { healing: rng.f32(), charges: rng.u8(..9), poisoned: rng.bool() }),
+            _ => Box::new(Armour {
+                name: word(rng),
+                defence: rng.u16(..500),
+                weight: rng.f32(),
+                slot: rng.u8(..6),
+            }),
+        })
+    };
+}
+
+fn objects(bench: &mut Bench) {
+    ours(bench, "trait objects", "scylla", &loot!(Item));
+    let tagged = loot!(TaggedItem);
+    let bytes = bincode::serialize(&tagged).unwrap();
+    let equal = |loaded: &Vec<Box<dyn TaggedItem>>| bincode::serialize(loaded).unwrap() == bytes;
+    bench.codec(
+        "trait objects",
+        "typetag over bincode",
+        || bincode::serialize(&tagged).ok(),
+        |bytes| bincode::deserialize(bytes).ok(),
+        equal,
+    );
+    bench.codec(
+        "trait objects",
+        "typetag over rmp-serde",
+        || rmp_serde::to_vec_named(&tagged).ok(),
+        |bytes| rmp_serde::from_slice(bytes).ok(),
+        equal,
+    );
+}
+
+fn main() {
+    let mut bench = Bench::default();
+    let migrations = versions(&mut bench);
+    graphs(&mut bench);
+    objects(&mut bench);
+
+    let comparisons = [
+        ("marked", "scylla plain"),
+        ("scene tree", "Fory"),
+        ("cross-linked world", "-"),
+        ("trait objects", "typetag over bincode"),
+        ("trait objects", "typetag over rmp-serde"),
+    ];
+    let rows = comparisons.into_iter().filter_map(|(workload, peer)| {
+        let (ours, ratios) = (bench.figures(workload, "scylla")?, bench.ratios(workload, "scylla", &[peer]));
+        let size = ratios.map_or("-".into(), |[.., size]| format!("{:.2}", 1.0 / size));
+        Some(vec![
+            workload.into(),
+            duration(ours.write),
+            duration(ours.read),
+            peer.into(),
+            pair(ratios),
+            size,
+        ])
+    });
+    print_table(
+        &["100,000 of", "Write", "Read", "Peer", "Its time over ours, write / read", "Our size over its"],
+        rows,
+    );
+    print_table(&["100,000 old records, by", "Read", "Over a current load"], migrations);
+}

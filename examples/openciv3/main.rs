@@ -1,0 +1,30 @@
+//! Takes a real save of the game OpenCiv3 through every preset, and migrates its tiles.
+//!
+//! `cargo run --release --example openciv3 -- path/to/c7-static-map-save.json`
+
+mod model;
+
+use model::{LaterSave, Save};
+use scylla_ser::{Format, Settings};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let path = std::env::args_os().nth(1).ok_or("give the path of an OpenCiv3 save")?;
+    let save: Save = scylla_ser::load(path)?;
+    let presets = [
+        ("JSON", Settings::default()),
+        ("binary", Settings::default().format(Format::Binary)),
+        ("compact", Settings::compact_binary()),
+    ];
+    for (name, settings) in presets {
+        let bytes = settings.serialize(&save)?;
+        let equal = settings.deserialize::<Save>(&bytes)? == save;
+        let (later, report) = settings.deserialize_with_report::<LaterSave>(&bytes)?;
+        let (tiles, migrated) =
+            (later.game_data.map.tiles.len(), report.steps.first().map_or(0, |step| step.count));
+        println!(
+            "{name}: {} bytes, comes back equal: {equal}, {migrated} of {tiles} tiles migrate",
+            bytes.len()
+        );
+    }
+    Ok(())
+}

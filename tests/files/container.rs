@@ -1,0 +1,98 @@
+use scylla_ser::{ErrorKind, Settings};
+
+use crate::common::*;
+
+fn sample() -> Vec<String> {
+    vec!["a long and repetitive line".repeat(3); 3]
+}
+
+fn containers() -> Vec<Settings> {
+    let all = vec![Settings::compact_binary()];
+    #[cfg(feature = "compression")]
+    let all = [all, vec![binary().compress(true), Settings::default().compress(true)]].concat();
+    #[cfg(feature = "encryption")]
+    let all =
+        all.into_iter().flat_map(|settings| [settings.clone().encryption_key([1; 32]), settings]).collect();
+    all
+}
+
+#[test]
+fn every_single_byte_change_and_truncation_is_detected() {
+    for settings in containers() {
+        let file = settings.pack(&sample()).unwrap();
+        assert_eq!(settings.unpack::<Vec<String>>(&file).unwrap(), sample());
+        let kind = |bytes: &[u8]| settings.unpack::<Vec<String>>(bytes).unwrap_err().kind();
+        for at in 0..file.len() {
+            assert_eq!(kind(&file[..at]), ErrorKind::Corrupt, "cut at {at}");
+            for change in 1..=255 {
+                let mut damaged = file.clone();
+                damaged[at] ^= change;
+                assert_eq!(kind(&damaged), ErrorKind::Corrupt, "changed at {at}");
+            }
+        }
+        assert_eq!([kind(&[&file[..], &[0]].concat()), kind(&vec![0; file.len()])], [ErrorKind::Corrupt; 2]);
+    }
+}
+
+/// Changes a header and mends the checksum, as an attacker or a later release could.
+fn forged(mut file: Vec<u8>, at: usize, bytes: &[u8]) -> Vec<u8> {
+    file[at..at + bytes.len()].copy_from_slice(bytes);
+    let checksum = crc32fast::hash(&[&file[..26], &file[30..]].concat());
+    file[26..30].copy_from_slice(&checksum.to_le_bytes());
+    file
+}
+
+#[test]
+fn a_later_container_asks_for_an_update() {
+    for (at, byte) in [(8, 2), (9, 8)] {
+        let error = binary().unpack::<u8>(&forged(binary().pack(&1u8).unwrap(), at, &[byte])).unwrap_err();
+        assert_error(&error, ErrorKind::NewerVersion, "", &["newer scylla_ser"]);
+    }
+}
+
+#[cfg(not(all(feature = "compression", feature = "encryption")))]
+#[test]
+fn a_missing_feature_is_named() {
+    let (flag, feature) =
+        if cfg!(feature = "compression") { (4, "`encryption`") } else { (2, "`compression`") };
+    let error = binary().unpack::<u8>(&forged(binary().pack(&1u8).unwrap(), 9, &[flag])).unwrap_err();
+    assert_error(&error, ErrorKind::Unsupported, "", &[feature]);
+}
+
+#[cfg(feature = "compression")]
+#[test]
+fn decompressed_size_is_limited() {
+    let (settings, zeros) = (binary().compress(true), vec![0u8; 100_000]);
+    let file = settings.pack(&zeros).unwrap();
+    assert!(file.len() < 1000 && binary().max_input(100_005).unpack::<Vec<u8>>(&file).unwrap() == zeros);
+    assert_error(
+        &binary().max_input(100_004).unpack::<Vec<u8>>(&file).unwrap_err(),
+        ErrorKind::Limit,
+        "",
+        &["max_input"],
+    );
+    for stated in [1u64 << 29, 100_006, 10] {
+        assert_eq!(
+            binary().unpack::<Vec<u8>>(&forged(file.clone(), 10, &stated.to_le_bytes())).unwrap_err().kind(),
+            ErrorKind::Corrupt
+        );
+    }
+}
+
+#[cfg(feature = "encryption")]
+#[test]
+fn each_key_problem_has_its_own_message() {
+    let keyed = binary().encryption_key([1; 32]);
+    let file = keyed.pack(&sample()).unwrap();
+    assert!(file != keyed.pack(&sample()).unwrap() && !String::from_utf8_lossy(&file).contains("line"));
+    let cases = [
+        (binary().encryption_key([2; 32]), file.clone(), "wrong key"),
+        (keyed.clone(), forged(file.clone(), 9, &[5]), "tampered"),
+        (binary(), file, "give its key"),
+        (keyed.clone(), binary().pack(&sample()).unwrap(), "not encrypted"),
+        (keyed, b"[]".to_vec(), "not encrypted"),
+    ];
+    for (settings, file, words) in cases {
+        assert_error(&settings.unpack::<Vec<String>>(&file).unwrap_err(), ErrorKind::Key, "", &[words]);
+    }
+}
