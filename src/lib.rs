@@ -17,6 +17,7 @@ mod filler;
 pub mod graph;
 #[cfg(feature = "guard")]
 pub mod guard;
+pub mod guide;
 mod index;
 mod json;
 mod limits;
