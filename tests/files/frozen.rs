@@ -1,1 +1,92 @@
+use std::path::PathBuf;
+use std::rc::Rc;
 
+use scylla_ser::{Settings, Value};
+
+use crate::resave;
+use crate::specimen::{self, Plain, World};
+
+fn path(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests", "frozen", name].iter().collect()
+}
+
+fn load<T: serde::de::DeserializeOwned>(name: &str, settings: &Settings) -> T {
+    settings.load(path(name)).unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[test]
+fn plain_data_loads() {
+    for name in ["plain.json", "plain.bin", "plain-compact.bin", "plain.sav"] {
+        assert_eq!(load::<Plain>(name, &Settings::default()), specimen::plain(), "{name}");
+    }
+}
+
+#[cfg(feature = "compression")]
+#[test]
+fn compressed_files_load() {
+    for name in ["plain-lz4.sav", "plain-json-lz4.sav"] {
+        assert_eq!(load::<Plain>(name, &Settings::default()), specimen::plain(), "{name}");
+    }
+}
+
+#[cfg(all(feature = "compression", feature = "encryption"))]
+#[test]
+fn encrypted_files_load() {
+    for name in ["plain-key.sav", "plain-json-lz4-key.sav"] {
+        assert_eq!(load::<Plain>(name, &Settings::default().encryption_key([7; 32])), specimen::plain());
+    }
+}
+
+#[test]
+fn graphs_load_with_their_identity() {
+    let files = [("world.json", 2), ("world.bin", 2), ("world-v1.json", 2), ("ring.json", 60), ("ring.bin", 60)];
+    for (name, size) in files {
+        let world: World = load(name, &Settings::default().dotnet(name == "world-v1.json"));
+        assert_eq!(world.rooms.len(), size, "{name}");
+        for (at, room) in world.rooms.iter().enumerate() {
+            let room = room.borrow();
+            assert!(Rc::ptr_eq(&room.exits[0], &world.rooms[(at + 1) % size]), "{name}");
+            assert!(Rc::ptr_eq(&room.parent.upgrade().unwrap(), &world.rooms[0]), "{name}");
+            assert_eq!((&*room.name, Rc::strong_count(&room.name)), ("cave", size), "{name}");
+        }
+        assert_eq!(format!("{:?}", world.loot), format!("{:?}", specimen::world(1).loot), "{name}");
+        assert_eq!(format!("{:?}", world.relics[0]), "Sword { damage: 99 }", "{name}");
+        assert!(Rc::ptr_eq(&world.relics[0], &world.relics[1]), "{name}");
+    }
+}
+
+#[test]
+fn rare_tags_mean_what_their_json_says() {
+    let document: Value = load("rare-tags.bin", &Settings::default());
+    let expected = std::fs::read_to_string(path("rare-tags.json")).unwrap();
+    assert_eq!(scylla_ser::to_json(&document).unwrap(), expected.trim_end());
+}
+
+#[test]
+fn changed_and_cut_files_are_refused_or_load_and_save_again() {
+    type Check = fn(&[u8]) -> bool;
+    let cases: [(Check, &[&str]); 6] = [
+        (resave::binary_value, &["rare-tags.bin", "plain-compact.bin", "world.bin"]),
+        (resave::binary_typed, &["plain.bin", "plain-compact.bin"]),
+        (resave::binary_graph, &["world.bin", "ring.bin"]),
+        (resave::json_envelopes, &["plain.json", "world.json", "world-v1.json"]),
+        (resave::container, &["plain.sav"]),
+        (resave::token_readers, &["rare-tags.bin", "world.bin", "world.json"]),
+    ];
+    let mut random = fastrand::Rng::with_seed(8);
+    for (check, names) in cases {
+        for name in names {
+            let file = std::fs::read(path(name)).unwrap();
+            assert!(check(&file), "{name}");
+            for _ in 0..300 {
+                let mut changed = file.clone();
+                for _ in 0..random.usize(1..4) {
+                    let other = if random.bool() { random.u8(..) } else { file[random.usize(..file.len())] };
+                    changed[random.usize(..file.len())] = other;
+                }
+                check(&changed);
+                check(&file[..random.usize(..file.len())]);
+            }
+        }
+    }
+}
