@@ -152,8 +152,12 @@ impl Expansion {
 
     #[inline]
     pub fn spend(&mut self, bytes: usize) -> Result<()> {
-        self.0 = self.0.checked_sub(bytes).ok_or_else(Self::exceeded)?;
-        Ok(())
+        if self.try_spend(bytes) { Ok(()) } else { Err(Self::exceeded()) }
+    }
+
+    #[inline]
+    pub fn try_spend(&mut self, bytes: usize) -> bool {
+        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
     }
 
     #[cold]

@@ -14,6 +14,7 @@ use crate::extensions::Extensions;
 use crate::graph::{Loader, Saver};
 use crate::migrate::{Journal, TypeInfo};
 use crate::options::Options;
+use crate::poly::object::Direct;
 use crate::poly::table::TraitTable;
 use crate::value::Value;
 
@@ -84,6 +85,8 @@ pub(crate) struct State {
     pub header: Header,
     /// A reader's answer to a request for its whole value.
     pub captured: Value,
+    /// A trait object's read from binary, on its way to the format and back.
+    pub direct: Option<Direct>,
     /// The `$version` met among the keys of a struct with flattened fields.
     pub flattened_version: Option<u64>,
     /// While tracing: what the type being asked is, beyond what serde tells.

@@ -8,12 +8,10 @@ use serde::{Deserialize, Serialize};
 /// Declares structs that every codec can store.
 #[macro_export]
 macro_rules! portable {
-    ($($(#[$attribute:meta])* struct $name:ident { $($(#[$field_attribute:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
+    ($($(#[$attribute:meta])* struct $name:ident $fields:tt)*) => {$(
         #[derive(Serialize, Deserialize, fory::ForyStruct, savefile::prelude::Savefile, Debug, PartialEq, Clone)]
         $(#[$attribute])*
-        pub struct $name {
-            $($(#[$field_attribute])* pub $field: $type),*
-        }
+        pub struct $name $fields
     )*};
 }
 
@@ -37,7 +35,7 @@ pub enum Rarity {
 }
 
 portable! {
-    struct Record { id: u32, kind: u8, level: u16, health: i32, x: f32, y: f32, alive: bool, owner: u64 }
+    struct Record { pub id: u32, pub kind: u8, pub level: u16, pub health: i32, pub x: f32, pub y: f32, pub alive: bool, pub owner: u64 }
 
     struct Item { name: String, count: u16, durability: Option<f32>, rarity: Rarity, enchantment: Option<String> }
     struct Player {
@@ -45,12 +43,12 @@ portable! {
         inventory: Vec<Item>, quests_done: Vec<u32>, hardcore: bool,
     }
 
-    struct Vec3 { x: f32, y: f32, z: f32 }
-    struct Triangle { v0: Vec3, v1: Vec3, v2: Vec3, normal: Vec3 }
+    struct Vec3 { pub x: f32, pub y: f32, pub z: f32 }
+    struct Triangle { pub v0: Vec3, pub v1: Vec3, pub v2: Vec3, pub normal: Vec3 }
 
-    struct Arrays { heights: Vec<f32>, tiles: Vec<u16>, fog: Vec<u8>, stamps: Vec<u64> }
-    struct Maps { by_name: HashMap<String, u32>, by_id: HashMap<u32, Vec3> }
-    struct Message { sender: String, text: String, tick: u64, position: Vec3, urgent: bool }
+    struct Arrays { pub heights: Vec<f32>, pub tiles: Vec<u16>, pub fog: Vec<u8>, pub stamps: Vec<u64> }
+    struct Maps { pub by_name: HashMap<String, u32>, pub by_id: HashMap<u32, Vec3> }
+    struct Message { pub sender: String, pub text: String, pub tick: u64, pub position: Vec3, pub urgent: bool }
 }
 
 pub fn word(rng: &mut Rng) -> String {

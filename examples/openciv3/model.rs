@@ -7,22 +7,20 @@ use serde::{Deserialize, Serialize};
 /// Declares the types with the C# game's names, and fails on any field that they lack. The
 /// benchmarks use them too, and switch on `peers`.
 macro_rules! stored {
-    ($($(#[$attribute:meta])* struct $name:ident { $($(#[$field_attribute:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
+    ($($(#[$attribute:meta])* struct $name:ident $fields:tt)*) => {$(
         $(#[$attribute])*
         #[derive(Serialize, Deserialize, Debug, PartialEq, Clone)]
         #[cfg_attr(feature = "peers", derive(fory::ForyStruct, savefile::prelude::Savefile))]
         #[serde(rename_all = "camelCase", deny_unknown_fields)]
-        pub struct $name {
-            $($(#[$field_attribute])* pub $field: $type),*
-        }
+        pub struct $name $fields
     )*};
 }
 
 stored! {
-    struct Save { version: String, game_data: GameData }
+    struct Save { version: String, pub game_data: GameData }
 
     struct GameData {
-        turn: i32, map: Map, map_units: Vec<String>, rng: Empty, players: Vec<String>,
+        turn: i32, pub map: Map, map_units: Vec<String>, rng: Empty, players: Vec<String>,
         terrain_types: Vec<Terrain>, resources: Vec<Resource>, unit_prototypes: BTreeMap<String, Unit>,
         cities: Vec<String>, experience_levels: Vec<Experience>, default_experience_level_key: String,
         fortification_bonus: Bonus, river_crossing_bonus: Bonus, city_level1_defense_bonus: Bonus,
@@ -32,7 +30,7 @@ stored! {
     }
 
     struct Map {
-        num_tiles_wide: i32, num_tiles_tall: i32, tiles: Vec<Tile>, relative_mod_path: String,
+        num_tiles_wide: i32, num_tiles_tall: i32, pub tiles: Vec<Tile>, relative_mod_path: String,
         wrap_horizontally: bool, wrap_vertically: bool, terrain_types: Vec<String>, barbarian_camps: Vec<String>,
     }
 

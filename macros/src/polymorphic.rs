@@ -141,11 +141,11 @@ fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<TokenStream> {
             bare_name: #bare_name,
             old_names: &[#(#old_names),*],
             type_info: || (&&__scylla::Of::<#this>::NEW).marked(),
-            load: |stored, body, slot| {
-                let value = (&&__scylla::Of::<#this>::NEW).read_object(stored, body)?;
-                let mut value = ::core::option::Option::Some(::std::boxed::Box::new(value));
+            load: |version, body| (&&__scylla::Of::<#this>::NEW).read_object(version, body),
+            load_binary: |version, body| (&&__scylla::Of::<#this>::NEW).read_object(version, body),
+            deliver: |loaded, slot| {
+                let mut value = loaded.downcast::<#this>().ok();
                 #(#coercions.deliver(&mut value, slot);)*
-                ::core::result::Result::Ok(())
             },
             dead: |slot| { #(#coercions.deliver_dead(slot);)* },
             stamps: ::std::sync::OnceLock::new(),

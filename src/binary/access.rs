@@ -59,7 +59,8 @@ fn locate(error: Error, fields: &[&str], index: usize, offset: usize) -> Error {
     }
 }
 
-impl<'de> SeqAccess<'de> for Items<'_, 'de> {
+// On the reference, since serde's own impl for `&mut A` does not get inlined.
+impl<'de> SeqAccess<'de> for &mut Items<'_, 'de> {
     type Error = Error;
 
     #[inline(always)]
@@ -82,7 +83,7 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de> {
 
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        (self.len != Self::OPEN).then(|| self.len - self.read)
+        (self.len != Items::OPEN).then(|| self.len - self.read)
     }
 }
 
@@ -113,7 +114,7 @@ impl<'de> Run<'de> {
     }
 }
 
-impl<'de> SeqAccess<'de> for Run<'de> {
+impl<'de> SeqAccess<'de> for &mut Run<'de> {
     type Error = Error;
 
     #[inline(always)]
@@ -126,6 +127,11 @@ impl<'de> SeqAccess<'de> for Run<'de> {
                 Err(locate(error, &[], before / self.width, self.offset + before))
             }
         }
+    }
+
+    #[inline(always)]
+    fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        self.next_element_seed(std::marker::PhantomData)
     }
 
     #[inline]
@@ -199,6 +205,8 @@ pub(super) struct Entries<'a, 'de> {
     name: &'static str,
     /// The current key, for an error's path.
     key: Current<'de>,
+    /// The struct's fields that have not come yet, while all come in order.
+    expected: &'static [&'static str],
 }
 
 #[derive(Clone, Copy)]
@@ -212,7 +220,34 @@ enum Current<'de> {
 impl<'a, 'de> Entries<'a, 'de> {
     #[inline]
     pub fn new(de: &'a mut Deserializer<'de>, keys: Keys, strip: Strip, name: &'static str) -> Self {
-        Self { de, keys, strip, name, key: Current::Marker }
+        Self { de, keys, strip, name, key: Current::Marker, expected: strip.fields.unwrap_or_default() }
+    }
+
+    /// Takes the next key if it can be seen at a glance to be the user's own text.
+    #[inline(always)]
+    fn ordinary_key(&mut self) -> Option<&'de str> {
+        let key = match &mut self.keys {
+            _ if self.de.reporting => return None,
+            Keys::Fields(fields) => {
+                let key = *self.de.input.fields.get(fields.clone().next()?)?;
+                if key.starts_with('$') || !self.de.expansion.try_spend(key.len()) {
+                    return None;
+                }
+                fields.start += 1;
+                key
+            }
+            Keys::Open => {
+                let (&key, later) = self.expected.split_first()?;
+                if key.starts_with('$') || !self.de.input.eat_property(key) {
+                    return None;
+                }
+                self.expected = later;
+                key
+            }
+            Keys::Counted(_) => return None,
+        };
+        self.key = Current::Text(key);
+        Some(key)
     }
 
     /// As [`Keys::next`], with the key as the visitor is to see it.
@@ -260,13 +295,19 @@ impl<'a, 'de> Entries<'a, 'de> {
         Ok(shown)
     }
 
+    /// Skipped markers would make the count too high, and transcoders pass it on as exact.
+    #[inline]
+    fn exact_len(&self) -> Option<usize> {
+        self.keys.len().filter(|_| !self.strip.hides_any())
+    }
+
     pub fn next_name(&mut self) -> Result<Option<&'de str>> {
         self.next()?.map(|key| key.ok_or_else(|| Error::data("a variant's name is not a string"))).transpose()
     }
 
     #[inline]
     pub fn end(mut self) -> Result<()> {
-        if self.next()?.is_some() {
+        if self.keys.len() != Some(0) && self.next()?.is_some() {
             return Err(Error::data("invalid length: more entries than the type takes"));
         }
         self.de.depth.check()
@@ -294,13 +335,17 @@ impl<'a, 'de> Entries<'a, 'de> {
     }
 }
 
-impl<'de> MapAccess<'de> for Entries<'_, 'de> {
+impl<'de> MapAccess<'de> for &mut Entries<'_, 'de> {
     type Error = Error;
 
-    #[inline]
+    #[inline(always)]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         let start = self.de.offset();
-        let key = match self.next() {
+        let next = match self.ordinary_key() {
+            Some(key) => Ok(Some(Some(key))),
+            None => self.next(),
+        };
+        let key = match next {
             Ok(None) => return Ok(None),
             Ok(Some(Some(text))) => seed.deserialize(TextKey::borrowed(text)),
             // A derived struct would take a number for the index of a field.
@@ -313,16 +358,25 @@ impl<'de> MapAccess<'de> for Entries<'_, 'de> {
         key.map(Some).map_err(|error| error.at_offset(start))
     }
 
-    #[inline]
+    #[inline(always)]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         let start = self.de.offset();
         seed.deserialize(&mut *self.de).map_err(|error| self.locate(error, start))
     }
 
+    #[inline(always)]
+    fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
+        self.next_key_seed(std::marker::PhantomData)
+    }
+
+    #[inline(always)]
+    fn next_value<V: de::Deserialize<'de>>(&mut self) -> Result<V> {
+        self.next_value_seed(std::marker::PhantomData)
+    }
+
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        // Skipped markers would make the count too high, and transcoders pass it on as exact.
-        self.keys.len().filter(|_| !self.strip.hides_any())
+        self.exact_len()
     }
 }
 
@@ -398,7 +452,7 @@ impl<'de> MapAccess<'de> for Prefixed<'_, 'de> {
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         self.shown = self.markers.iter_mut().find_map(Option::take);
         let key = self.shown.map(|(marker, ..)| marker.name()).or_else(|| self.payload.take());
-        let Some(key) = key else { return self.fields.next_key_seed(seed) };
+        let Some(key) = key else { return (&mut self.fields).next_key_seed(seed) };
         self.fields.key = if Marker::of(key).is_some() { Current::Marker } else { Current::Text(key) };
         seed.deserialize(TextKey::borrowed(key)).map(Some)
     }
@@ -407,12 +461,12 @@ impl<'de> MapAccess<'de> for Prefixed<'_, 'de> {
         match self.shown.take() {
             Some((Marker::Type, _, name)) => seed.deserialize(BorrowedStrDeserializer::new(name)),
             Some((_, number, _)) => seed.deserialize(U64Deserializer::new(number)),
-            None => self.fields.next_value_seed(seed),
+            None => (&mut self.fields).next_value_seed(seed),
         }
     }
 
     fn size_hint(&self) -> Option<usize> {
-        Some(self.markers.iter().flatten().count() + self.payload.iter().len() + self.fields.size_hint()?)
+        Some(self.markers.iter().flatten().count() + self.payload.iter().len() + self.fields.exact_len()?)
     }
 }
 

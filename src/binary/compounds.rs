@@ -4,7 +4,7 @@ use serde::ser::{Serialize, SerializeMap};
 
 use super::output::Output;
 use super::ser::{NOWHERE, Serializer};
-use super::tables::{Kind, UNLISTED};
+use super::tables::{Kind, REMEMBERED_KEYS, UNLISTED};
 use super::{runs, tag};
 use crate::compound::{impl_fields, impl_items};
 use crate::envelope::{Marker, VersionKeys, protocol};
@@ -227,6 +227,7 @@ impl<'s, 'a> Entries<'s, 'a> {
     fn key<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<()> {
         self.written += 1;
         (self.ser.key_at, self.ser.type_at) = (self.ser.out.len(), NOWHERE);
+        self.ser.in_large_map = self.announced.is_some_and(|len| len > REMEMBERED_KEYS);
         let written = key.serialize(&mut *self.ser);
         self.ser.key_at = NOWHERE;
         written?;

@@ -11,7 +11,7 @@ use super::access::{Entries, Items, Prefixed, Run, Variant};
 use super::input::{Input, Token, decimal_text};
 use super::lookahead::Keys;
 use super::tag;
-use crate::envelope::protocol::{self, Request};
+use crate::envelope::protocol::Request;
 use crate::envelope::{Layer, Marker, Plain, Strip, Unwrap, is_derived};
 use crate::error::{Error, Result};
 use crate::index::Index;
@@ -146,9 +146,8 @@ impl<'de> Deserializer<'de> {
             return false;
         };
         layout.asked_by = (fields.as_ptr().addr(), visitor.as_ptr().addr());
-        layout.positional = !layout.has_dollars
-            && self.input.fields[layout.fields.clone()] == *fields
-            && (visitor == protocol::DERIVED || is_derived(visitor));
+        layout.positional =
+            !layout.has_dollars && self.input.fields[layout.fields.clone()] == *fields && is_derived(visitor);
         layout.positional
     }
 
@@ -192,6 +191,9 @@ impl<'de> Deserializer<'de> {
     /// The next token of plain data, after any markers. For scalars, which need no way back in.
     #[inline(never)]
     fn scalar(&mut self) -> Result<Token<'de>> {
+        if self.input.peek() == Some(tag::STRING) {
+            return self.token();
+        }
         let token = self.input.peek_token()?;
         if !matches!(
             token,
@@ -391,6 +393,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.input.payload_of::<8>(tag::F64) {
             Some(bytes) => visitor.visit_f64(LittleEndian::read_f64(bytes)),
+            None if self.input.eat(tag::F32_ZERO) => visitor.visit_f64(0.0),
             None => self.other_number(visitor, Number::visit_f64),
         }
     }
@@ -520,7 +523,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        if self.eat_layout(fields, if name == protocol::DERIVED { name } else { type_name::<V>() }) {
+        if self.eat_layout(fields, type_name::<V>()) {
             return self.items(Some(fields.len()), fields, visitor);
         }
         self.by_name(Plain::Unwraps, name, Strip::of_struct(fields), visitor)

@@ -47,6 +47,13 @@ pub(crate) struct StoredStamp<'de> {
     pub wraps: bool,
 }
 
+/// The address of the stamp of a marked type that a stored one is known to belong to.
+#[derive(Clone, Copy, Default)]
+pub(super) struct StampOwner {
+    pub at_same_version: usize,
+    pub at_other_version: usize,
+}
+
 #[derive(Clone, Default)]
 pub(super) struct Layout {
     pub defined: bool,
@@ -64,8 +71,7 @@ pub(crate) struct Input<'de> {
     pub(super) layouts: Vec<Layout>,
     pub(crate) fields: Vec<&'de str>,
     pub(super) names: Vec<&'de str>,
-    /// Each with the address of a marked type's stamp that is known to equal it.
-    pub(super) stamps: Vec<(StoredStamp<'de>, usize)>,
+    pub(super) stamps: Vec<(StoredStamp<'de>, StampOwner)>,
 }
 
 #[cold]
@@ -296,7 +302,7 @@ impl<'de> Input<'de> {
             version: (version != 0).then_some(version),
             wraps: flags & tag::STAMP_WRAPS != 0,
         };
-        define(&mut self.stamps, number, (stamp, 0), "stamp")?;
+        define(&mut self.stamps, number, (stamp, StampOwner::default()), "stamp")?;
         Ok(Token::Stamp(stamp))
     }
 
@@ -396,6 +402,20 @@ impl<'de> Input<'de> {
             _ => return Ok(None),
         };
         utf8(self.take(len)?).map(Some)
+    }
+
+    /// Takes the next key if it is `name`, spelled out.
+    #[inline(always)]
+    pub(super) fn eat_property(&mut self, name: &str) -> bool {
+        let [tag::PROPERTY_NAME, len @ ..0x80, rest @ ..] = self.rest else { return false };
+        // A loop, since calling `memcmp` costs more than these few bytes do.
+        let same = usize::from(*len) == name.len()
+            && rest.len() >= name.len()
+            && name.bytes().zip(rest).all(|(expected, &found)| expected == found);
+        if same {
+            self.rest = &rest[name.len()..];
+        }
+        same
     }
 
     /// Takes the next value if it is an integer as the compact preset narrows it.

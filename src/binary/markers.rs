@@ -2,25 +2,50 @@
 
 use std::rc::Rc;
 
-use serde::de::Visitor;
+use serde::de::value::{BorrowedStrDeserializer, U64Deserializer};
+use serde::de::{DeserializeSeed, MapAccess, Visitor};
 
 use super::de::Deserializer;
-use super::input::Token;
+use super::input::{StampOwner, StoredStamp, Token};
 use super::lookahead::{self, Keys};
 use super::source::BinarySource;
 use super::tag;
 use crate::envelope::protocol::{self, Request};
 use crate::envelope::{Header, Id, Layer, Marker, Plain, Stamp, Strip, Unwrap, Want};
-use crate::error::Result;
-use crate::graph;
+use crate::error::{Error, Result};
 use crate::index::Index;
 use crate::limits::Depth;
 use crate::session::{self, Place};
+use crate::{graph, poly};
 
 /// How to come back from reading data that lies elsewhere or under markers.
 pub(super) struct Detour {
     depth: Depth,
     resume_at: Option<usize>,
+}
+
+/// A stamp and what it encloses, for [`protocol::read_stamp`].
+struct Stamped<'a, 'de> {
+    de: &'a mut Deserializer<'de>,
+    name: Option<&'de str>,
+    version: Option<u64>,
+}
+
+impl<'de> MapAccess<'de> for Stamped<'_, 'de> {
+    type Error = Error;
+
+    #[inline(always)]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        match self.name.take() {
+            Some(name) => seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some),
+            None => self.version.map(|version| seed.deserialize(U64Deserializer::new(version))).transpose(),
+        }
+    }
+
+    #[inline(always)]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
+        seed.deserialize(&mut *self.de)
+    }
 }
 
 impl<'de> Deserializer<'de> {
@@ -139,9 +164,8 @@ impl<'de> Deserializer<'de> {
     /// Whether the next stamp is exactly that of the marked type asking, and if so takes it.
     #[inline(always)]
     fn eat_stamp(&mut self, text: &'static str) -> bool {
-        if let Some((number, rest)) = self.input.peek_short(tag::STAMPS)
-            && let Some((_, known)) = self.input.stamps.get(number.wrapping_sub(1))
-            && *known == text.as_ptr().addr()
+        if let Some((_, owner, rest)) = self.numbered_stamp()
+            && owner.at_same_version == text.as_ptr().addr()
         {
             self.input.rest = rest;
             return true;
@@ -151,18 +175,58 @@ impl<'de> Deserializer<'de> {
 
     #[inline(never)]
     fn compare_stamp(&mut self, text: &'static str) -> bool {
+        if self.numbered_stamp().is_some_and(|(_, owner, _)| owner.at_other_version == text.as_ptr().addr()) {
+            return false;
+        }
         let (start, number) = (self.input.rest, self.input.peek_short(tag::STAMPS));
         if let Ok(Token::Stamp(stored)) = self.input.token()
             && stored.wraps == Stamp::wraps(text)
-            && Stamp::parse(text).describes(stored.name, stored.version)
+            && let ours = Stamp::parse(text)
+            && ours.owns(stored.name)
         {
+            let same = stored.version.unwrap_or(1) == u64::from(ours.version);
             if let Some((number, _)) = number {
-                self.input.stamps[number - 1].1 = text.as_ptr().addr();
+                let owner = &mut self.input.stamps[number - 1].1;
+                *if same { &mut owner.at_same_version } else { &mut owner.at_other_version } =
+                    text.as_ptr().addr();
             }
-            return true;
+            if same {
+                return true;
+            }
         }
         self.input.rest = start;
         false
+    }
+
+    /// The next stamp and the input behind it, if it is in the table.
+    #[inline(always)]
+    fn numbered_stamp(&self) -> Option<(StoredStamp<'de>, StampOwner, &'de [u8])> {
+        let (number, rest) = self.input.peek_short(tag::STAMPS)?;
+        self.input.stamps.get(number.wrapping_sub(1)).map(|&(stamp, owner)| (stamp, owner, rest))
+    }
+
+    /// Goes inside the next stamp if `accepts` it, and otherwise answers a peek.
+    #[inline]
+    fn show_stamp<V: Visitor<'de>>(
+        &mut self,
+        accepts: impl FnOnce(StoredStamp<'de>, StampOwner) -> bool,
+        want: Want,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let accepted = self.numbered_stamp().filter(|&(stamp, owner, _)| accepts(stamp, owner));
+        let Some((stamp, _, rest)) = accepted else { return self.peek(want, visitor) };
+        self.input.rest = rest;
+        let wraps = stamp.wraps || !self.input.at_fields();
+        self.nested(
+            |depth| if wraps { depth.wrap() } else { Ok(()) },
+            |de| {
+                visitor.visit_map(Stamped {
+                    de,
+                    name: Some(stamp.name.unwrap_or_default()),
+                    version: stamp.version,
+                })
+            },
+        )
     }
 
     #[inline(always)]
@@ -193,6 +257,7 @@ impl<'de> Deserializer<'de> {
                 let read = self.nested(Depth::enter_pointee, |de| visitor.visit_newtype_struct(de));
                 return read.inspect_err(|_| self.resync(start));
             }
+            Request::Direct => return poly::object::read_direct(self).and_then(|()| visitor.visit_unit()),
             Request::Enter(layer) => return self.enter_layer(layer, visitor),
             Request::Follow => {
                 let detour = self.follow()?;
@@ -206,7 +271,11 @@ impl<'de> Deserializer<'de> {
             }
             Request::Peek(want) => want,
             Request::Pointer => Want::Id,
-            Request::Stamp => Want::Version,
+            Request::Stamp => {
+                let is_old = |_, owner: StampOwner| owner.at_other_version == name.as_ptr().addr();
+                return self.show_stamp(is_old, Want::Version, visitor);
+            }
+            Request::Object => return self.show_stamp(|stamp, _| stamp.name.is_some(), Want::Type, visitor),
         };
         self.peek(want, visitor)
     }

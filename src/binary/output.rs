@@ -31,17 +31,22 @@ pub(crate) trait Output {
         self.bytes().push(number as u8);
     }
 
-    #[inline]
+    #[inline(always)]
     fn counted(&mut self, tag: u8, count: usize) {
         if count < 0x80 {
             self.bytes().extend_from_slice(&[tag, count as u8]);
         } else {
-            self.bytes().push(tag);
-            self.varint(count);
+            self.long_counted(tag, count);
         }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn long_counted(&mut self, tag: u8, count: usize) {
+        self.bytes().push(tag);
+        self.varint(count);
+    }
+
+    #[inline(always)]
     fn short(&mut self, family: Short, number: usize) {
         match family.tag(number) {
             Some(tag) => self.bytes().push(tag),
@@ -49,7 +54,7 @@ pub(crate) trait Output {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn sized(&mut self, tag: u8, data: &[u8]) {
         self.counted(tag, data.len());
         self.bytes().extend_from_slice(data);

@@ -26,6 +26,8 @@ pub struct Serializer<'a> {
     pub(super) compact: bool,
     /// Where the map key being written starts.
     pub(super) key_at: usize,
+    /// That key's map has too many for any to be remembered until it comes again.
+    pub(super) in_large_map: bool,
     /// The marker that the last key was.
     pub(super) key_marker: Option<Marker>,
     /// Where the value of a `$type` entry starts.
@@ -57,6 +59,7 @@ impl<'a> Serializer<'a> {
             depth: Depth::new(options.max_depth),
             compact: options.skip_defaults,
             key_at: NOWHERE,
+            in_large_map: false,
             key_marker: None,
             type_at: NOWHERE,
             standalone: None,
@@ -130,11 +133,16 @@ impl<'a> Serializer<'a> {
         }
     }
 
+    #[inline]
     fn key(&mut self, key: &str) {
         if self.escapes(key) {
             return self.out.sized(tag::PROPERTY_NAME, format!("${key}").as_bytes());
         }
-        self.repeatable(tag::PROPERTY_NAME, key);
+        if self.in_large_map {
+            self.string(tag::PROPERTY_NAME, key)
+        } else {
+            self.repeatable(tag::PROPERTY_NAME, key)
+        }
     }
 
     #[inline]
@@ -155,7 +163,7 @@ impl<'a> Serializer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn string(&mut self, plain_tag: u8, text: &str) {
         match tag::STRINGS.tag(text.len()) {
             Some(tag) if self.compact => {

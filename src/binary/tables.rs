@@ -54,7 +54,7 @@ struct Indexes {
     edges: Vec<(u32, Box<str>)>,
     children: HashMap<(u32, &'static str, bool), u32>,
     /// Map keys met lately, by hash, with their number once they have one.
-    keys: [(u32, u32); 256],
+    keys: [(u32, u32); REMEMBERED_KEYS],
     names: Vec<Box<str>>,
     layouts: usize,
     stamps: usize,
@@ -63,6 +63,7 @@ struct Indexes {
 /// No step: the struct is written with its names.
 pub(super) const UNLISTED: u32 = u32::MAX;
 const ROOT: u32 = u32::MAX;
+pub(super) const REMEMBERED_KEYS: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Tables {
@@ -90,7 +91,7 @@ impl Tables {
                 by_text: HashMap::default(),
                 edges: Vec::new(),
                 children: HashMap::default(),
-                keys: [(0, 0); 256],
+                keys: [(0, 0); REMEMBERED_KEYS],
                 names: Vec::new(),
                 layouts: 0,
                 stamps: 0,
@@ -149,7 +150,7 @@ impl Tables {
     #[inline]
     pub fn key_number(&mut self, key: &str) -> Option<(u32, bool)> {
         let hash = FixedState::with_seed(0).hash_one(key);
-        let (indexes, slot, check) = (self.indexes(), hash as u8 as usize, (hash >> 32) as u32);
+        let (indexes, slot, check) = (self.indexes(), hash as usize % REMEMBERED_KEYS, (hash >> 32) as u32);
         // Two ways, so that two keys which share a slot do not evict each other forever.
         let Some(slot) = [slot, slot ^ 1].into_iter().find(|&slot| indexes.keys[slot].0 == check) else {
             let spare = if indexes.keys[slot].1 == 0 { slot } else { slot ^ 1 };

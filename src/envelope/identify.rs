@@ -32,9 +32,7 @@ pub(crate) fn is_ours<D>() -> bool {
 
 #[inline(always)]
 pub(crate) fn is_erased<T>() -> bool {
-    named::<T>("&mut dyn erased_serde::")
-        || named::<T>("erased_serde::")
-        || named::<T>("scylla_ser::poly::hinted::")
+    named::<T>("&mut dyn erased_serde::") || named::<T>("erased_serde::")
 }
 
 /// The deserializer that serde gives a `flatten` field.
@@ -84,17 +82,22 @@ fn outer_name(name: &str) -> &str {
 }
 
 /// Whether a visitor with this `type_name` was written by serde's derive.
+#[inline(always)]
 pub(crate) fn is_derived(visitor: &str) -> bool {
-    let mut name = visitor;
-    if name.ends_with('>') {
-        let mut open = 0;
-        let mut bytes = name.bytes().enumerate().rev();
-        let generics = bytes.find(|&(at, byte)| {
-            let arrow = name.as_bytes()[..at].ends_with(b"-");
-            open += i32::from(byte == b'>' && !arrow) - i32::from(byte == b'<');
-            open == 0
-        });
-        name = &name[..generics.map_or(0, |(at, _)| at)];
+    if visitor.starts_with("serde_core::") {
+        return false;
     }
-    name.ends_with("::__Visitor")
+    visitor.ends_with("::__Visitor")
+        || (visitor.ends_with('>') && without_parameters(visitor).ends_with("::__Visitor"))
+}
+
+fn without_parameters(name: &str) -> &str {
+    let mut open = 0;
+    let mut bytes = name.bytes().enumerate().rev();
+    let generics = bytes.find(|&(at, byte)| {
+        let arrow = name.as_bytes()[..at].ends_with(b"-");
+        open += i32::from(byte == b'>' && !arrow) - i32::from(byte == b'<');
+        open == 0
+    });
+    &name[..generics.map_or(0, |(at, _)| at)]
 }

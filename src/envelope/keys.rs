@@ -134,8 +134,12 @@ pub(crate) enum KeyPlan {
 }
 
 impl KeyPlan {
-    #[inline]
+    #[inline(always)]
     pub fn of(key: &str) -> Self {
+        if key.starts_with('$') { Self::of_dollar_key(key) } else { Self::Plain }
+    }
+
+    fn of_dollar_key(key: &str) -> Self {
         let Some(Reserved { marker, dollars }) = Reserved::parse(key) else { return Self::Plain };
         match (lies_in(&VERBATIM, key), dollars, marker) {
             (true, 1, _) => Self::Marker(marker),

@@ -9,10 +9,13 @@
 //! | `ENTER_*` | takes off one layer of markers and calls `visit_some` on what they enclose |
 //! | `FOLLOW` | calls `visit_some` on the definition that a `$ref` names, to read a copy |
 //! | `POINTER` (binary) | calls `visit_u64` for a reference, `visit_newtype_struct` inside a definition, else acts as `PEEK_ID` |
-//! | a stamp (binary) | calls `visit_newtype_struct` inside that very stamp, else acts as `PEEK_VERSION` |
+//! | a stamp (binary) | calls `visit_newtype_struct` inside that very stamp, `visit_map` (see [`read_stamp`]) inside one of another version, else acts as `PEEK_VERSION` |
+//! | `OBJECT` (binary) | calls `visit_map` inside a stamp that has a name, else acts as `PEEK_TYPE` |
 //!
 //! When writing binary, a stamp wraps its payload as a newtype struct, and `POINTER` names a newtype
 //! variant (a definition) or a unit variant (a reference) whose index is the id.
+
+use serde::de::MapAccess;
 
 use super::{Header, Layer, Want};
 use crate::session::{self, Place};
@@ -24,10 +27,11 @@ pub(crate) const ENTER_POINTER: &str = "\0P";
 pub(crate) const ENTER_TYPE: &str = "\0T";
 pub(crate) const FOLLOW: &str = "\0f";
 pub(crate) const POINTER: &str = "\0p";
+pub(crate) const OBJECT: &str = "\0o";
 /// Asks a reader of a `Value` to hand it over whole, through the session.
 pub(crate) const CAPTURE: &str = "\0c";
-/// In place of a struct's name: its visitor is derived, although erased-serde hides that.
-pub(crate) const DERIVED: &str = "\0d";
+/// Asks the binary format to lend itself to a trait object's type, which spares it erased-serde.
+pub(crate) const DIRECT: &str = "\0d";
 /// Tells the format to note its depth in the session, for a custom serializer.
 pub(crate) const LEVEL: &str = "\0l";
 /// Tells a serializer or deserializer that is used on its own to open its session.
@@ -39,6 +43,8 @@ pub(crate) enum Request {
     Enter(Layer),
     Follow,
     Pointer,
+    Object,
+    Direct,
     Level,
     Scope,
     Stamp,
@@ -56,12 +62,21 @@ impl Request {
             b'T' => Self::Enter(Layer::Type),
             b'f' => Self::Follow,
             b'p' => Self::Pointer,
+            b'o' => Self::Object,
+            b'd' => Self::Direct,
             b'l' => Self::Level,
             b'S' => Self::Scope,
             b's' => Self::Stamp,
             _ => return None,
         })
     }
+}
+
+/// A stamp's name, which may be empty, and version. They come as two keys, and the one value is
+/// what the stamp encloses.
+#[inline(always)]
+pub(crate) fn read_stamp<'de, A: MapAccess<'de>>(stamp: &mut A) -> Result<(&'de str, Option<u64>), A::Error> {
+    Ok((stamp.next_key()?.unwrap_or_default(), stamp.next_key()?))
 }
 
 /// A format's answer to a peek.

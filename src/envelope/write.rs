@@ -32,11 +32,10 @@ impl Stamp {
         Self { text, name, version: version.parse().unwrap_or(0) }
     }
 
-    /// Whether data stored with these markers is this type's, at its current version.
-    pub fn describes(self, name: Option<&str>, version: Option<u64>) -> bool {
+    /// Whether data stored under this name, or none, is surely this type's.
+    pub fn owns(self, name: Option<&str>) -> bool {
         // An unnamed envelope around a wrapper may be that of the type inside it.
         name.map_or(!Self::wraps(self.text), |name| name == self.name)
-            && version.unwrap_or(1) == u64::from(self.version)
     }
 
     #[inline]

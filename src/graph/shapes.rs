@@ -98,7 +98,7 @@ shapes! {
     Map<K, V>;
     /// A `Result`.
     Either<T, E>;
-    /// An `Rc` or `Arc`, with its [`Target`](super::target::Target).
+    /// An `Rc` or `Arc`, with its `Target`.
     Strong<K>;
     /// Either `Weak`, likewise.
     Weakly<K>;

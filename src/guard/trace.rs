@@ -17,7 +17,6 @@ use super::schema::{Marked, Schema, Shape, Type};
 use crate::error::{Error, Result};
 use crate::filler::Filler;
 use crate::migrate::TypeInfo;
-use crate::poly::glue::Stored;
 use crate::poly::table::Implementation;
 use crate::session::{self, Mode, Traced};
 use crate::settings::Settings;
@@ -270,12 +269,8 @@ impl Survey<'_> {
         match place.implementation {
             None => (self.root)(tracer),
             Some(implementation) => {
-                let stored = Stored { version: info.map_or(1, TypeInfo::version).into(), binary: false };
-                _ = (implementation.load)(
-                    stored,
-                    &mut <dyn erased_serde::Deserializer>::erase(tracer),
-                    &mut (),
-                );
+                let version = info.map_or(1, TypeInfo::version).into();
+                _ = (implementation.load)(version, &mut <dyn erased_serde::Deserializer>::erase(tracer));
             }
         }
         seen.into_inner()

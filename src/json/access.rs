@@ -3,6 +3,7 @@
 use std::any::type_name;
 use std::borrow::Cow;
 use std::fmt;
+use std::marker::PhantomData;
 
 use foldhash::HashSet;
 use serde::de::value::{BorrowedStrDeserializer, StrDeserializer};
@@ -177,7 +178,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Container<'_, 'de, V> {
         let read = document.depth.enter().and_then(|()| {
             let mut items = Items { inner, document, read: 0, ended: false };
             let value = visitor.visit_seq(&mut items)?;
-            if !items.ended && items.next_element::<IgnoredAny>()?.is_some() {
+            if !items.ended && (&mut items).next_element::<IgnoredAny>()?.is_some() {
                 return Err(Error::data(format_args!(
                     "invalid length: more than the {} elements that the type takes",
                     items.read - 1
@@ -224,7 +225,7 @@ struct Items<'a, 'de, A> {
     ended: bool,
 }
 
-impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Items<'_, 'de, A> {
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for &mut Items<'_, 'de, A> {
     type Error = Error;
 
     #[inline]
@@ -327,7 +328,7 @@ impl<'de, A: MapAccess<'de>> Entries<'_, 'de, A> {
         };
         match shown {
             Some(shown) => self.key = shown,
-            None => return self.next_value::<IgnoredAny>().map(|_| false),
+            None => return { self }.next_value::<IgnoredAny>().map(|_| false),
         }
         Ok(true)
     }
@@ -358,7 +359,7 @@ impl<'de, A: MapAccess<'de>> Entries<'_, 'de, A> {
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'_, 'de, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for &mut Entries<'_, 'de, A> {
     type Error = Error;
 
     #[inline(always)]
@@ -379,6 +380,16 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Entries<'_, 'de, A> {
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         let read = self.inner.next_value_seed(Wrapped(seed, self.document));
         self.document.ours(read).map_err(|error| self.locate(error))
+    }
+
+    #[inline(always)]
+    fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
+        self.next_key_seed(PhantomData)
+    }
+
+    #[inline(always)]
+    fn next_value<V: de::Deserialize<'de>>(&mut self) -> Result<V> {
+        self.next_value_seed(PhantomData)
     }
 }
 
@@ -411,20 +422,20 @@ impl<'de, V: Visitor<'de>> DeserializeSeed<'de> for Payload<V> {
 impl<'de, A: MapAccess<'de>> VariantAccess<'de> for &mut Entries<'_, 'de, A> {
     type Error = Error;
 
-    fn unit_variant(self) -> Result<()> {
+    fn unit_variant(mut self) -> Result<()> {
         self.next_value()
     }
 
-    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(mut self, seed: S) -> Result<S::Value> {
         self.next_value_seed(seed)
     }
 
-    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
+    fn tuple_variant<V: Visitor<'de>>(mut self, _: usize, visitor: V) -> Result<V::Value> {
         self.next_value_seed(Payload(None, visitor))
     }
 
     fn struct_variant<V: Visitor<'de>>(
-        self,
+        mut self,
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {

@@ -58,6 +58,17 @@ impl<'a, F: Formatter> Serializer<'a, F> {
         infallible(serde_json::Serializer::new(&mut *self.out).serialize_str(text));
     }
 
+    /// Once inlined, the test for characters that need escapes folds away.
+    #[inline(always)]
+    fn field_name(&mut self, name: &'static str) {
+        if name.bytes().fold(false, |escapes, byte| escapes | matches!(byte, ..0x20 | b'"' | b'\\')) {
+            return self.string(name);
+        }
+        infallible(self.formatter.begin_string(self.out));
+        infallible(self.formatter.write_string_fragment(self.out, name));
+        infallible(self.formatter.end_string(self.out));
+    }
+
     #[inline]
     fn null(&mut self, omissible: bool) -> Result<()> {
         self.null = Null { at: self.out.len(), somes: 0, omissible };
@@ -118,7 +129,7 @@ impl<'a, F: Formatter> Serializer<'a, F> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn open<'s>(&'s mut self, object: bool, variant: Option<&'static str>) -> Result<Open<'s, 'a, F>> {
         let outer = self.depth;
         let variant = variant.map(|name| self.open_variant(name)).transpose()?;
@@ -146,7 +157,6 @@ impl<'a, F: Formatter> Serializer<'a, F> {
         Ok(Variant { name, key_at: self.open_single(name), value_at: self.out.len() })
     }
 
-    #[inline]
     fn close_variant(&mut self, variant: Variant) {
         self.escape(KeyPlan::of(variant.name), variant.key_at, variant.value_at);
         self.close_single();
@@ -377,6 +387,12 @@ impl<F: Formatter> Open<'_, '_, F> {
         }
     }
 
+    #[cold]
+    fn under_field(&self, error: Error, key: &str) -> Error {
+        let is_marker = KeyPlan::is_verbatim(key) && KeyPlan::of(key) != KeyPlan::Plain;
+        self.under_variant(if is_marker { error } else { error.in_key(key) })
+    }
+
     #[inline]
     fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         infallible(self.ser.formatter.begin_array_value(self.ser.out, self.written == 0));
@@ -405,26 +421,22 @@ impl<F: Formatter> Open<'_, '_, F> {
         self.ser.begin_value();
         let value_at = self.ser.out.len();
         value.serialize(&mut *self.ser)?;
-        self.ser.escape(plan, key_at, value_at);
+        if plan != KeyPlan::Plain {
+            self.ser.escape(plan, key_at, value_at);
+        }
         Ok(value_at)
     }
 
-    #[inline]
+    #[inline(always)]
     fn field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result<()> {
         if self.raw {
-            return raw_text(self.ser.out, &build(value)?);
+            return raw_text(self.ser.out, value);
         }
         let (start, plan) = (self.ser.out.len(), KeyPlan::of(key));
         infallible(self.ser.formatter.begin_object_key(self.ser.out, self.written == 0));
         let key_at = self.ser.out.len();
-        self.ser.string(key);
-        let value_at = self.value(plan, key_at, value).map_err(|error| {
-            self.under_variant(if KeyPlan::is_verbatim(key) && plan != KeyPlan::Plain {
-                error
-            } else {
-                error.in_key(key)
-            })
-        })?;
+        self.ser.field_name(key);
+        let value_at = self.value(plan, key_at, value).map_err(|error| self.under_field(error, key))?;
         let null = self.ser.null;
         if self.ser.skip_nulls && null.at == value_at && null.omissible && plan == KeyPlan::Plain {
             self.ser.out.truncate(start);
@@ -436,7 +448,7 @@ impl<F: Formatter> Open<'_, '_, F> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(self) -> Result<()> {
         if let Some(variant) = self.variant {
             self.ser.close_variant(variant);
@@ -451,7 +463,7 @@ impl<F: Formatter> Open<'_, '_, F> {
         self.close()
     }
 
-    #[inline]
+    #[inline(always)]
     fn close_object(self) -> Result<()> {
         if !self.raw {
             self.ser.depth.check()?;
@@ -462,7 +474,8 @@ impl<F: Formatter> Open<'_, '_, F> {
 }
 
 #[cold]
-fn raw_text(out: &mut Vec<u8>, text: &crate::Value) -> Result<()> {
+fn raw_text<T: Serialize + ?Sized>(out: &mut Vec<u8>, text: &T) -> Result<()> {
+    let text = build(text)?;
     out.extend_from_slice(text.as_str().ok_or_else(|| Error::data("raw JSON must be a string"))?.as_bytes());
     Ok(())
 }

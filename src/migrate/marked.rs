@@ -3,7 +3,7 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{DeserializeSeed, Deserializer, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
 
 use super::convert::Stage;
@@ -11,7 +11,7 @@ use super::info::{Declared, Form, Marked, TypeInfo};
 use super::run::{self, load_version};
 use crate::envelope::{
     Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Stream, Want, answer_probe, enter, follow,
-    is_binary, is_probe, peek, read_foreign, write_stamped,
+    is_binary, is_probe, peek, protocol, read_foreign, write_stamped,
 };
 use crate::error::{Error, ErrorKind};
 use crate::session::Traced;
@@ -109,6 +109,14 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Load<T> {
     #[inline(always)]
     fn visit_newtype_struct<D: Deserializer<'de>>(self, body: D) -> Result<T, D::Error> {
         run::read_body(false, body)
+    }
+
+    #[inline]
+    fn visit_map<A: MapAccess<'de>>(self, mut stamp: A) -> Result<T, A::Error> {
+        let (name, version) = protocol::read_stamp(&mut stamp)?;
+        let stored =
+            run::Stored { version: version.unwrap_or(1), named: !name.is_empty(), positional: false };
+        stamp.next_value_seed(AtVersion(stored, PhantomData))
     }
 
     #[inline]

@@ -113,7 +113,7 @@ impl Migration<'_> {
         ))
     }
 
-    #[inline]
+    #[inline(always)]
     fn conclude<R>(&self, step: Step, outcome: Outcome<R>) -> Result<R> {
         note_step(self.info.name(), step.info);
         outcome.map_err(|cause| self.step_failed(step.info, &cause))
@@ -124,7 +124,7 @@ impl Migration<'_> {
         step.added.then(|| &self.added[step.index].1)
     }
 
-    #[inline]
+    #[inline(always)]
     fn with<'de, T: LoadBody<'de>>(&self, steps: &[Step], mut value: T) -> Result<T> {
         // A stand-in shows the data as it is stored.
         if steps.is_empty() || graph::is_standing_in() {

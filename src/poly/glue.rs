@@ -4,25 +4,16 @@
 use std::any::Any;
 use std::marker::PhantomData;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserializer, Serialize};
 
-use super::hinted::Hinted;
 use super::object::Payload;
-use super::table::Implementation;
+use super::table::{Implementation, Loaded};
 use crate::custom;
 use crate::envelope::Stamp;
 use crate::migrate::convert::Of;
 use crate::migrate::marked::{Body, LoadBody, SaveBody};
 use crate::migrate::{self, load_version};
-
-#[derive(Clone, Copy)]
-pub struct Stored {
-    pub(crate) version: u64,
-    pub(crate) binary: bool,
-}
-
-type Erased<'a, 'de> = &'a mut dyn erased_serde::Deserializer<'de>;
 
 fn is_overridden<T>() -> bool {
     custom::any_registered() && custom::overriding::<T>().is_some()
@@ -39,14 +30,16 @@ pub trait MarkedObject<T: SaveBody + Serialize + DeserializeOwned + for<'de> Loa
     }
 
     #[inline]
-    fn read_object(&self, stored: Stored, body: Erased<'_, '_>) -> Result<T, erased_serde::Error> {
-        if is_overridden::<T>() {
-            return T::deserialize(body);
-        }
-        load_version(
-            migrate::Stored { version: stored.version, named: true, positional: false },
-            Hinted::new(body, stored.binary),
-        )
+    fn read_object<'de, D: Deserializer<'de>>(&self, version: u64, body: D) -> Result<Loaded, D::Error>
+    where
+        T: 'static,
+    {
+        let value: T = if is_overridden::<T>() {
+            T::deserialize(body)?
+        } else {
+            load_version(migrate::Stored { version, named: true, positional: false }, body)?
+        };
+        Ok(Box::new(value))
     }
 }
 
@@ -62,18 +55,18 @@ pub trait PlainObject<T> {
     }
 
     #[inline]
-    fn read_object(&self, stored: Stored, body: Erased<'_, '_>) -> Result<T, erased_serde::Error>
+    fn read_object<'de, D: Deserializer<'de>>(&self, version: u64, body: D) -> Result<Loaded, D::Error>
     where
-        T: DeserializeOwned,
+        T: DeserializeOwned + 'static,
     {
-        if stored.version > 1 {
-            let (name, version) = (std::any::type_name::<T>(), stored.version);
+        if version > 1 {
+            let name = std::any::type_name::<T>();
             let message = format!(
                 "{name} is stored at version {version}, but this build knows only version 1; update the game"
             );
             return Err(crate::Error::new(crate::ErrorKind::NewerVersion, message).into_de());
         }
-        T::deserialize(Hinted::new(body, stored.binary))
+        Ok(Box::new(T::deserialize(body)?))
     }
 }
 

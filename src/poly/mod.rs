@@ -3,7 +3,6 @@
 mod bag;
 #[doc(hidden)]
 pub(crate) mod glue;
-mod hinted;
 pub(crate) mod object;
 #[doc(hidden)]
 pub(crate) mod table;

@@ -1,15 +1,15 @@
 //! The `Serialize` and `Deserialize` of a trait object.
 
+use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{self, DeserializeSeed, Deserializer};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::ser::{self, Serializer};
 
-use super::glue::Stored;
-use super::table::{Implementation, TraitTable};
+use super::table::{Implementation, Loaded, TraitTable};
 use crate::envelope::{
-    Header, Kind, Layer, Marker, Omit, Resume, Stamp, Want, answer_probe, enter, follow, is_binary, is_probe,
-    peek, probe, write_stamped,
+    Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Want, answer_probe, enter, follow, is_binary,
+    is_probe, peek, probe, protocol, write_stamped,
 };
 use crate::error::Error;
 use crate::session;
@@ -74,7 +74,32 @@ impl<'de, T: Polymorphic + ?Sized> DeserializeSeed<'de> for Object<T> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Box<T>, D::Error> {
+        if is_binary::<D>() {
+            return deserializer.deserialize_newtype_struct(protocol::OBJECT, self);
+        }
         peek(deserializer, Want::Type, self)
+    }
+}
+
+/// The binary format's short way in.
+impl<'de, T: Polymorphic + ?Sized> Visitor<'de> for Object<T> {
+    type Value = Box<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a dyn {}", T::table().name())
+    }
+
+    #[inline]
+    fn visit_map<A: MapAccess<'de>>(self, mut stamp: A) -> Result<Box<T>, A::Error> {
+        let (name, version) = protocol::read_stamp(&mut stamp)?;
+        let found =
+            T::table().find(name).and_then(|found| found.ok_or_else(|| T::table().unknown(Some(name))));
+        let implementation = found.map_err(Error::into_de)?;
+        stamp.next_value_seed(Body { implementation, version, object: PhantomData })
+    }
+
+    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Box<T>, D::Error> {
+        Peeked(self).visit_some(deserializer)
     }
 }
 
@@ -135,13 +160,20 @@ impl<'de, T: Polymorphic + ?Sized> DeserializeSeed<'de> for Body<T> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, body: D) -> Result<Box<T>, D::Error> {
-        let stored = Stored {
-            version: self.version.unwrap_or(1),
-            binary: is_binary::<D>() && !session::options().reporting,
+        let (implementation, version) = (self.implementation, self.version.unwrap_or(1));
+        let loaded = if is_binary::<D>() {
+            session::state(|state| state.direct = Some(Direct::Asked(implementation, version)));
+            body.deserialize_newtype_struct(protocol::DIRECT, de::IgnoredAny)?;
+            match session::state(|state| state.direct.take()) {
+                Some(Direct::Read(loaded)) => loaded,
+                _ => return Err(de::Error::custom("a trait object was not read")),
+            }
+        } else {
+            let mut body = <dyn erased_serde::Deserializer>::erase(body);
+            (implementation.load)(version, &mut body).map_err(de::Error::custom)?
         };
         let mut object: Option<Box<T>> = None;
-        let mut body = <dyn erased_serde::Deserializer>::erase(body);
-        (self.implementation.load)(stored, &mut body, &mut object).map_err(de::Error::custom)?;
+        (implementation.deliver)(loaded, &mut object);
         object.ok_or_else(|| {
             let (name, trait_name) = (self.implementation.name(), T::table().name());
             let message =
@@ -149,4 +181,21 @@ impl<'de, T: Polymorphic + ?Sized> DeserializeSeed<'de> for Body<T> {
             Error::new(crate::ErrorKind::UnknownType, message).into_de()
         })
     }
+}
+
+/// Generic code cannot name the deserializer that it was given, so these pass through the session.
+pub(crate) enum Direct {
+    /// With the stored version.
+    Asked(&'static Implementation, u64),
+    Read(Loaded),
+}
+
+/// The binary format's answer to [`protocol::DIRECT`].
+#[inline]
+pub(crate) fn read_direct(body: &mut crate::binary::Deserializer<'_>) -> Result<(), Error> {
+    if let Some(Direct::Asked(implementation, version)) = session::state(|state| state.direct.take()) {
+        let loaded = (implementation.load_binary)(version, body)?;
+        session::state(|state| state.direct = Some(Direct::Read(loaded)));
+    }
+    Ok(())
 }

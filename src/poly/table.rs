@@ -10,12 +10,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::migrate::TypeInfo;
 use crate::{registry, session};
 
-/// Reads a payload, stored at a version, into an `Option<Box<dyn Trait>>`.
-pub type LoadFn = for<'de> fn(
-    super::glue::Stored,
-    &mut dyn erased_serde::Deserializer<'de>,
-    &mut dyn Any,
-) -> Result<(), erased_serde::Error>;
+/// A `Box` of the concrete type.
+pub type Loaded = Box<dyn Any>;
 
 /// One `#[polymorphic] impl`.
 pub struct Implementation {
@@ -27,7 +23,11 @@ pub struct Implementation {
     pub bare_name: &'static str,
     pub old_names: &'static [&'static str],
     pub type_info: fn() -> Option<&'static TypeInfo>,
-    pub load: LoadFn,
+    /// Reads a payload that is stored at a version.
+    pub load: fn(u64, &mut dyn erased_serde::Deserializer<'_>) -> Result<Loaded, erased_serde::Error>,
+    pub load_binary: fn(u64, &mut crate::binary::Deserializer<'_>) -> Result<Loaded>,
+    /// Puts what was loaded into an `Option<Box<dyn Trait>>`.
+    pub deliver: fn(Loaded, &mut dyn Any),
     /// Fills an `Option<Weak<dyn Trait>>` with a dead one.
     pub dead: fn(&mut dyn Any),
     pub stamps: OnceLock<Stamps>,

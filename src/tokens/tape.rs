@@ -170,7 +170,7 @@ impl<'a> Tape<'a> {
         for entry in &self.entries[start..start + self.span(start)?] {
             builder.put(match &entry.item {
                 Item::Name(key) if !matches!(self.origin, Origin::Call(_)) => {
-                    Item::Name(key.clone().as_read())
+                    Item::Name(key.clone().into_read())
                 }
                 item => item.clone(),
             });

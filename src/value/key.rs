@@ -64,7 +64,7 @@ impl Key {
     }
 
     /// The key that a reader would show for one stored like this.
-    pub(crate) fn as_read(self) -> Self {
+    pub(crate) fn into_read(self) -> Self {
         match &self.0 {
             Repr::Stored(text) if text.starts_with("$$") => Self::literal(&text[1..]),
             _ => self,

@@ -146,10 +146,12 @@ impl Number {
     }
 
     /// Parses a JSON number. Integers stay exact up to 128 bits.
+    #[inline]
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        if let Ok(n) = text.parse::<u64>() {
-            return Some(n.into());
-        }
+        text.parse::<u64>().map_or_else(|_| Self::parse_other(text), |n| Some(n.into()))
+    }
+
+    fn parse_other(text: &str) -> Option<Self> {
         let whole = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') && text != "-0";
         let integer = || {
             let small = text.parse::<i64>().map(Self::from);

@@ -39,7 +39,8 @@ fn encrypted_files_load() {
 
 #[test]
 fn graphs_load_with_their_identity() {
-    let files = [("world.json", 2), ("world.bin", 2), ("world-v1.json", 2), ("ring.json", 60), ("ring.bin", 60)];
+    let files =
+        [("world.json", 2), ("world.bin", 2), ("world-v1.json", 2), ("ring.json", 60), ("ring.bin", 60)];
     for (name, size) in files {
         let world: World = load(name, &Settings::default().dotnet(name == "world-v1.json"));
         assert_eq!(world.rooms.len(), size, "{name}");

@@ -5,7 +5,7 @@ mod common;
 mod container;
 mod disk;
 mod frozen;
-mod resave;
-mod specimen;
 #[cfg(feature = "guard")]
 mod guard;
+mod resave;
+mod specimen;

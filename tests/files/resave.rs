@@ -2,26 +2,33 @@
 //! same. The fuzz targets and the seeded mutation test share these checks.
 
 use scylla_ser::tokens::{BinaryReader, JsonReader, Token, TokenReader};
-use scylla_ser::{ErrorKind, Format, Settings, Value};
+use scylla_ser::{Error, ErrorKind, Format, Settings, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::specimen::{Plain, World};
 
+/// A load may leave a `Weak` to something that only an ignored field owned, and a `Value` keeps
+/// duplicate keys.
+fn is_fair_refusal(error: &Error) -> bool {
+    error.kind() == ErrorKind::Reference || error.message().starts_with("two `$version` keys")
+}
+
 /// Returns whether `input` loaded.
 fn resaves<T: Serialize + DeserializeOwned>(settings: &Settings, input: &[u8]) -> bool {
-    let Ok(loaded) = settings.deserialize::<T>(input) else { return false };
+    settings.deserialize::<T>(input).map(|loaded| saves_and_loads(settings, &loaded)).is_ok()
+}
+
+fn saves_and_loads<T: Serialize + DeserializeOwned>(settings: &Settings, loaded: &T) {
     for settings in [settings.clone(), settings.clone().skip_defaults(true)] {
-        let saved = match settings.serialize(&loaded) {
+        let saved = match settings.serialize(loaded) {
             Ok(saved) => saved,
-            // A load may leave a Weak to something that only an ignored field owned.
-            Err(error) if error.kind() == ErrorKind::Reference => continue,
+            Err(error) if is_fair_refusal(&error) => continue,
             Err(error) => panic!("what loaded does not save: {error}"),
         };
         let again: T = settings.deserialize(&saved).expect("what was saved loads");
         assert_eq!(settings.serialize(&again).expect("it saves a second time"), saved);
     }
-    true
 }
 
 fn binary() -> Settings {
@@ -62,10 +69,7 @@ pub fn container(input: &[u8]) -> bool {
         Some(flags) if flags & 4 != 0 => settings.encryption_key([7; 32]),
         _ => settings,
     };
-    let Ok(loaded) = settings.unpack::<Value>(&file) else { return false };
-    let again: Value = settings.unpack(&settings.pack(&loaded).expect("it packs")).expect("it unpacks");
-    assert_eq!(settings.serialize(&again).ok(), settings.serialize(&loaded).ok());
-    true
+    settings.unpack::<Value>(&file).map(|loaded| saves_and_loads(&settings, &loaded)).is_ok()
 }
 
 /// Returns how many tokens there were.
@@ -97,7 +101,7 @@ fn rereads(mut reader: impl TokenReader) -> bool {
     _ = reader.skip();
     reader.reset();
     if let Ok(value) = reader.read_value::<Value>() {
-        assert!(binary_value(&binary().serialize(&value).expect("what was read saves")));
+        saves_and_loads(&binary(), &value);
     }
     reader.reset();
     assert_eq!(read_tokens(&mut reader).ok(), count);

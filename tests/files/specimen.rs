@@ -32,6 +32,7 @@ pub struct Point {
 }
 
 #[derive(Serialize, Deserialize, Debug, PartialEq)]
+#[expect(clippy::type_complexity, reason = "one of each, side by side")]
 pub struct Plain {
     flags: (bool, bool, ()),
     unsigned: (u8, u16, u32, u64, u128),

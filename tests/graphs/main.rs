@@ -1,5 +1,7 @@
 //! Shared and cyclic pointers.
 
+#![allow(clippy::type_complexity, clippy::redundant_allocation, clippy::mutable_key_type, reason = "odd shapes are the subject")]
+
 #[path = "../common/mod.rs"]
 mod common;
 mod large;

@@ -1,0 +1,65 @@
+use std::rc::Rc;
+
+use scylla_ser::serializable;
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
+#[serializable]
+struct BelowTheDerive;
+
+#[serializable(version = 0)]
+#[derive(Serialize)]
+struct VersionZero;
+
+#[serializable(alias = "")]
+#[derive(Serialize)]
+struct EmptyAlias;
+
+#[serializable(version = 2, version = 3)]
+#[derive(Serialize)]
+struct TwoVersions;
+
+#[serializable(name = "Hero")]
+#[derive(Serialize)]
+struct UnknownArgument;
+
+#[serializable]
+#[derive(Serialize)]
+#[scylla(required)]
+struct RequiredOnTheType;
+
+#[serializable]
+#[derive(Serialize)]
+#[serde(remote = "std::time::Duration")]
+struct Remote;
+
+#[serializable]
+#[derive(Serialize)]
+struct RequiredButSkipped {
+    #[scylla(required)]
+    #[serde(skip)]
+    name: String,
+}
+
+#[serializable]
+#[derive(Serialize)]
+struct RequiredWithDefault {
+    #[scylla(required)]
+    #[serde(default)]
+    name: String,
+}
+
+#[serializable]
+#[derive(Serialize)]
+struct FlattenedPointer {
+    #[serde(flatten)]
+    inner: Rc<u8>,
+}
+
+#[serializable]
+#[derive(Serialize)]
+struct UnreachablePointer {
+    inner: std::ops::Range<Rc<u8>>,
+}
+
+fn main() {}
