@@ -189,7 +189,9 @@ impl Settings {
     #[inline]
     pub(crate) fn begin_read(&self, document: Document<'_>, reporting: bool) -> (Session, Options) {
         let format = if matches!(document, Document::Json(_)) { Format::Json } else { Format::Binary };
-        let options = Options { format, reporting, ..self.options };
+        // In binary settings `skip_defaults` leaves no field out, so it must not excuse a missing one.
+        let skip_defaults = self.options.skip_defaults && self.options.format == format;
+        let options = Options { format, reporting, skip_defaults, ..self.options };
         (Session::start(options, &self.extensions), options)
     }
 
@@ -207,7 +209,8 @@ impl Settings {
         Standalone::new(Options { format: Format::Binary, ..self.options }, self.extensions.clone())
     }
 
-    /// Turns `value` into the document that it would be stored as, with nothing left out.
+    /// Turns `value` into the document that it would be stored as, with nothing left out. So a `Weak`
+    /// that leads outside it is an error even with `drop_outside_links`.
     pub fn to_value<T: Serialize + ?Sized>(&self, value: &T) -> Result<Value> {
         let _session = self.clone().format(Format::Binary).session();
         let built = with_stack(self.options.max_depth, || value::build(value))?;
@@ -296,9 +299,27 @@ pub(crate) fn read_binary<'de, S: DeserializeSeed<'de>>(
 }
 
 /// Whether `bytes` are exactly one binary value.
-pub(crate) fn is_binary_document(bytes: &[u8]) -> bool {
+fn is_binary_document(bytes: &[u8]) -> bool {
     let mut input = Input::new(bytes);
     input.skip().is_ok() && input.peek().is_none()
+}
+
+/// Whether a file with no container is to be read as binary.
+pub(crate) fn is_binary_file(bytes: &[u8]) -> bool {
+    // A few short texts are binary values too: the first byte of a byte-order mark opens a string.
+    let is_short_json = || {
+        bytes.len() <= 32
+            && json::decode(bytes).is_ok_and(|text| {
+                matches!(text.trim(), "{" | "[") || serde_json::from_str::<IgnoredAny>(&text).is_ok()
+            })
+    };
+    // Damaged binary should get a binary error.
+    let has_controls = || {
+        encoding_rs::Encoding::for_bom(bytes).is_none()
+            && !matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..])
+            && bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
+    };
+    if is_binary_document(bytes) { !is_short_json() } else { has_controls() }
 }
 
 const IS_CONTAINER: &str =

@@ -251,7 +251,7 @@ impl<'de> Visitor<'de> for Fill<'_> {
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
         let context = context();
-        let value = capture(deserializer)?;
+        let (value, _) = capture(deserializer)?;
         session::ensure(|| self.run(value, &context)).map_err(Error::into_de)
     }
 }

@@ -22,6 +22,7 @@ mod index;
 mod json;
 mod limits;
 pub mod migrate;
+mod opaque;
 mod options;
 mod peek;
 pub mod poly;

@@ -12,6 +12,7 @@ pub enum Format {
 
 /// What a save does on meeting the same `Rc` or `Arc` target again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum References {
     /// Write it once and refer to it afterwards, so that it loads shared.
     #[default]

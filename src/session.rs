@@ -12,7 +12,7 @@ use crate::envelope::Header;
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
 use crate::graph::{Loader, Saver};
-use crate::migrate::{Journal, TypeInfo};
+use crate::migrate::{Journal, Missing, OldType, TypeInfo};
 use crate::options::Options;
 use crate::poly::object::Direct;
 use crate::poly::table::TraitTable;
@@ -83,10 +83,12 @@ pub(crate) struct State {
     pub report: Journal,
     /// A format's answer to a request for lookahead.
     pub header: Header,
-    /// A reader's answer to a request for its whole value.
-    pub captured: Value,
+    /// A reader's answer to a request for its whole value, and whether that is a map key.
+    pub captured: (Value, bool),
     /// A trait object's read from binary, on its way to the format and back.
     pub direct: Option<Direct>,
+    /// The fields that old types have been found to lack, with their zeros.
+    pub zeros: Vec<(OldType, &'static str, Value)>,
     /// The `$version` met among the keys of a struct with flattened fields.
     pub flattened_version: Option<u64>,
     /// While tracing: what the type being asked is, beyond what serde tells.
@@ -104,8 +106,8 @@ pub(crate) struct Current {
     pub enclosing: Cell<u16>,
     /// The depth at which a custom serializer was called.
     pub level: Cell<u16>,
-    /// Whether the marked type being read may lack fields, because a `with` step will mend it.
-    pub mending: Cell<bool>,
+    /// What the marked type being read does about a missing field.
+    pub missing: Cell<Missing>,
     // Empty between calls, so it needs no destructor and stays usable while a thread shuts down.
     state: ManuallyDrop<RefCell<Option<Box<State>>>>,
 }
@@ -118,7 +120,7 @@ thread_local! {
             place: Cell::new(Place { id: 0, offset: None, level: 0, keyed: false }),
             enclosing: Cell::new(0),
             level: Cell::new(0),
-            mending: Cell::new(false),
+            missing: Cell::new(Missing::MayBeZero),
             state: ManuallyDrop::new(RefCell::new(None)),
         }
     };

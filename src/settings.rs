@@ -175,7 +175,9 @@ impl Settings {
         step: impl Fn(Old) -> StepResult<T> + Send + Sync + 'static,
     ) -> Self {
         let step = AddedStep::Convert(Arc::new(move |document, slot| {
-            let old = restoring_zeros(document, Old::deserialize)?;
+            let old = restoring_zeros((std::any::type_name::<Old>(), usize::MAX), document, |document| {
+                Old::deserialize(crate::value::Context::new().reader(document))
+            })?;
             crate::graph::before_step()?;
             let Some(slot) = slot.downcast_mut::<Option<T>>() else { return Ok(Ok(())) };
             Ok(step(old).map(|value| *slot = Some(value)).map_err(cause))

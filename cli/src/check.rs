@@ -77,7 +77,7 @@ pub fn check(document: &Value) -> Result<Counts, String> {
     checker.problems.extend(dangling.map(|id| format!("`$ref` {id} has no `$id`")));
     match checker.problems.len() {
         0 => Ok(Counts { pointees: checker.ids.len(), references: checker.references }),
-        ..=5 => Err(checker.problems.join("; ")),
+        1..=5 => Err(checker.problems.join("; ")),
         count => Err(format!("{}; and {} more", checker.problems[..5].join("; "), count - 5)),
     }
 }

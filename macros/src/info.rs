@@ -63,6 +63,8 @@ pub fn expand(model: &Model) -> TokenStream {
         Data::Struct(_, fields) => &fields[..],
         Data::Enum(_) => &[],
     };
+    let flattened = fields.iter().filter(|field| field.attrs.flatten()).map(|field| field.ty);
+    let flattened = quote!(#(#flattened),*).to_string();
     let fields = fields.iter().filter(|field| !field.attrs.skip_serializing()).map(|field| {
         let (name, required) = (&field.attrs.name().serialize_name().value, is_required(field));
         let rust_name = field.member.to_token_stream().to_string().replace("r#", "");
@@ -92,6 +94,7 @@ pub fn expand(model: &Model) -> TokenStream {
             old_names: &[#(#old_names),*],
             version: #version,
             form: __scylla::Form::#form,
+            flattened: #flattened,
             fields: &[#(#fields),*],
             steps: &[#(#steps),*],
         });

@@ -357,7 +357,7 @@ impl<'de> Deserializer<'de> {
         let header = self.strip_at(start).remaining(header);
         match header.copied(how, fields) {
             Some(id) if id.is_numeric() => self.definition(id).map(Some),
-            _ => Ok(header.unwrapped(how).then(|| self.input.offset())),
+            _ => Ok(header.unwrapped(how, fields).then(|| self.input.offset())),
         }
     }
 

@@ -9,12 +9,30 @@ use std::marker::PhantomData;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use super::identify::is_untagged;
 use super::{Header, Marker, Resume, is_flattened, is_key, resume_from};
 use crate::error::Error;
 use crate::value::{Context, Key, Object, Value, ValueVisitor};
 
+/// serde tries a type on data that may not be its own: for each variant of an untagged enum, and
+/// for a flattened `Option`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attempt {
+    Untagged,
+    Flattened,
+}
+
+impl Attempt {
+    fn of<D>() -> Option<Self> {
+        is_untagged::<D>().then_some(Self::Untagged).or(is_flattened::<D>().then_some(Self::Flattened))
+    }
+}
+
 /// A marked type's side of the read.
-pub(crate) trait Stream<'de>: Resume<'de> {
+pub(crate) trait Stream<'de>: Resume<'de> + Sized {
+    /// Refuses another type's data, and readies itself for data that may be so.
+    fn attempt(self, attempt: Attempt, header: &Header, entries: Option<&Object>) -> Result<Self, Error>;
+
     /// The struct to ask the format for, or `None` if the stored value may be of any kind.
     fn stored_struct(&self, flattened: bool) -> Option<(&'static str, &'static [&'static str])>;
 
@@ -25,7 +43,7 @@ pub(crate) trait Stream<'de>: Resume<'de> {
     fn late_version(&self) -> fn(u64) -> Error;
 
     /// Whether the payload can be read as it comes, given these leading markers.
-    fn can_stream(&self, header: &Header) -> bool;
+    fn can_stream(&self, header: &Header, attempt: Option<Attempt>) -> bool;
 
     /// Reads the payload. A `positional` format stores no names.
     fn stream<D: Deserializer<'de>>(
@@ -66,7 +84,15 @@ struct Leading<S, D> {
 
 impl<'de, S: Stream<'de>, D: Deserializer<'de>> Leading<S, D> {
     fn buffered<E: de::Error>(self, value: Value) -> Result<S::Value, E> {
-        resume_from::<D, S>(value, self.then).map_err(Error::into_de)
+        let then = self.ready(&value.header(), value.as_object())?;
+        resume_from::<D, S>(value, then).map_err(Error::into_de)
+    }
+
+    fn ready<E: de::Error>(self, header: &Header, entries: Option<&Object>) -> Result<S, E> {
+        match Attempt::of::<D>() {
+            Some(attempt) => self.then.attempt(attempt, header, entries).map_err(Error::into_de),
+            None => Ok(self.then),
+        }
     }
 }
 
@@ -143,14 +169,14 @@ impl<'de, S: Stream<'de>, D: Deserializer<'de>> Visitor<'de> for Leading<S, D> {
             }
         }
         let Some(first) = first else { return self.buffered(entries.into()) };
-        if (header.wrapped || first.marker().is_none()) && self.then.can_stream(&header) {
+        if (header.wrapped || first.marker().is_none()) && self.then.can_stream(&header, Attempt::of::<D>()) {
+            let then = self.ready(&header, None)?;
             if !header.wrapped {
-                let late_version = header.version.is_none().then(|| self.then.late_version());
+                let late_version = header.version.is_none().then(|| then.late_version());
                 let fields = Fields { first: Some(first), map, late_version };
-                return self.then.stream(&header, false, MapAccessDeserializer::new(fields));
+                return then.stream(&header, false, MapAccessDeserializer::new(fields));
             }
-            let value =
-                map.next_value_seed(Payload { header: &header, positional: false, then: self.then })?;
+            let value = map.next_value_seed(Payload { header: &header, positional: false, then })?;
             while map.next_entry::<IgnoredAny, IgnoredAny>()?.is_some() {}
             return Ok(value);
         }

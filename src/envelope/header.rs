@@ -128,8 +128,10 @@ impl Header {
     }
 
     /// Whether a reader of plain data should read the payload, and not this object.
-    pub fn unwrapped(&self, how: Plain) -> bool {
-        let ours = self.wrapped && (self.id.is_some() || self.version.is_some());
+    pub fn unwrapped(&self, how: Plain, fields: &[&str]) -> bool {
+        let ours = self.wrapped
+            && !fields.contains(&Marker::Value.name())
+            && (self.id.is_some() || self.version.is_some());
         (ours && how == Plain::Unwraps) || (self.listed && session::options().dotnet)
     }
 

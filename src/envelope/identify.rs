@@ -41,6 +41,12 @@ pub(crate) fn is_flattened<D>() -> bool {
     named::<D>("serde::private::de::FlatMapDeserializer")
 }
 
+/// The deserializer that serde gives each variant of an untagged enum in turn.
+#[inline(always)]
+pub(super) fn is_untagged<D>() -> bool {
+    named::<D>("serde::private::de::content::ContentRefDeserializer")
+}
+
 /// The deserializer that serde's derive gives a field that was not stored.
 #[inline(always)]
 pub(crate) fn is_missing_field<D>() -> bool {

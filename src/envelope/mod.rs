@@ -10,7 +10,7 @@ mod read;
 mod strip;
 mod write;
 
-pub(crate) use foreign::{Stream, read_foreign};
+pub(crate) use foreign::{Attempt, Stream, read_foreign};
 pub(crate) use header::{Header, Id, Want};
 pub(crate) use identify::{
     is_binary, is_derived, is_erased, is_flattened, is_flattening, is_key, is_missing_field, is_ours,

@@ -16,7 +16,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use cipher::SecretKey;
 pub(crate) use container::is_container;
 
-use crate::calls::{Document, is_binary_document};
+use crate::calls::{Document, is_binary_file};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json;
 use crate::migrate::Report;
@@ -55,7 +55,7 @@ impl Snapshot {
         } else {
             container::refuse_if_keyed(settings)?;
             settings.check_size(bytes.len() as u64)?;
-            match is_binary_document(&bytes) {
+            match is_binary_file(&bytes) {
                 true => (Format::Binary, bytes),
                 false if bytes.is_ascii() => (Format::Json, bytes),
                 false => (Format::Json, json::decode(&bytes)?.into_owned().into_bytes()),

@@ -112,7 +112,7 @@ impl<'de, P: Clone + 'static, K: Target<P>> Visitor<'de> for Link<P, K> {
         let place = place();
         let id = Id::Number(place.id);
         match session::state(|state| state.loader.begin(&id, Ops::of::<P, K>(), place, state.report.len())) {
-            Some(node) => finish::<P, K, _>(node, K::load(pointee)),
+            Some(node) => finish::<P, K, _>(node, with_stack(0, || K::load(pointee))),
             None => self.pass(&id, place, pointee),
         }
     }

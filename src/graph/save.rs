@@ -79,7 +79,8 @@ fn define<P: Clone + 'static, K: Target<P>, S: Serializer>(
 ) -> Result<S::Ok, S::Error> {
     let enclosing = session::current(|current| current.enclosing.get());
     let opened = session::state(|state| state.saver.open(id));
-    let written = K::with_pointee(pointer, Write { id: numbered.then_some(id), serializer });
+    let written =
+        with_stack(0, || K::with_pointee(pointer, Write { id: numbered.then_some(id), serializer }));
     session::state(|state| state.saver.close(id, opened));
     protocol::note_enclosing(enclosing);
     written.map_err(Error::into_ser)?

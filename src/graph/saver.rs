@@ -103,7 +103,7 @@ fn refusal(link: &Link, problem: &str) -> Error {
 }
 
 const OUTSIDE: &str = "a live Weak leads to something that nothing in the save owns; save its owner too, \
-    mark the field #[serde(skip)], or use Settings::drop_outside_links(true)";
+    mark the field #[serde(skip)], or save or serialize with Settings::drop_outside_links(true)";
 const FORWARD: &str =
     "with emit_ids(false) a link can only lead back to a cell or a finished value; use emit_ids(true)";
 const IMMUTABLE_CYCLE: &str = "it is on a strong cycle with no cell directly behind any pointer, which cannot be \

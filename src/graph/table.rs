@@ -47,6 +47,12 @@ pub(super) struct Attempt {
     pub retry: Option<usize>,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Mark {
+    undo: usize,
+    held: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Loader {
     pub(super) nodes: Vec<Node>,
@@ -86,14 +92,26 @@ impl Loader {
         self.kept = true;
     }
 
-    /// Goes on with the table of an earlier call, and returns a mark for [`Loader::undo_since`].
-    pub fn resume(&mut self, earlier: Self) -> usize {
+    /// Goes on with the table of an earlier call, and returns a mark for [`Loader::roll_back`].
+    pub fn resume(&mut self, earlier: Self) -> Mark {
         *self = earlier;
-        self.undo.len()
+        Mark { undo: self.undo.len(), held: self.held.len() }
+    }
+
+    /// Forgets what a failed call has read, and keeps what earlier ones did.
+    pub fn roll_back(&mut self, mark: Mark) {
+        self.undo_since(mark.undo);
+        for node in 0..self.nodes.len() {
+            if self.nodes[node].held.is_none_or(|at| at as usize >= mark.held) {
+                self.forget(node);
+            }
+        }
+        (self.attempt, self.stand_ins) = Default::default();
+        self.plan = self.plan.take().map(|_| Box::default());
     }
 
     /// Breaks the cycles made since `mark`.
-    pub fn undo_since(&mut self, mark: usize) {
+    fn undo_since(&mut self, mark: usize) {
         self.undo.drain(mark..).rev().for_each(|undo| undo());
         self.early.truncate(mark);
     }

@@ -32,6 +32,7 @@ pub fn assert_old_saves_load<T: Serialize + DeserializeOwned>(folder: impl AsRef
 
 /// What a check may write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Recording {
     /// Nothing. A schema with no sample yet is a failure. The default when `CI` is set.
     Never,

@@ -160,13 +160,13 @@ impl<'de> Document<'de> {
     fn detour_target(&mut self, how: Plain, strip: Strip) -> Result<Option<usize>> {
         let (text, start) = (self.cursor.text(), self.cursor.next_offset());
         let leading = lookahead::leading(text, start);
-        let mut header = leading.header;
-        if leading.payload.is_some() && !header.unwrapped(how) {
+        let (mut header, fields) = (leading.header, strip.fields.unwrap_or_default());
+        if leading.payload.is_some() && !header.unwrapped(how, fields) {
             header = self.index().header(start);
         }
         let header = strip.remaining(header);
-        let Some(id) = header.copied(how, strip.fields.unwrap_or_default()) else {
-            return Ok(leading.payload.filter(|_| header.unwrapped(how)));
+        let Some(id) = header.copied(how, fields) else {
+            return Ok(leading.payload.filter(|_| header.unwrapped(how, fields)));
         };
         self.definition(id, leading.complete)
     }

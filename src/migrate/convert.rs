@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::marked::{LoadBody, Outcome};
-use super::run::read_body;
+use super::run::{Missing, read_body};
 use crate::envelope::{Kind, Layer, enter, probe};
 use crate::error::{Error, Result};
 use crate::session::{self, Mode};
@@ -79,7 +79,7 @@ impl<T> Of<T> {
 pub trait ReadMarked<'de, T: LoadBody<'de>> {
     #[inline]
     fn read<D: Deserializer<'de>>(&self, body: D) -> Result<T, D::Error> {
-        read_body(false, body)
+        read_body(Missing::MayBeZero, body)
     }
 }
 

@@ -8,7 +8,7 @@ use serde::de::{self, IgnoredAny};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::convert::Of;
-use super::{Marked, TypeInfo};
+use super::{Marked, Missing, TypeInfo};
 use crate::envelope::{Kept, is_missing_field};
 use crate::graph::shapes::Save;
 use crate::session;
@@ -91,12 +91,12 @@ impl<Owner, T, const N: usize> Maybe<Owner, T, N> {
     }
 }
 
-pub fn is_mending() -> bool {
-    session::current(|current| current.mending.get())
+fn is_mending() -> bool {
+    session::current(|current| current.missing.get()) == Missing::Mended
 }
 
-pub fn restores_zeros() -> bool {
-    session::options().omits_zeros()
+fn restores_zeros() -> bool {
+    session::options().omits_zeros() && session::current(|current| current.missing.get()) != Missing::Refused
 }
 
 #[inline(always)]
@@ -197,7 +197,7 @@ impl<T> Zero for Option<T> {
 
 pub trait HasZero<T: Zero> {
     fn omits(&self, field: &T) -> bool {
-        (T::NULL || restores_zeros()) && field.is_zero()
+        (T::NULL || session::options().omits_zeros()) && field.is_zero()
     }
 
     fn fallback(&self, omissible: bool) -> Option<T> {

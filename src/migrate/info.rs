@@ -35,6 +35,7 @@ pub trait Concrete: Marked + 'static {}
 
 /// How a step changes old data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum StepKind {
     /// Rewrites the stored document.
     Edit,
@@ -105,6 +106,8 @@ pub struct Declared {
     pub old_names: &'static [&'static str],
     pub version: u32,
     pub form: Form,
+    /// The types of the flattened fields, as written.
+    pub flattened: &'static str,
     pub fields: &'static [FieldInfo],
     pub steps: &'static [StepInfo],
 }

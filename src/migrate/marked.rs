@@ -7,15 +7,15 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
 
 use super::convert::Stage;
-use super::info::{Declared, Form, Marked, TypeInfo};
-use super::run::{self, load_version};
+use super::info::{Declared, Form, Marked, StepKind, TypeInfo, find_type, marked_types};
+use super::run::{self, Missing, load_version};
 use crate::envelope::{
-    Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Stream, Want, answer_probe, enter, follow,
-    is_binary, is_probe, peek, protocol, read_foreign, write_stamped,
+    Attempt, Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Stream, Want, answer_probe, enter,
+    follow, is_binary, is_probe, peek, protocol, read_foreign, write_stamped,
 };
 use crate::error::{Error, ErrorKind};
-use crate::session::Traced;
-use crate::value::Value;
+use crate::session::{Mode, Traced};
+use crate::value::{Context, Object, Value, capture};
 use crate::{custom, registry, session};
 
 /// What serde's derive wrote for the type.
@@ -65,10 +65,12 @@ impl<T: SaveBody + ?Sized> Serialize for Body<'_, T> {
 
 #[inline(always)]
 pub fn save<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
-    if custom::any_registered()
-        && let Some((custom, value)) = custom::overriding::<T>().zip(T::as_any(value))
-    {
-        return custom.save(value, serializer);
+    if custom::any_registered() {
+        if needs_scope::<S>() {
+            return serializer.serialize_newtype_struct(protocol::SCOPE, &Scoped(value));
+        } else if let Some((custom, value)) = custom::overriding::<T>().zip(T::as_any(value)) {
+            return custom.save(value, serializer);
+        }
     }
     if is_probe::<S>() {
         return answer_probe(Kind::Typed, serializer);
@@ -82,21 +84,56 @@ pub fn save<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::O
 
 #[inline(always)]
 pub fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    if custom::any_registered()
-        && let Some(custom) = custom::overriding::<T>()
-    {
-        return custom.load(T::slot_as_any, deserializer);
+    if custom::any_registered() {
+        if needs_scope::<D>() {
+            return deserializer.deserialize_newtype_struct(protocol::SCOPE, Scoped(PhantomData));
+        } else if let Some(custom) = custom::overriding::<T>() {
+            return custom.load(T::slot_as_any, deserializer);
+        }
     }
     if is_binary::<D>() {
-        return deserializer.deserialize_newtype_struct(T::STAMP, Load(PhantomData));
+        return deserializer.deserialize_newtype_struct(T::STAMP, Load::NEW);
     }
     if session::trace(|| Traced::Marked(T::type_info())) {
-        return run::read_body(false, deserializer);
+        return run::read_body(Missing::MayBeZero, deserializer);
     }
-    peek(deserializer, Want::Version, Load(PhantomData))
+    peek(deserializer, Want::Version, Load::NEW)
 }
 
-struct Load<T>(PhantomData<T>);
+struct Load<T> {
+    at_most: Missing,
+    target: PhantomData<T>,
+}
+
+impl<T> Load<T> {
+    const NEW: Self = Self { at_most: Missing::Mended, target: PhantomData };
+}
+
+/// A serializer or deserializer that is used on its own has no session until it is asked for one.
+#[inline]
+fn needs_scope<Format>() -> bool {
+    is_binary::<Format>() && session::mode() == Mode::Idle
+}
+
+struct Scoped<T>(T);
+
+impl<T: SaveBody> Serialize for Scoped<&T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        save(self.0, serializer)
+    }
+}
+
+impl<'de, T: LoadBody<'de>> Visitor<'de> for Scoped<PhantomData<T>> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(T::type_info().rust_name())
+    }
+
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        load(deserializer)
+    }
+}
 
 /// The binary format's short way in.
 impl<'de, T: LoadBody<'de>> Visitor<'de> for Load<T> {
@@ -108,14 +145,13 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Load<T> {
 
     #[inline(always)]
     fn visit_newtype_struct<D: Deserializer<'de>>(self, body: D) -> Result<T, D::Error> {
-        run::read_body(false, body)
+        run::read_body(Missing::MayBeZero, body)
     }
 
     #[inline]
     fn visit_map<A: MapAccess<'de>>(self, mut stamp: A) -> Result<T, A::Error> {
         let (name, version) = protocol::read_stamp(&mut stamp)?;
-        let stored =
-            run::Stored { version: version.unwrap_or(1), named: !name.is_empty(), positional: false };
+        let stored = run::Stored::new(version.unwrap_or(1), !name.is_empty());
         stamp.next_value_seed(AtVersion(stored, PhantomData))
     }
 
@@ -182,17 +218,41 @@ impl TypeInfo {
             self.refuse_other_alias(name)?;
         }
         header.check(&[Marker::Version, Marker::Value])?;
-        Ok(Owner::This(run::Stored { version: header.version.unwrap_or(1), named, positional: false }))
+        Ok(Owner::This(run::Stored::new(header.version.unwrap_or(1), named)))
+    }
+
+    /// Whether the `$version` may be that of a flattened field, stored before this type was marked.
+    /// Such a field stores no `$type`.
+    fn may_lend_version(&self, header: &Header) -> bool {
+        let mut shown = self.declared.flattened.split(|c: char| !c.is_alphanumeric() && c != '_');
+        !self.declared.flattened.is_empty()
+            && (header.version.is_some() && header.type_name.is_none() && session::options().type_info)
+            && shown.any(|word| marked_types().iter().any(|other| other.rust_name() == word))
+    }
+
+    fn was_renamed_from(&self, name: &str) -> bool {
+        session::extensions()
+            .is_some_and(|extensions| extensions.aliases_of(name).any(|new| self.answers_to(new)))
+    }
+
+    /// How many of these entries are fields of this type, and how many are not.
+    fn count_keys(&self, entries: &Object) -> Option<(usize, usize)> {
+        let Form::Struct(Some(keys)) = self.declared.form else { return None };
+        let stored = || entries.keys().filter(|key| key.marker().is_none());
+        let known = stored().filter(|key| key.as_str().is_some_and(|key| keys.contains(&key))).count();
+        Some((known, stored().count() - known))
     }
 
     fn refuse_other_alias(&self, name: &str) -> Result<(), Error> {
-        let renamed = session::extensions()
-            .is_some_and(|extensions| extensions.aliases_of(name).any(|new| self.answers_to(new)));
-        match registry::get().aliases.get(name) {
-            Some(other) if !renamed => Err(Error::new(
+        self.refuse_as(name, registry::get().aliases.get(name).copied())
+    }
+
+    fn refuse_as(&self, name: &str, other: Option<&TypeInfo>) -> Result<(), Error> {
+        match other {
+            Some(other) if !self.was_renamed_from(name) => Err(Error::new(
                 ErrorKind::UnknownType,
                 format_args!(
-                    "expected {}, but the data is `{name}`, the alias of {}; if the type was renamed, list the \
+                    "expected {}, but the data is `{name}`, the stored name of {}; if the type was renamed, list the \
                      name in its `old_names` or use Settings::alias",
                     self.name(),
                     other.rust_name(),
@@ -211,17 +271,32 @@ impl<'de, T: LoadBody<'de>> Resume<'de> for Load<T> {
     type Value = T;
 
     fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<T, D::Error> {
-        match T::type_info().owner(&header, reshapes::<T>()).map_err(Error::into_de)? {
-            Owner::Reference => follow(deserializer, self),
-            Owner::This(stored) if header.is_typed() || header.wrapped => {
-                enter(deserializer, Layer::Type, AtVersion(stored, PhantomData))
-            }
-            Owner::This(_) | Owner::Inner => load_version(run::Stored::UNMARKED, deserializer),
+        if !T::type_info().may_lend_version(&header) {
+            return self.read(header, deserializer);
         }
+        // Had this type been marked, the field's version would stand escaped beside its own.
+        let (document, _) = capture(deserializer)?;
+        let header = if document.get("$$version").is_some() { header } else { Header::default() };
+        self.read(header, Context::new().reader(document)).map_err(Error::into_de)
     }
 
     fn without_lookahead<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
         read_foreign(deserializer, self)
+    }
+}
+
+impl<'de, T: LoadBody<'de>> Load<T> {
+    fn read<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<T, D::Error> {
+        let at_most = self.at_most;
+        match T::type_info().owner(&header, reshapes::<T>()).map_err(Error::into_de)? {
+            Owner::Reference => follow(deserializer, self),
+            Owner::This(stored) if header.is_typed() || header.wrapped => {
+                enter(deserializer, Layer::Type, AtVersion(run::Stored { at_most, ..stored }, PhantomData))
+            }
+            Owner::This(_) | Owner::Inner => {
+                load_version(run::Stored { at_most, ..run::Stored::new(1, false) }, deserializer)
+            }
+        }
     }
 }
 
@@ -248,6 +323,32 @@ impl<'de, T: LoadBody<'de>> Stream<'de> for Load<T> {
         keys.map(|keys| (serde_name, keys))
     }
 
+    fn attempt(self, attempt: Attempt, header: &Header, entries: Option<&Object>) -> Result<Self, Error> {
+        let info = T::type_info();
+        let name = header.type_name.as_deref();
+        if name.is_some_and(|name| info.answers_to(name) || info.was_renamed_from(name)) {
+            return Ok(self);
+        }
+        if let (Some(name), Ok(Owner::This(_))) = (name, info.owner(header, reshapes::<T>())) {
+            info.refuse_as(name, find_type(name).filter(|_| attempt == Attempt::Untagged))?;
+        }
+        // An `edit` or `convert` step may read any keys at all.
+        let first_step =
+            u32::try_from(header.version.unwrap_or(1)).ok().and_then(|version| info.routes().from(version));
+        let reshaped = reshapes::<T>()
+            && first_step.is_none_or(|steps| steps.iter().any(|step| step.info.kind != StepKind::With));
+        let flattened = attempt == Attempt::Flattened;
+        let at_most = match entries.map(|entries| info.count_keys(entries)) {
+            _ if reshaped || (flattened && header.is_typed()) => Missing::Mended,
+            Some(None) => Missing::Mended,
+            Some(Some((_, 1..))) if !flattened => Missing::Refused,
+            Some(Some((1.., _))) => Missing::Mended,
+            _ if header.is_typed() || !session::options().version_info => Missing::MayBeZero,
+            _ => Missing::Refused,
+        };
+        Ok(Self { at_most, ..self })
+    }
+
     fn has_fields(&self) -> bool {
         matches!(T::type_info().declared.form, Form::Struct(_))
     }
@@ -256,10 +357,17 @@ impl<'de, T: LoadBody<'de>> Stream<'de> for Load<T> {
         |version| run::unreachable_version(T::type_info(), version)
     }
 
-    fn can_stream(&self, header: &Header) -> bool {
+    fn can_stream(&self, header: &Header, attempt: Option<Attempt>) -> bool {
         let info = T::type_info();
         let settled = header.version.is_some() || (info.version() == 1 && !header.wrapped);
+        // Whether unnamed data that may lack fields is this type's shows only in all its keys.
+        let lacking =
+            header.version.unwrap_or(1) != u64::from(info.version()) || session::options().omits_zeros();
+        let doubtful =
+            attempt == Some(Attempt::Untagged) && lacking && header.type_name.as_deref() != Some(info.name());
         settled
+            && !doubtful
+            && !info.may_lend_version(header)
             && header.wrapped != self.has_fields()
             && matches!(info.owner(header, false), Ok(Owner::This(_)))
     }
@@ -276,6 +384,9 @@ impl<'de, T: LoadBody<'de>> Stream<'de> for Load<T> {
         if let Some(name) = name.filter(|_| !named) {
             info.refuse_other_alias(name).map_err(Error::into_de)?;
         }
-        load_version(run::Stored { version: header.version.unwrap_or(1), named, positional }, payload)
+        load_version(
+            run::Stored { version: header.version.unwrap_or(1), named, positional, at_most: self.at_most },
+            payload,
+        )
     }
 }

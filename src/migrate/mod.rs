@@ -18,4 +18,6 @@ pub(crate) use marked::note_flattened_version;
 pub use report::{IgnoredField, Report, StepRun};
 pub(crate) use report::{Journal, note_field};
 pub(crate) use route::{Routes, Step};
-pub(crate) use run::{AddedStep, AddedSteps, Stored, load_version, restoring_zeros, unreachable_version};
+pub(crate) use run::{
+    AddedStep, AddedSteps, Missing, OldType, Stored, load_version, restoring_zeros, unreachable_version,
+};

@@ -1,6 +1,6 @@
 //! Bringing one stored value up to today's version.
 
-use std::any::Any;
+use std::any::{Any, type_name};
 use std::sync::Arc;
 
 use serde::Deserializer;
@@ -10,10 +10,9 @@ use super::info::Form;
 use super::marked::{LoadBody, Outcome};
 use super::report::note_step;
 use super::{Routes, Step, StepInfo, StepKind, TypeInfo};
-use crate::envelope::is_key;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text_key::TextKey;
-use crate::value::{Context, Reader, Value, capture};
+use crate::value::{Context, Object, Reader, Value, capture};
 use crate::{graph, session};
 
 /// What the markers said about a value.
@@ -24,10 +23,26 @@ pub(crate) struct Stored {
     pub named: bool,
     /// The format stores no names.
     pub positional: bool,
+    /// Data that may be another type's must not be made to fit.
+    pub at_most: Missing,
 }
 
 impl Stored {
-    pub const UNMARKED: Self = Self { version: 1, named: false, positional: false };
+    #[inline]
+    pub const fn new(version: u64, named: bool) -> Self {
+        Self { version, named, positional: false, at_most: Missing::Mended }
+    }
+}
+
+/// What becomes of a field that was not stored, from the strictest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Missing {
+    /// serde's own rules hold.
+    Refused,
+    /// It is zero, if `skip_defaults` could have left it out.
+    MayBeZero,
+    /// It takes its type's default, since a `with` step will mend it.
+    Mended,
 }
 
 type Edit = dyn Fn(&mut Value) -> Outcome<()> + Send + Sync;
@@ -65,15 +80,15 @@ impl AddedSteps {
     }
 }
 
-/// Reads today's fields. While `mending`, missing ones take their type's default.
+/// Reads today's fields.
 #[inline(always)]
 pub(super) fn read_body<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
-    mending: bool,
+    missing: Missing,
     body: D,
 ) -> Result<T, D::Error> {
-    let outer = session::current(|current| current.mending.replace(mending));
+    let outer = session::current(|current| current.missing.replace(missing));
     let value = T::load_body(body);
-    session::current(|current| current.mending.set(outer));
+    session::current(|current| current.missing.set(outer));
     value
 }
 
@@ -95,6 +110,8 @@ pub(crate) fn unreachable_version(info: &TypeInfo, stored: u64) -> Error {
 struct Migration<'a> {
     info: &'static TypeInfo,
     stored: Stored,
+    /// The value is a map key, which JSON quotes.
+    key: bool,
     added: &'a [(StepInfo, AddedStep)],
 }
 
@@ -160,11 +177,20 @@ impl Migration<'_> {
 
     /// In a JSON key, a struct or a variant with a payload is stored as its text.
     #[inline]
-    fn unquoted<D>(&self, document: Value) -> Value {
+    fn unquoted(&self, document: Value) -> Value {
         let is_wrapper = matches!(self.info.declared.form, Form::Wrapper(_));
-        let text =
-            document.as_str().filter(|text| !is_wrapper && text.starts_with(['{', '[']) && is_key::<D>());
+        let text = document.as_str().filter(|text| !is_wrapper && text.starts_with(['{', '[']) && self.key);
         text.and_then(|text| TextKey::transient(text).parsed().ok()).unwrap_or(document)
+    }
+
+    #[inline]
+    fn missing(&self, with_steps: &[Step]) -> Missing {
+        self.stored.at_most.min(if with_steps.is_empty() { Missing::MayBeZero } else { Missing::Mended })
+    }
+
+    #[inline]
+    fn context(&self) -> Context {
+        Context { key: self.key, ..Context::new() }
     }
 
     fn document<T>(&self, step: Step, stage: Stage<T>) -> Result<Value> {
@@ -194,8 +220,9 @@ impl Migration<'_> {
                 }
                 (_, _, stage) => {
                     let document = self.document(*step, stage)?;
-                    let converted =
-                        restoring_zeros(document, |reader| T::convert(step.index, Input::Stored(reader)))?;
+                    let converted = restoring_zeros((type_name::<T>(), step.index), document, |document| {
+                        T::convert(step.index, Input::Stored(self.context().reader(document)))
+                    })?;
                     self.conclude(*step, converted)?
                 }
             };
@@ -203,7 +230,7 @@ impl Migration<'_> {
         }
         let value = match stage {
             Stage::Today(value) => value,
-            stage => read_body(!steps.is_empty(), reader(self.document(last, stage)?))?,
+            stage => read_body(self.missing(steps), self.context().reader(self.document(last, stage)?))?,
         };
         self.with(steps, value)
     }
@@ -214,28 +241,26 @@ impl Migration<'_> {
         steps: &[Step],
         body: D,
     ) -> Result<T, D::Error> {
-        let [first, rest @ ..] = steps else { return read_body(false, body) };
+        let [first, rest @ ..] = steps else { return read_body(self.missing(steps), body) };
         if self.stored.positional && (first.info.kind != StepKind::Convert || first.added) {
             let cause =
                 "this format stores no field names, so only a declared `convert` step can read its old data";
             return Err(self.step_failed(first.info, cause).into_de());
         }
         let migrated = match first.info.kind {
-            StepKind::With => self.with(steps, read_body(true, body)?),
+            StepKind::With => self.with(steps, read_body(self.missing(steps), body)?),
             StepKind::Convert if T::RESHAPES && !first.added && !session::options().omits_zeros() => {
                 let converted = T::convert(first.index, Input::Stored(body))?;
                 self.conclude(*first, converted).and_then(|stage| self.rest(rest, stage, *first))
             }
-            _ => self.rest(steps, Stage::Document(self.unquoted::<D>(capture(body)?)), *first),
+            _ => {
+                let (document, key) = capture(body)?;
+                let this = Self { key, ..*self };
+                this.rest(steps, Stage::Document(this.unquoted(document)), *first)
+            }
         };
         migrated.map_err(Error::into_de)
     }
-}
-
-/// The value may have been a map key, which JSON quotes.
-#[inline]
-fn reader(document: Value) -> Reader {
-    Context { key: true, ..Context::new() }.reader(document)
 }
 
 /// Lets an added step, which knows `T` only as `Any`, work on one.
@@ -247,29 +272,47 @@ fn filled<'de, T: LoadBody<'de>>(
     Ok(outcome.unwrap_or(Ok(())).and_then(|()| slot.ok_or_else(|| "the step is for another type".into())))
 }
 
+/// Names the type that a `convert` step reads: by a Rust type, and a step of that.
+pub(crate) type OldType = (&'static str, usize);
+
 /// An old type may be plain, and so not know that `skip_defaults` left its zero fields out of JSON.
-pub(crate) fn restoring_zeros<R>(mut document: Value, read: impl Fn(Reader) -> Result<R>) -> Result<R> {
+/// They are found by trial, and remembered, or nested values would take exponential time.
+pub(crate) fn restoring_zeros<R>(
+    old: OldType,
+    mut document: Value,
+    read: impl Fn(Value) -> Result<R>,
+) -> Result<R> {
     if !session::options().omits_zeros() {
-        return read(reader(document));
+        return read(document);
     }
-    let mut guess: Option<(&str, usize, Error)> = None;
+    session::state(|state| {
+        for (_, field, zero) in state.zeros.iter().filter(|(owner, ..)| *owner == old) {
+            if document.as_object().is_some_and(|object| !object.contains_key(field)) {
+                document.insert(field, zero.clone());
+            }
+        }
+    });
+    let mut guess: Option<(&'static str, usize, Error)> = None;
     loop {
-        let error = match read(reader(document.clone())) {
+        let read = read(document.clone());
+        let retry = guess.take_if(|(field, ..)| read.as_ref().is_err_and(|error| error.path() == *field));
+        if let Some((field, ..)) = guess {
+            session::state(|state| {
+                if !state.zeros.iter().any(|known| (known.0, known.1) == (old, field)) {
+                    state.zeros.push((old, field, document[field].clone()));
+                }
+            });
+        }
+        let error = match read {
             Ok(value) => return Ok(value),
             Err(error) => error,
         };
-        let (field, attempt, missing) = match (error.missing_root_field(), guess) {
+        let (field, attempt, missing) = match (error.missing_root_field(), retry) {
+            (_, Some((field, attempt, missing))) => (field, attempt + 1, missing),
             (Some(field), _) if document.get(field).is_none() => (field, 0, error),
-            (None, Some((field, attempt, missing))) if error.path() == field => (field, attempt + 1, missing),
             _ => return Err(error),
         };
-        let zeros = [
-            0u8.into(),
-            false.into(),
-            "".into(),
-            Value::Array(Vec::new()),
-            crate::value::Object::new().into(),
-        ];
+        let zeros = [0u8.into(), false.into(), "".into(), Value::Array(Vec::new()), Object::new().into()];
         let Some::<Value>(zero) = zeros.into_iter().nth(attempt) else { return Err(missing) };
         document.insert(field, zero);
         guess = Some((field, attempt, missing));
@@ -284,11 +327,11 @@ pub(crate) fn load_version<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
 ) -> Result<T, D::Error> {
     let info = T::type_info();
     if stored.version == u64::from(info.version()) {
-        return read_body(false, body);
+        return read_body(stored.at_most.min(Missing::MayBeZero), body);
     }
     let extensions = session::extensions();
     let added = extensions.as_ref().and_then(|extensions| extensions.steps_for::<T>());
-    let migration = Migration { info, stored, added: added.map_or(&[], |added| &added.steps) };
+    let migration = Migration { info, stored, key: false, added: added.map_or(&[], |added| &added.steps) };
     let routes = added.map_or_else(|| info.routes(), |added| &added.routes);
     match u32::try_from(stored.version).ok().and_then(|version| routes.from(version)) {
         Some(steps) => migration.run(steps, body),

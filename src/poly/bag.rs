@@ -17,7 +17,7 @@ use crate::{polymorphic, session};
 /// What a [`Bag`] can hold. Numbers, `bool`, `char`, `String`, `()`, [`Value`], `Bag` and the common
 /// `Vec`s are registered. Add a type with `#[polymorphic] impl BagValue for Weapon {}`.
 #[polymorphic]
-pub trait BagValue: Any {}
+pub trait BagValue: Any + Send + Sync {}
 
 impl dyn BagValue {
     /// The value, if it is a `T`.

@@ -10,7 +10,7 @@ use serde::{Deserializer, Serialize};
 use super::object::Payload;
 use super::table::{Implementation, Loaded};
 use crate::custom;
-use crate::envelope::Stamp;
+use crate::envelope::{Kind, Stamp, probe};
 use crate::migrate::convert::Of;
 use crate::migrate::marked::{Body, LoadBody, SaveBody};
 use crate::migrate::{self, load_version};
@@ -23,9 +23,9 @@ pub trait MarkedObject<T: SaveBody + Serialize + DeserializeOwned + for<'de> Loa
     #[inline]
     fn lend(&self, value: &T, implementation: &'static Implementation, with: &mut dyn FnMut(Payload<'_>)) {
         if is_overridden::<T>() {
-            return with(Payload { implementation, value, wrapped: Some(true), custom: true, omit: None });
+            return with(Payload { implementation, value, wrapped: true, custom: true, omit: None });
         }
-        let (wrapped, omit) = (Some(Stamp::wraps(T::STAMP)), |key: &str| value.omits(key));
+        let (wrapped, omit) = (Stamp::wraps(T::STAMP), |key: &str| value.omits(key));
         with(Payload { implementation, value: &Body(value), wrapped, custom: false, omit: Some(&omit) });
     }
 
@@ -37,7 +37,7 @@ pub trait MarkedObject<T: SaveBody + Serialize + DeserializeOwned + for<'de> Loa
         let value: T = if is_overridden::<T>() {
             T::deserialize(body)?
         } else {
-            load_version(migrate::Stored { version, named: true, positional: false }, body)?
+            load_version(migrate::Stored::new(version, true), body)?
         };
         Ok(Box::new(value))
     }
@@ -51,7 +51,8 @@ pub trait PlainObject<T> {
     where
         T: Serialize,
     {
-        with(Payload { implementation, value, wrapped: None, custom: false, omit: None });
+        let wrapped = probe(value) != Kind::Fields;
+        with(Payload { implementation, value, wrapped, custom: false, omit: None });
     }
 
     #[inline]

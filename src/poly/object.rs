@@ -9,7 +9,7 @@ use serde::ser::{self, Serializer};
 use super::table::{Implementation, Loaded, TraitTable};
 use crate::envelope::{
     Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Want, answer_probe, enter, follow, is_binary,
-    is_probe, peek, probe, protocol, write_stamped,
+    is_probe, peek, protocol, write_stamped,
 };
 use crate::error::Error;
 use crate::session;
@@ -28,8 +28,8 @@ pub trait Polymorphic: 'static {
 pub struct Payload<'a> {
     pub(super) implementation: &'static Implementation,
     pub(super) value: &'a dyn erased_serde::Serialize,
-    /// For a marked type, whether its body goes under `$value`.
-    pub(super) wrapped: Option<bool>,
+    /// Whether it goes under `$value`.
+    pub(super) wrapped: bool,
     pub(super) custom: bool,
     pub(super) omit: Option<Omit<'a>>,
 }
@@ -51,10 +51,7 @@ pub fn save<S: Serializer>(
 
 #[inline]
 fn write<S: Serializer>(payload: Payload<'_>, serializer: S) -> Result<S::Ok, S::Error> {
-    // Binary tells a struct by its tag, and needs no probe.
-    let wrapped =
-        payload.wrapped.unwrap_or_else(|| !is_binary::<S>() && probe(payload.value) != Kind::Fields);
-    let text = payload.implementation.stamp(wrapped, payload.custom).map_err(Error::into_ser)?;
+    let text = payload.implementation.stamp(payload.wrapped, payload.custom).map_err(Error::into_ser)?;
     let stamp = if is_binary::<S>() { Stamp { text, name: "", version: 0 } } else { Stamp::parse(text) };
     let omit = payload.omit.filter(|_| !is_binary::<S>() && session::options().omits_fields());
     write_stamped(stamp, omit, payload.value, serializer)

@@ -194,8 +194,10 @@ impl<'a> Tape<'a> {
 
     fn read_in_own_session<T: DeserializeOwned>(&mut self, value: Value) -> Result<T> {
         let session = self.settings.session();
-        let mark =
-            self.loader.take().map_or(0, |loader| session::state(|state| state.loader.resume(*loader)));
+        let mark = self
+            .loader
+            .take()
+            .map_or_else(Default::default, |loader| session::state(|state| state.loader.resume(*loader)));
         if value.has_ids() {
             offer_source(|| {
                 let roots = std::iter::successors(Some(0), |&at| Some(at + self.span(at).ok()?));
@@ -208,10 +210,10 @@ impl<'a> Tape<'a> {
         if session::has_state() {
             let mut loader = session::state(|state| std::mem::take(&mut state.loader));
             loader.keep();
-            match read {
-                Ok(_) => self.loader = Some(Box::new(loader)),
-                Err(_) => loader.undo_since(mark),
+            if read.is_err() {
+                loader.roll_back(mark);
             }
+            self.loader = Some(Box::new(loader));
         }
         read
     }

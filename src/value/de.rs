@@ -18,15 +18,15 @@ impl<'de> Deserialize<'de> for Value {
 }
 
 /// As `Value::deserialize`, but a value that is already built is moved. Nested `edit` steps would
-/// otherwise copy their data once for each level.
+/// otherwise copy their data once for each level. Also says whether the value is a map key.
 #[inline]
-pub(crate) fn capture<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
+pub(crate) fn capture<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(Value, bool), D::Error> {
     if !is_type::<D, Reader>() {
-        return Value::deserialize(deserializer);
+        return Value::deserialize(deserializer).map(|value| (value, crate::envelope::is_key::<D>()));
     }
     session::ensure(|| {
         deserializer.deserialize_newtype_struct(protocol::CAPTURE, de::IgnoredAny)?;
-        Ok(session::state(|state| state.captured.take()))
+        Ok(session::state(|state| std::mem::take(&mut state.captured)))
     })
 }
 

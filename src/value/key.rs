@@ -134,7 +134,7 @@ impl Key {
     #[inline]
     pub(crate) fn read<'de, K: DeserializeSeed<'de>>(&self, seed: K, context: Context) -> Result<K::Value> {
         let text = match &self.0 {
-            Repr::Other(value) => return seed.deserialize(context.as_key().reader((**value).clone())),
+            Repr::Other(value) => return seed.deserialize(context.in_key().reader((**value).clone())),
             Repr::Name(text) => match Reserved::parse(text).and_then(Reserved::literal) {
                 Some(literal) => return seed.deserialize(TextKey::borrowed(literal)),
                 None => text,

@@ -76,6 +76,7 @@ impl Object {
 
     /// Takes out the value under `key`. The other entries keep their order.
     pub fn remove(&mut self, key: &str) -> Option<Value> {
+        self.note_if_entered(key);
         let (_, value) = self.0.remove(self.position(key)?);
         self.0.retain(|(stored, _)| !stored.matches(key));
         Some(value)
@@ -83,6 +84,7 @@ impl Object {
 
     /// Renames a key in place, replacing any entry called `new`. Returns whether `old` was there.
     pub fn rename(&mut self, old: &str, new: &str) -> bool {
+        self.note_if_entered(old);
         if old != new && self.contains_key(new) && self.contains_key(old) {
             self.remove(new);
         }
@@ -96,12 +98,12 @@ impl Object {
 
     /// The entries, in order.
     pub fn iter(&self) -> Iter<'_> {
-        self.0.iter().map(|(key, value)| (key, value))
+        Iter(self.0.iter())
     }
 
     /// The entries, in order, with values to change.
     pub fn iter_mut(&mut self) -> IterMut<'_> {
-        self.0.iter_mut().map(|(key, value)| (&*key, value))
+        IterMut(self.0.iter_mut())
     }
 
     /// The keys, in order.
@@ -160,6 +162,13 @@ impl Object {
         Some(self.0.remove(at).1)
     }
 
+    /// A change to a link's pointee would silently do nothing. An extra entry fails the step.
+    fn note_if_entered(&mut self, key: &str) {
+        if self.link().is_some() && !self.contains_key(key) {
+            self.0.push((Key::literal(""), Value::Null));
+        }
+    }
+
     /// Whether this is a link, and if so whether it replaced a definition.
     pub(crate) fn link(&self) -> Option<bool> {
         match self.0.first()?.0.0 {
@@ -169,11 +178,43 @@ impl Object {
     }
 }
 
-/// An iterator over an [`Object`]'s entries.
-pub type Iter<'a> = std::iter::Map<slice::Iter<'a, (Key, Value)>, fn(&(Key, Value)) -> (&Key, &Value)>;
-/// An iterator over an [`Object`]'s entries, with values to change.
-pub type IterMut<'a> =
-    std::iter::Map<slice::IterMut<'a, (Key, Value)>, fn(&mut (Key, Value)) -> (&Key, &mut Value)>;
+macro_rules! iterator {
+    ($(#[$doc:meta])* $name:ident, $value:ty) => {
+        $(#[$doc])*
+        #[derive(Debug)]
+        pub struct $name<'a>(slice::$name<'a, (Key, Value)>);
+
+        impl<'a> Iterator for $name<'a> {
+            type Item = (&'a Key, $value);
+
+            fn next(&mut self) -> Option<Self::Item> {
+                self.0.next().map(|(key, value)| (&*key, value))
+            }
+
+            fn size_hint(&self) -> (usize, Option<usize>) {
+                self.0.size_hint()
+            }
+        }
+
+        impl DoubleEndedIterator for $name<'_> {
+            fn next_back(&mut self) -> Option<Self::Item> {
+                self.0.next_back().map(|(key, value)| (&*key, value))
+            }
+        }
+
+        impl ExactSizeIterator for $name<'_> {}
+    };
+}
+
+iterator! {
+    /// An iterator over an [`Object`]'s entries.
+    Iter, &'a Value
+}
+
+iterator! {
+    /// An iterator over an [`Object`]'s entries, with values to change.
+    IterMut, &'a mut Value
+}
 
 impl IntoIterator for Object {
     type Item = (Key, Value);

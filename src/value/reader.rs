@@ -53,7 +53,7 @@ impl Context {
         Reader { value, context: self }
     }
 
-    pub(super) fn as_key(self) -> Self {
+    pub(super) fn in_key(self) -> Self {
         Self { keyed: true, ..self }
     }
 
@@ -90,7 +90,7 @@ impl Reader {
             let moved = header.reference.as_ref().filter(|_| object.link() == Some(true));
             self.value = match moved.or(header.copied(how, fields).filter(|id| id.is_numeric())) {
                 Some(id) => graph::copy_definition(id)?,
-                None if header.unwrapped(how) => header
+                None if header.unwrapped(how, fields) => header
                     .payload(Layer::Type)
                     .and_then(|marker| object.take_marker(marker))
                     .unwrap_or_default(),
@@ -318,7 +318,7 @@ impl<'de> Deserializer<'de> for Reader {
                 visitor.visit_newtype_struct(self)
             }
             _ if name == protocol::CAPTURE => {
-                session::state(|state| state.captured = self.value);
+                session::state(|state| state.captured = (self.value, self.context.key));
                 visitor.visit_unit()
             }
             _ => visitor.visit_newtype_struct(self),

@@ -149,3 +149,16 @@ fn a_write_that_runs_out_of_room_leaves_the_old_save() {
     assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"));
     assert_eq!((load(&path).unwrap(), count_files(folder.path())), (1, 1));
 }
+
+#[test]
+fn a_bare_file_is_read_in_the_format_that_it_resembles() {
+    let settings = Settings::default();
+    for spaces in 0..40 {
+        let file = format!("\u{feff}[1,2]{}", " ".repeat(spaces));
+        assert_eq!(settings.unpack::<Vec<u8>>(file.as_bytes()).unwrap(), [1, 2]);
+    }
+    assert_eq!(settings.unpack::<f32>(b"\n1234").unwrap(), 1234.0);
+    assert_eq!(settings.unpack::<serde::de::IgnoredAny>(b"{").unwrap_err().kind(), ErrorKind::Syntax);
+    let error = settings.unpack::<Vec<String>>(b"\x9a\x80\x02\x01a\xc1").unwrap_err();
+    assert!(error.message().contains("out of order"), "{error}");
+}

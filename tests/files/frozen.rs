@@ -58,9 +58,11 @@ fn graphs_load_with_their_identity() {
 
 #[test]
 fn rare_tags_mean_what_their_json_says() {
-    let document: Value = load("rare-tags.bin", &Settings::default());
-    let expected = std::fs::read_to_string(path("rare-tags.json")).unwrap();
-    assert_eq!(scylla_ser::to_json(&document).unwrap(), expected.trim_end());
+    for name in ["rare-tags", "range-ends"] {
+        let document: Value = load(&format!("{name}.bin"), &Settings::default());
+        let expected = std::fs::read_to_string(path(&format!("{name}.json"))).unwrap();
+        assert_eq!(scylla_ser::to_json(&document).unwrap(), expected.trim_end());
+    }
 }
 
 #[test]

@@ -65,7 +65,7 @@ enum Any {
     Options(Option<Option<Option<()>>>, Option<Box<Any>>),
     List(Vec<Any>),
     Record(Record),
-    ByAny(BTreeMap<Any, Any>),
+    Keyed(BTreeMap<Any, Any>),
     ByText(BTreeMap<String, u8>, BTreeMap<Option<String>, Any>),
     ByScalar(BTreeMap<i64, ()>, BTreeMap<(bool, char), u8>, BTreeMap<Exact<f32>, u8>, BTreeMap<u128, u8>),
 }
@@ -158,7 +158,7 @@ fn any(rng: &mut Rng, depth: u32) -> Any {
             second: rng.u8(..),
             third: some(rng, 2, inner),
         }),
-        12 => Any::ByAny(some(rng, 3, |rng| (inner(rng), inner(rng)))),
+        12 => Any::Keyed(some(rng, 3, |rng| (inner(rng), inner(rng)))),
         _ => Any::ByText(
             some(rng, 4, |rng| (text(rng), rng.u8(..))),
             some(rng, 3, |rng| (rng.bool().then(|| text(rng)), inner(rng))),

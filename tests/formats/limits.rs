@@ -160,7 +160,9 @@ fn copies_are_limited() {
         halves: Vec<Copied>,
     }
     let doubling = |times| {
-        (0..times).fold(Doubling { halves: vec![] }, |half, _| Doubling { halves: vec![Rc::new(half); 2] })
+        (0..times).fold(Doubling { halves: vec![] }, |half, _| Doubling {
+            halves: std::iter::repeat_n(Rc::new(half), 2).collect(),
+        })
     };
     for settings in [Settings::default(), binary()].map(|settings| settings.max_expansion(1)) {
         assert!(settings.deserialize::<Copied>(&settings.serialize(&doubling(5)).unwrap()).is_ok());

@@ -223,3 +223,14 @@ fn decimals_keep_their_digits_and_have_dotnets_layout() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_failed_read_keeps_the_pointers_read_before_it() {
+    type Cell = SharedCell<Rc<RefCell<u8>>>;
+    let mut reader = JsonReader::new(r#"[{"$id":1,"$value":7},{"$id":2,"$value":true},{"$ref":1}]"#);
+    reader.read_start_array().unwrap();
+    let first: Cell = reader.read_value().unwrap();
+    assert!(reader.read_value::<Cell>().is_err());
+    reader.skip().unwrap();
+    assert!(Rc::ptr_eq(&first.0, &reader.read_value::<Cell>().unwrap().0));
+}

@@ -148,3 +148,16 @@ fn markers_neither_leak_into_a_flattened_map_nor_count_as_unknown_fields() {
         );
     }
 }
+
+#[test]
+fn fields_named_like_an_envelope_are_not_unwrapped() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Reading {
+        #[serde(rename = "$version")]
+        version: u8,
+        #[serde(rename = "$value")]
+        value: u8,
+    }
+
+    round_trips(&[1, 2, 3].map(|value| Reading { version: 1, value }));
+}

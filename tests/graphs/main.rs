@@ -1,6 +1,11 @@
 //! Shared and cyclic pointers.
 
-#![allow(clippy::type_complexity, clippy::redundant_allocation, clippy::mutable_key_type, reason = "odd shapes are the subject")]
+#![allow(
+    clippy::type_complexity,
+    clippy::redundant_allocation,
+    clippy::mutable_key_type,
+    reason = "odd shapes are the subject"
+)]
 
 #[path = "../common/mod.rs"]
 mod common;

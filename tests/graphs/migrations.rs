@@ -159,3 +159,25 @@ fn an_edit_may_drop_a_definition_but_not_enter_it() {
     });
     fails_to_load::<Entered>(&pair(), ErrorKind::Migration, "", &["wrote into a pointer"]);
 }
+
+#[test]
+fn renaming_or_removing_behind_a_pointer_fails_the_step() {
+    #[derive(Serialize, Deserialize)]
+    struct Stats {
+        hp: Option<u8>,
+    }
+
+    #[derive(Serialize)]
+    struct Old {
+        stats: Shared<Rc<Stats>>,
+    }
+
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |old| _ = old["stats"].rename("hp", "health"))]
+    #[derive(Deserialize)]
+    struct New {}
+
+    for error in load_errors::<New>(&Old { stats: Shared(Rc::new(Stats { hp: Some(1) })) }) {
+        assert_error(&error, ErrorKind::Migration, "", &["pointer"]);
+    }
+}

@@ -125,3 +125,27 @@ fn a_serializer_that_hands_back_its_own_type_meets_the_depth_limit() {
     assert_eq!(settings.serialize(&Echo).unwrap_err().kind(), ErrorKind::Limit);
     assert_eq!(settings.deserialize::<Echo>(b"1").unwrap_err().kind(), ErrorKind::Limit);
 }
+
+#[test]
+fn a_serializer_used_on_its_own_overrides_its_root() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Score(u8);
+
+    struct AsBool;
+
+    impl CustomSerializer<Score> for AsBool {
+        fn write(&self, value: &Score, writer: &mut impl TokenWriter, _: &Context) -> Result<()> {
+            writer.write_bool(value.0 == 1)
+        }
+
+        fn read(&self, reader: &mut impl TokenReader, _: &Context) -> Result<Score> {
+            reader.read_bool().map(|flag| Score(flag.into()))
+        }
+    }
+
+    let (settings, mut bytes) = (binary().serializer(AsBool), Vec::new());
+    Score(1).serialize(&mut settings.binary_serializer(&mut bytes)).unwrap();
+    assert_eq!(bytes, settings.serialize(&Score(1)).unwrap());
+    assert_eq!(Score::deserialize(&mut settings.binary_deserializer(&bytes)).unwrap(), Score(1));
+}

@@ -268,3 +268,23 @@ fn a_bag_gives_back_each_values_own_type() {
         (Some(&-1i64), Some(&1.5), Some(&Value::from([1])))
     );
 }
+
+#[test]
+fn an_unknown_wrapper_keeps_the_markers_of_what_it_wraps() {
+    #[polymorphic]
+    trait Modded: Debug {}
+    #[derive(Serialize, Deserialize, Debug)]
+    struct Sheath(Sword);
+    #[derive(Serialize, Deserialize, Debug)]
+    struct Curse(Box<dyn Modded>);
+    #[polymorphic]
+    impl Modded for Sheath {}
+    #[polymorphic]
+    impl Modded for Curse {}
+
+    let cursed: Box<dyn Modded> = Box::new(Curse(Box::new(Sheath(Sword { damage: 3 }))));
+    each_load(&cursed, |kept: MaybeKnown<dyn Item>| {
+        assert_eq!(kept.known().map(|_| ()), None);
+        each_load(&kept, |back: Box<dyn Modded>| assert_eq!(format!("{back:?}"), format!("{cursed:?}")));
+    });
+}

@@ -59,7 +59,11 @@ struct FlattenedPointer {
 #[serializable]
 #[derive(Serialize)]
 struct UnreachablePointer {
-    inner: std::ops::Range<Rc<u8>>,
+    inner: Foreign<Rc<u8>>,
 }
+
+#[derive(Serialize)]
+#[serde(bound = "")]
+struct Foreign<T>(std::marker::PhantomData<T>);
 
 fn main() {}

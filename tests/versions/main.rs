@@ -1,5 +1,6 @@
 //! Marked types: versions, migrations and metadata.
 
+mod ambiguity;
 mod attributes;
 #[path = "../common/mod.rs"]
 mod common;

@@ -1,0 +1,152 @@
+//! Data that one type could mistake for its own.
+
+use scylla_ser::{Settings, from_json, serializable, to_json};
+use serde::{Deserialize, Serialize};
+
+use crate::common::*;
+
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, with = |old| Self { edge: old.edge * 100, ..old })]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Axe {
+    edge: u32,
+    weight: u32,
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Bow {
+    range: u32,
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Sling {
+    range: u32,
+}
+
+const AXE: Axe = Axe { edge: 1, weight: 0 };
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+#[serde(untagged)]
+enum Loot {
+    Axe(Axe),
+    Bow(Bow),
+    Sling(Sling),
+    Note { text: String },
+    Chip { edge: u32, text: String },
+}
+
+fn marking_presets() -> [Settings; 4] {
+    [Settings::default(), Settings::default().skip_defaults(true), binary(), Settings::compact_binary()]
+}
+
+#[test]
+fn an_untagged_variant_is_not_made_to_fit_an_earlier_one() {
+    let note = Loot::Note { text: "a".into() };
+    let loot = vec![Loot::Axe(AXE), Loot::Bow(Bow { range: 0 }), Loot::Sling(Sling { range: 1 }), note];
+    for settings in marking_presets() {
+        assert_eq!(settings.deserialize::<Vec<Loot>>(&settings.serialize(&loot).unwrap()).unwrap(), loot);
+    }
+    round_trips(&Loot::Bow(Bow { range: 1 }));
+    assert!(matches!(from_json(r#"{"edge":1,"text":"a"}"#).unwrap(), Loot::Note { .. }));
+    for old in [r#"{"edge":1}"#, r#"{"$version":1,"edge":1}"#, r#"{"$type":"Axe","edge":1,"gone":2}"#] {
+        assert_eq!(from_json::<Loot>(old).unwrap(), Loot::Axe(Axe { edge: 100, weight: 0 }));
+    }
+}
+
+#[test]
+fn a_flattened_none_stays_none() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Hand<T> {
+        side: u8,
+        #[serde(flatten)]
+        held: Option<T>,
+    }
+
+    let hands = (
+        Hand::<Axe> { side: 1, held: None },
+        Hand::<Bow> { side: 1, held: None },
+        Hand { side: 1, held: Some(Bow { range: 0 }) },
+    );
+    for settings in marking_presets() {
+        assert_eq!(hands, settings.deserialize(&settings.serialize(&hands).unwrap()).unwrap());
+    }
+    assert_eq!(
+        from_json::<Hand<Axe>>(r#"{"side":1,"edge":1}"#).unwrap().held,
+        Some(Axe { edge: 100, weight: 0 })
+    );
+}
+
+#[test]
+fn a_flattened_types_version_stays_its_own_as_the_parent_changes() {
+    #[derive(Serialize)]
+    struct Unmarked {
+        level: u8,
+        #[serde(flatten)]
+        axe: Axe,
+    }
+
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1, ..old })]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Dwarf {
+        level: u8,
+        #[serde(flatten)]
+        axe: Axe,
+    }
+
+    #[serializable(version = 3)]
+    #[migration(from = 2, to = 3, edit = |old| old.nest("axe", ["$version", "edge", "weight"]))]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Nested {
+        level: u8,
+        axe: Axe,
+    }
+
+    for settings in marking_presets() {
+        let old = settings.serialize(&Unmarked { level: 1, axe: AXE }).unwrap();
+        let dwarf: Dwarf = settings.deserialize(&old).unwrap();
+        assert_eq!(dwarf, Dwarf { level: 2, axe: AXE });
+        let nested: Nested = settings.deserialize(&settings.serialize(&dwarf).unwrap()).unwrap();
+        assert_eq!(nested, Nested { level: 2, axe: AXE });
+    }
+}
+
+#[test]
+fn an_edited_string_is_not_taken_for_a_quoted_key() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |_| ())]
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Nick<T>(T);
+
+    loads_as(&Some("null"), &Nick(Some("null".to_owned())));
+    let keyed = std::collections::BTreeMap::from([(Nick(5u8), 1u8)]);
+    loads_as(&std::collections::BTreeMap::from([(5u8, 1u8)]), &keyed);
+    assert_eq!(keyed, serde_json::from_str(r#"{"5":1}"#).unwrap());
+}
+
+#[test]
+fn nested_old_values_with_omitted_zeros_are_read_a_bounded_number_of_times() {
+    #[derive(Deserialize)]
+    struct Old {
+        hp: u32,
+        name: String,
+        next: Option<Box<Chain>>,
+    }
+
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, convert = |old: Old| Chain(old.hp + old.name.len() as u32 + old.next.map_or(0, |next| next.0) + 1))]
+    #[derive(Deserialize)]
+    struct Chain(u32);
+
+    let json = r#"{"$version":1,"next":"#.repeat(40) + "null" + &"}".repeat(40);
+    assert_eq!(Settings::default().skip_defaults(true).deserialize::<Chain>(json.as_bytes()).unwrap().0, 40);
+}
+
+#[test]
+fn compact_binary_settings_excuse_no_field_in_a_json_file() {
+    let json = to_json(&Bow { range: 1 }).unwrap().replace("range", "rnage");
+    let error = Settings::compact_binary().unpack::<Bow>(json.as_bytes()).unwrap_err();
+    assert!(error.message().contains("missing field `range`"), "{error}");
+}
