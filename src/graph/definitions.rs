@@ -7,7 +7,7 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer};
 use super::table::{Loader, loader};
 use crate::envelope::{Id, Marker};
 use crate::error::Result;
-use crate::limits::Expansion;
+use crate::limits::{Expansion, with_stack};
 use crate::session::{self, Mode};
 use crate::text_key::TextKey;
 use crate::value::{Key, Object, Shallow, Value};
@@ -128,7 +128,10 @@ fn ensure_definitions() -> Result<()> {
         return Ok(());
     };
     let mut splitter = Splitter::default();
-    splitter.split(&mut source.read(0, Part::Whole).map_err(session::fatal)?, false);
+    with_stack(session::options().max_depth, || {
+        source.read(0, Part::Whole).map(|mut whole| splitter.split(&mut whole, false))
+    })
+    .map_err(session::fatal)?;
     let mut definitions =
         Definitions { by_node: Vec::new(), expansion: Expansion::new(source.len(), &session::options()) };
     let duplicate = loader(|loader| {

@@ -13,7 +13,7 @@ use super::target::{Ops, Target};
 use super::{planned, stand_in};
 use crate::envelope::{Header, Id, Layer, Marker, Peeked, Resume, Want, enter, is_binary, peek, protocol};
 use crate::error::{Error, Result};
-use crate::limits::with_stack;
+use crate::limits::with_pointee_stack;
 use crate::session::{self, Mode, Place};
 
 pub(super) enum Linked<P, W> {
@@ -112,7 +112,7 @@ impl<'de, P: Clone + 'static, K: Target<P>> Visitor<'de> for Link<P, K> {
         let place = place();
         let id = Id::Number(place.id);
         match session::state(|state| state.loader.begin(&id, Ops::of::<P, K>(), place, state.report.len())) {
-            Some(node) => finish::<P, K, _>(node, with_stack(0, || K::load(pointee))),
+            Some(node) => finish::<P, K, _>(node, with_pointee_stack(|| K::load(pointee))),
             None => self.pass(&id, place, pointee),
         }
     }
@@ -190,7 +190,7 @@ impl<'de, P: Clone + 'static, K: Target<P>> DeserializeSeed<'de> for Definition<
             state.loader.begin(self.id, Ops::of::<P, K>(), self.place, state.report.len())
         });
         let node = node.ok_or_else(|| self.id.duplicate().into_de())?;
-        finish::<P, K, _>(node, with_stack(0, || K::load(pointee)))
+        finish::<P, K, _>(node, with_pointee_stack(|| K::load(pointee)))
     }
 }
 

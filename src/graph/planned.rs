@@ -15,7 +15,7 @@ use super::target::{Ops, Target};
 use super::{relink, stand_in};
 use crate::envelope::Id;
 use crate::error::{Error, Result};
-use crate::limits::with_stack;
+use crate::limits::with_pointee_stack;
 use crate::session::{self, Place};
 use crate::value::Context;
 
@@ -142,7 +142,7 @@ fn open_and_build(node: usize, ops: &'static Ops) -> Result<()> {
         }
         Ok(plan.is_interrupted())
     })?;
-    let built = if too_deep { Err(interruption()) } else { with_stack(0, || (ops.build)(node)) };
+    let built = if too_deep { Err(interruption()) } else { with_pointee_stack(|| (ops.build)(node)) };
     let mut linked_to = false;
     let outcome = loader(|loader| {
         loader.plan().recursion_left += usize::from(!too_deep);

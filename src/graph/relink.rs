@@ -11,7 +11,7 @@ use super::table::{Status, loader};
 use super::target::{Erased, Ops, Target, WithPointee};
 use crate::envelope::Id;
 use crate::error::{Error, Result};
-use crate::limits::with_stack;
+use crate::limits::with_pointee_stack;
 use crate::session::{self, Mode};
 use crate::value::{Value, build};
 
@@ -97,7 +97,7 @@ fn build_again(nodes: &[usize], cyclic: &HashSet<usize>) -> Result<()> {
     let rest = match nodes.iter().rposition(|node| cyclic.contains(node)) {
         Some(last) => {
             let build = ops_of(nodes[last])?.build_cyclic;
-            with_stack(0, || build(nodes[last], &mut || build_again(&nodes[..last], cyclic)))?;
+            with_pointee_stack(|| build(nodes[last], &mut || build_again(&nodes[..last], cyclic)))?;
             &nodes[last + 1..]
         }
         None => nodes,

@@ -13,7 +13,7 @@ use crate::envelope::{
     Kind, Marker, answer_probe, is_binary, is_flattening, protocol, write_pointer, write_reference,
 };
 use crate::error::Error;
-use crate::limits::with_stack;
+use crate::limits::with_pointee_stack;
 use crate::session::{self, Mode};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +80,7 @@ fn define<P: Clone + 'static, K: Target<P>, S: Serializer>(
     let enclosing = session::current(|current| current.enclosing.get());
     let opened = session::state(|state| state.saver.open(id));
     let written =
-        with_stack(0, || K::with_pointee(pointer, Write { id: numbered.then_some(id), serializer }));
+        with_pointee_stack(|| K::with_pointee(pointer, Write { id: numbered.then_some(id), serializer }));
     session::state(|state| state.saver.close(id, opened));
     protocol::note_enclosing(enclosing);
     written.map_err(Error::into_ser)?
@@ -172,7 +172,7 @@ fn save_untracked<P: Clone + 'static, K: Target<P>, S: Serializer>(
         Mode::Idle | Mode::Copying | Mode::Tracking | Mode::Tracing => session::ensure(|| {
             let link = link::<P, K>(pointer, hold);
             session::state(|state| state.saver.begin_copy(&link)).map_err(Error::into_ser)?;
-            let written = with_stack(0, || K::with_pointee(pointer, Write { id: None, serializer }));
+            let written = with_pointee_stack(|| K::with_pointee(pointer, Write { id: None, serializer }));
             session::state(|state| state.saver.end_copy(link.address));
             written.map_err(Error::into_ser)?
         }),

@@ -13,7 +13,7 @@ use super::table::{Status, loader};
 use super::target::{Ops, Target};
 use crate::envelope::Id;
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::with_stack;
+use crate::limits::{with_pointee_stack, with_stack};
 use crate::session::{self, Mode};
 use crate::value::{Context, Cut, Value};
 
@@ -81,7 +81,7 @@ fn read_cut<P: Clone + 'static, K: Target<P>>(stored: &Value) -> Result<K::Conte
             state.report.len()
         });
         let reader = Context { cut: Some(cut), ..Context::new() }.reader(stored.clone());
-        let content = with_stack(0, || {
+        let content = with_pointee_stack(|| {
             if stored.header().id.is_some() { read_content::<P, K, _>(reader) } else { K::load(reader) }
         });
         session::state(|state| {
@@ -147,7 +147,9 @@ pub(super) fn link<P: Clone + 'static, K: Target<P>>(id: &Id, weak: bool) -> Res
 
 fn read_source(offset: Option<usize>, part: Part) -> Result<Value> {
     match (loader(|loader| loader.source.clone()), offset) {
-        (Some(source), Some(offset)) => source.read(offset, part),
+        (Some(source), Some(offset)) => {
+            with_stack(session::options().max_depth, || source.read(offset, part))
+        }
         _ => Err(Error::reference(
             "without ids, a link back cannot be followed under flatten, untagged or an edit step",
         )),

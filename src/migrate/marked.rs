@@ -7,16 +7,17 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
 
 use super::convert::Stage;
-use super::info::{Declared, Form, Marked, StepKind, TypeInfo, find_type, marked_types};
+use super::info::{Declared, Form, Marked, StepKind, find_type};
+use super::owner::Owner;
 use super::run::{self, Missing, load_version};
 use crate::envelope::{
-    Attempt, Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Stream, Want, answer_probe, enter,
-    follow, is_binary, is_probe, peek, protocol, read_foreign, write_stamped,
+    Attempt, Header, Kind, Layer, Omit, Peeked, Resume, Stamp, Stream, Want, answer_probe, enter, follow,
+    is_binary, is_probe, peek, protocol, read_foreign, write_stamped,
 };
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::session::{Mode, Traced};
 use crate::value::{Context, Object, Value, capture};
-use crate::{custom, registry, session};
+use crate::{custom, session};
 
 /// What serde's derive wrote for the type.
 pub trait SaveBody: Marked {
@@ -177,89 +178,6 @@ impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for AtVersion<T> {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, body: D) -> Result<T, D::Error> {
         load_version(self.0, body)
-    }
-}
-
-/// Whose markers a header holds.
-enum Owner {
-    /// This type's, or there are none.
-    This(run::Stored),
-    /// Those of what a wrapper holds: it was stored before it was marked.
-    Inner,
-    Reference,
-}
-
-impl TypeInfo {
-    fn owner(&self, header: &Header, reshapes: bool) -> Result<Owner, Error> {
-        let name = header.type_name.as_deref();
-        let named = name.is_some_and(|name| self.answers_to(name));
-        let (inner, may_be_pointer) = match self.declared.form {
-            Form::Wrapper(inner) if !named => inner(),
-            _ => (None, false),
-        };
-        // Any other `$ref` may be the user's, in data from before the type was marked.
-        let has_own =
-            !matches!(self.declared.form, Form::Struct(Some(keys)) if !keys.contains(&Marker::Ref.name()));
-        if header.reference.as_ref().is_some_and(|id| id.is_numeric() || !has_own) {
-            return Ok(if may_be_pointer { Owner::Inner } else { Owner::Reference });
-        }
-        let ours = named
-            || match self.declared.form {
-                Form::Struct(_) => true,
-                _ if inner.zip(name).is_some_and(|(inner, name)| inner.answers_to(name)) => false,
-                _ if header.wrapped => header.is_typed() || header.id.is_none() || !may_be_pointer,
-                // It may have been a struct once.
-                _ => header.version.is_some() && reshapes,
-            };
-        if !ours {
-            return Ok(Owner::Inner);
-        }
-        if let Some(name) = name.filter(|_| !named) {
-            self.refuse_other_alias(name)?;
-        }
-        header.check(&[Marker::Version, Marker::Value])?;
-        Ok(Owner::This(run::Stored::new(header.version.unwrap_or(1), named)))
-    }
-
-    /// Whether the `$version` may be that of a flattened field, stored before this type was marked.
-    /// Such a field stores no `$type`.
-    fn may_lend_version(&self, header: &Header) -> bool {
-        let mut shown = self.declared.flattened.split(|c: char| !c.is_alphanumeric() && c != '_');
-        !self.declared.flattened.is_empty()
-            && (header.version.is_some() && header.type_name.is_none() && session::options().type_info)
-            && shown.any(|word| marked_types().iter().any(|other| other.rust_name() == word))
-    }
-
-    fn was_renamed_from(&self, name: &str) -> bool {
-        session::extensions()
-            .is_some_and(|extensions| extensions.aliases_of(name).any(|new| self.answers_to(new)))
-    }
-
-    /// How many of these entries are fields of this type, and how many are not.
-    fn count_keys(&self, entries: &Object) -> Option<(usize, usize)> {
-        let Form::Struct(Some(keys)) = self.declared.form else { return None };
-        let stored = || entries.keys().filter(|key| key.marker().is_none());
-        let known = stored().filter(|key| key.as_str().is_some_and(|key| keys.contains(&key))).count();
-        Some((known, stored().count() - known))
-    }
-
-    fn refuse_other_alias(&self, name: &str) -> Result<(), Error> {
-        self.refuse_as(name, registry::get().aliases.get(name).copied())
-    }
-
-    fn refuse_as(&self, name: &str, other: Option<&TypeInfo>) -> Result<(), Error> {
-        match other {
-            Some(other) if !self.was_renamed_from(name) => Err(Error::new(
-                ErrorKind::UnknownType,
-                format_args!(
-                    "expected {}, but the data is `{name}`, the stored name of {}; if the type was renamed, list the \
-                     name in its `old_names` or use Settings::alias",
-                    self.name(),
-                    other.rust_name(),
-                ),
-            )),
-            _ => Ok(()),
-        }
     }
 }
 

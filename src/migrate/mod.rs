@@ -9,6 +9,7 @@ pub(crate) mod field;
 pub(crate) mod info;
 #[doc(hidden)]
 pub(crate) mod marked;
+mod owner;
 mod report;
 mod route;
 mod run;
