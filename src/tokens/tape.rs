@@ -193,6 +193,13 @@ impl<'a> Tape<'a> {
     }
 
     fn read_in_own_session<T: DeserializeOwned>(&mut self, value: Value) -> Result<T> {
+        // The tape bounds only total nesting. A writer knows which containers count as levels.
+        if value.deeper_than(self.settings.options.max_depth.into())
+            && let Err(error) = self.settings.serialize(&value)
+            && error.kind() == crate::ErrorKind::Limit
+        {
+            return Err(error);
+        }
         let session = self.settings.session();
         let mark = self
             .loader

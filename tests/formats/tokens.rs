@@ -234,3 +234,10 @@ fn a_failed_read_keeps_the_pointers_read_before_it() {
     reader.skip().unwrap();
     assert!(Rc::ptr_eq(&first.0, &reader.read_value::<Cell>().unwrap().0));
 }
+
+#[test]
+fn a_value_read_from_tokens_keeps_to_the_depth_limit() {
+    let read = |depth| JsonReader::new(&("[".repeat(depth) + &"]".repeat(depth))).read_value::<Value>();
+    assert!(read(64).is_ok());
+    assert_eq!(read(65).unwrap_err().kind(), ErrorKind::Limit);
+}
