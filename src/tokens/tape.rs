@@ -194,7 +194,7 @@ impl<'a> Tape<'a> {
 
     fn read_in_own_session<T: DeserializeOwned>(&mut self, value: Value) -> Result<T> {
         // The tape bounds only total nesting. A writer knows which containers count as levels.
-        if value.deeper_than(self.settings.options.max_depth.into())
+        if value.deeper_than(self.settings.options.max_depth.saturating_sub(1).into())
             && let Err(error) = self.settings.serialize(&value)
             && error.kind() == crate::ErrorKind::Limit
         {

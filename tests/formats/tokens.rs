@@ -237,7 +237,8 @@ fn a_failed_read_keeps_the_pointers_read_before_it() {
 
 #[test]
 fn a_value_read_from_tokens_keeps_to_the_depth_limit() {
-    let read = |depth| JsonReader::new(&("[".repeat(depth) + &"]".repeat(depth))).read_value::<Value>();
+    let read =
+        |depth| JsonReader::new(&("[".repeat(depth) + &"]".repeat(depth))).read_value::<scylla_ser::Value>();
     assert!(read(64).is_ok());
     assert_eq!(read(65).unwrap_err().kind(), ErrorKind::Limit);
 }
