@@ -30,12 +30,12 @@ macro_rules! impl_one {
             type Ok = $ok;
             type Error = $crate::Error;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method<T: serde::Serialize + ?Sized>(&mut self, $($key: &'static str,)? value: &T) -> $crate::Result<()> {
                 self.$add($($key,)? value)
             }
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn end(self) -> $crate::Result<$ok> {
                 self.$end()
             }

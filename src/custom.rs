@@ -115,7 +115,7 @@ pub fn register<T: 'static>(serializer: impl CustomSerializer<T>) {
     GLOBAL.write().unwrap_or_else(PoisonError::into_inner).insert(TypeId::of::<T>(), registered);
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn any_registered() -> bool {
     ANY_REGISTERED.load(Ordering::Relaxed)
 }

@@ -65,7 +65,7 @@ pub(crate) enum Traced {
 }
 
 /// Whether the schema guard is tracing. If so, tells it about the type being asked.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn trace(what: impl FnOnce() -> Traced) -> bool {
     let tracing = cfg!(feature = "guard") && mode() == Mode::Tracing;
     if tracing {

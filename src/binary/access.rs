@@ -32,12 +32,12 @@ pub(super) struct Items<'a, 'de> {
 impl<'a, 'de> Items<'a, 'de> {
     const OPEN: usize = usize::MAX;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(de: &'a mut Deserializer<'de>, len: Option<usize>, fields: &'static [&'static str]) -> Self {
         Self { de, len: len.unwrap_or(Self::OPEN), read: 0, fields }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn at_end(&mut self) -> bool {
         if self.len == Self::OPEN && self.de.input.eat(tag::END_ARRAY) {
             self.len = self.read;
@@ -45,7 +45,7 @@ impl<'a, 'de> Items<'a, 'de> {
         self.read == self.len
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end(mut self) -> Result<()> {
         if self.at_end() { Ok(()) } else { Err(too_long(self.read)) }
     }
@@ -63,7 +63,7 @@ fn locate(error: Error, fields: &[&str], index: usize, offset: usize) -> Error {
 impl<'de> SeqAccess<'de> for &mut Items<'_, 'de> {
     type Error = Error;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         if self.at_end() {
             return Ok(None);
@@ -76,7 +76,7 @@ impl<'de> SeqAccess<'de> for &mut Items<'_, 'de> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
         self.next_element_seed(std::marker::PhantomData)
     }
@@ -117,7 +117,7 @@ impl<'de> Run<'de> {
 impl<'de> SeqAccess<'de> for &mut Run<'de> {
     type Error = Error;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         let Some(bytes) = self.rest.split_off(..self.width) else { return Ok(None) };
         match seed.deserialize(Element { tag: self.element, bytes, options: 0 }) {
@@ -129,7 +129,7 @@ impl<'de> SeqAccess<'de> for &mut Run<'de> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element<T: de::Deserialize<'de>>(&mut self) -> Result<Option<T>> {
         self.next_element_seed(std::marker::PhantomData)
     }
@@ -149,7 +149,7 @@ struct Element<'de> {
 
 macro_rules! elements {
     ($($method:ident: $tag:ident $type:ty => $visit:ident else $convert:ident,)*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             match self.bytes.first_chunk() {
                 Some(bytes) if self.tag == tag::$tag => visitor.$visit(<$type>::from_le_bytes(*bytes)),
@@ -224,7 +224,7 @@ impl<'a, 'de> Entries<'a, 'de> {
     }
 
     /// Takes the next key if it can be seen at a glance to be the user's own text.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn ordinary_key(&mut self) -> Option<&'de str> {
         let key = match &mut self.keys {
             _ if self.de.reporting => return None,
@@ -338,7 +338,7 @@ impl<'a, 'de> Entries<'a, 'de> {
 impl<'de> MapAccess<'de> for &mut Entries<'_, 'de> {
     type Error = Error;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         let start = self.de.offset();
         let next = match self.ordinary_key() {
@@ -358,18 +358,18 @@ impl<'de> MapAccess<'de> for &mut Entries<'_, 'de> {
         key.map(Some).map_err(|error| error.at_offset(start))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         let start = self.de.offset();
         seed.deserialize(&mut *self.de).map_err(|error| self.locate(error, start))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
         self.next_key_seed(std::marker::PhantomData)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_value<V: de::Deserialize<'de>>(&mut self) -> Result<V> {
         self.next_value_seed(std::marker::PhantomData)
     }

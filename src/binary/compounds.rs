@@ -17,7 +17,7 @@ pub(super) fn wrong_length(announced: usize) -> Error {
     Error::data(format_args!("a collection announced {announced} elements and gave another number"))
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn enter_payload(depth: &mut Depth, variant: Option<&str>) -> Result<()> {
     if variant.is_some() { depth.enter() } else { Ok(()) }
 }
@@ -41,7 +41,7 @@ pub struct Items<'s, 'a> {
 }
 
 impl<'s, 'a> Items<'s, 'a> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn open(
         ser: &'s mut Serializer<'a>,
         len: Option<usize>,
@@ -56,7 +56,7 @@ impl<'s, 'a> Items<'s, 'a> {
         Ok(Self { body: ser.out.len(), ser, outer, start, announced: len, written: 0, variant })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         if let Err(error) = value.serialize(&mut *self.ser) {
             return Err(self
@@ -67,7 +67,7 @@ impl<'s, 'a> Items<'s, 'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn close(self) -> Result<()> {
         if let Some(announced) = self.announced.filter(|&announced| announced != self.written) {
             return Err(self.ser.abandon(self.outer, wrong_length(announced)));
@@ -154,7 +154,7 @@ pub struct Record<'s, 'a> {
 }
 
 impl<'s, 'a> Record<'s, 'a> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn open(
         ser: &'s mut Serializer<'a>,
         name: &'static str,
@@ -173,7 +173,7 @@ impl<'s, 'a> Record<'s, 'a> {
         Ok(Self { ser, outer, start, reserved, root, step: root, variant })
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn field<T: Serialize + ?Sized>(&mut self, field: &'static str, value: &T) -> Result<()> {
         self.step = match self.ser.tables.predicted(self.step, field) {
             Some(next) => next,
@@ -187,7 +187,7 @@ impl<'s, 'a> Record<'s, 'a> {
         written.map_err(|error| self.ser.abandon(self.outer, under_variant(error, self.variant)))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn close(self) -> Result<()> {
         let Self { ser, outer, start, reserved, root, step, .. } = self;
         ser.depth.check().map_err(|error| ser.abandon(outer, error))?;

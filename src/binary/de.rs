@@ -81,7 +81,7 @@ impl<'de> Deserializer<'de> {
     }
 
     /// Runs `read` one `step` deeper.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn nested<T>(
         &mut self,
         step: impl FnOnce(&mut Depth) -> Result<()>,
@@ -118,7 +118,7 @@ impl<'de> Deserializer<'de> {
     }
 
     /// Whether the next struct has just these fields in this order, and if so takes its tag.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn eat_layout(&mut self, fields: &'static [&'static str], visitor: &'static str) -> bool {
         let Some((number, rest)) = self.input.peek_short(tag::RECORDS) else { return false };
         let positional = match self.input.layouts.get(number) {
@@ -151,7 +151,7 @@ impl<'de> Deserializer<'de> {
         layout.positional
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn items<V: Visitor<'de>>(
         &mut self,
         len: Option<usize>,
@@ -336,7 +336,7 @@ fn visit_scalar<'de, V: Visitor<'de>>(token: Token<'de>, visitor: V) -> Result<V
 
 macro_rules! integers {
     ($($method:ident: $tag:ident $type:ty => $visit:ident,)*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             if let Some(bytes) = self.input.payload_of(tag::$tag) {
                 return visitor.$visit(<$type>::from_le_bytes(*bytes));
@@ -380,7 +380,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         deserialize_u128: U128 u128 => visit_u128, deserialize_i128: I128 i128 => visit_i128,
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.input.payload_of::<4>(tag::F32) {
             Some(bytes) => visitor.visit_f32(LittleEndian::read_f32(bytes)),
@@ -389,7 +389,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.input.payload_of::<8>(tag::F64) {
             Some(bytes) => visitor.visit_f64(LittleEndian::read_f64(bytes)),
@@ -398,7 +398,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (flag, rest) = match self.input.rest {
             [tag::BOOL, flag @ (0 | 1), rest @ ..] => (*flag == 1, rest),
@@ -476,7 +476,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         self.deserialize_unit(visitor)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
         match Request::of(name) {
             Some(request) => self.serve(request, name, visitor),
@@ -492,7 +492,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
         match tag::ARRAYS.tag(len) {
             Some(tag) if self.input.eat(tag) => self.items(Some(len), &[], visitor),

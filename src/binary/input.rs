@@ -79,7 +79,7 @@ pub(super) fn cut_off() -> Error {
     Error::syntax("unexpected end of input: the data is cut off")
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn number_from(tag: u8, bytes: &[u8]) -> Number {
     match tag {
         tag::U8 => bytes[0].into(),
@@ -143,7 +143,7 @@ impl<'de> Input<'de> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn offset(&self) -> usize {
         self.whole.len() - self.rest.len()
     }
@@ -153,19 +153,19 @@ impl<'de> Input<'de> {
         self.rest = self.whole.get(offset..).unwrap_or_default();
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn peek(&self) -> Option<u8> {
         self.rest.first().copied()
     }
 
     /// Takes the next byte if it is `tag`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat(&mut self, tag: u8) -> bool {
         self.payload_of::<0>(tag).is_some()
     }
 
     /// Takes the next value if it has this tag, and gives its payload.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn payload_of<const N: usize>(&mut self, tag: u8) -> Option<&'de [u8; N]> {
         let (&found, rest) = self.rest.split_first()?;
         let (payload, rest) = rest.split_first_chunk()?;
@@ -176,14 +176,14 @@ impl<'de> Input<'de> {
     }
 
     /// Takes the next tag if it is in `family` with a number under 128, and gives that number.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn short(&mut self, family: tag::Short) -> Option<usize> {
         let (number, rest) = self.peek_short(family)?;
         self.rest = rest;
         Some(number)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn peek_short(&self, family: tag::Short) -> Option<(usize, &'de [u8])> {
         let (&tag, rest) = self.rest.split_first()?;
         match (family.number(tag), rest) {
@@ -193,7 +193,7 @@ impl<'de> Input<'de> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn take(&mut self, len: usize) -> Result<&'de [u8]> {
         self.rest.split_off(..len).ok_or_else(cut_off)
     }
@@ -405,7 +405,7 @@ impl<'de> Input<'de> {
     }
 
     /// Takes the next key if it is `name`, spelled out.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn eat_property(&mut self, name: &str) -> bool {
         let [tag::PROPERTY_NAME, len @ ..0x80, rest @ ..] = self.rest else { return false };
         // A loop, since calling `memcmp` costs more than these few bytes do.

@@ -34,7 +34,7 @@ struct Stamped<'a, 'de> {
 impl<'de> MapAccess<'de> for Stamped<'_, 'de> {
     type Error = Error;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         match self.name.take() {
             Some(name) => seed.deserialize(BorrowedStrDeserializer::new(name)).map(Some),
@@ -42,7 +42,7 @@ impl<'de> MapAccess<'de> for Stamped<'_, 'de> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         seed.deserialize(&mut *self.de)
     }
@@ -162,7 +162,7 @@ impl<'de> Deserializer<'de> {
     }
 
     /// Whether the next stamp is exactly that of the marked type asking, and if so takes it.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn eat_stamp(&mut self, text: &'static str) -> bool {
         if let Some((_, owner, rest)) = self.numbered_stamp()
             && owner.at_same_version == text.as_ptr().addr()
@@ -199,7 +199,7 @@ impl<'de> Deserializer<'de> {
     }
 
     /// The next stamp and the input behind it, if it is in the table.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn numbered_stamp(&self) -> Option<(StoredStamp<'de>, StampOwner, &'de [u8])> {
         let (number, rest) = self.input.peek_short(tag::STAMPS)?;
         self.input.stamps.get(number.wrapping_sub(1)).map(|&(stamp, owner)| (stamp, owner, rest))
@@ -229,7 +229,7 @@ impl<'de> Deserializer<'de> {
         )
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn serve<V: Visitor<'de>>(
         &mut self,
         request: Request,

@@ -8,7 +8,7 @@ pub(crate) trait Output {
     fn bytes(&mut self) -> &mut Vec<u8>;
 
     /// A tag and the low `width` bytes of `bits`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn number(&mut self, tag: u8, bits: u64, width: usize) {
         let mut encoded = [tag; 9];
         LittleEndian::write_u64(&mut encoded[1..], bits);
@@ -31,7 +31,7 @@ pub(crate) trait Output {
         self.bytes().push(number as u8);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn counted(&mut self, tag: u8, count: usize) {
         if count < 0x80 {
             self.bytes().extend_from_slice(&[tag, count as u8]);
@@ -46,7 +46,7 @@ pub(crate) trait Output {
         self.varint(count);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn short(&mut self, family: Short, number: usize) {
         match family.tag(number) {
             Some(tag) => self.bytes().push(tag),
@@ -54,7 +54,7 @@ pub(crate) trait Output {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sized(&mut self, tag: u8, data: &[u8]) {
         self.counted(tag, data.len());
         self.bytes().extend_from_slice(data);
@@ -90,7 +90,7 @@ pub(crate) trait Output {
 }
 
 impl Output for Vec<u8> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn bytes(&mut self) -> &mut Vec<u8> {
         self
     }

@@ -13,7 +13,7 @@ use crate::value::Number;
 const MIN_REPACKED: usize = 8;
 
 /// The tag of `T` or `&T`, if that is a number that may stand in a run.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn tag_of<T>() -> Option<u8> {
     macro_rules! first_of {
         ($($type:ty => $tag:ident),*) => {
@@ -25,7 +25,7 @@ pub(super) fn tag_of<T>() -> Option<u8> {
 }
 
 /// Writes `len` numbers of one primitive type. Returns false if `items` had another length.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn write<T: Serialize>(
     out: &mut Vec<u8>,
     element: u8,

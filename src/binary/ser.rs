@@ -68,7 +68,7 @@ impl<'a> Serializer<'a> {
     }
 
     /// Goes deeper by `step`. The result must be handed to [`Self::leave`] or [`Self::abandon`].
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn enter(&mut self, step: impl FnOnce(&mut Depth) -> Result<()>) -> Result<Depth> {
         let (outer, mut inner) = (self.depth, self.depth);
         step(&mut inner)?;
@@ -79,7 +79,7 @@ impl<'a> Serializer<'a> {
         Ok(outer)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn leave(&mut self, outer: Depth) -> Result<()> {
         self.depth = outer;
         if self.standalone.is_some() { self.leave_standalone() } else { Ok(()) }
@@ -105,7 +105,7 @@ impl<'a> Serializer<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn nested<T: Serialize + ?Sized>(
         &mut self,
         step: impl FnOnce(&mut Depth) -> Result<()>,
@@ -163,7 +163,7 @@ impl<'a> Serializer<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn string(&mut self, plain_tag: u8, text: &str) {
         match tag::STRINGS.tag(text.len()) {
             Some(tag) if self.compact => {
@@ -195,7 +195,7 @@ impl<'a> Serializer<'a> {
         self.variant_name(name);
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn stamped<T: Serialize + ?Sized>(&mut self, text: &'static str, payload: &T) -> Result<()> {
         match self.tables.recent(text, Kind::Stamp) {
             Some(number) if self.out.len() != self.key_at => self.out.short(tag::STAMPS, number as usize),
@@ -246,7 +246,7 @@ impl<'a> Serializer<'a> {
 
 macro_rules! integers {
     ($narrow:ident: $($method:ident($type:ty) => $tag:ident),*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method(self, number: $type) -> Result<()> {
             if self.compact {
                 self.out.$narrow(number.into());
@@ -290,7 +290,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_bool(self, flag: bool) -> Result<()> {
         if self.compact {
             self.out.push(tag::FALSE + u8::from(flag));
@@ -300,7 +300,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_f32(self, number: f32) -> Result<()> {
         if self.compact && number.to_bits() == 0 {
             self.out.push(tag::F32_ZERO);
@@ -310,7 +310,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_f64(self, number: f64) -> Result<()> {
         if self.compact && number.to_bits() == 0 {
             self.out.push(tag::F32_ZERO);
@@ -388,7 +388,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &'static str, value: &T) -> Result<()> {
         match Request::of(name) {
             Some(Request::Stamp) => self.stamped(name, value),
@@ -466,12 +466,12 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         Entries::open(self, len)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_struct(self, name: &'static str, _: usize) -> Result<Record<'s, 'a>> {
         Record::open(self, name, None)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_struct_variant(
         self,
         _: &'static str,

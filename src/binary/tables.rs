@@ -23,12 +23,12 @@ pub(super) enum Kind {
 struct Address(usize, usize);
 
 impl Address {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn of(text: &'static str, kind: Kind) -> Self {
         Self(text.as_ptr().addr(), text.len() << 2 | kind as usize)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn slot(self) -> usize {
         ((self.0 as u64 ^ self.1 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize
     }
@@ -77,7 +77,7 @@ impl Tables {
     /// Longer names are never numbered, which bounds how far a document can expand.
     const MAX_NAME: usize = 64;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn recent(&self, text: &'static str, kind: Kind) -> Option<u32> {
         let address = Address::of(text, kind);
         let (known, number) = self.indexes.as_ref()?.recent[address.slot()];
@@ -175,13 +175,13 @@ impl Tables {
         self.steps.len() as u32 - 1
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn tag_len(&self, root: u32) -> u8 {
         self.steps.get(root as usize).map_or(1, |step| step.tag_len)
     }
 
     /// The step after `field`, if that is the field that came last time.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn predicted(&self, step: u32, field: &'static str) -> Option<u32> {
         let step = self.steps.get(step as usize)?;
         (step.likely == Address(field.as_ptr().addr(), field.len())).then_some(step.likely_next)
@@ -203,7 +203,7 @@ impl Tables {
     }
 
     /// The layout that ends at `step`, if a reader will know it by offset `start`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn layout(&self, step: u32, start: usize) -> Option<usize> {
         let step = self.steps.get(step as usize)?;
         (step.layout != 0 && step.defined_at <= start).then_some(step.layout.into())

@@ -63,13 +63,13 @@ pub const NAMES: Short = Short { first: 192, least: 1, count: 24, long: NAME };
 pub const STRINGS: Short = Short { first: 216, least: 0, count: 32, long: STRING };
 
 impl Short {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn tag(self, number: usize) -> Option<u8> {
         let offset = number.wrapping_sub(self.least.into());
         (offset < self.count.into()).then(|| self.first + offset as u8)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub const fn number(self, tag: u8) -> Option<usize> {
         let offset = tag.wrapping_sub(self.first);
         if offset < self.count { Some((offset + self.least) as usize) } else { None }
@@ -83,7 +83,7 @@ pub const STAMP_WRAPS: u8 = 1;
 pub const STAMP_NAMED: u8 = 2;
 
 /// The payload size of a number that may stand in a run.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub const fn width(tag: u8) -> Option<usize> {
     match tag {
         U8 | I8 => Some(1),

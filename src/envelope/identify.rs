@@ -5,24 +5,24 @@
 
 use std::any::{TypeId, type_name};
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn named<T: ?Sized>(prefix: &str) -> bool {
     type_name::<T>().starts_with(prefix)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_type<T: ?Sized, U: ?Sized + 'static>() -> bool {
     typeid::of::<T>() == TypeId::of::<U>()
 }
 
 /// Our binary serializer or deserializer, which has tags of its own for markers.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_binary<T>() -> bool {
     named::<T>("&mut scylla_ser::binary::")
 }
 
 /// A deserializer that answers the requests in [`protocol`](super::protocol).
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_ours<D>() -> bool {
     is_binary::<D>()
         || named::<D>("scylla_ser::json::de::")
@@ -30,43 +30,43 @@ pub(crate) fn is_ours<D>() -> bool {
         || named::<D>("scylla_ser::text_key::")
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_erased<T>() -> bool {
     named::<T>("&mut dyn erased_serde::") || named::<T>("erased_serde::")
 }
 
 /// The deserializer that serde gives a `flatten` field.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_flattened<D>() -> bool {
     named::<D>("serde::private::de::FlatMapDeserializer")
 }
 
 /// The deserializer that serde gives each variant of an untagged enum in turn.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn is_untagged<D>() -> bool {
     named::<D>("serde::private::de::content::ContentRefDeserializer")
 }
 
 /// The deserializer that serde's derive gives a field that was not stored.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_missing_field<D>() -> bool {
     named::<D>("serde::private::de::missing_field::")
 }
 
 /// The serializer that serde gives a `flatten` field.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_flattening<S>() -> bool {
     named::<S>("serde::private::ser::FlatMapSerializer")
 }
 
 /// A serializer that adds entries to another type's object: `flatten`, or an internal tag.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn shares_object<S>() -> bool {
     is_flattening::<S>() || named::<S>("serde::private::ser::TaggedSerializer")
 }
 
 /// The serializer that puts markers in front of a struct's fields.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn is_inline<S>() -> bool {
     named::<S>("scylla_ser::envelope::write::Inline")
 }
@@ -88,7 +88,7 @@ fn outer_name(name: &str) -> &str {
 }
 
 /// Whether a visitor with this `type_name` was written by serde's derive.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_derived(visitor: &str) -> bool {
     if visitor.starts_with("serde_core::") {
         return false;

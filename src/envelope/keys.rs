@@ -134,7 +134,7 @@ pub(crate) enum KeyPlan {
 }
 
 impl KeyPlan {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of(key: &str) -> Self {
         if key.starts_with('$') { Self::of_dollar_key(key) } else { Self::Plain }
     }

@@ -36,7 +36,7 @@ pub(crate) fn probe<T: Serialize + ?Sized>(value: &T) -> Kind {
 }
 
 /// The bits of a value that is known by its type to be a primitive number.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn number_bits<T: Serialize + ?Sized>(number: &T) -> u64 {
     match number.serialize(Probe { patience: 0 }) {
         Ok(Kind::Number(bits)) => bits,
@@ -44,7 +44,7 @@ pub(crate) fn number_bits<T: Serialize + ?Sized>(number: &T) -> u64 {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_probe<S>() -> bool {
     is_type::<S, Probe>()
 }
@@ -93,7 +93,7 @@ macro_rules! other {
 
 macro_rules! numbers {
     ($($method:ident($type:ty) $(.$bits:ident)?)*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method(self, number: $type) -> Result<Kind, Kind> {
             Ok(Kind::Number(number$(.$bits())? as u64))
         }

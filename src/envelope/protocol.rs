@@ -51,7 +51,7 @@ pub(crate) enum Request {
 }
 
 impl Request {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of(name: &str) -> Option<Self> {
         let [0, code, ..] = *name.as_bytes() else { return None };
         Some(match code {
@@ -74,7 +74,7 @@ impl Request {
 
 /// A stamp's name, which may be empty, and version. They come as two keys, and the one value is
 /// what the stamp encloses.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn read_stamp<'de, A: MapAccess<'de>>(stamp: &mut A) -> Result<(&'de str, Option<u64>), A::Error> {
     Ok((stamp.next_key()?.unwrap_or_default(), stamp.next_key()?))
 }

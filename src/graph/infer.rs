@@ -154,7 +154,7 @@ impl<T: ?Sized, L> Pick<T, L> {
 macro_rules! tiers {
     ($($trait:ident: $tier:ty, for $receiver:ty;)*) => {$(
         pub trait $trait<M: Default> {
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn shape(&self) -> M {
                 M::default()
             }
@@ -174,7 +174,7 @@ tiers! {
 }
 
 pub trait PickPlain {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn shape(&self) -> Plain {
         Plain
     }
@@ -193,12 +193,12 @@ pub trait KeepsIdentity {}
 impl<K> KeepsIdentity for Strong<K> {}
 impl<K> KeepsIdentity for Weakly<K> {}
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn must_reach_pointers<M: Wired>(shape: M) -> M {
     shape
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn must_keep_identity<M: KeepsIdentity>(shape: M) -> M {
     shape
 }

@@ -105,14 +105,14 @@ shapes! {
 }
 
 impl<T: Serialize + ?Sized> Save<T> for Plain {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn save<S: Serializer>(value: &T, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
         value.serialize(serializer)
     }
 }
 
 impl<'de, T: Deserialize<'de>> Load<'de, T> for Plain {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
         T::deserialize(deserializer)
     }

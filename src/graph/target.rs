@@ -371,7 +371,7 @@ pub(super) struct Ops {
 }
 
 impl Ops {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of<P: Clone + 'static, K: Target<P>>() -> &'static Self {
         const {
             &Self {

@@ -34,7 +34,7 @@ pub(super) struct Scalar<'a, 'de, V> {
 
 macro_rules! pass_on {
     ($($method:ident($($value:ident: $type:ty)?))*) => {$(
-        #[inline(always)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method<E: de::Error>(self $(, $value: $type)?) -> Result<V::Value, E> {
             self.document.theirs(self.visitor.$method($($value)?))
         }
@@ -51,7 +51,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Scalar<'_, 'de, V> {
         visit_str(value: &str) visit_bytes(value: &[u8]) visit_borrowed_bytes(value: &'de [u8]) visit_unit()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<V::Value, E> {
         self.document.cursor.passed(text, 1);
         self.document.theirs(self.visitor.visit_borrowed_str(text))
@@ -66,12 +66,12 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Integer<V> {
 
     expecting!(0);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_u64<E: de::Error>(self, number: u64) -> Result<V::Value, E> {
         self.0.visit_u64(number)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<V::Value, E> {
         self.0.visit_i64(number)
     }
@@ -135,7 +135,7 @@ struct Wrapped<'a, 'de, S>(S, &'a mut Document<'de>);
 impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Wrapped<'_, 'de, S> {
     type Value = S::Value;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize<D: Deserializer<'de>>(self, inner: D) -> Result<S::Value, D::Error> {
         let read = self.0.deserialize(Reader::new(inner, self.1));
         self.1.theirs(read)
@@ -243,7 +243,7 @@ struct KeyText;
 impl<'de> DeserializeSeed<'de> for KeyText {
     type Value = Cow<'de, str>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize<D: Deserializer<'de>>(self, key: D) -> Result<Self::Value, D::Error> {
         key.deserialize_str(self)
     }
@@ -256,7 +256,7 @@ impl<'de> Visitor<'de> for KeyText {
         f.write_str("a key")
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_borrowed_str<E>(self, key: &'de str) -> Result<Self::Value, E> {
         Ok(Cow::Borrowed(key))
     }
@@ -281,7 +281,7 @@ struct Entries<'a, 'de, A> {
 
 impl<'de, A: MapAccess<'de>> Entries<'_, 'de, A> {
     /// Moves to the next key that the visitor is to see.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next(&mut self) -> Result<bool> {
         loop {
             let key = self.inner.next_key_seed(KeyText);
@@ -333,7 +333,7 @@ impl<'de, A: MapAccess<'de>> Entries<'_, 'de, A> {
         Ok(true)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn key<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<K::Value> {
         let key = match &self.key {
             Cow::Borrowed(key) => TextKey::borrowed(key),
@@ -362,7 +362,7 @@ impl<'de, A: MapAccess<'de>> Entries<'_, 'de, A> {
 impl<'de, A: MapAccess<'de>> MapAccess<'de> for &mut Entries<'_, 'de, A> {
     type Error = Error;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         if !self.next()? {
             return Ok(None);
@@ -376,18 +376,18 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for &mut Entries<'_, 'de, A> {
         self.key(seed).map(Some)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         let read = self.inner.next_value_seed(Wrapped(seed, self.document));
         self.document.ours(read).map_err(|error| self.locate(error))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
         self.next_key_seed(PhantomData)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_value<V: de::Deserialize<'de>>(&mut self) -> Result<V> {
         self.next_value_seed(PhantomData)
     }

@@ -27,13 +27,13 @@ impl<'de> Cursor<'de> {
         self.text
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn count_token(&mut self) {
         self.begun += 1;
     }
 
     /// Notes that serde_json has just read `part` of the text, with `quotes` bytes on each side.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn passed(&mut self, part: &'de str, quotes: usize) {
         let start = part.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
         (self.last, self.anchor, self.begun) =

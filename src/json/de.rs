@@ -98,7 +98,7 @@ impl<'de> Document<'de> {
     }
 
     /// Passes a result out through serde_json.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn theirs<T, E: de::Error>(&mut self, result: Result<T>) -> Result<T, E> {
         result.map_err(|error| self.hide(error))
     }
@@ -111,7 +111,7 @@ impl<'de> Document<'de> {
     }
 
     /// Takes a result back from serde_json.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ours<T, E: de::Error>(&mut self, result: Result<T, E>) -> Result<T> {
         result.map_err(|error| self.recover(&error))
     }
@@ -206,12 +206,12 @@ pub(super) struct Reader<'a, 'de, D> {
 }
 
 impl<'a, 'de, D: Deserializer<'de>> Reader<'a, 'de, D> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(inner: D, document: &'a mut Document<'de>) -> Self {
         Self { inner, document, entered: None }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn within(self, entered: Option<Layer>) -> Self {
         Self { entered, ..self }
     }

@@ -25,6 +25,10 @@ pub(crate) fn from_serde_json(error: &dyn Display, text: &str, base: usize) -> E
         [b']' | b'}', ..] if before.trim_ascii_end().ends_with(b",") => {
             "JSON does not allow a trailing comma; remove it".to_owned()
         }
+        [b'`', ..] => "JSON does not allow a Markdown fence; remove it".to_owned(),
+        [b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..] => {
+            r#"JSON has no such number; quote it, as "NaN", "Infinity" or "-Infinity""#.to_owned()
+        }
         [b'\'', ..] => format!("{message}: JSON strings take double quotes"),
         [0xe2, 0x80, 0x9c | 0x9d, ..] => {
             format!("{message}: this is a typographic quote, and JSON takes straight ones")

@@ -41,7 +41,7 @@ struct Null {
 const NO_NULL: Null = Null { at: usize::MAX, somes: 0, omissible: false };
 
 /// Writing to a `Vec` cannot fail.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn infallible<E: Into<io::Error>>(result: Result<(), E>) {
     debug_assert!(result.is_ok());
 }
@@ -59,7 +59,7 @@ impl<'a, F: Formatter> Serializer<'a, F> {
     }
 
     /// Once inlined, the test for characters that need escapes folds away.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn field_name(&mut self, name: &'static str) {
         if name.bytes().fold(false, |escapes, byte| escapes | matches!(byte, ..0x20 | b'"' | b'\\')) {
             return self.string(name);
@@ -129,7 +129,7 @@ impl<'a, F: Formatter> Serializer<'a, F> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn open<'s>(&'s mut self, object: bool, variant: Option<&'static str>) -> Result<Open<'s, 'a, F>> {
         let outer = self.depth;
         let variant = variant.map(|name| self.open_variant(name)).transpose()?;
@@ -413,7 +413,7 @@ impl<F: Formatter> Open<'_, '_, F> {
     }
 
     /// Writes the value of the key at `key_at`, and gives the value's offset.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn value<T: Serialize + ?Sized>(&mut self, plan: KeyPlan, key_at: usize, value: &T) -> Result<usize> {
         if let KeyPlan::Marker(marker) = plan {
             self.meet(marker)?;
@@ -427,7 +427,7 @@ impl<F: Formatter> Open<'_, '_, F> {
         Ok(value_at)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result<()> {
         if self.raw {
             return raw_text(self.ser.out, value);
@@ -448,7 +448,7 @@ impl<F: Formatter> Open<'_, '_, F> {
         Ok(())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn close(self) -> Result<()> {
         if let Some(variant) = self.variant {
             self.ser.close_variant(variant);
@@ -463,7 +463,7 @@ impl<F: Formatter> Open<'_, '_, F> {
         self.close()
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn close_object(self) -> Result<()> {
         if !self.raw {
             self.ser.depth.check()?;

@@ -65,12 +65,12 @@ pub struct Of<T>(PhantomData<fn() -> T>);
 impl<T> Of<T> {
     pub const NEW: Self = Self(PhantomData);
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn argument<R>(_: &impl FnOnce(T) -> R) -> Self {
         Self::NEW
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn value(_: &T) -> Self {
         Self::NEW
     }
@@ -150,7 +150,7 @@ pub struct Opaque;
 pub struct Returned<Today, T>(PhantomData<fn() -> (Today, T)>);
 
 impl<Today, T> Returned<Today, T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn of(_: &T) -> Self {
         Self(PhantomData)
     }
@@ -210,12 +210,12 @@ pub fn not_finished(_: &impl NotFinished) {}
 pub fn not_opaque(_: &impl NotOpaque) {}
 
 /// Gives a closure its argument's type.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn edit_step<R, F: FnOnce(&mut Value) -> R>(step: F) -> F {
     step
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn with_step<T, R, F: FnOnce(T) -> R>(step: F) -> F {
     step
 }

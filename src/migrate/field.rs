@@ -36,7 +36,7 @@ pub struct Primitive;
 impl<'de, T: Deserialize<'de> + Default> LoadField<'de, T, 0> for Primitive {
     const INSISTS: bool = false;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
         T::deserialize(deserializer)
     }
@@ -49,7 +49,7 @@ impl<'de, T: Deserialize<'de> + Default> LoadField<'de, T, 0> for Primitive {
 pub struct Field<Owner, T, const N: usize>(pub T, PhantomData<fn() -> Owner>);
 
 impl<'de, Owner: LoadField<'de, T, N>, T, const N: usize> Deserialize<'de> for Field<Owner, T, N> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         if is_missing_field::<D>() {
             if let Some(value) = Owner::fallback() {
@@ -74,7 +74,7 @@ impl<Owner, T, const N: usize> Default for Maybe<Owner, T, N> {
 }
 
 impl<'de, Owner: LoadField<'de, T, N>, T, const N: usize> Deserialize<'de> for Maybe<Owner, T, N> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Owner::load(deserializer).map(|value| Self(Some(value), PhantomData))
     }
@@ -99,7 +99,7 @@ fn restores_zeros() -> bool {
     session::options().omits_zeros() && session::current(|current| current.missing.get()) != Missing::Refused
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn save_with<M: Save<T>, T: ?Sized, S: Serializer>(
     _: M,
     field: &T,
@@ -108,7 +108,7 @@ pub fn save_with<M: Save<T>, T: ?Sized, S: Serializer>(
     M::save(field, false, serializer)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn load_with<'de, M: crate::graph::shapes::Load<'de, T>, T, D: Deserializer<'de>>(
     _: M,
     deserializer: D,

@@ -58,13 +58,13 @@ pub trait LoadBody<'de>: Marked + Sized {
 pub(crate) struct Body<'a, T: ?Sized>(pub &'a T);
 
 impl<T: SaveBody + ?Sized> Serialize for Body<'_, T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.0.save_body(serializer)
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn save<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
     if custom::any_registered() {
         if needs_scope::<S>() {
@@ -83,7 +83,7 @@ pub fn save<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::O
     write_stamped(stamp, omit, &Body(value), serializer)
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     if custom::any_registered() {
         if needs_scope::<D>() {
@@ -144,7 +144,7 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Load<T> {
         f.write_str(T::type_info().rust_name())
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_newtype_struct<D: Deserializer<'de>>(self, body: D) -> Result<T, D::Error> {
         run::read_body(Missing::MayBeZero, body)
     }

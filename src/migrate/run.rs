@@ -81,7 +81,7 @@ impl AddedSteps {
 }
 
 /// Reads today's fields.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn read_body<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
     missing: Missing,
     body: D,
@@ -130,7 +130,7 @@ impl Migration<'_> {
         ))
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn conclude<R>(&self, step: Step, outcome: Outcome<R>) -> Result<R> {
         note_step(self.info.name(), step.info);
         outcome.map_err(|cause| self.step_failed(step.info, &cause))
@@ -141,7 +141,7 @@ impl Migration<'_> {
         step.added.then(|| &self.added[step.index].1)
     }
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn with<'de, T: LoadBody<'de>>(&self, steps: &[Step], mut value: T) -> Result<T> {
         // A stand-in shows the data as it is stored.
         if steps.is_empty() || graph::is_standing_in() {

@@ -121,3 +121,11 @@ fn slips_are_named_with_their_place() {
         assert_eq!(error.position(), Some(Position::Text { line, column }), "{error}");
     }
 }
+
+#[test]
+fn a_fence_or_a_bare_non_finite_number_is_named() {
+    for (text, cause) in [("```json", "fence"), ("[NaN]", "quote it"), ("[-Infinity]", "quote it")] {
+        let error = scylla_ser::from_json::<Vec<f64>>(text).unwrap_err();
+        assert!(error.message().contains(cause), "{error}");
+    }
+}
