@@ -14,7 +14,7 @@ use crate::json::{self, JsonSource};
 use crate::limits::with_stack;
 use crate::migrate::{Report, marked_types};
 use crate::options::{Format, Options};
-use crate::session::{self, Session, Standalone};
+use crate::session::{self, Session};
 use crate::settings::Settings;
 use crate::value::{self, Context, Value};
 
@@ -53,8 +53,7 @@ impl Settings {
 
     #[inline]
     pub(crate) fn write_binary<T: Serialize + ?Sized>(&self, out: &mut Vec<u8>, value: &T) -> Result<()> {
-        let write =
-            |out: &mut Vec<u8>| value.serialize(&mut binary::Serializer::in_session(out, &self.options));
+        let write = |out: &mut Vec<u8>| binary::write(out, value, &self.options);
         self.write(out, write, |bytes| Ok(Rc::new(BinarySource::new(bytes))))
     }
 
@@ -197,16 +196,12 @@ impl Settings {
 
     /// A binary serializer with these settings, whatever their format.
     pub fn binary_serializer<'a>(&self, out: &'a mut Vec<u8>) -> binary::Serializer<'a> {
-        binary::Serializer::standalone(out, self.standalone())
+        binary::Serializer::with(out, self.options, self.extensions.clone())
     }
 
     /// A binary deserializer with these settings, whatever their format.
     pub fn binary_deserializer<'de>(&self, bytes: &'de [u8]) -> binary::Deserializer<'de> {
-        binary::Deserializer::standalone(bytes, self.standalone())
-    }
-
-    fn standalone(&self) -> Box<Standalone> {
-        Standalone::new(Options { format: Format::Binary, ..self.options }, self.extensions.clone())
+        binary::Deserializer::with(bytes, self.options, self.extensions.clone())
     }
 
     /// Turns `value` into the document that it would be stored as, with nothing left out. So a `Weak`
@@ -292,7 +287,7 @@ pub(crate) fn read_binary<'de, S: DeserializeSeed<'de>>(
     options: &Options,
     seed: S,
 ) -> Result<S::Value> {
-    let mut deserializer = binary::Deserializer::in_session(bytes, options);
+    let mut deserializer = binary::Reader::new(bytes, options);
     let read = with_stack(options.max_depth, || seed.deserialize(&mut deserializer));
     read.and_then(|value| deserializer.end().map(|()| value))
         .map_err(|error| explain_binary(error.at_offset(0), bytes))

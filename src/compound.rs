@@ -18,14 +18,14 @@ macro_rules! impl_items {
 }
 
 macro_rules! impl_fields {
-    ($generics:tt $type:ty, $ok:ty, $field:ident, $end:ident) => {
-        $crate::compound::impl_one!($generics SerializeStruct::serialize_field(key), $type, $ok, $field, $end);
-        $crate::compound::impl_one!($generics SerializeStructVariant::serialize_field(key), $type, $ok, $field, $end);
+    ($generics:tt $type:ty, $ok:ty, $field:ident, $end:ident $(, $skip:ident)?) => {
+        $crate::compound::impl_one!($generics SerializeStruct::serialize_field(key), $type, $ok, $field, $end $(, $skip)?);
+        $crate::compound::impl_one!($generics SerializeStructVariant::serialize_field(key), $type, $ok, $field, $end $(, $skip)?);
     };
 }
 
 macro_rules! impl_one {
-    ([$($generics:tt)*] $trait:ident::$method:ident($($key:ident)?), $type:ty, $ok:ty, $add:ident, $end:ident) => {
+    ([$($generics:tt)*] $trait:ident::$method:ident($($key:ident)?), $type:ty, $ok:ty, $add:ident, $end:ident $(, $skip:ident)?) => {
         impl<$($generics)*> serde::ser::$trait for $type {
             type Ok = $ok;
             type Error = $crate::Error;
@@ -35,8 +35,15 @@ macro_rules! impl_one {
                 self.$add($($key,)? value)
             }
 
+            $(#[cfg_attr(not(debug_assertions), inline(always))]
+            fn skip_field(&mut self, _: &'static str) -> $crate::Result<()> {
+                self.$skip();
+                Ok(())
+            })?
+
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn end(self) -> $crate::Result<$ok> {
+            #[allow(unused_mut, reason = "some take it by value")]
+            fn end(mut self) -> $crate::Result<$ok> {
                 self.$end()
             }
         }

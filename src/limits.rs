@@ -9,58 +9,87 @@ pub(crate) const DEPTH_CEILING: u16 = 4096;
 
 /// How much deeper a document may still go. Callers save a copy on the way in and restore it on
 /// the way out.
+///
+/// Four 16-bit counts share one word, so that the copy takes one register. Only the
+/// highest, [`LEVELS`], ever goes below zero, so none borrows from another.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Depth {
-    /// Structs, sequences, maps and enum payloads left in the current pointee.
-    levels: i16,
-    /// Nesting left for what is not a level: envelopes and enclosing pointees.
-    spare: i16,
-    /// Options left. They leave no trace in a document, but a type can nest them without end.
-    options: i16,
-    max: i16,
-}
+pub(crate) struct Depth(i64);
+
+/// The shift of the limit itself.
+const MAX: u32 = 0;
+/// Nesting left for what is not a level: envelopes and enclosing pointees.
+const SPARE: u32 = 16;
+/// Options left. They leave no trace in a document, but a type can nest them without end.
+const OPTIONS: u32 = 32;
+/// Structs, sequences, maps and enum payloads left in the current pointee.
+const LEVELS: u32 = 48;
 
 impl Depth {
     #[inline]
     pub fn new(max_depth: u16) -> Self {
         let max = max_depth.min(DEPTH_CEILING) as i16;
-        Self { levels: max, spare: Self::all_spare(max), options: 2 * Self::all_spare(max), max }
+        Self::of(max, Self::all_spare(max), 2 * Self::all_spare(max))
+    }
+
+    #[inline]
+    fn of(max: i16, spare: i16, options: i16) -> Self {
+        let [max, spare, options] = [max, spare, options].map(i64::from);
+        Self(max << MAX | spare << SPARE | options << OPTIONS | max << LEVELS)
+    }
+
+    #[inline]
+    fn get(self, count: u32) -> i16 {
+        (self.0 >> count) as i16
+    }
+
+    #[inline]
+    fn lower(&mut self, count: u32, by: i16) {
+        self.0 = self.0.wrapping_sub(i64::from(by) << count);
+    }
+
+    #[inline]
+    fn spend(&mut self, count: u32, by: i16) -> Result<()> {
+        if self.get(count) < by {
+            return Err(self.exceeded());
+        }
+        self.lower(count, by);
+        Ok(())
     }
 
     /// Keeps a document under 256 nested containers at the default depth.
     #[inline]
     fn all_spare(max: i16) -> i16 {
-        3 * max.max(64) - 1
+        max.max(64).saturating_mul(3) - 1
     }
 
     /// A depth that bounds only total nesting, for reading markers in any order without types.
+    #[inline]
     pub fn total_only(max_depth: u16) -> Self {
         let depth = Self::new(max_depth);
-        let max = depth.max + depth.spare;
-        Self { levels: max, spare: max, max, ..depth }
+        let total = depth.get(MAX) + depth.get(SPARE);
+        Self::of(total, total, depth.get(OPTIONS))
     }
 
     /// Levels entered in the current pointee.
     #[inline]
     pub fn level(self) -> u16 {
-        (self.max - self.levels).max(0) as u16
+        (self.get(MAX) - self.get(LEVELS)).max(0) as u16
     }
 
     /// The nesting that encloses the current pointee.
     #[inline]
     pub fn enclosing(self) -> u16 {
-        (Self::all_spare(self.max) - self.spare).max(0) as u16
+        Self::all_spare(self.get(MAX)).saturating_sub(self.get(SPARE)).max(0) as u16
     }
 
     #[inline]
     pub fn enter(&mut self) -> Result<()> {
-        self.levels -= 1;
+        self.lower(LEVELS, 1);
         self.check()
     }
 
     pub fn descend(&mut self, levels: usize) -> Result<()> {
-        self.levels = self.levels.saturating_sub(levels.try_into().unwrap_or(i16::MAX));
-        self.check()
+        self.spend(LEVELS, levels.try_into().unwrap_or(i16::MAX))
     }
 
     /// Enters an object, which may yet turn out to be an envelope and so no level. It must be
@@ -68,38 +97,37 @@ impl Depth {
     #[inline]
     pub fn enter_object(&mut self) -> Result<()> {
         self.check()?;
-        self.levels -= 1;
+        self.lower(LEVELS, 1);
         Ok(())
     }
 
     #[inline]
     pub fn check(self) -> Result<()> {
-        if self.levels < 0 { Err(self.exceeded()) } else { Ok(()) }
+        if self.0 < 0 { Err(self.exceeded()) } else { Ok(()) }
     }
 
     /// Enters something that nests but is no level.
     #[inline]
     pub fn wrap(&mut self) -> Result<()> {
-        self.spend(1)
+        self.spend(SPARE, 1)
     }
 
     #[inline]
     pub fn enter_option(&mut self) -> Result<()> {
-        self.options -= 1;
-        if self.options < 0 { Err(self.exceeded()) } else { Ok(()) }
+        self.spend(OPTIONS, 1)
     }
 
     /// Whether a null may be stored inside this many `Some`s.
     pub fn check_somes(mut self, somes: usize) -> Result<()> {
-        self.spend(somes.try_into().unwrap_or(i16::MAX))
+        self.spend(SPARE, somes.try_into().unwrap_or(i16::MAX))
     }
 
     /// Starts the count afresh for a pointee.
     #[inline]
     pub fn enter_pointee(&mut self) -> Result<()> {
-        self.spend((self.max - self.levels).max(1))?;
-        self.levels = self.max;
-        Ok(())
+        let entered = self.get(MAX) - self.get(LEVELS);
+        self.lower(LEVELS, -entered);
+        self.spend(SPARE, entered.max(1))
     }
 
     /// Accounts for a marker among the keys of the object just entered.
@@ -107,26 +135,20 @@ impl Depth {
         match marker {
             Marker::Type | Marker::Version => Ok(()),
             Marker::Id => {
-                self.levels += 1;
+                self.lower(LEVELS, -1);
                 self.enter_pointee()?;
                 self.enter_object()
             }
             Marker::Ref | Marker::Value | Marker::Values | Marker::Defs | Marker::Some => {
-                self.levels += 1;
+                self.lower(LEVELS, -1);
                 self.wrap()
             }
         }
     }
 
-    #[inline]
-    fn spend(&mut self, nesting: i16) -> Result<()> {
-        self.spare -= nesting;
-        if self.spare < 0 { Err(self.exceeded()) } else { Ok(()) }
-    }
-
     #[cold]
     fn exceeded(self) -> Error {
-        let max = self.max;
+        let max = self.get(MAX);
         Error::new(
             ErrorKind::Limit,
             format_args!(

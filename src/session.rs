@@ -12,6 +12,7 @@ use crate::envelope::Header;
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
 use crate::graph::{Loader, Saver};
+use crate::limits::Depth;
 use crate::migrate::{Journal, Missing, OldType, TypeInfo};
 use crate::options::Options;
 use crate::poly::object::Direct;
@@ -87,6 +88,8 @@ pub(crate) struct State {
     pub captured: (Value, bool),
     /// A trait object's read from binary, on its way to the format and back.
     pub direct: Option<Direct>,
+    /// The binary writer, likewise.
+    pub lent: Option<crate::binary::Lent>,
     /// The fields that old types have been found to lack, with their zeros.
     pub zeros: Vec<(OldType, &'static str, Value)>,
     /// The `$version` met among the keys of a struct with flattened fields.
@@ -106,6 +109,8 @@ pub(crate) struct Current {
     pub enclosing: Cell<u16>,
     /// The depth at which a custom serializer was called.
     pub level: Cell<u16>,
+    /// Inside a `$ref` copy: the depth from which a value that is read anew goes on.
+    pub copy_depth: Cell<Option<Depth>>,
     /// What the marked type being read does about a missing field.
     pub missing: Cell<Missing>,
     // Empty between calls, so it needs no destructor and stays usable while a thread shuts down.
@@ -120,6 +125,7 @@ thread_local! {
             place: Cell::new(Place { id: 0, offset: None, level: 0, keyed: false }),
             enclosing: Cell::new(0),
             level: Cell::new(0),
+            copy_depth: Cell::new(None),
             missing: Cell::new(Missing::MayBeZero),
             state: ManuallyDrop::new(RefCell::new(None)),
         }
@@ -208,6 +214,21 @@ pub(crate) fn in_mode<R>(mode: Mode, work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// Holds [`Current::copy_depth`] at a value until it is dropped.
+pub(crate) struct CopyDepth(Option<Depth>);
+
+impl CopyDepth {
+    pub fn set(depth: Option<Depth>) -> Self {
+        Self(current(|current| current.copy_depth.replace(depth)))
+    }
+}
+
+impl Drop for CopyDepth {
+    fn drop(&mut self) {
+        current(|current| current.copy_depth.set(self.0));
+    }
+}
+
 /// Runs `work` with settings that leave nothing out.
 pub(crate) fn complete<R>(work: impl FnOnce() -> R) -> R {
     let outer = options();
@@ -231,6 +252,7 @@ pub(crate) struct Session {
     mode: Mode,
     enclosing: u16,
     level: u16,
+    copy_depth: Option<Depth>,
     state: Option<Box<State>>,
 }
 
@@ -242,6 +264,7 @@ impl Session {
             mode: current.mode.replace(mode),
             enclosing: current.enclosing.replace(0),
             level: current.level.replace(0),
+ copy_depth: current.copy_depth.take(),
             state: current.state.take(),
         })
     }
@@ -291,36 +314,8 @@ impl Drop for Session {
             current.mode.set(self.mode);
             current.enclosing.set(self.enclosing);
             current.level.set(self.level);
+ current.copy_depth.set(self.copy_depth);
             current.state.replace(self.state.take())
         });
-    }
-}
-
-/// The session of a serializer or deserializer that the user drives. It is open while a root value
-/// is being written or read.
-pub(crate) struct Standalone {
-    options: Options,
-    extensions: Option<Arc<Extensions>>,
-    /// With the number of values entered and not yet left.
-    open: Option<(Session, u32)>,
-}
-
-impl Standalone {
-    pub fn new(options: Options, extensions: Option<Arc<Extensions>>) -> Box<Self> {
-        Box::new(Self { options, extensions, open: None })
-    }
-
-    pub fn options(&self) -> Options {
-        self.options
-    }
-
-    pub fn enter(&mut self) {
-        self.open.get_or_insert_with(|| (Session::start(self.options, &self.extensions), 0)).1 += 1;
-    }
-
-    /// Returns the session when the root value ends.
-    pub fn leave(&mut self) -> Option<Session> {
-        self.open.as_mut()?.1 -= 1;
-        self.open.take_if(|(_, entered)| *entered == 0).map(|(session, _)| session)
     }
 }

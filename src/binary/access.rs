@@ -5,7 +5,7 @@ use serde::de::{
     self, DeserializeSeed, Deserializer as _, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
-use super::de::Deserializer;
+use super::de::Reader;
 use super::input::{Token, number_from};
 use super::lookahead::Keys;
 use super::tag;
@@ -22,27 +22,31 @@ fn too_long(read: usize) -> Error {
 
 /// The elements of an array, or the fields of a record read by position.
 pub(super) struct Items<'a, 'de> {
-    de: &'a mut Deserializer<'de>,
-    /// [`Items::OPEN`] until an end tag is met.
+    de: &'a mut Reader<'de>,
+    /// 0 if the array is `open`.
     len: usize,
+    /// An end tag is still to come.
+    open: bool,
     read: usize,
     fields: &'static [&'static str],
 }
 
 impl<'a, 'de> Items<'a, 'de> {
-    const OPEN: usize = usize::MAX;
-
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn new(de: &'a mut Deserializer<'de>, len: Option<usize>, fields: &'static [&'static str]) -> Self {
-        Self { de, len: len.unwrap_or(Self::OPEN), read: 0, fields }
+    pub fn new(de: &'a mut Reader<'de>, len: Option<usize>, fields: &'static [&'static str]) -> Result<Self> {
+        let mut depth = de.depth;
+        depth.enter()?;
+        de.depth = depth;
+        Ok(Self { de, len: len.unwrap_or(0), open: len.is_none(), read: 0, fields })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn at_end(&mut self) -> bool {
-        if self.len == Self::OPEN && self.de.input.eat(tag::END_ARRAY) {
-            self.len = self.read;
+        if self.read < self.len {
+            return false;
         }
-        self.read == self.len
+        self.open = self.open && !self.de.input.eat(tag::END_ARRAY);
+        !self.open
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -83,7 +87,7 @@ impl<'de> SeqAccess<'de> for &mut Items<'_, 'de> {
 
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        (self.len != Items::OPEN).then(|| self.len - self.read)
+        (!self.open).then(|| self.len.saturating_sub(self.read))
     }
 }
 
@@ -198,7 +202,7 @@ impl<'de> de::Deserializer<'de> for Element<'de> {
 
 /// The entries of a map, or of a struct read by name.
 pub(super) struct Entries<'a, 'de> {
-    pub de: &'a mut Deserializer<'de>,
+    pub de: &'a mut Reader<'de>,
     keys: Keys,
     strip: Strip,
     /// The struct's name, for the report of fields that it did not take.
@@ -219,7 +223,7 @@ enum Current<'de> {
 
 impl<'a, 'de> Entries<'a, 'de> {
     #[inline]
-    pub fn new(de: &'a mut Deserializer<'de>, keys: Keys, strip: Strip, name: &'static str) -> Self {
+    pub fn new(de: &'a mut Reader<'de>, keys: Keys, strip: Strip, name: &'static str) -> Self {
         Self { de, keys, strip, name, key: Current::Marker, expected: strip.fields.unwrap_or_default() }
     }
 
@@ -392,7 +396,7 @@ pub(super) struct Prefixed<'a, 'de> {
 
 impl<'a, 'de> Prefixed<'a, 'de> {
     pub fn visit<V: Visitor<'de>>(
-        de: &'a mut Deserializer<'de>,
+        de: &'a mut Reader<'de>,
         mut token: Token<'de>,
         visitor: V,
     ) -> Result<V::Value> {
@@ -472,13 +476,13 @@ impl<'de> MapAccess<'de> for Prefixed<'_, 'de> {
 
 /// A variant that has a payload.
 pub(super) struct Variant<'a, 'de> {
-    pub de: &'a mut Deserializer<'de>,
+    pub de: &'a mut Reader<'de>,
     pub name: &'de str,
 }
 
 impl<'a, 'de> Variant<'a, 'de> {
     #[inline]
-    fn payload<T>(self, read: impl FnOnce(&'a mut Deserializer<'de>) -> Result<T>) -> Result<T> {
+    fn payload<T>(self, read: impl FnOnce(&'a mut Reader<'de>) -> Result<T>) -> Result<T> {
         let start = self.de.offset();
         read(self.de).map_err(|error| error.at_offset(start).in_key(self.name))
     }

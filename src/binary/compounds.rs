@@ -3,11 +3,12 @@
 use serde::ser::{Serialize, SerializeMap};
 
 use super::output::Output;
-use super::ser::{NOWHERE, Serializer};
-use super::tables::{Kind, REMEMBERED_KEYS, UNLISTED};
+use super::ser::{NOWHERE, Writer};
+use super::layouts::Fields;
+use super::tables::{Kind, REMEMBERED_KEYS};
 use super::{runs, tag};
 use crate::compound::{impl_fields, impl_items};
-use crate::envelope::{Marker, VersionKeys, protocol};
+use crate::envelope::{Marker, Reserved, VersionKeys, protocol};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::value::under_key;
@@ -18,8 +19,8 @@ pub(super) fn wrong_length(announced: usize) -> Error {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn enter_payload(depth: &mut Depth, variant: Option<&str>) -> Result<()> {
-    if variant.is_some() { depth.enter() } else { Ok(()) }
+fn enter_payload(depth: &mut Depth, is_variant: bool) -> Result<()> {
+    if is_variant { depth.enter() } else { Ok(()) }
 }
 
 #[cold]
@@ -30,8 +31,8 @@ fn under_variant(error: Error, variant: Option<&str>) -> Error {
     }
 }
 
-pub struct Items<'s, 'a> {
-    ser: &'s mut Serializer<'a>,
+pub struct Items<'s> {
+    pub(super) ser: &'s mut Writer,
     outer: Depth,
     start: usize,
     body: usize,
@@ -40,14 +41,14 @@ pub struct Items<'s, 'a> {
     variant: Option<&'static str>,
 }
 
-impl<'s, 'a> Items<'s, 'a> {
+impl<'s> Items<'s> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn open(
-        ser: &'s mut Serializer<'a>,
+        ser: &'s mut Writer,
         len: Option<usize>,
         variant: Option<&'static str>,
     ) -> Result<Self> {
-        let outer = ser.enter(|depth| enter_payload(depth, variant).and_then(|()| depth.enter()))?;
+        let outer = ser.enter(|depth| enter_payload(depth, variant.is_some()).and_then(|()| depth.enter()))?;
         let start = ser.out.len();
         match len {
             Some(len) => ser.out.short(tag::ARRAYS, len),
@@ -59,30 +60,28 @@ impl<'s, 'a> Items<'s, 'a> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         if let Err(error) = value.serialize(&mut *self.ser) {
-            return Err(self
-                .ser
-                .abandon(self.outer, under_variant(error.in_index(self.written), self.variant)));
+            return Err(under_variant(error.in_index(self.written), self.variant));
         }
         self.written += 1;
         Ok(())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn close(self) -> Result<()> {
+    pub(super) fn close(&mut self) -> Result<()> {
         if let Some(announced) = self.announced.filter(|&announced| announced != self.written) {
-            return Err(self.ser.abandon(self.outer, wrong_length(announced)));
+            return Err(wrong_length(announced));
         }
-        let packed = runs::repack(self.ser.out, self.start, self.body, self.written, self.ser.compact);
+        let packed = runs::repack(&mut self.ser.out, self.start, self.body, self.written, self.ser.compact);
         if !packed && self.announced.is_none() {
             self.ser.out.push(tag::END_ARRAY);
         }
-        self.ser.leave(self.outer)
+self.ser.depth = self.outer; Ok(())
     }
 }
 
-impl_items!(['s, 'a] Items<'s, 'a>, (), item, close);
+impl_items!(['s] Items<'s>, (), item, close);
 
-impl Serializer<'_> {
+impl Writer {
     /// Acts on the key just written being a marker.
     #[cold]
     fn meet_marker(&mut self, marker: Marker) -> Result<()> {
@@ -95,24 +94,20 @@ impl Serializer<'_> {
         Ok(())
     }
 
+    /// The name to store for a field whose own starts with `$`.
     #[inline(never)]
-    fn unpredicted_field(&mut self, step: u32, field: &'static str) -> u32 {
-        let escape = self.escapes(field);
-        if step != UNLISTED {
-            return self.tables.advance(step, field, escape);
-        }
-        self.out.counted(tag::PROPERTY_NAME, field.len() + usize::from(escape));
-        if escape {
-            self.out.push(b'$');
-        }
-        self.out.extend_from_slice(field.as_bytes());
-        UNLISTED
+    fn dollar_name(&mut self, field: &'static str) -> Result<&'static str> {
+        Reserved::parse(field).filter(|_| self.escapes(field)).map_or(Ok(field), Reserved::escaped)
+    }
+
+    #[inline(never)]
+    fn spell_out(&mut self, field: &str) {
+        self.out.sized(tag::PROPERTY_NAME, field.as_bytes());
     }
 
     /// Writes the value of a field whose name starts with `$`.
     #[inline(never)]
     fn dollar_field<T: Serialize + ?Sized>(&mut self, field: &'static str, value: &T) -> Result<()> {
-        self.escapes(field);
         let Some(marker) = self.key_marker.take() else {
             return value.serialize(self).map_err(|error| error.in_key(field));
         };
@@ -122,99 +117,125 @@ impl Serializer<'_> {
         written
     }
 
+    /// Opens a struct, and gives the bytes kept for its tag, or 0 if its names are to be spelled out.
     #[inline(never)]
-    fn unlisted_struct(&mut self, name: &'static str) -> u32 {
-        self.tables.number(name, Kind::Struct).map_or(UNLISTED, |(root, _)| root)
+    fn open_record(&mut self, name: &'static str) -> usize {
+        let known = self.tables.recent(name, Kind::Struct);
+        let reserved = known.or_else(|| Some(self.tables.number(name, Kind::Struct)?.0)).unwrap_or(0) as usize;
+        self.out.push(tag::START_OBJECT);
+        (1..reserved).for_each(|_| self.out.push(0));
+        reserved
     }
 
     /// Puts a record's tag in the `reserved` bytes at `start`, making room if it is longer.
-    #[inline(never)]
-    fn finish_record(&mut self, root: u32, last: u32, start: usize, reserved: u8) {
-        if root == UNLISTED {
+    #[cold]
+    fn close_record(&mut self, name: &'static str, fields: Fields, start: usize, reserved: usize) {
+        let Some(layouts) = self.tables.layouts().filter(|_| reserved > 0) else {
             return self.out.push(tag::END_OBJECT);
-        }
-        if let (2, Some(layout @ 33..0x80)) = (reserved, self.tables.layout(last, start)) {
-            return self.out[start..start + 2].copy_from_slice(&[tag::RECORD, layout as u8]);
-        }
-        let mut record_tag = Vec::new();
-        self.tables.record_tag(root, last, start, &mut record_tag);
-        self.out.splice(start..start + usize::from(reserved), record_tag);
+        };
+        let tag = match layouts.number(&fields, start) {
+            Some(number) => match (tag::RECORDS.tag(number), &mut self.out[start..start + reserved]) {
+                (Some(tag), [slot]) => return *slot = tag,
+                (None, [long, slot]) if number < 0x80 => return (*long, *slot) = (tag::RECORD, number as u8),
+                _ => {
+                    let mut tag = Vec::new();
+                    tag.short(tag::RECORDS, number);
+                    if tag.len() != reserved {
+                        self.tables.expect_tag_len(name, tag.len());
+                    }
+                    tag
+                }
+            },
+            None => layouts.define(fields, start),
+        };
+        self.out.splice(start..start + reserved, tag);
     }
 }
 
 /// A struct. Its layout is known only at its end, so its tag is filled in then.
-pub struct Record<'s, 'a> {
-    ser: &'s mut Serializer<'a>,
+pub struct Record<'s> {
+    pub(super) ser: &'s mut Writer,
     outer: Depth,
     start: usize,
-    reserved: u8,
-    root: u32,
-    step: u32,
-    variant: Option<&'static str>,
+    /// See [`Writer::open_record`].
+    reserved: usize,
+    name: &'static str,
+    fields: Fields,
+    is_variant: bool,
 }
 
-impl<'s, 'a> Record<'s, 'a> {
+impl<'s> Record<'s> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn open(
-        ser: &'s mut Serializer<'a>,
-        name: &'static str,
-        variant: Option<&'static str>,
-    ) -> Result<Self> {
-        let outer = ser.enter(|depth| enter_payload(depth, variant).and_then(|()| depth.enter_object()))?;
-        let root = match ser.tables.recent(name, Kind::Struct) {
-            Some(root) => root,
-            None => ser.unlisted_struct(name),
+    pub(super) fn open(ser: &'s mut Writer, name: &'static str, is_variant: bool) -> Result<Self> {
+        let outer = ser.enter(|depth| enter_payload(depth, is_variant).and_then(|()| depth.enter_object()))?;
+        let start = ser.out.len();
+        let reserved = if ser.tables.recent(name, Kind::Struct) == Some(1) {
+            ser.out.push(tag::START_OBJECT);
+            1
+        } else {
+            ser.open_record(name)
         };
-        let (start, reserved) = (ser.out.len(), ser.tables.tag_len(root));
-        ser.out.push(tag::START_OBJECT);
-        if reserved > 1 {
-            ser.out.resize(start + usize::from(reserved), 0);
-        }
-        Ok(Self { ser, outer, start, reserved, root, step: root, variant })
+        Ok(Self { ser, outer, start, reserved, name, fields: Fields::new(name), is_variant })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn field<T: Serialize + ?Sized>(&mut self, field: &'static str, value: &T) -> Result<()> {
-        self.step = match self.ser.tables.predicted(self.step, field) {
-            Some(next) => next,
-            None => self.ser.unpredicted_field(self.step, field),
-        };
+    pub(super) fn field<T: Serialize + ?Sized>(&mut self, field: &'static str, value: &T) -> Result<()> {
         let written = if field.starts_with('$') {
-            self.ser.dollar_field(field, value)
+            match self.ser.dollar_name(field) {
+                Ok(stored) => {
+                    self.name(stored);
+                    self.ser.dollar_field(field, value)
+                }
+                Err(error) => Err(error),
+            }
         } else {
+            self.name(field);
             value.serialize(&mut *self.ser).map_err(|error| error.in_key(field))
         };
-        written.map_err(|error| self.ser.abandon(self.outer, under_variant(error, self.variant)))
+        match written {
+            Ok(()) => Ok(()),
+            Err(error) => Err(under_variant(error, self.is_variant.then_some(self.name))),
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn close(self) -> Result<()> {
-        let Self { ser, outer, start, reserved, root, step, .. } = self;
-        ser.depth.check().map_err(|error| ser.abandon(outer, error))?;
-        match (
-            ser.tables.layout(step, start).and_then(|layout| tag::RECORDS.tag(layout)),
-            ser.out.get_mut(start),
-        ) {
-            (Some(tag), Some(slot)) if reserved == 1 => *slot = tag,
-            _ => ser.finish_record(root, step, start, reserved),
+    fn name(&mut self, stored: &'static str) {
+        if self.reserved == 0 {
+            self.ser.spell_out(stored);
         }
-        ser.leave(outer)
+        self.fields.push(Some(stored), self.ser.tables.layouts());
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn skip(&mut self) {
+        self.fields.push(None, self.ser.tables.layouts());
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn close(&mut self) -> Result<()> {
+        let Self { ref mut ser, outer, start, reserved, name, fields, .. } = *self;
+        ser.depth.check()?;
+        match (ser.tables.layouts().and_then(|layouts| layouts.short_tag(&fields, start)), ser.out.get_mut(start)) {
+            (Some(tag), Some(slot)) if reserved == 1 => *slot = tag,
+            _ => ser.close_record(name, fields, start, reserved),
+        }
+        ser.depth = outer; Ok(())
     }
 }
 
-impl_fields!(['s, 'a] Record<'s, 'a>, (), field, close);
+impl_fields!(['s] Record<'s>, (), field, close, skip);
 
-pub struct Entries<'s, 'a> {
-    ser: &'s mut Serializer<'a>,
+pub struct Entries<'s> {
+    pub(super) ser: &'s mut Writer,
     outer: Depth,
     announced: Option<usize>,
     written: usize,
     versions: VersionKeys,
 }
 
-impl<'s, 'a> Entries<'s, 'a> {
+impl<'s> Entries<'s> {
     #[inline]
-    pub(super) fn open(ser: &'s mut Serializer<'a>, len: Option<usize>) -> Result<Self> {
+    pub(super) fn open(ser: &'s mut Writer, len: Option<usize>) -> Result<Self> {
         let outer = ser.enter(Depth::enter_object)?;
         match len {
             Some(len) => ser.out.counted(tag::MAP, len),
@@ -236,20 +257,31 @@ impl<'s, 'a> Entries<'s, 'a> {
             None => Ok(()),
         }
     }
+
+    #[inline]
+    pub(super) fn close(&mut self) -> Result<()> {
+        self.ser.type_at = NOWHERE;
+        match self.announced {
+            None => self.ser.out.push(tag::END_OBJECT),
+            Some(announced) if announced != self.written => return Err(wrong_length(announced)),
+            Some(_) => {}
+        }
+        std::mem::replace(&mut self.ser.depth, self.outer).check()
+    }
 }
 
-impl SerializeMap for Entries<'_, '_> {
+impl SerializeMap for Entries<'_> {
     type Ok = ();
     type Error = Error;
 
     #[inline]
     fn serialize_key<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<()> {
-        self.key(key).map_err(|error| self.ser.abandon(self.outer, error))
+        self.key(key)
     }
 
     #[inline]
     fn serialize_value<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<()> {
-        value.serialize(&mut *self.ser).map_err(|error| self.ser.abandon(self.outer, error))
+        value.serialize(&mut *self.ser)
     }
 
     #[inline]
@@ -263,19 +295,7 @@ impl SerializeMap for Entries<'_, '_> {
     }
 
     #[inline]
-    fn end(self) -> Result<()> {
-        self.ser.type_at = NOWHERE;
-        let counted = match self.announced {
-            None => {
-                self.ser.out.push(tag::END_OBJECT);
-                Ok(())
-            }
-            Some(announced) if announced != self.written => Err(wrong_length(announced)),
-            Some(_) => Ok(()),
-        };
-        match counted.and(self.ser.depth.check()) {
-            Ok(()) => self.ser.leave(self.outer),
-            Err(error) => Err(self.ser.abandon(self.outer, error)),
-        }
+    fn end(mut self) -> Result<()> {
+        self.close()
     }
 }

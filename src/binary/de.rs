@@ -5,27 +5,23 @@ use std::any::type_name;
 
 use byteorder::{ByteOrder, LittleEndian};
 use serde::de::value::BorrowedStrDeserializer;
-use serde::de::{self, Visitor};
+use serde::de::{self, Expected, Unexpected, Visitor};
 
 use super::access::{Entries, Items, Prefixed, Run, Variant};
 use super::input::{Input, Token, decimal_text};
 use super::lookahead::Keys;
+use super::markers::Detour;
 use super::tag;
 use crate::envelope::protocol::Request;
 use crate::envelope::{Layer, Marker, Plain, Strip, Unwrap, is_derived};
 use crate::error::{Error, Result};
 use crate::index::Index;
 use crate::limits::{Depth, Expansion};
-use crate::options::{Format, Options};
-use crate::session::Standalone;
+use crate::options::Options;
 use crate::value::Number;
 
-/// Reads one value in the binary format from a slice, from which the value may borrow.
-///
-/// Pointers keep their identity. Call [`Deserializer::end`] afterwards to refuse trailing bytes.
-/// [`Settings::binary_deserializer`](crate::Settings::binary_deserializer) makes one with other
-/// settings.
-pub struct Deserializer<'de> {
+/// Reads one document within the running session.
+pub struct Reader<'de> {
     pub(super) input: Input<'de>,
     pub(super) depth: Depth,
     pub(super) expansion: Expansion,
@@ -35,38 +31,27 @@ pub struct Deserializer<'de> {
     pub(super) source_shared: bool,
     pub(super) reporting: bool,
     dotnet: bool,
-    pub(super) standalone: Option<Box<Standalone>>,
 }
 
-impl<'de> Deserializer<'de> {
-    /// A deserializer with the default settings.
-    pub fn new(bytes: &'de [u8]) -> Self {
-        Self::standalone(bytes, Standalone::new(Options { format: Format::Binary, ..Options::DEFAULT }, None))
+/// Fails unless `offset` is the end of `bytes`.
+#[inline]
+pub(super) fn end(bytes: &[u8], offset: usize) -> Result<()> {
+    match bytes.len() - offset {
+        0 => Ok(()),
+        left => Err(Error::syntax(format_args!("{left} trailing bytes follow the value")).at_offset(offset)),
     }
+}
 
-    /// Fails unless the whole input has been read.
+/// What a request for a container found, with the opening token taken.
+enum Found<Other> {
+    Array(Option<usize>),
+    /// A run's element tag and bytes, or an object's keys.
+    Other(Other),
+}
+
+impl<'de> Reader<'de> {
     #[inline]
-    pub fn end(&self) -> Result<()> {
-        match self.input.rest.len() {
-            0 => Ok(()),
-            left => Err(Error::syntax(format_args!("{left} trailing bytes follow the value"))
-                .at_offset(self.offset())),
-        }
-    }
-
-    /// How many bytes have been read.
-    #[inline]
-    pub fn offset(&self) -> usize {
-        self.input.offset()
-    }
-
-    pub(crate) fn standalone(bytes: &'de [u8], standalone: Box<Standalone>) -> Self {
-        let options = standalone.options();
-        Self { standalone: Some(standalone), ..Self::in_session(bytes, &options) }
-    }
-
-    #[inline]
-    pub(crate) fn in_session(bytes: &'de [u8], options: &Options) -> Self {
+    pub(crate) fn new(bytes: &'de [u8], options: &Options) -> Self {
         Self {
             input: Input::new(bytes),
             depth: Depth::new(options.max_depth),
@@ -76,8 +61,18 @@ impl<'de> Deserializer<'de> {
             source_shared: false,
             reporting: options.reporting,
             dotnet: options.dotnet,
-            standalone: None,
         }
+    }
+
+    /// Fails unless the whole input has been read.
+    #[inline]
+    pub(crate) fn end(&self) -> Result<()> {
+        end(self.input.whole, self.offset())
+    }
+
+    #[inline]
+    pub(super) fn offset(&self) -> usize {
+        self.input.offset()
     }
 
     /// Runs `read` one `step` deeper.
@@ -90,31 +85,9 @@ impl<'de> Deserializer<'de> {
         let (outer, mut inner) = (self.depth, self.depth);
         step(&mut inner)?;
         self.depth = inner;
-        if self.standalone.is_some() {
-            self.enter_standalone();
-        }
         let value = read(self);
         self.depth = outer;
-        if self.standalone.is_some() {
-            self.leave_standalone(value.as_ref().err())?;
-        }
         value
-    }
-
-    #[cold]
-    fn enter_standalone(&mut self) {
-        self.standalone.iter_mut().for_each(|standalone| standalone.enter());
-    }
-
-    #[cold]
-    fn leave_standalone(&mut self, failure: Option<&Error>) -> Result<()> {
-        let Some(session) = self.standalone.as_mut().and_then(|standalone| standalone.leave()) else {
-            return Ok(());
-        };
-        self.source_shared = false;
-        session
-            .finish_load(failure.cloned().map_or(Ok(()), Err))
-            .map_err(|error| error.at_offset(self.offset()))
     }
 
     /// Whether the next struct has just these fields in this order, and if so takes its tag.
@@ -151,41 +124,67 @@ impl<'de> Deserializer<'de> {
         layout.positional
     }
 
+    /// Reads the elements of an array, and then goes back the way that led to it.
+    ///
+    /// A request must call this in one place only, so that the visitor is inlined into it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn items<V: Visitor<'de>>(
         &mut self,
         len: Option<usize>,
         fields: &'static [&'static str],
+        way_back: Detour,
         visitor: V,
     ) -> Result<V::Value> {
-        self.nested(Depth::enter, |de| {
-            let mut items = Items::new(de, len, fields);
-            let value = visitor.visit_seq(&mut items)?;
-            items.end()?;
-            Ok(value)
-        })
+        let mut items = Items::new(self, len, fields)?;
+        let mut read = visitor.visit_seq(&mut items);
+        if read.is_ok()
+            && let Err(error) = items.end()
+        {
+            read = Err(error);
+        }
+        self.come_back(way_back);
+        read
     }
 
-    #[inline]
-    fn run<V: Visitor<'de>>(&mut self, element: u8, bytes: &'de [u8], visitor: V) -> Result<V::Value> {
-        { self.depth }.enter()?;
-        Run::visit(element, bytes, self.offset() - bytes.len(), visitor)
+    #[inline(never)]
+    fn run<V: Visitor<'de>>(
+        &mut self,
+        element: u8,
+        bytes: &'de [u8],
+        way_back: Detour,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let (mut depth, offset) = (self.depth, self.offset() - bytes.len());
+        self.come_back(way_back);
+        depth.enter()?;
+        Run::visit(element, bytes, offset, visitor)
     }
 
+    /// As [`Self::items`], for the entries of an object.
     #[inline]
     pub(super) fn entries<V: Visitor<'de>>(
         &mut self,
         keys: Keys,
         strip: Strip,
         name: &'static str,
+        way_back: Detour,
         visitor: V,
     ) -> Result<V::Value> {
-        self.nested(Depth::enter_object, |de| {
-            let mut entries = Entries::new(de, keys, strip, name);
-            let value = visitor.visit_map(&mut entries)?;
-            entries.end()?;
-            Ok(value)
-        })
+        let read = match self.depth.enter_object() {
+            Ok(()) => {
+                let mut entries = Entries::new(self, keys, strip, name);
+                let mut read = visitor.visit_map(&mut entries);
+                if read.is_ok()
+                    && let Err(error) = entries.end()
+                {
+                    read = Err(error);
+                }
+                read
+            }
+            Err(error) => Err(error),
+        };
+        self.come_back(way_back);
+        read
     }
 
     /// The next token of plain data, after any markers. For scalars, which need no way back in.
@@ -239,40 +238,64 @@ impl<'de> Deserializer<'de> {
         visit_scalar(self.scalar()?, visitor)
     }
 
+    /// Opens the array that a request for a sequence is to read.
     #[inline(never)]
-    fn other_seq<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+    fn find_array(&mut self, expected: &dyn Expected) -> Result<(Found<(u8, &'de [u8])>, Detour)> {
         let plain = matches!(self.input.peek(), Some(tag::RUN | tag::ARRAY | tag::START_ARRAY));
-        let detour = if plain { None } else { Some(self.detour(Plain::Unwraps, &[])?) };
-        let read = match self.token()? {
-            Token::Array(len) => self.items(len, &[], visitor),
-            Token::Run(element, bytes) => self.run(element, bytes, visitor),
-            Token::Bytes(bytes) => self.run(tag::U8, bytes, visitor),
-            token => visit_scalar(token, visitor),
+        let way_back = if plain { self.here() } else { self.detour(Plain::Unwraps, &[])? };
+        let found = match self.token()? {
+            Token::Array(len) => Found::Array(len),
+            Token::Run(element, bytes) => Found::Other((element, bytes)),
+            Token::Bytes(bytes) => Found::Other((tag::U8, bytes)),
+            token => return Err(token.mismatch(expected)),
         };
-        detour.into_iter().for_each(|detour| self.come_back(detour));
-        read
+        Ok((found, way_back))
     }
 
-    /// Reads a struct by its names, or a map.
+    /// Opens the object that a request for a struct or a map is to read. A struct takes an array too.
+    #[inline(never)]
+    fn find_object(&mut self, how: Plain, strip: Strip, expected: &dyn Expected) -> Result<(Found<(Keys, Strip)>, Detour)> {
+        let plain = self.input.at_plain_object();
+        let way_back = if plain { self.here() } else { self.detour(how, strip.fields.unwrap_or_default())? };
+        let strip = strip.with(self.strip_at(self.offset()));
+        if self.input.eat(tag::START_OBJECT) {
+            return Ok((Found::Other((Keys::Open, strip)), way_back));
+        }
+        let token = match self.input.short(tag::RECORDS) {
+            Some(number) => self.input.record(number)?,
+            None => self.token()?,
+        };
+        match (Keys::of(&token), token) {
+            (Some(keys), _) => Ok((Found::Other((keys, strip)), way_back)),
+            (_, Token::Array(len)) => Ok((Found::Array(len), way_back)),
+            (_, token) => Err(token.mismatch(expected)),
+        }
+    }
+
+    /// Reads a struct by its names.
     #[inline(never)]
     fn by_name<V: Visitor<'de>>(
         &mut self,
-        how: Plain,
+        keys: Keys,
+        strip: Strip,
         name: &'static str,
-        mut strip: Strip,
+        way_back: Detour,
         visitor: V,
     ) -> Result<V::Value> {
-        let fields = strip.fields.unwrap_or_default();
-        let detour = if self.input.at_plain_object() { None } else { Some(self.detour(how, fields)?) };
-        strip = strip.with(self.strip_at(self.offset()));
-        let token = self.token()?;
-        let read = match (Keys::of(&token), token) {
-            (Some(keys), _) => self.entries(keys, strip, name, visitor),
-            (_, Token::Array(len)) if strip.fields.is_some() => self.items(len, fields, visitor),
-            (_, token) => visit_scalar(token, visitor),
+        self.entries(keys, strip, name, way_back, visitor)
+    }
+
+    /// Reads a sequence whose tag has been taken if its length is `known`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn sequence<V: Visitor<'de>>(&mut self, known: Option<usize>, visitor: V) -> Result<V::Value> {
+        let (len, way_back) = match known {
+            Some(len) => (Some(len), self.here()),
+            None => match self.find_array(&visitor)? {
+                (Found::Other((element, bytes)), way_back) => return self.run(element, bytes, way_back, visitor),
+                (Found::Array(len), way_back) => (len, way_back),
+            },
         };
-        detour.into_iter().for_each(|detour| self.come_back(detour));
-        read
+        self.items(len, &[], way_back, visitor)
     }
 
     #[inline(never)]
@@ -295,7 +318,7 @@ impl<'de> Deserializer<'de> {
                 entries.end()?;
                 Ok(value)
             }),
-            (_, token) => visit_scalar(token, visitor),
+            (_, token) => Err(token.mismatch(&visitor)),
         };
         self.come_back(detour);
         read
@@ -304,7 +327,7 @@ impl<'de> Deserializer<'de> {
     #[cold]
     fn named_some<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         self.input.token()?;
-        self.entries(Keys::Open, Strip::default(), "", Unwrap(Marker::Some, visitor))
+        self.entries(Keys::Open, Strip::default(), "", self.here(), Unwrap(Marker::Some, visitor))
     }
 
     #[inline]
@@ -329,8 +352,7 @@ fn visit_scalar<'de, V: Visitor<'de>>(token: Token<'de>, visitor: V) -> Result<V
         Token::Char(c) => visitor.visit_char(c),
         Token::Text(text) => visitor.visit_borrowed_str(text),
         Token::Bytes(bytes) => visitor.visit_borrowed_bytes(bytes),
-        Token::EndArray | Token::EndObject => Err(token.misplaced()),
-        _ => Err(de::Error::invalid_type(token.unexpected(), &visitor)),
+        _ => Err(token.mismatch(&visitor)),
     }
 }
 
@@ -349,7 +371,7 @@ macro_rules! integers {
     )*};
 }
 
-impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
+impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -359,14 +381,17 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         let start = self.offset();
         let token = self.token()?;
         if let Some(keys) = Keys::of(&token) {
-            return self.entries(keys, self.strip_at(start), "", visitor);
+            return self.entries(keys, self.strip_at(start), "", self.here(), visitor);
         }
         match token {
             Token::Some => self.nested(Depth::wrap, |de| visitor.visit_some(de)),
-            Token::Array(len) => self.items(len, &[], visitor),
-            Token::Run(element, bytes) => self.run(element, bytes, visitor),
+            Token::Array(len) => self.items(len, &[], self.here(), visitor),
+            Token::Run(element, bytes) => self.run(element, bytes, self.here(), visitor),
             Token::Variant | Token::Stamp(_) | Token::Id(_) | Token::Ref(_) => {
-                self.nested(|_| Ok(()), |de| Prefixed::visit(de, token, visitor))
+                let way_back = self.here();
+ let read = Prefixed::visit(self, token, visitor);
+ self.come_back(way_back);
+ read
             }
             scalar => visit_scalar(scalar, visitor),
         }
@@ -441,7 +466,7 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
                 self.input.token()?;
                 visitor.visit_borrowed_bytes(&[])
             }
-            Token::Array(_) | Token::Run(..) => self.other_seq(visitor),
+            Token::Array(_) | Token::Run(..) => self.sequence(None, visitor),
             _ => self.other_scalar(visitor),
         }
     }
@@ -486,18 +511,14 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
 
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.input.short(tag::ARRAYS) {
-            Some(len) => self.items(Some(len), &[], visitor),
-            None => self.other_seq(visitor),
-        }
+        let known = self.input.short(tag::ARRAYS);
+ self.sequence(known, visitor)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        match tag::ARRAYS.tag(len) {
-            Some(tag) if self.input.eat(tag) => self.items(Some(len), &[], visitor),
-            _ => self.other_seq(visitor),
-        }
+        let known = tag::ARRAYS.tag(len).is_some_and(|tag| self.input.eat(tag));
+ self.sequence(known.then_some(len), visitor)
     }
 
     #[inline]
@@ -513,7 +534,10 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (how, strip) = Strip::of_map::<V>(self.dotnet);
-        self.by_name(how, "", strip, visitor)
+        match self.find_object(how, strip, &visitor)? {
+            (Found::Other((keys, strip)), way_back) => self.entries(keys, strip, "", way_back, visitor),
+            (Found::Array(_), _) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
+        }
     }
 
     #[inline]
@@ -523,10 +547,14 @@ impl<'de> de::Deserializer<'de> for &mut Deserializer<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        if self.eat_layout(fields, type_name::<V>()) {
-            return self.items(Some(fields.len()), fields, visitor);
-        }
-        self.by_name(Plain::Unwraps, name, Strip::of_struct(fields), visitor)
+        let (len, way_back) = match self.eat_layout(fields, type_name::<V>()) {
+            true => (Some(fields.len()), self.here()),
+            false => match self.find_object(Plain::Unwraps, Strip::of_struct(fields), &visitor)? {
+                (Found::Other((keys, strip)), way_back) => return self.by_name(keys, strip, name, way_back, visitor),
+                (Found::Array(len), way_back) => (len, way_back),
+            },
+        };
+        self.items(len, fields, way_back, visitor)
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use byteorder::{ByteOrder, LittleEndian};
-use serde::de::Unexpected;
+use serde::de::{self, Expected, Unexpected};
 
 use super::tag;
 use crate::error::{Error, Result};
@@ -252,7 +252,7 @@ impl<'de> Input<'de> {
     }
 
     #[inline]
-    fn record(&self, number: usize) -> Result<Token<'de>> {
+    pub(super) fn record(&self, number: usize) -> Result<Token<'de>> {
         match self.layouts.get(number) {
             Some(layout) if layout.defined && number != 0 => {
                 Ok(Token::Record { layout: number, fields: layout.fields.clone() })
@@ -535,12 +535,23 @@ impl Token<'_> {
         Error::syntax(format_args!("the end of {what} stands where a value should"))
     }
 
-    pub(super) fn unexpected(&self) -> Unexpected<'_> {
-        match self {
+    /// The error for finding this token in place of something else.
+    #[cold]
+    pub(super) fn mismatch(&self, expected: &dyn Expected) -> Error {
+        let found = match *self {
+            Self::EndArray | Self::EndObject => return self.misplaced(),
+            Self::Null => Unexpected::Unit,
+            Self::Bool(flag) => Unexpected::Bool(flag),
+            Self::Number(number) => number.unexpected(),
+            Self::Decimal(_) => Unexpected::Other("a decimal"),
+            Self::Char(c) => Unexpected::Char(c),
+            Self::Text(text) => Unexpected::Str(text),
+            Self::Bytes(bytes) => Unexpected::Bytes(bytes),
             Self::Array(_) | Self::Run(..) => Unexpected::Seq,
             Self::Variant => Unexpected::Enum,
             Self::Some => Unexpected::Option,
             _ => Unexpected::Map,
-        }
+        };
+        de::Error::invalid_type(found, expected)
     }
 }

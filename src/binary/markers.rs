@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde::de::value::{BorrowedStrDeserializer, U64Deserializer};
 use serde::de::{DeserializeSeed, MapAccess, Visitor};
 
-use super::de::Deserializer;
+use super::de::Reader;
 use super::input::{StampOwner, StoredStamp, Token};
 use super::lookahead::{self, Keys};
 use super::source::BinarySource;
@@ -26,7 +26,7 @@ pub(super) struct Detour {
 
 /// A stamp and what it encloses, for [`protocol::read_stamp`].
 struct Stamped<'a, 'de> {
-    de: &'a mut Deserializer<'de>,
+    de: &'a mut Reader<'de>,
     name: Option<&'de str>,
     version: Option<u64>,
 }
@@ -48,7 +48,7 @@ impl<'de> MapAccess<'de> for Stamped<'_, 'de> {
     }
 }
 
-impl<'de> Deserializer<'de> {
+impl<'de> Reader<'de> {
     /// Lets the graph code read the document again. Costs a copy, so only once a pointer shows.
     #[inline]
     pub(super) fn share_source(&mut self) {
@@ -237,7 +237,7 @@ impl<'de> Deserializer<'de> {
         visitor: V,
     ) -> Result<V::Value> {
         let want = match request {
-            Request::Stamp if self.standalone.is_none() && self.eat_stamp(name) => {
+            Request::Stamp if self.eat_stamp(name) => {
                 if Stamp::wraps(name) {
                     return self.nested(Depth::wrap, |de| visitor.visit_newtype_struct(de));
                 }
@@ -267,7 +267,7 @@ impl<'de> Deserializer<'de> {
             }
             Request::Level | Request::Scope => {
                 protocol::note_level(self.depth.level());
-                return self.nested(|_| Ok(()), |de| visitor.visit_newtype_struct(de));
+                return visitor.visit_newtype_struct(self);
             }
             Request::Peek(want) => want,
             Request::Pointer => Want::Id,
@@ -281,13 +281,8 @@ impl<'de> Deserializer<'de> {
     }
 
     fn peek<V: Visitor<'de>>(&mut self, want: Want, visitor: V) -> Result<V::Value> {
-        self.nested(
-            |_| Ok(()),
-            |de| {
-                de.answer_peek(want)?;
-                visitor.visit_some(de)
-            },
-        )
+        self.answer_peek(want)?;
+        visitor.visit_some(self)
     }
 
     fn enter_layer<V: Visitor<'de>>(&mut self, layer: Layer, visitor: V) -> Result<V::Value> {
@@ -297,7 +292,7 @@ impl<'de> Deserializer<'de> {
             Some(marker) => {
                 let token = self.input.token()?;
                 let keys = Keys::of(&token).unwrap_or(Keys::Counted(0));
-                self.entries(keys, Strip::default(), "", Unwrap(marker, visitor))
+                self.entries(keys, Strip::default(), "", self.here(), Unwrap(marker, visitor))
             }
         };
         (self.depth, self.entered) = (outer, None);
@@ -308,7 +303,7 @@ impl<'de> Deserializer<'de> {
     /// or at the definition that a reference names.
     #[inline(never)]
     pub(super) fn detour(&mut self, how: Plain, fields: &[&str]) -> Result<Detour> {
-        let mut detour = Detour { depth: self.depth, resume_at: None };
+        let mut detour = self.here();
         loop {
             let start = self.input.offset();
             let target = match self.input.token()? {
@@ -361,7 +356,13 @@ impl<'de> Deserializer<'de> {
         }
     }
 
-    #[inline]
+    /// The way back when no detour is made.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn here(&self) -> Detour {
+        Detour { depth: self.depth, resume_at: None }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn come_back(&mut self, detour: Detour) {
         self.depth = detour.depth;
         if let Some(offset) = detour.resume_at {

@@ -20,19 +20,24 @@
 mod access;
 mod compounds;
 mod de;
+mod direct;
 mod input;
+mod layouts;
 mod lookahead;
 mod markers;
 mod output;
 mod runs;
 mod ser;
 mod source;
+mod standalone;
 mod tables;
 pub(crate) mod tag;
 
-pub use de::Deserializer;
+pub(crate) use de::Reader;
+pub(crate) use direct::{Direct, Lent, Object};
 pub(crate) use input::{Input, Token, decimal_text, number_from};
 pub(crate) use lookahead::Keys;
 pub(crate) use output::Output;
-pub use ser::Serializer;
+pub(crate) use ser::write;
+pub use standalone::{Deserializer, Serializer};
 pub(crate) use source::BinarySource;

@@ -5,23 +5,18 @@ use serde::ser::{self, Serialize};
 use super::compounds::{Entries, Items, Record};
 use super::output::Output;
 use super::tables::{Kind, Tables};
-use super::{runs, tag};
+use super::{direct, runs, tag};
 use crate::envelope::protocol::{self, Request};
 use crate::envelope::{KeyPlan, Marker, Stamp};
 use crate::error::{Error, Result};
-use crate::graph;
-use crate::limits::Depth;
-use crate::options::{Format, Options};
-use crate::session::Standalone;
 
-/// Appends one value in the binary format to a buffer.
-///
-/// Pointers keep their identity. Unlike [`to_vec_tagged`](crate::to_vec_tagged) it cannot write
-/// the value a second time, so `drop_outside_links` has no effect, and it stores the keys `$id` and
-/// `$ref` as they are, so that a transcoded document keeps its markers.
-/// [`Settings::binary_serializer`](crate::Settings::binary_serializer) makes one with other settings.
-pub struct Serializer<'a> {
-    pub(super) out: &'a mut Vec<u8>,
+use crate::limits::Depth;
+use crate::options::Options;
+
+
+/// Writes one document within the running session. It owns its buffer, which spares each write a load.
+pub struct Writer {
+    pub(super) out: Vec<u8>,
     pub(super) depth: Depth,
     pub(super) compact: bool,
     /// Where the map key being written starts.
@@ -34,25 +29,26 @@ pub struct Serializer<'a> {
     pub(super) type_at: usize,
     /// Map keys are numbered only past this offset, which small messages never reach.
     numbering_from: usize,
-    standalone: Option<Box<Standalone>>,
+    /// The keys `$id` and `$ref` are the user's, and not those of a document being transcoded.
+    pub(super) escapes_ids: bool,
     pub(super) tables: Tables,
 }
 
 pub(super) const NOWHERE: usize = usize::MAX;
 
-impl<'a> Serializer<'a> {
-    /// A serializer with the default settings.
-    pub fn new(out: &'a mut Vec<u8>) -> Self {
-        Self::standalone(out, Standalone::new(Options { format: Format::Binary, ..Options::DEFAULT }, None))
-    }
+/// Appends `value` within the running session.
+#[inline]
+pub(crate) fn write<T: Serialize + ?Sized>(out: &mut Vec<u8>, value: &T, options: &Options) -> Result<()> {
+    let mut writer = Writer::new(std::mem::take(out), options);
+    let written = value.serialize(&mut writer);
+    *out = writer.out;
+    written
+}
 
-    pub(crate) fn standalone(out: &'a mut Vec<u8>, standalone: Box<Standalone>) -> Self {
-        let options = standalone.options();
-        Self { standalone: Some(standalone), ..Self::in_session(out, &options) }
-    }
-
+impl Writer {
+    /// A writer that appends to `out`.
     #[inline]
-    pub(crate) fn in_session(out: &'a mut Vec<u8>, options: &Options) -> Self {
+    pub(super) fn new(out: Vec<u8>, options: &Options) -> Self {
         Self {
             numbering_from: out.len() + 256,
             out,
@@ -62,47 +58,16 @@ impl<'a> Serializer<'a> {
             in_large_map: false,
             key_marker: None,
             type_at: NOWHERE,
-            standalone: None,
+            escapes_ids: true,
             tables: Tables::default(),
         }
     }
 
-    /// Goes deeper by `step`. The result must be handed to [`Self::leave`] or [`Self::abandon`].
+    /// Goes deeper by `step`, and gives the depth to come back to.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn enter(&mut self, step: impl FnOnce(&mut Depth) -> Result<()>) -> Result<Depth> {
-        let (outer, mut inner) = (self.depth, self.depth);
-        step(&mut inner)?;
-        self.depth = inner;
-        if self.standalone.is_some() {
-            self.enter_standalone();
-        }
-        Ok(outer)
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn leave(&mut self, outer: Depth) -> Result<()> {
-        self.depth = outer;
-        if self.standalone.is_some() { self.leave_standalone() } else { Ok(()) }
-    }
-
-    #[cold]
-    pub(super) fn abandon(&mut self, outer: Depth, error: Error) -> Error {
-        self.depth = outer;
-        drop(self.standalone.as_mut().and_then(|standalone| standalone.leave()));
-        error
-    }
-
-    #[cold]
-    fn enter_standalone(&mut self) {
-        self.standalone.iter_mut().for_each(|standalone| standalone.enter());
-    }
-
-    #[cold]
-    fn leave_standalone(&mut self) -> Result<()> {
-        match self.standalone.as_mut().and_then(|standalone| standalone.leave()) {
-            Some(session) => session.verdict(graph::check_saved()),
-            None => Ok(()),
-        }
+        let outer = self.depth;
+        step(&mut self.depth).map(|()| outer)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -112,10 +77,9 @@ impl<'a> Serializer<'a> {
         value: &T,
     ) -> Result<()> {
         let outer = self.enter(step)?;
-        match value.serialize(&mut *self) {
-            Ok(()) => self.leave(outer),
-            Err(error) => Err(self.abandon(outer, error)),
-        }
+        let written = value.serialize(&mut *self);
+        self.depth = outer;
+        written
     }
 
     /// Whether a key is stored with one more `$`. Notes the marker that it is otherwise.
@@ -129,7 +93,7 @@ impl<'a> Serializer<'a> {
             }
             KeyPlan::Escape => true,
             // A layout is shared by all values, so the value under the key cannot decide.
-            KeyPlan::EscapeIfId => self.standalone.is_none(),
+            KeyPlan::EscapeIfId => self.escapes_ids,
         }
     }
 
@@ -210,7 +174,7 @@ impl<'a> Serializer<'a> {
 
     #[inline(never)]
     fn unlisted_stamp(&mut self, text: &'static str, needs_shield: &dyn Fn() -> bool) {
-        let options = self.standalone.as_ref().map_or_else(crate::session::options, |own| own.options());
+        let options = crate::session::options();
         let stamp = Stamp::parse(text);
         let (name, version) = stamp.markers(&options, Stamp::wraps(text) && self.out.len() == self.key_at);
         // A struct keeps even an empty stamp, which says that any `$type` among its keys is the user's.
@@ -234,11 +198,11 @@ impl<'a> Serializer<'a> {
     fn run<T: Serialize>(&mut self, element: u8, len: usize, items: impl Iterator<Item = T>) -> Result<()> {
         let start = self.out.len();
         { self.depth }.enter()?;
-        if !runs::write(self.out, element, len, items) {
+        if !runs::write(&mut self.out, element, len, items) {
             return Err(super::compounds::wrong_length(len));
         }
         if self.compact && !matches!(element, tag::F32 | tag::F64) {
-            runs::narrow(self.out, start, element, len);
+            runs::narrow(&mut self.out, start, element, len);
         }
         Ok(())
     }
@@ -258,16 +222,16 @@ macro_rules! integers {
     )*};
 }
 
-impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
+impl<'s> ser::Serializer for &'s mut Writer {
     type Ok = ();
     type Error = Error;
-    type SerializeSeq = Items<'s, 'a>;
-    type SerializeTuple = Items<'s, 'a>;
-    type SerializeTupleStruct = Items<'s, 'a>;
-    type SerializeTupleVariant = Items<'s, 'a>;
-    type SerializeMap = Entries<'s, 'a>;
-    type SerializeStruct = Record<'s, 'a>;
-    type SerializeStructVariant = Record<'s, 'a>;
+    type SerializeSeq = Items<'s>;
+    type SerializeTuple = Items<'s>;
+    type SerializeTupleStruct = Items<'s>;
+    type SerializeTupleVariant = Items<'s>;
+    type SerializeMap = Entries<'s>;
+    type SerializeStruct = Record<'s>;
+    type SerializeStructVariant = Record<'s>;
 
     integers!(narrow_unsigned: serialize_u8(u8) => U8, serialize_u16(u16) => U16,
         serialize_u32(u32) => U32, serialize_u64(u64) => U64);
@@ -392,9 +356,10 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, name: &'static str, value: &T) -> Result<()> {
         match Request::of(name) {
             Some(Request::Stamp) => self.stamped(name, value),
+            Some(Request::Direct) => direct::lend(self, value),
             Some(_) => {
                 protocol::note_level(self.depth.level());
-                self.nested(|_| Ok(()), value)
+                value.serialize(self)
             }
             None => value.serialize(self),
         }
@@ -420,7 +385,7 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     }
 
     #[inline]
-    fn serialize_seq(self, len: Option<usize>) -> Result<Items<'s, 'a>> {
+    fn serialize_seq(self, len: Option<usize>) -> Result<Items<'s>> {
         Items::open(self, len, None)
     }
 
@@ -440,12 +405,12 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
     }
 
     #[inline]
-    fn serialize_tuple(self, len: usize) -> Result<Items<'s, 'a>> {
+    fn serialize_tuple(self, len: usize) -> Result<Items<'s>> {
         Items::open(self, Some(len), None)
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Items<'s, 'a>> {
+    fn serialize_tuple_struct(self, _: &'static str, len: usize) -> Result<Items<'s>> {
         Items::open(self, Some(len), None)
     }
 
@@ -456,19 +421,19 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         _: u32,
         variant: &'static str,
         len: usize,
-    ) -> Result<Items<'s, 'a>> {
+    ) -> Result<Items<'s>> {
         self.variant(variant);
         Items::open(self, Some(len), Some(variant))
     }
 
     #[inline]
-    fn serialize_map(self, len: Option<usize>) -> Result<Entries<'s, 'a>> {
+    fn serialize_map(self, len: Option<usize>) -> Result<Entries<'s>> {
         Entries::open(self, len)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Record<'s, 'a>> {
-        Record::open(self, name, None)
+    fn serialize_struct(self, name: &'static str, _: usize) -> Result<Record<'s>> {
+        Record::open(self, name, false)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -478,8 +443,8 @@ impl<'s, 'a> ser::Serializer for &'s mut Serializer<'a> {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Result<Record<'s, 'a>> {
+    ) -> Result<Record<'s>> {
         self.variant(variant);
-        Record::open(self, variant, Some(variant))
+        Record::open(self, variant, true)
     }
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use serde::de::DeserializeSeed;
 
-use super::de::Deserializer;
+use super::de::Reader;
 use super::tag;
 use crate::error::Result;
 use crate::graph::{Part, Source};
@@ -32,7 +32,7 @@ impl Source for BinarySource {
 
     fn read(&self, offset: usize, part: Part) -> Result<Value> {
         let options = session::options();
-        let mut de = Deserializer::in_session(&self.bytes, &options);
+        let mut de = Reader::new(&self.bytes, &options);
         (de.source_shared, de.reporting, de.depth) = (true, false, Depth::total_only(options.max_depth));
         let (searched, definitions) = &mut *self.searched.borrow_mut();
         for &definition in definitions.iter() {

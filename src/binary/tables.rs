@@ -1,4 +1,4 @@
-//! The writer's memory of layouts, names and stamps that it has already defined.
+//! The writer's memory of the names and stamps that it has already defined.
 //!
 //! Lookups go by a string's address first and by its text on a miss, so the bytes written never
 //! depend on where a string lies.
@@ -8,11 +8,12 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
-use super::output::Output;
+use super::layouts::Layouts;
 use super::tag;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
+    /// Its number is the length that its records' tags are expected to have.
     Struct,
     Name,
     Stamp,
@@ -34,42 +35,22 @@ impl Address {
     }
 }
 
-/// The fields written so far of some struct. Together the steps form one tree per struct name.
-#[derive(Clone, Copy, Default)]
-struct Step {
-    /// The field that came next last time, and the step that it led to.
-    likely: Address,
-    likely_next: u32,
-    /// The number of the layout that ends here, or 0.
-    layout: u16,
-    /// On a root: the bytes that the last record's tag took.
-    tag_len: u8,
-    defined_at: usize,
-}
-
 struct Indexes {
     recent: [(Address, u32); 256],
     by_text: HashMap<(Kind, &'static str), u32>,
-    /// For each step, its parent and the stored name of the field that leads to it.
-    edges: Vec<(u32, Box<str>)>,
-    children: HashMap<(u32, &'static str, bool), u32>,
     /// Map keys met lately, by hash, with their number once they have one.
     keys: [(u32, u32); REMEMBERED_KEYS],
     names: Vec<Box<str>>,
-    layouts: usize,
     stamps: usize,
+    layouts: Layouts,
 }
 
-/// No step: the struct is written with its names.
-pub(super) const UNLISTED: u32 = u32::MAX;
-const ROOT: u32 = u32::MAX;
 pub(super) const REMEMBERED_KEYS: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Tables {
     /// What was met once. A small message gets no further, and so allocates nothing.
     first_met: [Option<&'static str>; 8],
-    steps: Vec<Step>,
     indexes: Option<Box<Indexes>>,
 }
 
@@ -89,11 +70,10 @@ impl Tables {
             Box::new(Indexes {
                 recent: [Default::default(); 256],
                 by_text: HashMap::default(),
-                edges: Vec::new(),
-                children: HashMap::default(),
+                
                 keys: [(0, 0); REMEMBERED_KEYS],
                 names: Vec::new(),
-                layouts: 0,
+                layouts: Layouts::default(),
                 stamps: 0,
             })
         })
@@ -124,7 +104,7 @@ impl Tables {
         let known = self.indexes().by_text.get(&(kind, text)).copied();
         let number = match (known, kind) {
             (Some(number), _) => number,
-            (None, Kind::Struct) => self.add_step(ROOT, Box::default()),
+            (None, Kind::Struct) => 1,
             (None, Kind::Name) => self.add_name(text)?,
             (None, Kind::Stamp) => next_number(&mut self.indexes().stamps)?,
         };
@@ -169,66 +149,16 @@ impl Tables {
         }
     }
 
-    fn add_step(&mut self, parent: u32, stored: Box<str>) -> u32 {
-        self.indexes().edges.push((parent, stored));
-        self.steps.push(Step { tag_len: 1, ..Step::default() });
-        self.steps.len() as u32 - 1
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn tag_len(&self, root: u32) -> u8 {
-        self.steps.get(root as usize).map_or(1, |step| step.tag_len)
+    pub fn layouts(&mut self) -> Option<&mut Layouts> {
+        self.indexes.as_mut().map(|indexes| &mut indexes.layouts)
     }
 
-    /// The step after `field`, if that is the field that came last time.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn predicted(&self, step: u32, field: &'static str) -> Option<u32> {
-        let step = self.steps.get(step as usize)?;
-        (step.likely == Address(field.as_ptr().addr(), field.len())).then_some(step.likely_next)
-    }
-
-    pub fn advance(&mut self, step: u32, field: &'static str, escape: bool) -> u32 {
-        let next = match self.indexes().children.get(&(step, field, escape)) {
-            Some(&next) => next,
-            None => {
-                let next =
-                    self.add_step(step, if escape { format!("${field}").into() } else { field.into() });
-                self.indexes().children.insert((step, field, escape), next);
-                next
-            }
-        };
-        let step = &mut self.steps[step as usize];
-        (step.likely, step.likely_next) = (Address(field.as_ptr().addr(), field.len()), next);
-        next
-    }
-
-    /// The layout that ends at `step`, if a reader will know it by offset `start`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn layout(&self, step: u32, start: usize) -> Option<usize> {
-        let step = self.steps.get(step as usize)?;
-        (step.layout != 0 && step.defined_at <= start).then_some(step.layout.into())
-    }
-
-    /// The tag of a record at `start` that ended at `last`, defining its layout if need be.
-    pub fn record_tag(&mut self, root: u32, last: u32, start: usize, tag: &mut Vec<u8>) {
-        if let Some(layout) = self.layout(last, start) {
-            tag.short(tag::RECORDS, layout);
-            self.steps[root as usize].tag_len = tag.len() as u8;
-            return;
-        }
-        // A record inside this one may have defined the layout, too late for a reader.
-        let layout = match self.steps[last as usize].layout {
-            0 => next_number(&mut self.indexes().layouts).unwrap_or(0) as u16,
-            layout => layout,
-        };
-        let step = &mut self.steps[last as usize];
-        (step.layout, step.defined_at) = (layout, start);
-        let edges = &self.indexes().edges;
-        let path = std::iter::successors(edges.get(last as usize), |(parent, _)| edges.get(*parent as usize));
-        let fields: Vec<_> = path.filter(|(parent, _)| *parent != ROOT).collect();
-        tag.counted(tag::DEFINE_RECORD, layout.into());
-        tag.varint(fields.len());
-        fields.iter().rev().for_each(|(_, name)| tag.text(name));
+    /// Notes how many bytes a record's tag took, so that the next of its name gets that room.
+    pub fn expect_tag_len(&mut self, name: &'static str, len: usize) {
+        let (indexes, address) = (self.indexes(), Address::of(name, Kind::Struct));
+        indexes.by_text.insert((Kind::Struct, name), len as u32);
+        indexes.recent[address.slot()] = (address, len as u32);
     }
 }
 

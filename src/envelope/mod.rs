@@ -17,7 +17,7 @@ pub(crate) use identify::{
     is_type, shares_object,
 };
 pub(crate) use keys::{KeyPlan, Marker, Reserved, VersionKeys, is_literal, is_numeric_id};
-pub(crate) use probe::{Kind, answer_probe, is_probe, number_bits, probe};
+pub(crate) use probe::{Kind, answer_probe, is_probe, number_bits, probe, probe_as_is};
 pub(crate) use read::{Layer, Peeked, Resume, Unwrap, enter, follow, peek, resume_from};
 pub(crate) use strip::{DOTNET_HINT, Plain, Strip};
 pub(crate) use write::{Kept, Omit, Stamp, write_pointer, write_reference, write_stamped};

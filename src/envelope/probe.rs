@@ -30,16 +30,21 @@ pub(crate) enum Kind {
 /// Stops at the value's first call, so derived types cost nothing once optimised.
 #[inline]
 pub(crate) fn probe<T: Serialize + ?Sized>(value: &T) -> Kind {
-    match session::in_mode(Mode::Probing, || value.serialize(Probe { patience: 16 })) {
-        Ok(kind) | Err(kind) => kind,
-    }
+    session::in_mode(Mode::Probing, || probe_as_is(value))
+}
+
+/// As [`probe`] without telling the session, for a value that is known to hold no pointer.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn probe_as_is<T: Serialize + ?Sized>(value: &T) -> Kind {
+    let (Ok(kind) | Err(kind)) = value.serialize(Probe { patience: 16 });
+    kind
 }
 
 /// The bits of a value that is known by its type to be a primitive number.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn number_bits<T: Serialize + ?Sized>(number: &T) -> u64 {
-    match number.serialize(Probe { patience: 0 }) {
-        Ok(Kind::Number(bits)) => bits,
+    match probe_as_is(number) {
+        Kind::Number(bits) => bits,
         _ => 0,
     }
 }

@@ -6,6 +6,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, Ma
 
 use super::{Header, Marker, Want, is_erased, is_flattened, is_key, is_ours, protocol};
 use crate::error::Error;
+use crate::limits::with_pointee_stack;
 use crate::session::{self, Mode, Place};
 use crate::value::{Context, Key, Value};
 
@@ -64,9 +65,9 @@ pub(crate) fn peek<'de, D: Deserializer<'de>, R: Resume<'de>>(
 /// Goes on from a value that had to be buffered out of a `D`.
 pub(crate) fn resume_from<'de, D, R: Resume<'de>>(value: Value, then: R) -> Result<R::Value, Error> {
     session::ensure(|| {
-        let context = Context { key: is_key::<D>(), flattened: is_flattened::<D>(), ..Context::new() };
+        let context = Context { key: is_key::<D>(), flattened: is_flattened::<D>(), ..Context::buffered()? };
         protocol::answer(Header::default(), Place::default());
-        then.resume(value.header(), context.reader(value))
+        with_pointee_stack(|| then.resume(value.header(), context.reader(value)))
     })
 }
 

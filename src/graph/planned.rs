@@ -16,7 +16,7 @@ use super::{relink, stand_in};
 use crate::envelope::Id;
 use crate::error::{Error, Result};
 use crate::limits::with_pointee_stack;
-use crate::session::{self, Place};
+use crate::session::{self, CopyDepth, Place};
 use crate::value::Context;
 
 /// Pointees that may be open on the call stack. It doubles for a node each time that is unwound.
@@ -178,6 +178,8 @@ fn open_and_build(node: usize, ops: &'static Ops) -> Result<()> {
 }
 
 pub(super) fn read_definition<P: Clone + 'static, K: Target<P>>(node: usize) -> Result<K::Content> {
+    // A pointee is counted afresh, even if a copy led to it.
+    let _depth = CopyDepth::set(None);
     let content = read_content::<P, K, _>(Context::new().reader(definition_of(node)?))?;
     if loader(|loader| loader.plan().is_interrupted()) { Err(interruption()) } else { Ok(content) }
 }

@@ -11,6 +11,7 @@ use super::marked::{LoadBody, Outcome};
 use super::report::note_step;
 use super::{Routes, Step, StepInfo, StepKind, TypeInfo};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::with_pointee_stack;
 use crate::text_key::TextKey;
 use crate::value::{Context, Object, Reader, Value, capture};
 use crate::{graph, session};
@@ -256,7 +257,7 @@ impl Migration<'_> {
             _ => {
                 let (document, key) = capture(body)?;
                 let this = Self { key, ..*self };
-                this.rest(steps, Stage::Document(this.unquoted(document)), *first)
+                with_pointee_stack(|| this.rest(steps, Stage::Document(this.unquoted(document)), *first))
             }
         };
         migrated.map_err(Error::into_de)

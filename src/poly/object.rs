@@ -12,7 +12,7 @@ use crate::envelope::{
     is_probe, peek, protocol, write_stamped,
 };
 use crate::error::Error;
-use crate::session;
+use crate::{binary, session};
 
 /// The `dyn` type of a `#[polymorphic]` trait, with or without `Send` and `Sync`.
 #[diagnostic::on_unimplemented(
@@ -27,7 +27,7 @@ pub trait Polymorphic: 'static {
 #[doc(hidden)]
 pub struct Payload<'a> {
     pub(super) implementation: &'static Implementation,
-    pub(super) value: &'a dyn erased_serde::Serialize,
+    pub(super) value: &'a dyn binary::Object,
     /// Whether it goes under `$value`.
     pub(super) wrapped: bool,
     pub(super) custom: bool,
@@ -52,9 +52,11 @@ pub fn save<S: Serializer>(
 #[inline]
 fn write<S: Serializer>(payload: Payload<'_>, serializer: S) -> Result<S::Ok, S::Error> {
     let text = payload.implementation.stamp(payload.wrapped, payload.custom).map_err(Error::into_ser)?;
-    let stamp = if is_binary::<S>() { Stamp { text, name: "", version: 0 } } else { Stamp::parse(text) };
-    let omit = payload.omit.filter(|_| !is_binary::<S>() && session::options().omits_fields());
-    write_stamped(stamp, omit, payload.value, serializer)
+    if is_binary::<S>() {
+        return serializer.serialize_newtype_struct(text, &binary::Direct(payload.value));
+    }
+    let omit = payload.omit.filter(|_| session::options().omits_fields());
+    write_stamped(Stamp::parse(text), omit, payload.value as &dyn erased_serde::Serialize, serializer)
 }
 
 #[inline]
@@ -189,7 +191,7 @@ pub(crate) enum Direct {
 
 /// The binary format's answer to [`protocol::DIRECT`].
 #[inline]
-pub(crate) fn read_direct(body: &mut crate::binary::Deserializer<'_>) -> Result<(), Error> {
+pub(crate) fn read_direct(body: &mut binary::Reader<'_>) -> Result<(), Error> {
     if let Some(Direct::Asked(implementation, version)) = session::state(|state| state.direct.take()) {
         let loaded = (implementation.load_binary)(version, body)?;
         session::state(|state| state.direct = Some(Direct::Read(loaded)));

@@ -25,7 +25,7 @@ pub struct Implementation {
     pub type_info: fn() -> Option<&'static TypeInfo>,
     /// Reads a payload that is stored at a version.
     pub load: fn(u64, &mut dyn erased_serde::Deserializer<'_>) -> Result<Loaded, erased_serde::Error>,
-    pub load_binary: fn(u64, &mut crate::binary::Deserializer<'_>) -> Result<Loaded>,
+    pub load_binary: fn(u64, &mut crate::binary::Reader<'_>) -> Result<Loaded>,
     /// Puts what was loaded into an `Option<Box<dyn Trait>>`.
     pub deliver: fn(Loaded, &mut dyn Any),
     /// Fills an `Option<Weak<dyn Trait>>` with a dead one.

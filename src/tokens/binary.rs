@@ -1,5 +1,6 @@
 //! Tokens in the binary format.
 
+
 use serde::Serialize;
 
 use super::item::Item;
@@ -67,7 +68,7 @@ impl Sink for BinaryWriter {
             Item::Null => out.push(tag::NULL),
             Item::Bool(flag) => out.number(tag::BOOL, flag.into(), 1),
             Item::Number(number) => {
-                number.serialize(&mut binary::Serializer::in_session(out, &Options::DEFAULT))?
+                binary::write(out, &number, &Options::DEFAULT)?
             }
             Item::Decimal(bytes) => out.wide_number(tag::DECIMAL, u128::from_le_bytes(bytes)),
             Item::Char(c) => out.number(tag::CHAR, c.into(), 4),

@@ -1,5 +1,6 @@
 //! [`Value`], the document tree of both formats.
 
+mod context;
 mod convert;
 mod de;
 mod index;
@@ -18,7 +19,8 @@ pub use key::Key;
 pub use number::Number;
 pub(crate) use number::Width;
 pub use object::{Iter, IterMut, Object};
-pub(crate) use reader::{Context, Cut, Reader};
+pub(crate) use context::{Context, Cut};
+pub(crate) use reader::Reader;
 pub(crate) use ser::{AsStored, OpenEnded};
 pub(crate) use writer::{build, build_at, under_key};
 

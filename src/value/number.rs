@@ -182,6 +182,12 @@ impl Number {
         }
     }
 
+    /// How serde's messages describe it.
+    pub(crate) fn unexpected(self) -> Unexpected<'static> {
+        let integer = self.as_u64().map(Unexpected::Unsigned).or(self.as_i64().map(Unexpected::Signed));
+        integer.unwrap_or(Unexpected::Float(self.as_f64()))
+    }
+
     /// Shows a visitor the number as it was stored.
     #[inline]
     pub(crate) fn visit<'de, V: Visitor<'de>, E: de::Error>(self, visitor: V) -> Result<V::Value, E> {

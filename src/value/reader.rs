@@ -11,67 +11,18 @@ use serde::de::{
 };
 use serde::forward_to_deserialize_any;
 
-use super::{Key, Number, Object, Value};
+use super::{Context, Cut, Key, Number, Object, Value};
 use crate::envelope::protocol::{self, Request};
 use crate::envelope::{DOTNET_HINT, Layer, Marker, Plain, Strip};
 use crate::error::{Error, Result};
 use crate::filler::{self, Filler};
-use crate::limits::Depth;
 use crate::session::{self, Place};
 use crate::text_key::TextKey;
 use crate::{graph, migrate};
 
-/// Reading with links cut: wherever the type can do without a part that holds an unfinished
-/// pointer, that part is left out.
-#[derive(Clone, Copy)]
-pub(crate) struct Cut {
-    /// 0 keeps every enum's variant. Later attempts try the variants in turn.
-    pub attempt: u16,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Context {
-    pub depth: Depth,
-    /// The value is a map key, so a string may stand for something else.
-    pub key: bool,
-    /// The value is another type's object, of which an enum takes one entry.
-    pub flattened: bool,
-    /// The value lies in a collection that may order or hash it.
-    pub keyed: bool,
-    pub cut: Option<Cut>,
-}
-
-impl Context {
-    #[inline]
-    pub fn new() -> Self {
-        let depth = Depth::total_only(session::options().max_depth);
-        Self { depth, key: false, flattened: false, keyed: false, cut: None }
-    }
-
-    #[inline]
-    pub fn reader(self, value: Value) -> Reader {
-        Reader { value, context: self }
-    }
-
-    pub(super) fn in_key(self) -> Self {
-        Self { keyed: true, ..self }
-    }
-
-    #[inline]
-    fn inside(mut self) -> Result<Self> {
-        self.depth.enter()?;
-        Ok(Self { key: false, flattened: false, ..self })
-    }
-
-    #[inline]
-    fn cuts(self, value: &Value) -> bool {
-        self.cut.is_some() && graph::holds_unfinished(value)
-    }
-}
-
 pub(crate) struct Reader {
-    value: Value,
-    context: Context,
+    pub(super) value: Value,
+    pub(super) context: Context,
 }
 
 impl Reader {
@@ -89,7 +40,10 @@ impl Reader {
             let header = object.header();
             let moved = header.reference.as_ref().filter(|_| object.link() == Some(true));
             self.value = match moved.or(header.copied(how, fields).filter(|id| id.is_numeric())) {
-                Some(id) => graph::copy_definition(id)?,
+                Some(id) => {
+ self.context.copied = true;
+ graph::copy_definition(id)?
+ },
                 None if header.unwrapped(how, fields) => header
                     .payload(Layer::Type)
                     .and_then(|marker| object.take_marker(marker))
@@ -129,7 +83,7 @@ impl Reader {
         match &self.value {
             Value::Null => Unexpected::Other("null"),
             Value::Bool(flag) => Unexpected::Bool(*flag),
-            Value::Number(_) => Unexpected::Other("a number"),
+            Value::Number(number) => number.unexpected(),
             Value::String(text) => Unexpected::Str(text),
             Value::Bytes(bytes) => Unexpected::Bytes(bytes),
             Value::Array(_) => Unexpected::Seq,
@@ -166,8 +120,21 @@ impl Reader {
         Ok(self)
     }
 
-    fn visit<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let mut context = self.context;
+    /// Leaves a struct only the markers that are among its fields.
+    fn fields(self, name: &'static str, fields: &'static [&'static str]) -> Result<Self> {
+        let mut reader = self.unquoted()?.plain(Plain::Unwraps, fields)?;
+        if let Value::Object(object) = &mut reader.value {
+            if object.has_markers() {
+                object.retain(|key, _| key.marker().is_none_or(|marker| fields.contains(&marker.name())));
+            }
+            if session::options().reporting && !reader.context.flattened {
+                object.keys().filter_map(Key::as_str).for_each(|key| migrate::note_field(name, fields, key));
+            }
+        }
+        Ok(reader)
+    }
+
+    fn visit<'de, V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
         match self.value {
             Value::Null => visitor.visit_unit(),
             Value::Bool(flag) => visitor.visit_bool(flag),
@@ -175,31 +142,43 @@ impl Reader {
             Value::String(text) => visitor.visit_string(text),
             Value::Bytes(bytes) => visitor.visit_byte_buf(bytes),
             Value::Some(inner) => {
-                context.depth.wrap()?;
-                visitor.visit_some(context.reader(*inner))
+                self.context.depth.wrap()?;
+                visitor.visit_some(self.context.reader(*inner))
             }
-            Value::Array(items) => {
-                let mut items =
-                    Items { len: items.len(), items: items.into_iter(), context: context.inside()? };
-                let value = visitor.visit_seq(&mut items)?;
-                match items.items.len() {
-                    0 => Ok(value),
-                    _ => Err(de::Error::invalid_length(items.len, &"fewer elements")),
-                }
-            }
-            Value::Object(object) => visitor.visit_map(Entries {
-                entries: object.into_iter(),
-                current: None,
-                context: context.inside()?,
-            }),
+            Value::Array(_) => self.array(visitor),
+            Value::Object(_) => self.object(visitor),
         }
     }
 
-    fn bytes_as_array(mut self) -> Self {
-        if let Value::Bytes(bytes) = self.value {
-            self.value = bytes.into();
+    #[cold]
+    fn mismatch(self, expected: &dyn de::Expected) -> Error {
+        de::Error::invalid_type(self.unexpected(), expected)
+    }
+
+    fn into_items(self, expected: &dyn de::Expected) -> Result<Items> {
+        let items = match self.value {
+            Value::Array(items) => items,
+            Value::Bytes(bytes) => bytes.into_iter().map(Value::from).collect(),
+            _ => return Err(self.mismatch(expected)),
+        };
+        Ok(Items { len: items.len(), items: items.into_iter(), context: self.context.inside()? })
+    }
+
+    fn array<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let mut items = self.into_items(&visitor)?;
+        let _depth = items.context.publish();
+        let value = visitor.visit_seq(&mut items)?;
+        match items.items.len() {
+            0 => Ok(value),
+            _ => Err(de::Error::invalid_length(items.len, &"fewer elements")),
         }
-        self
+    }
+
+    fn object<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let Value::Object(object) = self.value else { return Err(self.mismatch(&visitor)) };
+        let context = self.context.inside()?;
+        let _depth = context.publish();
+        visitor.visit_map(Entries { entries: object.into_iter(), current: None, context })
     }
 
     /// Empties a collection that holds an unfinished pointer.
@@ -310,6 +289,8 @@ impl<'de> Deserializer<'de> for Reader {
             Some(Request::Enter(layer)) => visitor.visit_some(self.enter(layer)),
             Some(Request::Follow) => {
                 self.context.depth.wrap()?;
+                self.context.copied = true;
+                let _depth = self.context.publish();
                 visitor
                     .visit_some(self.context.reader(graph::copy_definition(self.value.header().followed()?)?))
             }
@@ -333,11 +314,11 @@ impl<'de> Deserializer<'de> for Reader {
         if reader.value.is_object() && reader.value.header().listed {
             return Err(<Error as de::Error>::invalid_type(Unexpected::Map, &visitor).with_hint(DOTNET_HINT));
         }
-        reader.cut().bytes_as_array().visit(visitor)
+        reader.cut().array(visitor)
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
-        self.unquoted()?.plain(Plain::Unwraps, &[])?.bytes_as_array().visit(visitor)
+        self.unquoted()?.plain(Plain::Unwraps, &[])?.array(visitor)
     }
 
     fn deserialize_tuple_struct<V: Visitor<'de>>(
@@ -366,12 +347,12 @@ impl<'de> Deserializer<'de> for Reader {
         let (how, Strip { flattens, .. }) = Strip::of_map::<V>(session::options().dotnet);
         let reader = self.unquoted()?.plain(how, &[])?;
         if !flattens {
-            return reader.cut().visit(visitor);
+            return reader.cut().object(visitor);
         }
         if let Some(version) = reader.value.header().version {
             migrate::note_flattened_version(version);
         }
-        reader.visit(visitor)
+        reader.object(visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -380,16 +361,8 @@ impl<'de> Deserializer<'de> for Reader {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        let mut reader = self.unquoted()?.plain(Plain::Unwraps, fields)?;
-        if let Value::Object(object) = &mut reader.value {
-            if object.has_markers() {
-                object.retain(|key, _| key.marker().is_none_or(|marker| fields.contains(&marker.name())));
-            }
-            if session::options().reporting && !reader.context.flattened {
-                object.keys().filter_map(Key::as_str).for_each(|key| migrate::note_field(name, fields, key));
-            }
-        }
-        reader.visit(visitor)
+        let reader = self.fields(name, fields)?;
+        if reader.value.is_array() { reader.array(visitor) } else { reader.object(visitor) }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -420,7 +393,9 @@ impl<'de> Deserializer<'de> for Reader {
             }
             _ => return Err(de::Error::invalid_type(reader.unexpected(), &visitor)),
         };
-        visitor.visit_enum(Variant { key: &key, payload: context.inside()?.reader(payload) })
+        let context = context.inside()?;
+ let _depth = context.publish();
+ visitor.visit_enum(Variant { key: &key, payload: context.reader(payload) })
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

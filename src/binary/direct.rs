@@ -1,0 +1,75 @@
+//! Writing a trait object's data without erased-serde.
+//!
+//! Generic code cannot name the serializer that it was given, so the writer travels to the object
+//! through the session, and a blank one stands in its place meanwhile.
+
+use std::mem::swap;
+
+use serde::{Serialize, Serializer};
+
+use super::ser::Writer;
+use crate::envelope::{probe_as_is, protocol};
+use crate::error::Result;
+use crate::options::Options;
+use crate::session;
+
+/// A value behind `dyn` that every format can write, and the binary one at full speed.
+pub trait Object: erased_serde::Serialize {
+    fn write(&self, writer: &mut Writer) -> Result<()>;
+}
+
+impl<T: Serialize> Object for T {
+    fn write(&self, writer: &mut Writer) -> Result<()> {
+        self.serialize(writer)
+    }
+}
+
+/// A writer on its way to an object or back, with how the writing went.
+pub(crate) type Lent = Box<(Writer, Result<()>)>;
+
+/// To be given to the binary format only.
+pub(crate) struct Direct<'a>(pub &'a dyn Object);
+
+impl Serialize for Direct<'_> {
+    #[inline]
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_newtype_struct(protocol::DIRECT, &Borrower(self.0))
+    }
+}
+
+struct Borrower<'a>(&'a dyn Object);
+
+impl Serialize for Borrower<'_> {
+    #[inline]
+    fn serialize<S: Serializer>(&self, unused: S) -> Result<S::Ok, S::Error> {
+        let mut lent = take();
+        lent.1 = self.0.write(&mut lent.0);
+        put(lent);
+        unused.serialize_unit()
+    }
+}
+
+#[inline]
+fn take() -> Lent {
+    let spare = session::state(|state| state.lent.take());
+    spare.unwrap_or_else(|| Box::new((Writer::new(Vec::new(), &Options::DEFAULT), Ok(()))))
+}
+
+#[inline]
+fn put(lent: Lent) {
+    session::state(|state| state.lent = Some(lent));
+}
+
+/// The writer's answer to [`protocol::DIRECT`].
+#[inline]
+pub(super) fn lend<T: Serialize + ?Sized>(writer: &mut Writer, borrower: &T) -> Result<()> {
+    let mut lent = take();
+    swap(writer, &mut lent.0);
+    put(lent);
+    probe_as_is(borrower);
+    let mut lent = take();
+    swap(writer, &mut lent.0);
+    let written = std::mem::replace(&mut lent.1, Ok(()));
+    put(lent);
+    written
+}
