@@ -44,6 +44,9 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use options::Options;
+use session::Session;
+
 pub use error::{Error, ErrorKind, Position, Result};
 pub use options::{Format, References};
 pub use peek::Peek;
@@ -98,8 +101,11 @@ pub fn to_vec_tagged<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
 /// Reads a value in the binary format, compact or not. It may borrow from `bytes`.
 #[inline]
 pub fn from_slice_tagged<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
-    let settings = Settings::default().format(Format::Binary);
-    settings.session().finish_load(calls::read_binary(bytes, &settings.options, PhantomData))
+    Session::start(Options::BINARY, &None).finish_load(calls::read_binary(
+        bytes,
+        &Options::BINARY,
+        PhantomData,
+    ))
 }
 
 /// Writes `value` as JSON on one line.
@@ -112,8 +118,11 @@ pub fn to_json<T: Serialize + ?Sized>(value: &T) -> Result<String> {
 /// Reads a value from JSON. It may borrow from `text`.
 #[inline]
 pub fn from_json<'de, T: Deserialize<'de>>(text: &'de str) -> Result<T> {
-    let settings = Settings::default();
-    settings.session().finish_load(calls::read_json(text, &settings.options, PhantomData))
+    Session::start(Options::DEFAULT, &None).finish_load(calls::read_json(
+        text,
+        &Options::DEFAULT,
+        PhantomData,
+    ))
 }
 
 /// Turns `value` into the document that it would be stored as.

@@ -72,6 +72,8 @@ impl Options {
         max_expansion: 128,
     };
 
+    pub const BINARY: Self = Self { format: Format::Binary, ..Self::DEFAULT };
+
     /// Whether fields are really left out. Binary only shortens them.
     #[inline]
     pub fn omits_fields(&self) -> bool {

@@ -132,9 +132,10 @@ thread_local! {
     };
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn current<R>(read: impl FnOnce(&Current) -> R) -> R {
-    CURRENT.with(read)
+    // `with` is the same, but does not get inlined.
+    CURRENT.try_with(read).expect("a thread-local with no destructor is always there")
 }
 
 #[inline]
@@ -148,7 +149,7 @@ pub(crate) fn mode() -> Mode {
 }
 
 /// Gives `change` the running call's state. It must not run or drop anything of the user's.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn state<R>(change: impl FnOnce(&mut State) -> R) -> R {
     current(|current| {
         debug_assert!(current.mode.get() != Mode::Idle, "state outside a session would leak");
@@ -264,7 +265,7 @@ impl Session {
             mode: current.mode.replace(mode),
             enclosing: current.enclosing.replace(0),
             level: current.level.replace(0),
- copy_depth: current.copy_depth.take(),
+            copy_depth: current.copy_depth.take(),
             state: current.state.take(),
         })
     }
@@ -314,7 +315,7 @@ impl Drop for Session {
             current.mode.set(self.mode);
             current.enclosing.set(self.enclosing);
             current.level.set(self.level);
- current.copy_depth.set(self.copy_depth);
+            current.copy_depth.set(self.copy_depth);
             current.state.replace(self.state.take())
         });
     }

@@ -2,9 +2,9 @@
 
 use serde::ser::{Serialize, SerializeMap};
 
+use super::layouts::Fields;
 use super::output::Output;
 use super::ser::{NOWHERE, Writer};
-use super::layouts::Fields;
 use super::tables::{Kind, REMEMBERED_KEYS};
 use super::{runs, tag};
 use crate::compound::{impl_fields, impl_items};
@@ -48,7 +48,8 @@ impl<'s> Items<'s> {
         len: Option<usize>,
         variant: Option<&'static str>,
     ) -> Result<Self> {
-        let outer = ser.enter(|depth| enter_payload(depth, variant.is_some()).and_then(|()| depth.enter()))?;
+        let outer =
+            ser.enter(|depth| enter_payload(depth, variant.is_some()).and_then(|()| depth.enter()))?;
         let start = ser.out.len();
         match len {
             Some(len) => ser.out.short(tag::ARRAYS, len),
@@ -75,7 +76,8 @@ impl<'s> Items<'s> {
         if !packed && self.announced.is_none() {
             self.ser.out.push(tag::END_ARRAY);
         }
-self.ser.depth = self.outer; Ok(())
+        self.ser.depth = self.outer;
+        Ok(())
     }
 }
 
@@ -121,7 +123,8 @@ impl Writer {
     #[inline(never)]
     fn open_record(&mut self, name: &'static str) -> usize {
         let known = self.tables.recent(name, Kind::Struct);
-        let reserved = known.or_else(|| Some(self.tables.number(name, Kind::Struct)?.0)).unwrap_or(0) as usize;
+        let reserved =
+            known.or_else(|| Some(self.tables.number(name, Kind::Struct)?.0)).unwrap_or(0) as usize;
         self.out.push(tag::START_OBJECT);
         (1..reserved).for_each(|_| self.out.push(0));
         reserved
@@ -167,7 +170,8 @@ pub struct Record<'s> {
 impl<'s> Record<'s> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn open(ser: &'s mut Writer, name: &'static str, is_variant: bool) -> Result<Self> {
-        let outer = ser.enter(|depth| enter_payload(depth, is_variant).and_then(|()| depth.enter_object()))?;
+        let outer =
+            ser.enter(|depth| enter_payload(depth, is_variant).and_then(|()| depth.enter_object()))?;
         let start = ser.out.len();
         let reserved = if ser.tables.recent(name, Kind::Struct) == Some(1) {
             ser.out.push(tag::START_OBJECT);
@@ -215,11 +219,15 @@ impl<'s> Record<'s> {
     pub(super) fn close(&mut self) -> Result<()> {
         let Self { ref mut ser, outer, start, reserved, name, fields, .. } = *self;
         ser.depth.check()?;
-        match (ser.tables.layouts().and_then(|layouts| layouts.short_tag(&fields, start)), ser.out.get_mut(start)) {
+        match (
+            ser.tables.layouts().and_then(|layouts| layouts.short_tag(&fields, start)),
+            ser.out.get_mut(start),
+        ) {
             (Some(tag), Some(slot)) if reserved == 1 => *slot = tag,
             _ => ser.close_record(name, fields, start, reserved),
         }
-        ser.depth = outer; Ok(())
+        ser.depth = outer;
+        Ok(())
     }
 }
 

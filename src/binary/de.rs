@@ -1,19 +1,18 @@
 //! The binary deserializer. Each request has a short path for what our writer would have stored,
 //! and otherwise goes by tokens.
 
-use std::any::type_name;
-
 use byteorder::{ByteOrder, LittleEndian};
 use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, Expected, Unexpected, Visitor};
 
-use super::access::{Entries, Items, Prefixed, Run, Variant};
+use super::access::{Exact, Items, Run, Variant};
+use super::entries::{Entries, Prefixed};
 use super::input::{Input, Token, decimal_text};
 use super::lookahead::Keys;
 use super::markers::Detour;
 use super::tag;
 use crate::envelope::protocol::Request;
-use crate::envelope::{Layer, Marker, Plain, Strip, Unwrap, is_derived};
+use crate::envelope::{Layer, Marker, Plain, Strip, Unwrap};
 use crate::error::{Error, Result};
 use crate::index::Index;
 use crate::limits::{Depth, Expansion};
@@ -42,11 +41,23 @@ pub(super) fn end(bytes: &[u8], offset: usize) -> Result<()> {
     }
 }
 
-/// What a request for a container found, with the opening token taken.
-enum Found<Other> {
+/// Restores the depth when dropped. Doing so in any other way would cost a copy of the value read.
+pub(super) struct Inside<'a, 'de> {
+    pub de: &'a mut Reader<'de>,
+    outer: Depth,
+}
+
+impl Drop for Inside<'_, '_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        self.de.depth = self.outer;
+    }
+}
+
+/// What a request for a sequence found, with the opening token taken.
+enum Found<'de> {
     Array(Option<usize>),
-    /// A run's element tag and bytes, or an object's keys.
-    Other(Other),
+    Run(u8, &'de [u8]),
 }
 
 impl<'de> Reader<'de> {
@@ -75,6 +86,15 @@ impl<'de> Reader<'de> {
         self.input.offset()
     }
 
+    /// Goes one `step` deeper until the result is dropped.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn inside(&mut self, step: impl FnOnce(&mut Depth) -> Result<()>) -> Result<Inside<'_, 'de>> {
+        let (outer, mut inner) = (self.depth, self.depth);
+        step(&mut inner)?;
+        self.depth = inner;
+        Ok(Inside { de: self, outer })
+    }
+
     /// Runs `read` one `step` deeper.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn nested<T>(
@@ -82,51 +102,10 @@ impl<'de> Reader<'de> {
         step: impl FnOnce(&mut Depth) -> Result<()>,
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let (outer, mut inner) = (self.depth, self.depth);
-        step(&mut inner)?;
-        self.depth = inner;
-        let value = read(self);
-        self.depth = outer;
-        value
-    }
-
-    /// Whether the next struct has just these fields in this order, and if so takes its tag.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn eat_layout(&mut self, fields: &'static [&'static str], visitor: &'static str) -> bool {
-        let Some((number, rest)) = self.input.peek_short(tag::RECORDS) else { return false };
-        let positional = match self.input.layouts.get(number) {
-            Some(layout) if layout.asked_by == (fields.as_ptr().addr(), visitor.as_ptr().addr()) => {
-                layout.positional && layout.fields.len() == fields.len()
-            }
-            _ => self.compare_layout(number, fields, visitor),
-        };
-        if positional {
-            self.input.rest = rest;
-        }
-        positional
-    }
-
-    /// Only a derived visitor is sure to take a sequence, and a failed try cannot be undone.
-    #[cold]
-    fn compare_layout(
-        &mut self,
-        number: usize,
-        fields: &'static [&'static str],
-        visitor: &'static str,
-    ) -> bool {
-        let Some(layout) = self.input.layouts.get_mut(number).filter(|layout| layout.defined && number != 0)
-        else {
-            return false;
-        };
-        layout.asked_by = (fields.as_ptr().addr(), visitor.as_ptr().addr());
-        layout.positional =
-            !layout.has_dollars && self.input.fields[layout.fields.clone()] == *fields && is_derived(visitor);
-        layout.positional
+        read(self.inside(step)?.de)
     }
 
     /// Reads the elements of an array, and then goes back the way that led to it.
-    ///
-    /// A request must call this in one place only, so that the visitor is inlined into it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn items<V: Visitor<'de>>(
         &mut self,
@@ -136,14 +115,10 @@ impl<'de> Reader<'de> {
         visitor: V,
     ) -> Result<V::Value> {
         let mut items = Items::new(self, len, fields)?;
-        let mut read = visitor.visit_seq(&mut items);
-        if read.is_ok()
-            && let Err(error) = items.end()
-        {
-            read = Err(error);
-        }
+        let value = visitor.visit_seq(&mut items)?;
+        items.end()?;
         self.come_back(way_back);
-        read
+        Ok(value)
     }
 
     #[inline(never)]
@@ -160,31 +135,17 @@ impl<'de> Reader<'de> {
         Run::visit(element, bytes, offset, visitor)
     }
 
-    /// As [`Self::items`], for the entries of an object.
+    /// Reads an object whose opening token has been taken.
     #[inline]
     pub(super) fn entries<V: Visitor<'de>>(
         &mut self,
         keys: Keys,
         strip: Strip,
-        name: &'static str,
-        way_back: Detour,
         visitor: V,
     ) -> Result<V::Value> {
-        let read = match self.depth.enter_object() {
-            Ok(()) => {
-                let mut entries = Entries::new(self, keys, strip, name);
-                let mut read = visitor.visit_map(&mut entries);
-                if read.is_ok()
-                    && let Err(error) = entries.end()
-                {
-                    read = Err(error);
-                }
-                read
-            }
-            Err(error) => Err(error),
-        };
-        self.come_back(way_back);
-        read
+        let mut entries = Entries::new(self, keys, strip);
+        entries.de.depth.enter_object()?;
+        entries.visit(visitor)
     }
 
     /// The next token of plain data, after any markers. For scalars, which need no way back in.
@@ -207,9 +168,14 @@ impl<'de> Reader<'de> {
     }
 
     /// The next token. A repeated name counts against the expansion limit.
-    #[inline]
-    fn token(&mut self) -> Result<Token<'de>> {
-        let token = self.input.token()?;
+    #[inline(never)]
+    pub(super) fn token(&mut self) -> Result<Token<'de>> {
+        self.token_inlined()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn token_inlined(&mut self) -> Result<Token<'de>> {
+        let token = self.input.token_inlined()?;
         if let Token::Text(text) = token {
             self.expansion.spend(text.len())?;
         }
@@ -217,6 +183,29 @@ impl<'de> Reader<'de> {
     }
 
     #[inline(never)]
+    fn other_integer<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        match self.input.narrowed() {
+            Some(number) => visitor.visit_i64(number),
+            None => self.other_number(visitor, Number::visit_integer),
+        }
+    }
+
+    #[inline(never)]
+    fn other_float<V: Visitor<'de>>(
+        &mut self,
+        visitor: V,
+        visit: fn(Number, V) -> Result<V::Value>,
+    ) -> Result<V::Value> {
+        if self.input.eat(tag::F32_ZERO) {
+            visit(0f32.into(), visitor)
+        } else if let Some(bytes) = self.input.payload_of(tag::F64_AS_F32) {
+            visit(f64::from(f32::from_le_bytes(*bytes)).into(), visitor)
+        } else {
+            self.other_number(visitor, visit)
+        }
+    }
+
+    #[cold]
     fn other_number<V: Visitor<'de>>(
         &mut self,
         visitor: V,
@@ -240,62 +229,50 @@ impl<'de> Reader<'de> {
 
     /// Opens the array that a request for a sequence is to read.
     #[inline(never)]
-    fn find_array(&mut self, expected: &dyn Expected) -> Result<(Found<(u8, &'de [u8])>, Detour)> {
+    fn find_array(&mut self, expected: &dyn Expected) -> Result<(Found<'de>, Detour)> {
         let plain = matches!(self.input.peek(), Some(tag::RUN | tag::ARRAY | tag::START_ARRAY));
         let way_back = if plain { self.here() } else { self.detour(Plain::Unwraps, &[])? };
         let found = match self.token()? {
             Token::Array(len) => Found::Array(len),
-            Token::Run(element, bytes) => Found::Other((element, bytes)),
-            Token::Bytes(bytes) => Found::Other((tag::U8, bytes)),
+            Token::Run(element, bytes) => Found::Run(element, bytes),
+            Token::Bytes(bytes) => Found::Run(tag::U8, bytes),
             token => return Err(token.mismatch(expected)),
         };
         Ok((found, way_back))
     }
 
-    /// Opens the object that a request for a struct or a map is to read. A struct takes an array too.
+    /// Reads a struct whose layout is not known to be its own.
     #[inline(never)]
-    fn find_object(&mut self, how: Plain, strip: Strip, expected: &dyn Expected) -> Result<(Found<(Keys, Strip)>, Detour)> {
-        let plain = self.input.at_plain_object();
-        let way_back = if plain { self.here() } else { self.detour(how, strip.fields.unwrap_or_default())? };
-        let strip = strip.with(self.strip_at(self.offset()));
-        if self.input.eat(tag::START_OBJECT) {
-            return Ok((Found::Other((Keys::Open, strip)), way_back));
-        }
-        let token = match self.input.short(tag::RECORDS) {
-            Some(number) => self.input.record(number)?,
-            None => self.token()?,
-        };
-        match (Keys::of(&token), token) {
-            (Some(keys), _) => Ok((Found::Other((keys, strip)), way_back)),
-            (_, Token::Array(len)) => Ok((Found::Array(len), way_back)),
-            (_, token) => Err(token.mismatch(expected)),
-        }
-    }
-
-    /// Reads a struct by its names.
-    #[inline(never)]
-    fn by_name<V: Visitor<'de>>(
+    fn other_struct<V: Visitor<'de>>(
         &mut self,
-        keys: Keys,
-        strip: Strip,
         name: &'static str,
-        way_back: Detour,
+        fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        self.entries(keys, strip, name, way_back, visitor)
+        let mut entries = Entries::new(self, Keys::Counted(0), Strip::of_struct(fields));
+        match entries.open(Plain::Unwraps, name, &visitor)? {
+            None => entries.visit(visitor),
+            Some(len) => entries.de.items(len, fields, entries.way_back, visitor),
+        }
     }
 
-    /// Reads a sequence whose tag has been taken if its length is `known`.
+    /// Reads a sequence, whose tag has been taken if its length is `known`. It shows the visitor an
+    /// array in one place only, so that the elements are inlined into that.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn sequence<V: Visitor<'de>>(&mut self, known: Option<usize>, visitor: V) -> Result<V::Value> {
         let (len, way_back) = match known {
             Some(len) => (Some(len), self.here()),
             None => match self.find_array(&visitor)? {
-                (Found::Other((element, bytes)), way_back) => return self.run(element, bytes, way_back, visitor),
                 (Found::Array(len), way_back) => (len, way_back),
+                (Found::Run(element, bytes), way_back) => return self.run(element, bytes, way_back, visitor),
             },
         };
         self.items(len, &[], way_back, visitor)
+    }
+
+    #[inline(never)]
+    fn other_tuple<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        self.sequence(None, visitor)
     }
 
     #[inline(never)]
@@ -312,10 +289,10 @@ impl<'de> Reader<'de> {
             (_, Token::Variant) => self.variant(visitor),
             // As the token writer and converted JSON store it: an object with one entry.
             (Some(keys), _) => self.nested(Depth::enter_object, |de| {
-                let mut entries = Entries::new(de, keys, strip, "");
+                let mut entries = Entries::new(de, keys, strip);
                 let name = entries.next_name()?.ok_or_else(|| de::Error::invalid_length(0, &visitor))?;
                 let value = visitor.visit_enum(Variant { de: entries.de, name })?;
-                entries.end()?;
+                entries.check_end()?;
                 Ok(value)
             }),
             (_, token) => Err(token.mismatch(&visitor)),
@@ -327,7 +304,7 @@ impl<'de> Reader<'de> {
     #[cold]
     fn named_some<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         self.input.token()?;
-        self.entries(Keys::Open, Strip::default(), "", self.here(), Unwrap(Marker::Some, visitor))
+        self.entries(Keys::Open, Strip::default(), Unwrap(Marker::Some, visitor))
     }
 
     #[inline]
@@ -342,7 +319,7 @@ impl<'de> Reader<'de> {
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn visit_scalar<'de, V: Visitor<'de>>(token: Token<'de>, visitor: V) -> Result<V::Value> {
     match token {
         Token::Null => visitor.visit_unit(),
@@ -363,10 +340,7 @@ macro_rules! integers {
             if let Some(bytes) = self.input.payload_of(tag::$tag) {
                 return visitor.$visit(<$type>::from_le_bytes(*bytes));
             }
-            match self.input.narrowed() {
-                Some(number) => visitor.visit_i64(number),
-                None => self.other_number(visitor, Number::visit_integer),
-            }
+            self.other_integer(visitor)
         }
     )*};
 }
@@ -379,9 +353,9 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
             return self.named_some(visitor);
         }
         let start = self.offset();
-        let token = self.token()?;
+        let token = self.token_inlined()?;
         if let Some(keys) = Keys::of(&token) {
-            return self.entries(keys, self.strip_at(start), "", self.here(), visitor);
+            return self.entries(keys, self.strip_at(start), visitor);
         }
         match token {
             Token::Some => self.nested(Depth::wrap, |de| visitor.visit_some(de)),
@@ -389,9 +363,9 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
             Token::Run(element, bytes) => self.run(element, bytes, self.here(), visitor),
             Token::Variant | Token::Stamp(_) | Token::Id(_) | Token::Ref(_) => {
                 let way_back = self.here();
- let read = Prefixed::visit(self, token, visitor);
- self.come_back(way_back);
- read
+                let read = Prefixed::visit(self, token, visitor);
+                self.come_back(way_back);
+                read
             }
             scalar => visit_scalar(scalar, visitor),
         }
@@ -409,8 +383,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.input.payload_of::<4>(tag::F32) {
             Some(bytes) => visitor.visit_f32(LittleEndian::read_f32(bytes)),
-            None if self.input.eat(tag::F32_ZERO) => visitor.visit_f32(0.0),
-            None => self.other_number(visitor, Number::visit_f32),
+            None => self.other_float(visitor, Number::visit_f32),
         }
     }
 
@@ -418,8 +391,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.input.payload_of::<8>(tag::F64) {
             Some(bytes) => visitor.visit_f64(LittleEndian::read_f64(bytes)),
-            None if self.input.eat(tag::F32_ZERO) => visitor.visit_f64(0.0),
-            None => self.other_number(visitor, Number::visit_f64),
+            None => self.other_float(visitor, Number::visit_f64),
         }
     }
 
@@ -466,7 +438,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
                 self.input.token()?;
                 visitor.visit_borrowed_bytes(&[])
             }
-            Token::Array(_) | Token::Run(..) => self.sequence(None, visitor),
+            Token::Array(_) | Token::Run(..) => self.other_tuple(visitor),
             _ => self.other_scalar(visitor),
         }
     }
@@ -512,13 +484,18 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let known = self.input.short(tag::ARRAYS);
- self.sequence(known, visitor)
+        self.sequence(known, visitor)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        let known = tag::ARRAYS.tag(len).is_some_and(|tag| self.input.eat(tag));
- self.sequence(known.then_some(len), visitor)
+        if !tag::ARRAYS.tag(len).is_some_and(|tag| self.input.eat(tag)) {
+            return self.other_tuple(visitor);
+        }
+        let inside = self.inside(Depth::enter)?;
+        let mut items = Exact::new(inside.de, len, &[]);
+        let value = visitor.visit_seq(&mut items)?;
+        items.end().map(|()| value)
     }
 
     #[inline]
@@ -534,9 +511,10 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (how, strip) = Strip::of_map::<V>(self.dotnet);
-        match self.find_object(how, strip, &visitor)? {
-            (Found::Other((keys, strip)), way_back) => self.entries(keys, strip, "", way_back, visitor),
-            (Found::Array(_), _) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
+        let mut entries = Entries::new(self, Keys::Counted(0), strip);
+        match entries.open(how, "", &visitor)? {
+            None => entries.visit(visitor),
+            Some(_) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
         }
     }
 
@@ -547,14 +525,10 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        let (len, way_back) = match self.eat_layout(fields, type_name::<V>()) {
-            true => (Some(fields.len()), self.here()),
-            false => match self.find_object(Plain::Unwraps, Strip::of_struct(fields), &visitor)? {
-                (Found::Other((keys, strip)), way_back) => return self.by_name(keys, strip, name, way_back, visitor),
-                (Found::Array(len), way_back) => (len, way_back),
-            },
-        };
-        self.items(len, fields, way_back, visitor)
+        if !self.input.eat_layout(typeid::of::<V>()) {
+            return self.other_struct(name, fields, visitor);
+        }
+        visitor.visit_seq(&mut Exact::new(self.inside(Depth::enter)?.de, fields.len(), fields))
     }
 
     #[inline]

@@ -1,11 +1,14 @@
 //! Splitting binary input into tokens, and the tables that its definitions fill.
 
+use std::any::TypeId;
 use std::ops::Range;
 
 use byteorder::{ByteOrder, LittleEndian};
 use serde::de::{self, Expected, Unexpected};
 
+use super::lookahead::Keys;
 use super::tag;
+use crate::envelope::is_derived;
 use crate::error::{Error, Result};
 use crate::value::Number;
 
@@ -47,11 +50,11 @@ pub(crate) struct StoredStamp<'de> {
     pub wraps: bool,
 }
 
-/// The address of the stamp of a marked type that a stored one is known to belong to.
+/// The marked type that a stored stamp is known to belong to, by its visitor.
 #[derive(Clone, Copy, Default)]
 pub(super) struct StampOwner {
-    pub at_same_version: usize,
-    pub at_other_version: usize,
+    pub at_same_version: Option<TypeId>,
+    pub at_other_version: Option<TypeId>,
 }
 
 #[derive(Clone, Default)]
@@ -59,10 +62,25 @@ pub(super) struct Layout {
     pub defined: bool,
     pub has_dollars: bool,
     pub fields: Range<usize>,
-    /// The addresses of the field list and visitor name that last asked for it, and whether they
-    /// may read it by position.
-    pub asked_by: (usize, usize),
-    pub positional: bool,
+    /// The bytes of all its names.
+    pub weight: usize,
+    /// The first visitor that may read it by position.
+    owner: Option<TypeId>,
+    /// Each visitor that has read it by name, and whether that may read it by position.
+    readers: Vec<(TypeId, bool)>,
+}
+
+impl Layout {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn is_owned_by(&self, visitor: TypeId) -> bool {
+        self.owner.is_some_and(|owner| owner == visitor || self.is_shared_with(visitor))
+    }
+
+    /// The instances of a generic struct have one layout between them.
+    #[cold]
+    fn is_shared_with(&self, visitor: TypeId) -> bool {
+        self.readers.contains(&(visitor, true))
+    }
 }
 
 pub(crate) struct Input<'de> {
@@ -167,12 +185,12 @@ impl<'de> Input<'de> {
     /// Takes the next value if it has this tag, and gives its payload.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn payload_of<const N: usize>(&mut self, tag: u8) -> Option<&'de [u8; N]> {
-        let (&found, rest) = self.rest.split_first()?;
-        let (payload, rest) = rest.split_first_chunk()?;
-        (found == tag).then(|| {
-            self.rest = rest;
-            payload
-        })
+        if self.rest.len() <= N || self.rest[0] != tag {
+            return None;
+        }
+        let (payload, rest) = self.rest[1..].split_first_chunk()?;
+        self.rest = rest;
+        Some(payload)
     }
 
     /// Takes the next tag if it is in `family` with a number under 128, and gives that number.
@@ -252,7 +270,7 @@ impl<'de> Input<'de> {
     }
 
     #[inline]
-    pub(super) fn record(&self, number: usize) -> Result<Token<'de>> {
+    fn record(&self, number: usize) -> Result<Token<'de>> {
         match self.layouts.get(number) {
             Some(layout) if layout.defined && number != 0 => {
                 Ok(Token::Record { layout: number, fields: layout.fields.clone() })
@@ -283,9 +301,15 @@ impl<'de> Input<'de> {
                 return Err(Error::syntax(format_args!("layout {number} is defined twice, differently")));
             }
         } else {
+            let weight = self.fields[first..].iter().map(|name| name.len()).sum();
             let has_dollars = self.fields[first..].iter().any(|name| name.starts_with('$'));
-            *layout =
-                Layout { defined: true, has_dollars, fields: first..self.fields.len(), ..Layout::default() };
+            *layout = Layout {
+                defined: true,
+                has_dollars,
+                weight,
+                fields: first..self.fields.len(),
+                ..Layout::default()
+            };
         }
         Ok(Token::Record { layout: number, fields: layout.fields.clone() })
     }
@@ -314,6 +338,12 @@ impl<'de> Input<'de> {
     }
 
     pub fn token(&mut self) -> Result<Token<'de>> {
+        self.token_inlined()
+    }
+
+    /// For a caller that acts on every kind of token, which is then never built.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn token_inlined(&mut self) -> Result<Token<'de>> {
         let [tag] = *self.array()?;
         Ok(match tag {
             tag::NULL => Token::Null,
@@ -404,6 +434,31 @@ impl<'de> Input<'de> {
         utf8(self.take(len)?).map(Some)
     }
 
+    /// Takes the next tag if it opens a record that this visitor may read by position.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn eat_layout(&mut self, visitor: TypeId) -> bool {
+        let Some((number, rest)) = self.peek_short(tag::RECORDS) else { return false };
+        let positional = self.layouts.get(number).is_some_and(|layout| layout.is_owned_by(visitor));
+        if positional {
+            self.rest = rest;
+        }
+        positional
+    }
+
+    /// Notes that a struct has read a record by name. If the names were just its own, and so none
+    /// was an alias of another, it reads later ones by position. Only a derived visitor is sure to
+    /// take a sequence, and a failed try could not be undone.
+    #[inline]
+    pub(super) fn note_reader(&mut self, number: usize, fields: &[&str], visitor: TypeId, name: &str) {
+        let layout = &mut self.layouts[number];
+        if layout.readers.iter().all(|(known, _)| *known != visitor) {
+            let positional =
+                !layout.has_dollars && self.fields[layout.fields.clone()] == *fields && is_derived(name);
+            layout.readers.push((visitor, positional));
+            layout.owner = layout.owner.or(positional.then_some(visitor));
+        }
+    }
+
     /// Takes the next key if it is `name`, spelled out.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn eat_property(&mut self, name: &str) -> bool {
@@ -449,17 +504,39 @@ impl<'de> Input<'de> {
         })
     }
 
-    /// Whether an object comes next that can be seen at a glance not to begin with a marker.
+    /// Opens the next object if it can be seen at a glance not to begin with a marker. Gives its keys,
+    /// and its layout or 0.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn plain_object(&mut self) -> Option<(Keys, usize)> {
+        let (keys, layout, tag_len) = match *self.rest {
+            [tag::START_OBJECT, tag::PROPERTY_NAME, 1..0x80, first, ..] if first != b'$' => {
+                (Keys::Open, 0, 1)
+            }
+            [tag::START_OBJECT, tag::END_OBJECT, ..] => (Keys::Open, 0, 1),
+            [tag::MAP, 0, ..] => (Keys::Counted(0), 0, 2),
+            [tag::MAP, len @ ..0x80, ref key @ ..] if key.len() >= len.into() && self.is_plain_key(key) => {
+                (Keys::Counted(len.into()), 0, 2)
+            }
+            _ => {
+                let (number, rest) = self.peek_short(tag::RECORDS).filter(|(number, _)| *number != 0)?;
+                let layout =
+                    self.layouts.get(number).filter(|layout| layout.defined && !layout.has_dollars)?;
+                (Keys::Fields(layout.fields.clone()), number, self.rest.len() - rest.len())
+            }
+        };
+        self.rest = &self.rest[tag_len..];
+        Some((keys, layout))
+    }
+
     #[inline]
-    pub(super) fn at_plain_object(&self) -> bool {
-        match *self.rest {
-            [tag::MAP, 0, ..] | [tag::START_OBJECT, tag::END_OBJECT, ..] => true,
-            [tag::START_OBJECT, tag::PROPERTY_NAME, ..0x80, first, ..]
-            | [tag::MAP, ..0x80, tag::PROPERTY_NAME, ..0x80, first, ..] => first != b'$',
-            _ => self
-                .peek_short(tag::RECORDS)
-                .and_then(|(number, _)| self.layouts.get(number))
-                .is_some_and(|layout| !layout.has_dollars),
+    fn is_plain_key(&self, key: &[u8]) -> bool {
+        match *key {
+            [tag::PROPERTY_NAME, 1..0x80, first, ..] => first != b'$',
+            [tag, ..] => {
+                let name = tag::NAMES.number(tag).and_then(|number| self.names.get(number - 1));
+                name.is_some_and(|name| !name.starts_with('$'))
+            }
+            [] => false,
         }
     }
 

@@ -34,19 +34,32 @@ impl Keys {
     /// Moves to the next entry. The inner `None` is a key that is not a string, still to be read.
     #[inline]
     pub fn next<'de>(&mut self, input: &mut Input<'de>) -> Result<Option<Option<&'de str>>> {
+        if self.eat_end(input) {
+            return Ok(None);
+        }
         match self {
             Self::Fields(fields) => return Ok(fields.next().map(|at| Some(input.fields[at]))),
-            Self::Counted(0) => return Ok(None),
             Self::Counted(left) => *left -= 1,
-            Self::Open if input.eat(tag::END_OBJECT) => {
-                *self = Self::Counted(0);
-                return Ok(None);
-            }
             Self::Open => {}
         }
         input.string().map(Some)
     }
 
+    /// Whether no entry is left. Takes the end tag, if there is one.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn eat_end(&mut self, input: &mut Input<'_>) -> bool {
+        if matches!(self, Self::Open) && input.eat(tag::END_OBJECT) {
+            *self = Self::Counted(0);
+        }
+        self.is_empty()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == Some(0)
+    }
+
+    #[inline]
     pub fn len(&self) -> Option<usize> {
         match self {
             Self::Open => None,

@@ -1,5 +1,6 @@
 //! The binary deserializer's side of the envelope [`protocol`].
 
+use std::any::TypeId;
 use std::rc::Rc;
 
 use serde::de::value::{BorrowedStrDeserializer, U64Deserializer};
@@ -19,6 +20,7 @@ use crate::session::{self, Place};
 use crate::{graph, poly};
 
 /// How to come back from reading data that lies elsewhere or under markers.
+#[derive(Clone, Copy)]
 pub(super) struct Detour {
     depth: Depth,
     resume_at: Option<usize>,
@@ -163,19 +165,19 @@ impl<'de> Reader<'de> {
 
     /// Whether the next stamp is exactly that of the marked type asking, and if so takes it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn eat_stamp(&mut self, text: &'static str) -> bool {
+    fn eat_stamp(&mut self, text: &'static str, visitor: TypeId) -> bool {
         if let Some((_, owner, rest)) = self.numbered_stamp()
-            && owner.at_same_version == text.as_ptr().addr()
+            && owner.at_same_version == Some(visitor)
         {
             self.input.rest = rest;
             return true;
         }
-        self.compare_stamp(text)
+        self.compare_stamp(text, visitor)
     }
 
     #[inline(never)]
-    fn compare_stamp(&mut self, text: &'static str) -> bool {
-        if self.numbered_stamp().is_some_and(|(_, owner, _)| owner.at_other_version == text.as_ptr().addr()) {
+    fn compare_stamp(&mut self, text: &'static str, visitor: TypeId) -> bool {
+        if self.numbered_stamp().is_some_and(|(_, owner, _)| owner.at_other_version == Some(visitor)) {
             return false;
         }
         let (start, number) = (self.input.rest, self.input.peek_short(tag::STAMPS));
@@ -187,8 +189,7 @@ impl<'de> Reader<'de> {
             let same = stored.version.unwrap_or(1) == u64::from(ours.version);
             if let Some((number, _)) = number {
                 let owner = &mut self.input.stamps[number - 1].1;
-                *if same { &mut owner.at_same_version } else { &mut owner.at_other_version } =
-                    text.as_ptr().addr();
+                *if same { &mut owner.at_same_version } else { &mut owner.at_other_version } = Some(visitor);
             }
             if same {
                 return true;
@@ -237,7 +238,7 @@ impl<'de> Reader<'de> {
         visitor: V,
     ) -> Result<V::Value> {
         let want = match request {
-            Request::Stamp if self.eat_stamp(name) => {
+            Request::Stamp if self.eat_stamp(name, typeid::of::<V>()) => {
                 if Stamp::wraps(name) {
                     return self.nested(Depth::wrap, |de| visitor.visit_newtype_struct(de));
                 }
@@ -272,7 +273,7 @@ impl<'de> Reader<'de> {
             Request::Peek(want) => want,
             Request::Pointer => Want::Id,
             Request::Stamp => {
-                let is_old = |_, owner: StampOwner| owner.at_other_version == name.as_ptr().addr();
+                let is_old = |_, owner: StampOwner| owner.at_other_version == Some(typeid::of::<V>());
                 return self.show_stamp(is_old, Want::Version, visitor);
             }
             Request::Object => return self.show_stamp(|stamp, _| stamp.name.is_some(), Want::Type, visitor),
@@ -292,7 +293,7 @@ impl<'de> Reader<'de> {
             Some(marker) => {
                 let token = self.input.token()?;
                 let keys = Keys::of(&token).unwrap_or(Keys::Counted(0));
-                self.entries(keys, Strip::default(), "", self.here(), Unwrap(marker, visitor))
+                self.entries(keys, Strip::default(), Unwrap(marker, visitor))
             }
         };
         (self.depth, self.entered) = (outer, None);

@@ -13,7 +13,6 @@ use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::options::Options;
 
-
 /// Writes one document within the running session. It owns its buffer, which spares each write a load.
 pub struct Writer {
     pub(super) out: Vec<u8>,

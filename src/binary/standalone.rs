@@ -124,7 +124,11 @@ impl<'s> SerializeMap for Root<'s, Entries<'s>> {
         deep(|| self.open.serialize_value(value))
     }
 
-    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(&mut self, key: &K, value: &V) -> Result<()> {
+    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(
+        &mut self,
+        key: &K,
+        value: &V,
+    ) -> Result<()> {
         deep(|| self.open.serialize_entry(key, value))
     }
 

@@ -70,7 +70,7 @@ impl Tables {
             Box::new(Indexes {
                 recent: [Default::default(); 256],
                 by_text: HashMap::default(),
-                
+
                 keys: [(0, 0); REMEMBERED_KEYS],
                 names: Vec::new(),
                 layouts: Layouts::default(),

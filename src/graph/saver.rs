@@ -122,7 +122,7 @@ impl Saver {
         self.ids.get(&address).copied()
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn meet(
         &mut self,
         link: &Link,
@@ -147,7 +147,10 @@ impl Saver {
         let next = u32::try_from(self.nodes.len() + 1)
             .map_err(|_| refusal(link, "a save holds at most 2^32 pointees"))?;
         let id = match self.ids.entry(link.address) {
-            Entry::Vacant(slot) => *slot.insert(next),
+            Entry::Vacant(slot) => {
+                slot.insert(next);
+                next
+            }
             Entry::Occupied(known) if self.nodes[*known.get() as usize - 1].ops.same_kind(link.ops) => {
                 *known.get()
             }
@@ -168,7 +171,7 @@ impl Saver {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn first_owner(&mut self, id: u32, link: &Link, options: &Options, enclosing: u16) -> Action {
         self.wanted -= 1;
         // Other formats do not say how deep they are.

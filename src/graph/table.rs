@@ -82,7 +82,7 @@ pub(crate) struct Loader {
     kept: bool,
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn loader<R>(change: impl FnOnce(&mut Loader) -> R) -> R {
     session::state(|state| change(&mut state.loader))
 }

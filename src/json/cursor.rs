@@ -40,6 +40,12 @@ impl<'de> Cursor<'de> {
             (start.wrapping_sub(quotes), start.wrapping_add(part.len() + quotes), 0);
     }
 
+    /// Whether a look ahead has no tokens to step over first.
+    #[inline]
+    pub fn is_current(&self) -> bool {
+        self.begun == 0
+    }
+
     /// The offset of the next token.
     #[inline]
     pub fn next_offset(&mut self) -> usize {

@@ -31,6 +31,8 @@ pub(super) struct Document<'de> {
     expansion: Expansion,
     /// False spares plain documents all lookahead.
     has_markers: bool,
+    /// Whether any string could spell a float, once a float has been asked for.
+    has_non_finite: Option<bool>,
     dotnet: bool,
     pub reporting: bool,
     pub source_shared: bool,
@@ -55,6 +57,7 @@ impl<'de> Document<'de> {
             depth: Depth::new(options.max_depth),
             expansion: Expansion::new(text.len(), options),
             has_markers,
+            has_non_finite: None,
             dotnet: options.dotnet,
             reporting: options.reporting,
             source_shared: false,
@@ -185,6 +188,16 @@ impl<'de> Document<'de> {
         Ok(Some(target))
     }
 
+    /// Whether the next value must be a number if it is to be a float. Only so can serde_json be
+    /// asked for one, since it would refuse `"NaN"` for good.
+    #[inline]
+    fn at_bare_float(&mut self) -> bool {
+        let text = self.cursor.text();
+        let unseen = !self.cursor.is_current()
+            && !*self.has_non_finite.get_or_insert_with(|| lookahead::may_hold_non_finite(text));
+        unseen || self.cursor.ahead().first() != Some(&b'"')
+    }
+
     #[inline]
     fn at_some(&mut self) -> bool {
         let first_marker = |document: &mut Self| {
@@ -270,16 +283,15 @@ impl<'a, 'de, D: Deserializer<'de>> Reader<'a, 'de, D> {
         self.document.ours(read)
     }
 
-    /// Reads a number from its text: only so can one request take both `1.5` and `"NaN"`.
+    /// Reads a number from its text, which keeps all 128 bits of an integer.
     #[inline]
     fn number<V: Visitor<'de>>(
         self,
         visitor: V,
-        parse: impl FnOnce(&str) -> Option<Number>,
         visit: impl FnOnce(Number, V) -> Result<V::Value>,
     ) -> Result<V::Value> {
         let (raw, _) = self.raw()?;
-        match parse(raw).or_else(|| non_finite(raw)) {
+        match Number::parse(raw).or_else(|| non_finite(raw)) {
             Some(number) => visit(number, visitor),
             None => Err(not_a_number(raw, &visitor)),
         }
@@ -352,6 +364,18 @@ macro_rules! integers {
     )*};
 }
 
+macro_rules! floats {
+    ($($method:ident => $visit:ident)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            if !self.document.at_bare_float() {
+                return self.number(visitor, Number::$visit);
+            }
+            self.scalar(visitor, |inner, visitor| inner.$method(visitor))
+        }
+    )*};
+}
+
 macro_rules! scalars {
     ($($method:ident => $theirs:ident)*) => {$(
         #[inline]
@@ -371,7 +395,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
                 visitor.visit_str(self.raw()?.0)
             }
             Some(b'-' | b'0'..=b'9') => {
-                self.number(visitor, Number::parse, |number, visitor| match number.0 {
+                self.number(visitor, |number, visitor| match number.0 {
                     // Most visitors have no 128-bit methods, and serde_json gives them a float.
                     Width::U128(..) | Width::I128(..) if !is_type::<V::Value, Value>() => {
                         number.visit_f64(visitor)
@@ -399,30 +423,14 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
     }
 
     fn deserialize_u128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.number(visitor, Number::parse, Number::visit_integer)
+        self.number(visitor, Number::visit_integer)
     }
 
     fn deserialize_i128<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.deserialize_u128(visitor)
     }
 
-    #[inline]
-    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.number(
-            visitor,
-            |raw| raw.parse::<f32>().ok().filter(|n| n.is_finite()).map(Number::from),
-            Number::visit_f32,
-        )
-    }
-
-    #[inline]
-    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.number(
-            visitor,
-            |raw| raw.parse::<f64>().ok().filter(|n| n.is_finite()).map(Number::from),
-            Number::visit_f64,
-        )
-    }
+    floats!(deserialize_f32 => visit_f32 deserialize_f64 => visit_f64);
 
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.document.cursor.ahead().first() {

@@ -19,6 +19,13 @@ pub(super) fn may_hold_markers(text: &str) -> bool {
     })
 }
 
+/// Whether any string could be the name of NaN or an infinity.
+pub(super) fn may_hold_non_finite(text: &str) -> bool {
+    ["NaN\"", "Infinity\""]
+        .iter()
+        .any(|name| memchr::memmem::find(text.as_bytes(), name.as_bytes()).is_some())
+}
+
 /// Whether the value that `ahead` begins with is an object whose first key may be a marker.
 #[inline]
 pub(super) fn may_lead_with_marker(ahead: &[u8]) -> bool {

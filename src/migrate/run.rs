@@ -87,10 +87,18 @@ pub(super) fn read_body<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
     missing: Missing,
     body: D,
 ) -> Result<T, D::Error> {
-    let outer = session::current(|current| current.missing.replace(missing));
-    let value = T::load_body(body);
-    session::current(|current| current.missing.set(outer));
-    value
+    let _outer = RestoreMissing(session::current(|current| current.missing.replace(missing)));
+    T::load_body(body)
+}
+
+/// Restoring it in any other way would cost a copy of the value read.
+struct RestoreMissing(Missing);
+
+impl Drop for RestoreMissing {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        session::current(|current| current.missing.set(self.0));
+    }
 }
 
 #[cold]

@@ -1,6 +1,5 @@
 //! Tokens in the binary format.
 
-
 use serde::Serialize;
 
 use super::item::Item;
@@ -67,9 +66,7 @@ impl Sink for BinaryWriter {
         match accepted.map_err(|error| error.at_offset(out.len()))? {
             Item::Null => out.push(tag::NULL),
             Item::Bool(flag) => out.number(tag::BOOL, flag.into(), 1),
-            Item::Number(number) => {
-                binary::write(out, &number, &Options::DEFAULT)?
-            }
+            Item::Number(number) => binary::write(out, &number, &Options::DEFAULT)?,
             Item::Decimal(bytes) => out.wide_number(tag::DECIMAL, u128::from_le_bytes(bytes)),
             Item::Char(c) => out.number(tag::CHAR, c.into(), 4),
             Item::Lexeme(text) => out.sized(tag::STRING, text.as_bytes()),

@@ -70,4 +70,3 @@ impl Context {
         self.cut.is_some() && graph::holds_unfinished(value)
     }
 }
-

@@ -99,8 +99,8 @@ impl<'de> Visitor<'de> for ValueVisitor {
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut entries: Vec<(Key, Value)> = Vec::with_capacity(cautious(map.size_hint()));
-        while let Some(entry) = map.next_entry()? {
-            entries.push(entry);
+        while let Some(key) = map.next_key()? {
+            entries.push((key, map.next_value()?));
         }
         if let [(key, Value::String(digits))] = &entries[..]
             && key.as_str() == Some(JSON_NUMBER)

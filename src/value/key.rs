@@ -15,6 +15,7 @@ use crate::text_key::TextKey;
 pub struct Key(pub(super) Repr);
 
 #[derive(Clone)]
+#[repr(u64)]
 pub(super) enum Repr {
     /// The user's, even if it looks like a marker.
     Name(SmolStr),

@@ -13,13 +13,13 @@ mod writer;
 
 use std::fmt;
 
+pub(crate) use context::{Context, Cut};
 pub(crate) use de::{Shallow, ValueVisitor, capture};
 pub use index::Index;
 pub use key::Key;
 pub use number::Number;
 pub(crate) use number::Width;
 pub use object::{Iter, IterMut, Object};
-pub(crate) use context::{Context, Cut};
 pub(crate) use reader::Reader;
 pub(crate) use ser::{AsStored, OpenEnded};
 pub(crate) use writer::{build, build_at, under_key};
@@ -46,6 +46,8 @@ use crate::envelope::{Header, Marker, is_numeric_id};
 /// # Ok::<(), scylla_ser::Error>(())
 /// ```
 #[derive(Clone, Default, PartialEq)]
+// With a tag of one byte, each move is made of unaligned pieces.
+#[repr(u64)]
 pub enum Value {
     /// `None` or `()`.
     #[default]

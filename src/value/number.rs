@@ -14,6 +14,7 @@ pub struct Number(pub(crate) Width);
 
 /// The 128-bit kinds are halved so that a `Value` needs only eight-byte alignment.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 pub(crate) enum Width {
     U8(u8),
     U16(u16),
@@ -189,7 +190,7 @@ impl Number {
     }
 
     /// Shows a visitor the number as it was stored.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn visit<'de, V: Visitor<'de>, E: de::Error>(self, visitor: V) -> Result<V::Value, E> {
         by_width!(self, visitor: visit_u8 visit_u16 visit_u32 visit_u64 visit_u128
             visit_i8 visit_i16 visit_i32 visit_i64 visit_i128 visit_f32 visit_f64)

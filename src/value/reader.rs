@@ -41,9 +41,9 @@ impl Reader {
             let moved = header.reference.as_ref().filter(|_| object.link() == Some(true));
             self.value = match moved.or(header.copied(how, fields).filter(|id| id.is_numeric())) {
                 Some(id) => {
- self.context.copied = true;
- graph::copy_definition(id)?
- },
+                    self.context.copied = true;
+                    graph::copy_definition(id)?
+                }
                 None if header.unwrapped(how, fields) => header
                     .payload(Layer::Type)
                     .and_then(|marker| object.take_marker(marker))
@@ -394,8 +394,8 @@ impl<'de> Deserializer<'de> for Reader {
             _ => return Err(de::Error::invalid_type(reader.unexpected(), &visitor)),
         };
         let context = context.inside()?;
- let _depth = context.publish();
- visitor.visit_enum(Variant { key: &key, payload: context.reader(payload) })
+        let _depth = context.publish();
+        visitor.visit_enum(Variant { key: &key, payload: context.reader(payload) })
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
