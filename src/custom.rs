@@ -128,7 +128,7 @@ fn find(type_id: TypeId) -> Option<Arc<Registered>> {
 
 #[inline]
 pub(crate) fn overriding<T>() -> Option<Arc<Registered>> {
-    find(typeid::of::<T>())
+    if any_registered() { find(typeid::of::<T>()) } else { None }
 }
 
 fn required<T: 'static>() -> Result<Arc<Registered>> {

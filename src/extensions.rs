@@ -25,9 +25,4 @@ impl Extensions {
         let next = |name: &str| self.aliases.get(name).map(String::as_str);
         std::iter::successors(next(old), move |name| next(name)).take(self.aliases.len())
     }
-
-    #[inline]
-    pub fn steps_for<T>(&self) -> Option<&AddedSteps> {
-        if self.steps.is_empty() { None } else { self.steps.get(&typeid::of::<T>()) }
-    }
 }

@@ -81,6 +81,8 @@ pub mod markers {
     pub const TYPE: &str = Marker::Type.name();
     /// A marked type's version.
     pub const VERSION: &str = Marker::Version.name();
+    /// Beside the [`VERSION`] of a flattened type: that type's name.
+    pub const OF: &str = Marker::Of.name();
     /// Holds a payload that is not a struct.
     pub const VALUE: &str = Marker::Value.name();
     /// Holds a list in a .NET document.

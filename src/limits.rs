@@ -133,7 +133,7 @@ impl Depth {
     /// Accounts for a marker among the keys of the object just entered.
     pub fn meet(&mut self, marker: Marker) -> Result<()> {
         match marker {
-            Marker::Type | Marker::Version => Ok(()),
+            Marker::Of | Marker::Type | Marker::Version => Ok(()),
             Marker::Id => {
                 self.lower(LEVELS, -1);
                 self.enter_pointee()?;

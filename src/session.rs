@@ -67,10 +67,10 @@ pub(crate) enum Traced {
 
 /// Whether the schema guard is tracing. If so, tells it about the type being asked.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn trace(what: impl FnOnce() -> Traced) -> bool {
+pub(crate) fn trace(what: Traced) -> bool {
     let tracing = cfg!(feature = "guard") && mode() == Mode::Tracing;
     if tracing {
-        state(|state| _ = state.traced.get_or_insert_with(what));
+        state(|state| _ = state.traced.get_or_insert(what));
     }
     tracing
 }

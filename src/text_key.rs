@@ -6,10 +6,9 @@
 use serde::de::value::StrDeserializer;
 use serde::de::{self, Deserializer, Unexpected, Visitor};
 
-use crate::envelope::Header;
 use crate::envelope::protocol::{self, Request};
+use crate::envelope::skip_if_foreign_only;
 use crate::error::{Error, Result};
-use crate::session::Place;
 use crate::value::{Context, Number, Value};
 
 #[derive(Clone, Copy)]
@@ -76,6 +75,7 @@ macro_rules! numbers {
 macro_rules! from_json_text {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value> {
+            skip_if_foreign_only!(V);
             match self.reader() {
                 Ok(reader) => reader.$method($($argument,)* visitor),
                 Err(error) if error.kind() == crate::ErrorKind::Syntax => self.deserialize_any(visitor),
@@ -90,6 +90,7 @@ impl<'de> Deserializer<'de> for TextKey<'_, 'de> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        skip_if_foreign_only!(V);
         match self.borrowed {
             Some(text) => visitor.visit_borrowed_str(text),
             None => visitor.visit_str(self.text),
@@ -126,7 +127,7 @@ impl<'de> Deserializer<'de> for TextKey<'_, 'de> {
                 self.reader()?.deserialize_newtype_struct(name, visitor)
             }
             Some(Request::Peek(_)) => {
-                protocol::answer(Header::default(), Place::default());
+                protocol::answer_no_markers();
                 visitor.visit_some(self)
             }
             Some(Request::Enter(_)) => visitor.visit_some(self),

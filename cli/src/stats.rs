@@ -49,6 +49,7 @@ impl Field {
                 (
                     markers::ID
                     | markers::REF
+                    | markers::OF
                     | markers::VALUE
                     | markers::VALUES
                     | markers::DEFS

@@ -35,7 +35,7 @@ fn form(model: &Model) -> TokenStream {
         let keys: Vec<_> = stored.flat_map(|field| field.attrs.aliases()).map(|alias| &alias.value).collect();
         // Another format shows such a key as it is stored, escaped.
         let escaped = keys.iter().filter(|key| key.starts_with('$')).map(|key| format!("${key}"));
-        return quote!(Struct(::core::option::Option::Some(&["$version", #(#keys,)* #(#escaped,)*])));
+        return quote!(Struct(::core::option::Option::Some(&["$of", "$version", #(#keys,)* #(#escaped,)*])));
     }
     match (model.serde.attrs.type_into(), model.transparent_field(), &model.serde.data) {
         (Some(ty), ..) => wrapper(model, ty),
@@ -63,8 +63,6 @@ pub fn expand(model: &Model) -> TokenStream {
         Data::Struct(_, fields) => &fields[..],
         Data::Enum(_) => &[],
     };
-    let flattened = fields.iter().filter(|field| field.attrs.flatten()).map(|field| field.ty);
-    let flattened = quote!(#(#flattened),*).to_string();
     let fields = fields.iter().filter(|field| !field.attrs.skip_serializing()).map(|field| {
         let (name, required) = (&field.attrs.name().serialize_name().value, is_required(field));
         let rust_name = field.member.to_token_stream().to_string().replace("r#", "");
@@ -94,7 +92,6 @@ pub fn expand(model: &Model) -> TokenStream {
             old_names: &[#(#old_names),*],
             version: #version,
             form: __scylla::Form::#form,
-            flattened: #flattened,
             fields: &[#(#fields),*],
             steps: &[#(#steps),*],
         });

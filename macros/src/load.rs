@@ -42,7 +42,7 @@ impl Twin<'_> {
             (self.model.this(), field.ty, self.helpers.len(), is_required(field));
         if field.attrs.skip_deserializing() {
             return quote!(<(), #ty, 0>);
-        } else if shape::is_primitive(ty) && omissible {
+        } else if shape::is_simple(ty) && omissible {
             return quote!(<__scylla::Primitive, #ty, 0>);
         }
         let Header { parameters, where_clause, .. } = &self.header;

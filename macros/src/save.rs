@@ -63,11 +63,11 @@ impl Twin<'_> {
         if let Some(test) = attrs.skip_serializing_if().map(quoted) {
             options.extend(quote!(skip_serializing_if = #test,));
         }
-        if written && (!shape::is_primitive(ty) || attrs.serialize_with().is_some()) {
-            let kept = variant.is_some()
-                && field.original.ident.is_some()
-                && !attrs.flatten()
-                && !self.model.is_omissible(field);
+        let kept = variant.is_some()
+            && field.original.ident.is_some()
+            && !attrs.flatten()
+            && !self.model.is_omissible(field);
+        if written && (kept || !shape::is_simple(ty) || attrs.serialize_with().is_some()) {
             options.extend(self.helper(field, kept));
         }
         quote!(#[serde(#options)] #(#name:)* #ty)

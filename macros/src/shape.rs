@@ -36,8 +36,19 @@ fn parts(ty: &Type) -> Option<(String, Vec<&Type>)> {
     Some((last.ident.to_string(), types.collect()))
 }
 
-pub fn is_primitive(ty: &Type) -> bool {
+fn is_primitive(ty: &Type) -> bool {
     matches!(ungroup(ty), Type::Path(path) if PRIMITIVES.iter().any(|name| path.path.is_ident(name)))
+}
+
+/// Whether `ty` is a primitive, or only such in `Vec`s and `Option`s.
+pub fn is_simple(ty: &Type) -> bool {
+    let is_bare = matches!(ungroup(ty), Type::Path(path) if path.path.segments.len() == 1);
+    match parts(ty) {
+        Some((name, arguments)) if is_bare && (name == "Vec" || name == "Option") && arguments.len() == 1 => {
+            is_simple(arguments[0])
+        }
+        _ => is_primitive(ty),
+    }
 }
 
 pub fn is_pointer(ty: &Type) -> bool {
@@ -103,7 +114,7 @@ pub fn shape(ty: &Type) -> TokenStream {
 fn try_shape(ty: &Type) -> Result<TokenStream, &Type> {
     let ty = ungroup(ty);
     let picked = quote!((&&&&&&&__scylla::Pick::<#ty, __OneWay>::NEW).shape());
-    if is_primitive(ty) {
+    if is_simple(ty) {
         return Ok(quote!(__scylla::Plain));
     } else if !shows_pointer(ty) {
         return Ok(picked);

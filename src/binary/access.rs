@@ -4,8 +4,10 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer as _, EnumAccess, SeqAccess, VariantAccess, Visitor};
 
 use super::de::Reader;
-use super::input::number_from;
+use super::input::{Token, number_from};
 use super::tag;
+use crate::envelope::protocol::{self, Request};
+use crate::envelope::skip_if_foreign_only;
 use crate::error::{Error, Result};
 use crate::value::Number;
 
@@ -186,10 +188,19 @@ macro_rules! elements {
     )*};
 }
 
+macro_rules! not_a_number {
+    ($($method:ident($($argument:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $(_: $argument,)* visitor: V) -> Result<V::Value> {
+            Err(Token::Number(number_from(self.tag, self.bytes)).mismatch(&visitor))
+        }
+    )*};
+}
+
 impl<'de> de::Deserializer<'de> for Element<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        skip_if_foreign_only!(V);
         number_from(self.tag, self.bytes).visit(visitor)
     }
 
@@ -213,13 +224,22 @@ impl<'de> de::Deserializer<'de> for Element<'de> {
     }
 
     #[inline]
-    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
-        visitor.visit_newtype_struct(self)
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        if !matches!(Request::of(name), Some(Request::Peek(_) | Request::Enter(_))) {
+            return visitor.visit_newtype_struct(self);
+        }
+        protocol::answer_no_markers();
+        visitor.visit_some(self)
+    }
+
+    not_a_number! {
+        deserialize_seq() deserialize_map() deserialize_tuple(usize) deserialize_tuple_struct(&'static str, usize)
+        deserialize_struct(&'static str, &'static [&'static str])
+        deserialize_enum(&'static str, &'static [&'static str])
     }
 
     serde::forward_to_deserialize_any! {
-        bool i128 u128 char str string bytes byte_buf unit unit_struct seq tuple tuple_struct map struct enum
-        identifier ignored_any
+        bool i128 u128 char str string bytes byte_buf unit unit_struct identifier ignored_any
     }
 }
 

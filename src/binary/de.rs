@@ -12,7 +12,7 @@ use super::lookahead::Keys;
 use super::markers::Detour;
 use super::tag;
 use crate::envelope::protocol::Request;
-use crate::envelope::{Layer, Marker, Plain, Strip, Unwrap};
+use crate::envelope::{Layer, Plain, Strip, skip_if_foreign_only};
 use crate::error::{Error, Result};
 use crate::index::Index;
 use crate::limits::{Depth, Expansion};
@@ -95,16 +95,6 @@ impl<'de> Reader<'de> {
         Ok(Inside { de: self, outer })
     }
 
-    /// Runs `read` one `step` deeper.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn nested<T>(
-        &mut self,
-        step: impl FnOnce(&mut Depth) -> Result<()>,
-        read: impl FnOnce(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        read(self.inside(step)?.de)
-    }
-
     /// Reads the elements of an array, and then goes back the way that led to it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn items<V: Visitor<'de>>(
@@ -137,12 +127,7 @@ impl<'de> Reader<'de> {
 
     /// Reads an object whose opening token has been taken.
     #[inline]
-    pub(super) fn entries<V: Visitor<'de>>(
-        &mut self,
-        keys: Keys,
-        strip: Strip,
-        visitor: V,
-    ) -> Result<V::Value> {
+    fn entries<V: Visitor<'de>>(&mut self, keys: Keys, strip: Strip, visitor: V) -> Result<V::Value> {
         let mut entries = Entries::new(self, keys, strip);
         entries.de.depth.enter_object()?;
         entries.visit(visitor)
@@ -281,30 +266,14 @@ impl<'de> Reader<'de> {
         variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        let detour = self.detour(Plain::Unwraps, variants)?;
-        let strip = self.strip_at(self.offset()).with(Strip::of_struct(variants));
-        let token = self.token()?;
-        let read = match (Keys::of(&token), token) {
-            (_, Token::Text(name)) => visitor.visit_enum(BorrowedStrDeserializer::new(name)),
-            (_, Token::Variant) => self.variant(visitor),
-            // As the token writer and converted JSON store it: an object with one entry.
-            (Some(keys), _) => self.nested(Depth::enter_object, |de| {
-                let mut entries = Entries::new(de, keys, strip);
-                let name = entries.next_name()?.ok_or_else(|| de::Error::invalid_length(0, &visitor))?;
-                let value = visitor.visit_enum(Variant { de: entries.de, name })?;
-                entries.check_end()?;
-                Ok(value)
-            }),
-            (_, token) => Err(token.mismatch(&visitor)),
+        let mut entries = Entries::new(self, Keys::Counted(0), Strip::of_struct(variants));
+        let value = match entries.open_variant(&visitor)? {
+            (name, true) => visitor.visit_enum(Variant { de: entries.de, name })?,
+            (name, false) => visitor.visit_enum(BorrowedStrDeserializer::<Error>::new(name))?,
         };
-        self.come_back(detour);
-        read
-    }
-
-    #[cold]
-    fn named_some<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
-        self.input.token()?;
-        self.entries(Keys::Open, Strip::default(), Unwrap(Marker::Some, visitor))
+        entries.check_end()?;
+        entries.de.come_back(entries.way_back);
+        Ok(value)
     }
 
     #[inline]
@@ -315,7 +284,7 @@ impl<'de> Reader<'de> {
     #[inline]
     fn variant<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         let name = self.variant_name()?;
-        self.nested(Depth::enter, |de| visitor.visit_enum(Variant { de, name }))
+        visitor.visit_enum(Variant { de: self.inside(Depth::enter)?.de, name })
     }
 }
 
@@ -349,6 +318,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        skip_if_foreign_only!(V);
         if self.input.at_named_some() {
             return self.named_some(visitor);
         }
@@ -358,7 +328,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
             return self.entries(keys, self.strip_at(start), visitor);
         }
         match token {
-            Token::Some => self.nested(Depth::wrap, |de| visitor.visit_some(de)),
+            Token::Some => visitor.visit_some(&mut *self.inside(Depth::wrap)?.de),
             Token::Array(len) => self.items(len, &[], self.here(), visitor),
             Token::Run(element, bytes) => self.run(element, bytes, self.here(), visitor),
             Token::Variant | Token::Stamp(_) | Token::Id(_) | Token::Ref(_) => {
@@ -455,7 +425,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
         if !self.input.eat(tag::SOME) && self.input.at_named_some() {
             return self.named_some(visitor);
         }
-        self.nested(Depth::enter_option, |de| visitor.visit_some(de))
+        visitor.visit_some(&mut *self.inside(Depth::enter_option)?.de)
     }
 
     #[inline]
@@ -525,6 +495,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
+        skip_if_foreign_only!(V);
         if !self.input.eat_layout(typeid::of::<V>()) {
             return self.other_struct(name, fields, visitor);
         }

@@ -63,10 +63,20 @@ fn put(lent: Lent) {
 /// The writer's answer to [`protocol::DIRECT`].
 #[inline]
 pub(super) fn lend<T: Serialize + ?Sized>(writer: &mut Writer, borrower: &T) -> Result<()> {
+    send(writer);
+    probe_as_is(borrower);
+    receive(writer)
+}
+
+#[inline]
+fn send(writer: &mut Writer) {
     let mut lent = take();
     swap(writer, &mut lent.0);
     put(lent);
-    probe_as_is(borrower);
+}
+
+#[inline]
+fn receive(writer: &mut Writer) -> Result<()> {
     let mut lent = take();
     swap(writer, &mut lent.0);
     let written = std::mem::replace(&mut lent.1, Ok(()));

@@ -168,8 +168,24 @@ impl<'a, 'de> Entries<'a, 'de> {
         Some(self.keys.len()? + self.plain.len()).filter(|_| !self.strip.hides_any())
     }
 
-    pub fn next_name(&mut self) -> Result<Option<&'de str>> {
-        self.next()?.map(|key| key.ok_or_else(|| Error::data("a variant's name is not a string"))).transpose()
+    /// Opens a variant that lies under markers or, as the token writer and converted JSON store it, is
+    /// an object with one entry. Gives its name, and whether a payload follows.
+    pub fn open_variant(&mut self, expected: &dyn Expected) -> Result<(&'de str, bool)> {
+        self.way_back = self.de.detour(Plain::Unwraps, self.strip.fields.unwrap_or_default())?;
+        self.strip = self.de.strip_at(self.de.offset()).with(self.strip);
+        let token = self.de.token()?;
+        let name = match (Keys::of(&token), token) {
+            (_, Token::Text(name)) => return Ok((name, false)),
+            (_, Token::Variant) => self.de.depth.enter().and_then(|()| self.de.variant_name())?,
+            (Some(keys), _) => {
+                self.keys = keys;
+                self.de.depth.enter_object()?;
+                let key = self.next()?.ok_or_else(|| de::Error::invalid_length(0, expected))?;
+                key.ok_or_else(|| Error::data("a variant's name is not a string"))?
+            }
+            (_, token) => return Err(token.mismatch(expected)),
+        };
+        Ok((name, true))
     }
 
     #[inline]

@@ -6,13 +6,13 @@ use std::rc::Rc;
 use serde::de::value::{BorrowedStrDeserializer, U64Deserializer};
 use serde::de::{DeserializeSeed, MapAccess, Visitor};
 
-use super::de::Reader;
+use super::de::{Inside, Reader};
 use super::input::{StampOwner, StoredStamp, Token};
 use super::lookahead::{self, Keys};
 use super::source::BinarySource;
 use super::tag;
 use crate::envelope::protocol::{self, Request};
-use crate::envelope::{Header, Id, Layer, Marker, Plain, Stamp, Strip, Unwrap, Want};
+use crate::envelope::{Header, Id, Layer, Marker, Plain, Stamp, Strip, Want};
 use crate::error::{Error, Result};
 use crate::index::Index;
 use crate::limits::Depth;
@@ -24,6 +24,15 @@ use crate::{graph, poly};
 pub(super) struct Detour {
     depth: Depth,
     resume_at: Option<usize>,
+}
+
+/// What is left to do once the value that a request led to has been read.
+struct WayOut {
+    detour: Detour,
+    /// The offset of a layer of markers that was taken off.
+    layer_at: Option<usize>,
+    /// The rest of the object that the value lay in.
+    later_keys: Option<Keys>,
 }
 
 /// A stamp and what it encloses, for [`protocol::read_stamp`].
@@ -172,14 +181,12 @@ impl<'de> Reader<'de> {
             self.input.rest = rest;
             return true;
         }
-        self.compare_stamp(text, visitor)
+        self.numbered_stamp().is_none_or(|(_, owner, _)| owner.at_other_version != Some(visitor))
+            && self.compare_stamp(text, visitor)
     }
 
     #[inline(never)]
     fn compare_stamp(&mut self, text: &'static str, visitor: TypeId) -> bool {
-        if self.numbered_stamp().is_some_and(|(_, owner, _)| owner.at_other_version == Some(visitor)) {
-            return false;
-        }
         let (start, number) = (self.input.rest, self.input.peek_short(tag::STAMPS));
         if let Ok(Token::Stamp(stored)) = self.input.token()
             && stored.wraps == Stamp::wraps(text)
@@ -201,33 +208,34 @@ impl<'de> Reader<'de> {
 
     /// The next stamp and the input behind it, if it is in the table.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn numbered_stamp(&self) -> Option<(StoredStamp<'de>, StampOwner, &'de [u8])> {
+    fn numbered_stamp(&self) -> Option<(&StoredStamp<'de>, &StampOwner, &'de [u8])> {
         let (number, rest) = self.input.peek_short(tag::STAMPS)?;
-        self.input.stamps.get(number.wrapping_sub(1)).map(|&(stamp, owner)| (stamp, owner, rest))
+        self.input.stamps.get(number.wrapping_sub(1)).map(|(stamp, owner)| (stamp, owner, rest))
     }
 
-    /// Goes inside the next stamp if `accepts` it, and otherwise answers a peek.
+    /// Takes the next stamp if `request` wants to be shown it, and says whether it is a wrapper.
     #[inline]
-    fn show_stamp<V: Visitor<'de>>(
-        &mut self,
-        accepts: impl FnOnce(StoredStamp<'de>, StampOwner) -> bool,
-        want: Want,
-        visitor: V,
-    ) -> Result<V::Value> {
-        let accepted = self.numbered_stamp().filter(|&(stamp, owner, _)| accepts(stamp, owner));
-        let Some((stamp, _, rest)) = accepted else { return self.peek(want, visitor) };
+    fn shown_stamp(&mut self, request: Request, visitor: TypeId) -> Option<StoredStamp<'de>> {
+        let (stamp, owner, rest) = self.numbered_stamp()?;
+        match request {
+            Request::Stamp if owner.at_other_version == Some(visitor) => {}
+            Request::Object if stamp.name.is_some() => {}
+            _ => return None,
+        }
+        let stamp = *stamp;
         self.input.rest = rest;
-        let wraps = stamp.wraps || !self.input.at_fields();
-        self.nested(
-            |depth| if wraps { depth.wrap() } else { Ok(()) },
-            |de| {
-                visitor.visit_map(Stamped {
-                    de,
-                    name: Some(stamp.name.unwrap_or_default()),
-                    version: stamp.version,
-                })
-            },
-        )
+        Some(StoredStamp { wraps: stamp.wraps || !self.input.at_fields(), ..stamp })
+    }
+
+    /// Takes the tag of a reference or a definition, and tells the graph code its place.
+    #[inline]
+    fn take_pointer(&mut self) -> Result<u64> {
+        self.share_source();
+        let mut place = self.place(0);
+        self.input.take(1)?;
+        place.id = self.input.varint()?;
+        session::current(|current| current.place.set(place));
+        Ok(place.id)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -237,67 +245,119 @@ impl<'de> Reader<'de> {
         name: &'static str,
         visitor: V,
     ) -> Result<V::Value> {
-        let want = match request {
+        match request {
             Request::Stamp if self.eat_stamp(name, typeid::of::<V>()) => {
-                if Stamp::wraps(name) {
-                    return self.nested(Depth::wrap, |de| visitor.visit_newtype_struct(de));
-                }
-                return visitor.visit_newtype_struct(self);
+                visitor.visit_newtype_struct(&mut *self.wrapped_if(Stamp::wraps(name))?.de)
             }
-            Request::Pointer if self.input.eat(tag::REF) => {
-                self.share_source();
-                session::current(|current| current.place.set(self.place(0)));
-                return visitor.visit_u64(self.input.varint()?);
+            Request::Pointer if self.input.peek() == Some(tag::REF) => {
+                visitor.visit_u64(self.take_pointer()?)
             }
             Request::Pointer if self.input.peek() == Some(tag::ID) => {
-                self.share_source();
-                let (start, mut place) = (self.input.offset(), self.place(0));
-                self.input.eat(tag::ID);
-                place.id = self.input.varint()?;
-                session::current(|current| current.place.set(place));
-                let read = self.nested(Depth::enter_pointee, |de| visitor.visit_newtype_struct(de));
-                return read.inspect_err(|_| self.resync(start));
+                let start = self.offset();
+                self.take_pointer()?;
+                let read = visitor.visit_newtype_struct(&mut *self.inside(Depth::enter_pointee)?.de);
+                if read.is_err() {
+                    self.resync(start);
+                }
+                read
             }
-            Request::Direct => return poly::object::read_direct(self).and_then(|()| visitor.visit_unit()),
-            Request::Enter(layer) => return self.enter_layer(layer, visitor),
-            Request::Follow => {
-                let detour = self.follow()?;
-                let read = visitor.visit_some(&mut *self);
-                self.come_back(detour);
-                return read;
+            Request::Direct => {
+                poly::object::read_direct(self)?;
+                visitor.visit_unit()
             }
             Request::Level | Request::Scope => {
                 protocol::note_level(self.depth.level());
-                return visitor.visit_newtype_struct(self);
+                visitor.visit_newtype_struct(self)
             }
-            Request::Peek(want) => want,
-            Request::Pointer => Want::Id,
-            Request::Stamp => {
-                let is_old = |_, owner: StampOwner| owner.at_other_version == Some(typeid::of::<V>());
-                return self.show_stamp(is_old, Want::Version, visitor);
-            }
-            Request::Object => return self.show_stamp(|stamp, _| stamp.name.is_some(), Want::Type, visitor),
-        };
-        self.peek(want, visitor)
+            _ => match self.shown_stamp(request, typeid::of::<V>()) {
+                Some(StoredStamp { name, version, wraps }) => {
+                    let name = Some(name.unwrap_or_default());
+                    visitor.visit_map(Stamped { de: self.wrapped_if(wraps)?.de, name, version })
+                }
+                None => self.look(request, visitor),
+            },
+        }
     }
 
-    fn peek<V: Visitor<'de>>(&mut self, want: Want, visitor: V) -> Result<V::Value> {
-        self.answer_peek(want)?;
-        visitor.visit_some(self)
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn wrapped_if(&mut self, wraps: bool) -> Result<Inside<'_, 'de>> {
+        self.inside(|depth| if wraps { depth.wrap() } else { Ok(()) })
     }
 
-    fn enter_layer<V: Visitor<'de>>(&mut self, layer: Layer, visitor: V) -> Result<V::Value> {
-        let (start, outer) = (self.input.offset(), self.depth);
-        let read = match self.take_layer(layer)? {
-            None => visitor.visit_some(&mut *self),
-            Some(marker) => {
-                let token = self.input.token()?;
-                let keys = Keys::of(&token).unwrap_or(Keys::Counted(0));
-                self.entries(keys, Strip::default(), Unwrap(marker, visitor))
+    /// Serves the requests that end in `visit_some`.
+    #[inline(never)]
+    fn look<V: Visitor<'de>>(&mut self, request: Request, visitor: V) -> Result<V::Value> {
+        let way_out = self.go_in(request)?;
+        let read = visitor.visit_some(&mut *self);
+        self.go_out(way_out, read.is_ok())?;
+        read
+    }
+
+    fn go_in(&mut self, request: Request) -> Result<WayOut> {
+        let mut way_out = WayOut { detour: self.here(), layer_at: None, later_keys: None };
+        match request {
+            Request::Enter(layer) => {
+                way_out.layer_at = Some(self.offset());
+                if let Some(marker) = self.take_layer(layer)? {
+                    way_out.later_keys = Some(self.unwrap(marker)?);
+                }
             }
-        };
-        (self.depth, self.entered) = (outer, None);
-        read.inspect_err(|_| self.resync(start))
+            Request::Follow => way_out.detour = self.follow()?,
+            Request::Peek(want) => self.answer_peek(want)?,
+            Request::Pointer => self.answer_peek(Want::Id)?,
+            Request::Object => self.answer_peek(Want::Type)?,
+            _ => self.answer_peek(Want::Owner)?,
+        }
+        Ok(way_out)
+    }
+
+    fn go_out(&mut self, way_out: WayOut, succeeded: bool) -> Result<()> {
+        if let Some(keys) = way_out.later_keys.filter(|_| succeeded) {
+            self.skip_entries(keys, None)?;
+        }
+        self.come_back(way_out.detour);
+        if let Some(start) = way_out.layer_at {
+            self.entered = None;
+            if !succeeded {
+                self.resync(start);
+            }
+        }
+        Ok(())
+    }
+
+    /// Goes to the value under `marker` in the next object, and gives the keys that follow it.
+    fn unwrap(&mut self, marker: Marker) -> Result<Keys> {
+        let keys = Keys::of(&self.input.token()?).unwrap_or(Keys::Counted(0));
+        self.depth.enter_object()?;
+        self.skip_entries(keys, Some(marker))
+    }
+
+    /// Passes entries up to the value of `wanted`, or else to their end.
+    fn skip_entries(&mut self, mut keys: Keys, wanted: Option<Marker>) -> Result<Keys> {
+        while let Some(key) = keys.next(&mut self.input)? {
+            match key.map(Marker::of) {
+                None => self.input.skip()?,
+                Some(Some(marker)) if wanted.is_some() => {
+                    self.depth.meet(marker)?;
+                    if wanted == Some(marker) {
+                        return Ok(keys);
+                    }
+                }
+                Some(_) => {}
+            }
+            self.input.skip()?;
+        }
+        wanted.map_or(Ok(keys), |marker| Err(serde::de::Error::missing_field(marker.name())))
+    }
+
+    /// Reads `{"$some": ...}`, as the token writer spells a `Some`.
+    #[cold]
+    pub(super) fn named_some<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        let way_out =
+            WayOut { detour: self.here(), layer_at: None, later_keys: Some(self.unwrap(Marker::Some)?) };
+        let read = visitor.visit_some(&mut *self);
+        self.go_out(way_out, read.is_ok())?;
+        read
     }
 
     /// Goes to the data that a type with no envelope should see: past prefixes, under `$value`,

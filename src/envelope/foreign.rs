@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::identify::is_untagged;
+use super::identify::{ForeignOnly, is_foreign_only, is_untagged};
 use super::{Header, Marker, Resume, is_flattened, is_key, resume_from};
 use crate::error::Error;
 use crate::value::{Context, Key, Object, Value, ValueVisitor};
@@ -64,7 +64,9 @@ pub(crate) fn read_foreign<'de, D: Deserializer<'de>, S: Stream<'de>>(
 ) -> Result<S::Value, D::Error> {
     let flattened = is_flattened::<D>();
     let stored = then.stored_struct(flattened);
-    let visitor = |as_struct| Leading::<S, D> { then, as_struct, source: PhantomData };
+    const { assert!(is_foreign_only::<Leading<S, D>>()) };
+    let visitor =
+        |as_struct| Leading::<S, D> { then, as_struct, source: PhantomData, _mark: ForeignOnly([0; 59]) };
     match stored {
         Some((name, fields)) if flattened => deserializer.deserialize_struct(name, fields, visitor(true)),
         Some((name, _)) if !is_key::<D>() => {
@@ -80,6 +82,7 @@ struct Leading<S, D> {
     /// A struct was asked for, so a sequence is one stored by position.
     as_struct: bool,
     source: PhantomData<D>,
+    _mark: ForeignOnly,
 }
 
 impl<'de, S: Stream<'de>, D: Deserializer<'de>> Leading<S, D> {
@@ -156,7 +159,7 @@ impl<'de, S: Stream<'de>, D: Deserializer<'de>> Visitor<'de> for Leading<S, D> {
         let mut first = None;
         while let Some(key) = map.next_key::<Key>()? {
             match key.marker() {
-                Some(marker @ (Marker::Id | Marker::Type | Marker::Version)) => {
+                Some(marker @ (Marker::Id | Marker::Of | Marker::Type | Marker::Version)) => {
                     let value: Value = map.next_value()?;
                     header.record(marker, value.as_number(), value.as_str());
                     entries.push(key, value);

@@ -56,6 +56,8 @@ pub(crate) enum Want {
     Id,
     Type,
     Version,
+    /// The version, and whose it is.
+    Owner,
     /// Whether there is a `$value`.
     Payload,
 }
@@ -66,12 +68,16 @@ pub(crate) struct Header {
     pub reference: Option<Id>,
     pub type_name: Option<SmolStr>,
     pub version: Option<u64>,
+    /// The flattened type whose `version` that is.
+    pub flattened: Option<SmolStr>,
     /// The payload lies under `$value`.
     pub wrapped: bool,
     /// The payload lies under .NET's `$values`.
     pub listed: bool,
     /// A marker that came twice or held the wrong kind of value.
     pub malformed: Option<Marker>,
+    /// The object is another type's, into which the reader's is flattened.
+    pub shared: bool,
     /// The value is null, not an object.
     pub null: bool,
 }
@@ -90,6 +96,7 @@ impl Header {
             Marker::Id => once(&mut self.id, id()),
             Marker::Ref => once(&mut self.reference, id()),
             Marker::Type => once(&mut self.type_name, text.map(SmolStr::new)),
+            Marker::Of => once(&mut self.flattened, text.map(SmolStr::new)),
             Marker::Version => once(&mut self.version, number),
             Marker::Value => !std::mem::replace(&mut self.wrapped, true),
             Marker::Values => !std::mem::replace(&mut self.listed, true),
@@ -109,6 +116,9 @@ impl Header {
                 Want::Type => self.type_name.is_some() && (self.wrapped || self.version.is_some()),
                 Want::Payload => self.wrapped || self.version.is_some(),
                 Want::Version => self.version.is_some(),
+                Want::Owner => {
+                    self.version.is_some() && (self.type_name.is_some() || self.flattened.is_some())
+                }
             }
     }
 

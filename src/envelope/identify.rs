@@ -25,6 +25,7 @@ pub(crate) fn is_binary<T>() -> bool {
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_ours<D>() -> bool {
     is_binary::<D>()
+        || named::<D>("scylla_ser::binary::access::Element")
         || named::<D>("scylla_ser::json::de::")
         || named::<D>("scylla_ser::value::reader::")
         || named::<D>("scylla_ser::text_key::")
@@ -107,3 +108,30 @@ fn without_parameters(name: &str) -> &str {
     });
     &name[..generics.map_or(0, |(at, _)| at)]
 }
+
+/// Pads a visitor that only other crates' deserializers are ever given.
+///
+/// The tests above are no constants, so a marked type's code for other formats is compiled for ours
+/// too, and again for each type inside it. A layout is a constant: by it our deserializers drop that
+/// code, which is most of what marking a type would add to a build.
+pub(super) struct ForeignOnly(#[expect(dead_code, reason = "only its size matters")] pub [u8; 59]);
+
+impl Drop for ForeignOnly {
+    fn drop(&mut self) {}
+}
+
+/// Whether `V` holds a [`ForeignOnly`]. No other visitor has 61 bytes, no pointer and a destructor.
+pub(crate) const fn is_foreign_only<V>() -> bool {
+    size_of::<V>() == 61 && align_of::<V>() == 1 && std::mem::needs_drop::<V>()
+}
+
+/// Leaves the rest of a deserializer's method out of the build if its visitor [`is_foreign_only`].
+macro_rules! skip_if_foreign_only {
+    ($visitor:ty) => {
+        if const { $crate::envelope::is_foreign_only::<$visitor>() } {
+            return Err($crate::Error::data("scylla_ser did not recognise its own deserializer"));
+        }
+    };
+}
+
+pub(crate) use skip_if_foreign_only;

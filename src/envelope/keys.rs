@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 pub(crate) enum Marker {
     Id,
     Ref,
+    Of,
     Type,
     Version,
     Value,
@@ -19,11 +20,11 @@ pub(crate) enum Marker {
     Some,
 }
 
-const MARKERS: [Marker; 8] = {
+const MARKERS: [Marker; 9] = {
     use Marker::*;
-    [Id, Ref, Type, Version, Value, Values, Defs, Some]
+    [Id, Ref, Of, Type, Version, Value, Values, Defs, Some]
 };
-const NAMES: [&str; 8] = ["$id", "$ref", "$type", "$version", "$value", "$values", "$defs", "$some"];
+const NAMES: [&str; 9] = ["$id", "$ref", "$of", "$type", "$version", "$value", "$values", "$defs", "$some"];
 
 const MAX_DOLLARS: usize = 32;
 const ROW: usize = MAX_DOLLARS + 8;
@@ -69,6 +70,12 @@ impl Marker {
     #[inline]
     pub fn key(self) -> &'static str {
         Reserved { marker: self, dollars: 1 }.within(&VERBATIM).unwrap_or(self.name())
+    }
+
+    /// Whether it says what type an object is, and so belongs to that type even beside an `$id`.
+    #[inline]
+    pub fn describes_type(self) -> bool {
+        matches!(self, Self::Of | Self::Type | Self::Version)
     }
 
     /// The marker that a stored key stands for.

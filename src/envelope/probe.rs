@@ -36,8 +36,16 @@ pub(crate) fn probe<T: Serialize + ?Sized>(value: &T) -> Kind {
 /// As [`probe`] without telling the session, for a value that is known to hold no pointer.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn probe_as_is<T: Serialize + ?Sized>(value: &T) -> Kind {
-    let (Ok(kind) | Err(kind)) = value.serialize(Probe { patience: 16 });
+    let (Ok(kind) | Err(kind)) = value.serialize(Probe { patience: 16, text: None });
     kind
+}
+
+/// The text of a value that is a string. A serializer of its own for this would be compiled for
+/// every type that might be one.
+pub(crate) fn text_of<T: Serialize + ?Sized>(value: &T) -> Option<String> {
+    let mut text = None;
+    _ = value.serialize(Probe { patience: 0, text: Some(&mut text) });
+    text
 }
 
 /// The bits of a value that is known by its type to be a primitive number.
@@ -51,7 +59,7 @@ pub(crate) fn number_bits<T: Serialize + ?Sized>(number: &T) -> u64 {
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_probe<S>() -> bool {
-    is_type::<S, Probe>()
+    is_type::<S, Probe<'static>>()
 }
 
 /// What an envelope returns to a probe, in place of doing its work.
@@ -81,8 +89,9 @@ impl ser::Error for Kind {
     }
 }
 
-struct Probe {
+struct Probe<'a> {
     patience: u8,
+    text: Option<&'a mut Option<String>>,
 }
 
 type Never = Impossible<Kind, Kind>;
@@ -105,7 +114,7 @@ macro_rules! numbers {
     )*};
 }
 
-impl Serializer for Probe {
+impl Serializer for Probe<'_> {
     type Ok = Kind;
     type Error = Kind;
     type SerializeSeq = Never;
@@ -137,6 +146,9 @@ impl Serializer for Probe {
 
     #[inline]
     fn serialize_str(self, text: &str) -> Result<Kind, Kind> {
+        if let Some(slot) = self.text {
+            *slot = Some(text.to_owned());
+        }
         Ok(match Reserved::parse(text) {
             Some(key) => Kind::Reserved { key, verbatim: KeyPlan::is_verbatim(text) },
             None if text.starts_with("{\"$") => Kind::Lookalike,
@@ -164,7 +176,7 @@ impl Serializer for Probe {
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Kind, Kind> {
         // A type such as `struct List(Option<Box<List>>)` can go on like this without end.
         let Some(patience) = self.patience.checked_sub(1) else { return Ok(Kind::Lookalike) };
-        Ok(match value.serialize(Self { patience }) {
+        Ok(match value.serialize(Self { patience, ..self }) {
             Ok(Kind::Fields | Kind::Other | Kind::Number(_)) | Err(_) => Kind::Other,
             Ok(key @ Kind::Reserved { .. }) => key,
             Ok(_) => Kind::Lookalike,

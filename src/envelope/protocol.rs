@@ -5,12 +5,12 @@
 //!
 //! | Request | The format |
 //! |---|---|
-//! | `PEEK_*` | leaves the next value's [`Header`] in the session and calls `visit_some`, having consumed nothing |
+//! | `PEEK` | leaves the next value's [`Header`] in the session and calls `visit_some`, having consumed nothing |
 //! | `ENTER_*` | takes off one layer of markers and calls `visit_some` on what they enclose |
 //! | `FOLLOW` | calls `visit_some` on the definition that a `$ref` names, to read a copy |
-//! | `POINTER` (binary) | calls `visit_u64` for a reference, `visit_newtype_struct` inside a definition, else acts as `PEEK_ID` |
-//! | a stamp (binary) | calls `visit_newtype_struct` inside that very stamp, `visit_map` (see [`read_stamp`]) inside one of another version, else acts as `PEEK_VERSION` |
-//! | `OBJECT` (binary) | calls `visit_map` inside a stamp that has a name, else acts as `PEEK_TYPE` |
+//! | `POINTER` (binary) | calls `visit_u64` for a reference, `visit_newtype_struct` inside a definition, else acts as `PEEK` |
+//! | a stamp (binary) | calls `visit_newtype_struct` inside that very stamp, `visit_map` (see [`read_stamp`]) inside one of another version, else acts as `PEEK` |
+//! | `OBJECT` (binary) | calls `visit_map` inside a stamp that has a name, else acts as `PEEK` |
 //!
 //! When writing binary, a stamp wraps its payload as a newtype struct, and `POINTER` names a newtype
 //! variant (a definition) or a unit variant (a reference) whose index is the id.
@@ -20,9 +20,6 @@ use serde::de::MapAccess;
 use super::{Header, Layer, Want};
 use crate::session::{self, Place};
 
-pub(crate) const PEEK_ID: &str = "\0i";
-pub(crate) const PEEK_TYPE: &str = "\0t";
-pub(crate) const PEEK_VERSION: &str = "\0v";
 pub(crate) const ENTER_POINTER: &str = "\0P";
 pub(crate) const ENTER_TYPE: &str = "\0T";
 pub(crate) const FOLLOW: &str = "\0f";
@@ -30,12 +27,23 @@ pub(crate) const POINTER: &str = "\0p";
 pub(crate) const OBJECT: &str = "\0o";
 /// Asks a reader of a `Value` to hand it over whole, through the session.
 pub(crate) const CAPTURE: &str = "\0c";
-/// Asks the binary format to lend itself to a trait object's type, which spares it erased-serde.
+/// Asks the binary reader or writer to lend itself to a trait object's type, which spares it erased-serde.
 pub(crate) const DIRECT: &str = "\0d";
 /// Tells the format to note its depth in the session, for a custom serializer.
 pub(crate) const LEVEL: &str = "\0l";
 /// Tells a serializer or deserializer that is used on its own to open its session.
 pub(crate) const SCOPE: &str = "\0S";
+
+/// The `PEEK` request that asks for this much.
+#[inline]
+pub(crate) fn peek_for(want: Want) -> &'static str {
+    match want {
+        Want::Id => "\0i",
+        Want::Type => "\0t",
+        Want::Version | Want::Payload => "\0v",
+        Want::Owner => "\0w",
+    }
+}
 
 #[derive(Clone, Copy)]
 pub(crate) enum Request {
@@ -58,6 +66,7 @@ impl Request {
             b'i' => Self::Peek(Want::Id),
             b't' => Self::Peek(Want::Type),
             b'v' => Self::Peek(Want::Version),
+            b'w' => Self::Peek(Want::Owner),
             b'P' => Self::Enter(Layer::Pointer),
             b'T' => Self::Enter(Layer::Type),
             b'f' => Self::Follow,
@@ -83,6 +92,10 @@ pub(crate) fn read_stamp<'de, A: MapAccess<'de>>(stamp: &mut A) -> Result<(&'de 
 pub(crate) fn answer(header: Header, place: Place) {
     session::current(|current| current.place.set(place));
     session::state(|state| state.header = header);
+}
+
+pub(crate) fn answer_no_markers() {
+    answer(Header::default(), Place::default());
 }
 
 #[inline]

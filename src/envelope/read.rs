@@ -7,7 +7,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, Ma
 use super::{Header, Marker, Want, is_erased, is_flattened, is_key, is_ours, protocol};
 use crate::error::Error;
 use crate::limits::with_pointee_stack;
-use crate::session::{self, Mode, Place};
+use crate::session::{self, Mode};
 use crate::value::{Context, Key, Value};
 
 /// The markers of one owner: an object may hold a pointer's and a type's.
@@ -51,23 +51,26 @@ pub(crate) fn peek<'de, D: Deserializer<'de>, R: Resume<'de>>(
     want: Want,
     then: R,
 ) -> Result<R::Value, D::Error> {
-    if !is_ours::<D>() && (!is_erased::<D>() || session::mode() == Mode::Idle) {
+    if !may_look_ahead::<D>() {
         return then.without_lookahead(deserializer);
     }
-    let request = match want {
-        Want::Id => protocol::PEEK_ID,
-        Want::Type => protocol::PEEK_TYPE,
-        Want::Version | Want::Payload => protocol::PEEK_VERSION,
-    };
-    deserializer.deserialize_newtype_struct(request, Peeked(then))
+    deserializer.deserialize_newtype_struct(protocol::peek_for(want), Peeked(then))
+}
+
+/// Whether to make requests of a `D`. Behind erased-serde there may be another format after all.
+#[inline]
+pub(crate) fn may_look_ahead<D>() -> bool {
+    is_ours::<D>() || (is_erased::<D>() && session::mode() != Mode::Idle)
 }
 
 /// Goes on from a value that had to be buffered out of a `D`.
 pub(crate) fn resume_from<'de, D, R: Resume<'de>>(value: Value, then: R) -> Result<R::Value, Error> {
     session::ensure(|| {
         let context = Context { key: is_key::<D>(), flattened: is_flattened::<D>(), ..Context::buffered()? };
-        protocol::answer(Header::default(), Place::default());
-        with_pointee_stack(|| then.resume(value.header(), context.reader(value)))
+        protocol::answer_no_markers();
+        with_pointee_stack(|| {
+            then.resume(Header { shared: context.flattened, ..value.header() }, context.reader(value))
+        })
     })
 }
 

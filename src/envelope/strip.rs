@@ -70,7 +70,7 @@ impl Strip {
 
     /// Whether a key that looks like `marker` is in fact the user's.
     pub fn shields(self, marker: Marker) -> bool {
-        self.under_stamp || (self.under_id && !matches!(marker, Marker::Type | Marker::Version))
+        self.under_stamp || (self.under_id && !marker.describes_type())
     }
 
     /// What an inner envelope still finds of `header`.

@@ -4,7 +4,7 @@ use serde::ser::{self, Impossible, Serialize, SerializeMap, SerializeStruct, Ser
 
 use super::identify::is_inline;
 use super::keys::{KeyPlan, Marker, Reserved, VersionKeys};
-use super::{Kind, is_binary, is_key, probe, protocol, shares_object};
+use super::{Kind, is_binary, is_flattening, is_key, probe, protocol, shares_object};
 use crate::error::Error;
 use crate::options::Options;
 use crate::session;
@@ -39,8 +39,8 @@ impl Stamp {
     }
 
     #[inline]
-    pub fn wraps(text: &str) -> bool {
-        matches!(text.as_bytes().get(2), Some(b'w' | b'W'))
+    pub const fn wraps(text: &str) -> bool {
+        matches!(text.as_bytes(), [_, _, b'w' | b'W', ..])
     }
 
     #[inline]
@@ -86,11 +86,23 @@ impl<T: Serialize + ?Sized> Serialize for Kept<'_, T> {
 struct Markers<'a> {
     omit: Option<Omit<'a>>,
     id: Option<u32>,
-    type_name: Option<&'static str>,
+    /// With the marker that it goes under: `$type`, or `$of` in another type's object.
+    type_name: Option<(Marker, &'static str)>,
     version: Option<u32>,
 }
 
 impl Markers<'_> {
+    #[inline]
+    fn of<S>(stamp: Stamp) -> Self {
+        // The object may be another type's too, whose own keys may include `$type`.
+        if shares_object::<S>() && !Stamp::is_object(stamp.text) {
+            let type_name = is_flattening::<S>().then_some((Marker::Of, stamp.name));
+            return Self { type_name, version: Some(stamp.version), ..Self::default() };
+        }
+        let (name, version) = stamp.markers(&session::options(), is_key::<S>());
+        Self { type_name: Some(Marker::Type).zip(name), version, ..Self::default() }
+    }
+
     #[inline]
     fn len(self) -> usize {
         usize::from(self.id.is_some())
@@ -109,8 +121,8 @@ impl Markers<'_> {
         if let Some(id) = self.id {
             fields.serialize_field(Marker::Id.key(), &id)?;
         }
-        if let Some(name) = self.type_name {
-            fields.serialize_field(Marker::Type.key(), name)?;
+        if let Some((marker, name)) = self.type_name {
+            fields.serialize_field(marker.key(), name)?;
         }
         if let Some(version) = self.version {
             fields.serialize_field(Marker::Version.key(), &version)?;
@@ -119,45 +131,43 @@ impl Markers<'_> {
     }
 
     #[inline]
-    fn write<S: Serializer, T: Serialize + ?Sized>(
+    fn wrap<S: Serializer, T: Serialize + ?Sized>(
         self,
         name: &'static str,
-        inline: bool,
         payload: &T,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
-        if inline {
-            return payload.serialize(Inline { markers: self, inner: serializer });
-        }
         let mut fields = self.open(serializer, name, 1)?;
         fields.serialize_field(Marker::Value.key(), payload)?;
         fields.end()
     }
 }
 
-/// Writes `payload` with a type's markers. Unless the stamp wraps it, it must be a struct.
+/// Writes a struct with a type's markers beside its fields. Binary has a tag for this instead.
 #[inline]
-pub(crate) fn write_stamped<S: Serializer, T: Serialize + ?Sized>(
+pub(crate) fn write_inline<S: Serializer, T: Serialize + ?Sized>(
     stamp: Stamp,
     omit: Option<Omit<'_>>,
     payload: &T,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    if is_binary::<S>() {
-        return serializer.serialize_newtype_struct(stamp.text, payload);
-    }
-    let (mut type_name, mut version) = stamp.markers(&session::options(), is_key::<S>());
-    if shares_object::<S>() && !Stamp::is_object(stamp.text) {
-        // The object is another type's, whose own keys may include `$type`.
-        (type_name, version) = (None, Some(stamp.version));
-    }
-    let markers = Markers { omit, id: None, type_name, version };
+    let omit = if session::options().omits_fields() { omit } else { None };
+    payload.serialize(Inline { markers: Markers { omit, ..Markers::of::<S>(stamp) }, inner: serializer })
+}
+
+/// As [`write_inline`], for any payload. It goes under `$value`.
+#[inline]
+pub(crate) fn write_wrapped<S: Serializer, T: Serialize + ?Sized>(
+    stamp: Stamp,
+    payload: &T,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let markers = Markers::of::<S>(stamp);
     // Under a pointer's markers the payload must still be an object.
-    let bare = markers.len() == 0 && Stamp::wraps(stamp.text) && !is_inline::<S>();
-    if bare && !Stamp::needs_shield(stamp.text, payload) {
+    if markers.len() == 0 && !is_inline::<S>() && !Stamp::needs_shield(stamp.text, payload) {
         return payload.serialize(serializer);
     }
-    markers.write(stamp.name, !Stamp::wraps(stamp.text), payload, serializer)
+    markers.wrap(stamp.name, payload, serializer)
 }
 
 /// Writes a pointee under `id`.
@@ -170,8 +180,11 @@ pub(crate) fn write_pointer<S: Serializer, T: Serialize + ?Sized>(
     if is_binary::<S>() {
         return serializer.serialize_newtype_variant(protocol::POINTER, id, "", pointee);
     }
-    let inline = matches!(probe(pointee), Kind::Fields | Kind::Typed);
-    Markers { id: Some(id), ..Markers::default() }.write("Shared", inline, pointee, serializer)
+    let markers = Markers { id: Some(id), ..Markers::default() };
+    match probe(pointee) {
+        Kind::Fields | Kind::Typed => pointee.serialize(Inline { markers, inner: serializer }),
+        _ => markers.wrap("Shared", pointee, serializer),
+    }
 }
 
 #[inline]
@@ -213,8 +226,7 @@ impl<'a, F> Fields<'a, F> {
 
     /// The stored form of a key, if that differs.
     fn escape(&mut self, reserved: Reserved, verbatim: bool) -> Result<Option<&'static str>, Error> {
-        let typed = matches!(reserved.marker, Marker::Type | Marker::Version);
-        if self.of_pointer && (typed || verbatim) {
+        if self.of_pointer && (reserved.marker.describes_type() || verbatim) {
             return Ok(None);
         }
         if reserved.dollars == 1 {
@@ -332,8 +344,8 @@ impl<'a, S: Serializer> Serializer for Inline<'a, S> {
         if let Some(id) = self.markers.id {
             map.serialize_entry(&IdKey, &id)?;
         }
-        if let Some(name) = self.markers.type_name {
-            map.serialize_entry(Marker::Type.key(), name)?;
+        if let Some((marker, name)) = self.markers.type_name {
+            map.serialize_entry(marker.key(), name)?;
         }
         if let Some(version) = self.markers.version {
             map.serialize_entry(Marker::Version.key(), &version)?;

@@ -152,10 +152,9 @@ pub(super) struct Container<'a, 'de, V> {
     pub variants: bool,
 }
 
-/// Whether a `T` would silently keep one of two entries with the same key.
-#[inline]
-fn drops_duplicates<T>() -> bool {
-    let name = type_name::<T>();
+/// Whether the type with this name would silently keep one of two entries with the same key.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn drops_duplicates(name: &str) -> bool {
     [
         "std::collections::hash::map::",
         "alloc::collections::btree::map::",
@@ -195,7 +194,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Container<'_, 'de, V> {
         let Self { visitor, document, strip, name, variants } = self;
         let outer = document.depth;
         let read = document.depth.enter_object().and_then(|()| {
-            let seen = drops_duplicates::<V::Value>().then(HashSet::default);
+            let seen = drops_duplicates(type_name::<V::Value>()).then(HashSet::default);
             let mut entries = Entries {
                 inner,
                 document,

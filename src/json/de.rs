@@ -13,7 +13,9 @@ use super::cursor::{Cursor, position_in, skip_space};
 use super::errors::from_serde_json;
 use super::{JsonSource, lookahead};
 use crate::envelope::protocol::{self, Request};
-use crate::envelope::{DOTNET_HINT, Header, Id, Layer, Marker, Plain, Strip, Unwrap, Want, is_type};
+use crate::envelope::{
+    DOTNET_HINT, Header, Id, Layer, Marker, Plain, Strip, Unwrap, Want, is_type, skip_if_foreign_only,
+};
 use crate::error::{Error, Result};
 use crate::graph;
 use crate::index::Index;
@@ -355,6 +357,16 @@ fn not_a_number(raw: &str, expected: &dyn de::Expected) -> Error {
     de::Error::invalid_type(found, expected)
 }
 
+/// serde_json does not say what range it means.
+#[cold]
+fn too_large(error: Error, float: &str) -> Error {
+    if error.message() == "number out of range" {
+        error.with_hint(&format!("it does not fit {float}"))
+    } else {
+        error
+    }
+}
+
 macro_rules! integers {
     ($($method:ident)*) => {$(
         #[inline]
@@ -365,13 +377,13 @@ macro_rules! integers {
 }
 
 macro_rules! floats {
-    ($($method:ident => $visit:ident)*) => {$(
+    ($($method:ident: $type:literal => $visit:ident)*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             if !self.document.at_bare_float() {
                 return self.number(visitor, Number::$visit);
             }
-            self.scalar(visitor, |inner, visitor| inner.$method(visitor))
+            self.scalar(visitor, |inner, visitor| inner.$method(visitor)).map_err(|error| too_large(error, $type))
         }
     )*};
 }
@@ -389,6 +401,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        skip_if_foreign_only!(V);
         match self.document.cursor.ahead().first() {
             // Its visitor would take an f64 too, and lose digits.
             Some(b'-' | b'0'..=b'9') if type_name::<V::Value>() == "rust_decimal::decimal::Decimal" => {
@@ -430,7 +443,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
         self.deserialize_u128(visitor)
     }
 
-    floats!(deserialize_f32 => visit_f32 deserialize_f64 => visit_f64);
+    floats!(deserialize_f32: "f32" => visit_f32 deserialize_f64: "f64" => visit_f64);
 
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.document.cursor.ahead().first() {
@@ -524,6 +537,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
+        skip_if_foreign_only!(V);
         let strip = Strip::of_struct(fields);
         // A type's envelope has dealt with `$ref` and `$value` already.
         let detour = if self.entered == Some(Layer::Type) {

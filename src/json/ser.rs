@@ -7,11 +7,11 @@ use serde_json::ser::Formatter;
 
 use crate::compound::impl_compounds;
 use crate::envelope::protocol::{self, Request};
-use crate::envelope::{KeyPlan, Marker, VersionKeys, is_type};
+use crate::envelope::{KeyPlan, Marker, VersionKeys, is_type, text_of};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::options::Options;
-use crate::value::{Number, build, under_key};
+use crate::value::{Number, under_key};
 
 /// The formatter for a map key, which goes on one line.
 pub(crate) struct KeyStyle;
@@ -475,8 +475,8 @@ impl<F: Formatter> Open<'_, '_, F> {
 
 #[cold]
 fn raw_text<T: Serialize + ?Sized>(out: &mut Vec<u8>, text: &T) -> Result<()> {
-    let text = build(text)?;
-    out.extend_from_slice(text.as_str().ok_or_else(|| Error::data("raw JSON must be a string"))?.as_bytes());
+    let Some(text) = text_of(text) else { return Err(Error::data("raw JSON must be a string")) };
+    out.extend_from_slice(text.as_bytes());
     Ok(())
 }
 

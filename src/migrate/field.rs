@@ -29,8 +29,8 @@ pub trait LoadField<'de, T, const N: usize> {
     fn fallback() -> Option<T>;
 }
 
-/// Stands for the owner of a field whose type is a number, `bool` or `String`, and saves the
-/// compiler an impl for each.
+/// Stands for the owner of a field whose type is a number, `bool` or `String`, or such in a `Vec`
+/// or `Option`. It saves the compiler an impl for each.
 pub struct Primitive;
 
 impl<'de, T: Deserialize<'de> + Default> LoadField<'de, T, 0> for Primitive {

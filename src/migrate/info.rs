@@ -106,8 +106,6 @@ pub struct Declared {
     pub old_names: &'static [&'static str],
     pub version: u32,
     pub form: Form,
-    /// The types of the flattened fields, as written.
-    pub flattened: &'static str,
     pub fields: &'static [FieldInfo],
     pub steps: &'static [StepInfo],
 }

@@ -7,16 +7,16 @@ use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::{Serialize, Serializer};
 
 use super::convert::Stage;
-use super::info::{Declared, Form, Marked, StepKind, find_type};
-use super::owner::Owner;
-use super::run::{self, Missing, load_version};
+use super::info::Marked;
+use super::owner::{Claimant, Owner};
+use super::run::{self, Missing, Stored, load_version};
 use crate::envelope::{
-    Attempt, Header, Kind, Layer, Omit, Peeked, Resume, Stamp, Stream, Want, answer_probe, enter, follow,
-    is_binary, is_probe, peek, protocol, read_foreign, write_stamped,
+    Attempt, Header, Kind, Resume, Stamp, Stream, answer_probe, is_binary, is_probe, may_look_ahead,
+    protocol, read_foreign, write_inline, write_wrapped,
 };
 use crate::error::Error;
 use crate::session::{Mode, Traced};
-use crate::value::{Context, Object, Value, capture};
+use crate::value::{Object, Value};
 use crate::{custom, session};
 
 /// What serde's derive wrote for the type.
@@ -65,10 +65,10 @@ impl<T: SaveBody + ?Sized> Serialize for Body<'_, T> {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn save<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn save<T: SaveBody + Serialize, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
     if custom::any_registered() {
         if needs_scope::<S>() {
-            return serializer.serialize_newtype_struct(protocol::SCOPE, &Scoped(value));
+            return serializer.serialize_newtype_struct(protocol::SCOPE, value);
         } else if let Some((custom, value)) = custom::overriding::<T>().zip(T::as_any(value)) {
             return custom.save(value, serializer);
         }
@@ -76,38 +76,41 @@ pub fn save<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::O
     if is_probe::<S>() {
         return answer_probe(Kind::Typed, serializer);
     }
-    let info = T::type_info();
-    let stamp = Stamp { text: T::STAMP, name: info.name(), version: info.version() };
-    let omits = |key: &str| value.omits(key);
-    let omit = (!is_binary::<S>() && session::options().omits_fields()).then_some::<Omit<'_>>(&omits);
-    write_stamped(stamp, omit, &Body(value), serializer)
+    if is_binary::<S>() {
+        return serializer.serialize_newtype_struct(T::STAMP, &Body(value));
+    }
+    let stamp = Stamp { text: T::STAMP, name: T::type_info().name(), version: T::type_info().version() };
+    if const { Stamp::wraps(T::STAMP) } {
+        write_wrapped(stamp, &Body(value), serializer)
+    } else {
+        write_inline(stamp, Some(&|key: &str| value.omits(key)), &Body(value), serializer)
+    }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    if custom::any_registered() {
-        if needs_scope::<D>() {
-            return deserializer.deserialize_newtype_struct(protocol::SCOPE, Scoped(PhantomData));
-        } else if let Some(custom) = custom::overriding::<T>() {
-            return custom.load(T::slot_as_any, deserializer);
-        }
+    if is_binary::<D>() && !custom::any_registered() {
+        return Ask(Asked::Stamp, PhantomData).deserialize(deserializer);
     }
-    if is_binary::<D>() {
-        return deserializer.deserialize_newtype_struct(T::STAMP, Load::NEW);
-    }
-    if session::trace(|| Traced::Marked(T::type_info())) {
+    load_otherwise(deserializer)
+}
+
+#[inline(never)]
+fn load_otherwise<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    let asked = if custom::any_registered() && needs_scope::<D>() {
+        Asked::Scope
+    } else if let Some(custom) = custom::overriding::<T>() {
+        return custom.load(T::slot_as_any, deserializer);
+    } else if is_binary::<D>() {
+        Asked::Stamp
+    } else if session::trace(Traced::Marked(T::type_info())) {
         return run::read_body(Missing::MayBeZero, deserializer);
-    }
-    peek(deserializer, Want::Version, Load::NEW)
-}
-
-struct Load<T> {
-    at_most: Missing,
-    target: PhantomData<T>,
-}
-
-impl<T> Load<T> {
-    const NEW: Self = Self { at_most: Missing::Mended, target: PhantomData };
+    } else if may_look_ahead::<D>() {
+        Asked::Peek
+    } else {
+        return read_foreign(deserializer, Load::NEW);
+    };
+    Ask(asked, PhantomData).deserialize(deserializer)
 }
 
 /// A serializer or deserializer that is used on its own has no session until it is asked for one.
@@ -116,28 +119,42 @@ fn needs_scope<Format>() -> bool {
     is_binary::<Format>() && session::mode() == Mode::Idle
 }
 
-struct Scoped<T>(T);
-
-impl<T: SaveBody> Serialize for Scoped<&T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        save(self.0, serializer)
-    }
+#[inline]
+fn claimant<T: Marked>() -> Claimant {
+    Claimant { info: T::type_info(), type_id: typeid::of::<T>() }
 }
 
-impl<'de, T: LoadBody<'de>> Visitor<'de> for Scoped<PhantomData<T>> {
+/// The requests of the [`protocol`] that a marked type makes.
+#[derive(Clone, Copy)]
+enum Asked {
+    Stamp,
+    Peek,
+    Scope,
+    Follow,
+    Enter(Stored),
+}
+
+/// Makes a request and takes the answer. One type does so for all, since a format's answers are
+/// compiled anew for each visitor.
+struct Ask<T>(Asked, PhantomData<T>);
+
+impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for Ask<T> {
     type Value = T;
 
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(T::type_info().rust_name())
-    }
-
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
-        load(deserializer)
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        let request = match self.0 {
+            Asked::Stamp => T::STAMP,
+            Asked::Peek => protocol::peek_for(claimant::<T>().want()),
+            Asked::Scope => protocol::SCOPE,
+            Asked::Follow => protocol::FOLLOW,
+            Asked::Enter(_) => protocol::ENTER_TYPE,
+        };
+        deserializer.deserialize_newtype_struct(request, self)
     }
 }
 
-/// The binary format's short way in.
-impl<'de, T: LoadBody<'de>> Visitor<'de> for Load<T> {
+impl<'de, T: LoadBody<'de>> Visitor<'de> for Ask<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -145,32 +162,32 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Load<T> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, body: D) -> Result<T, D::Error> {
-        run::read_body(Missing::MayBeZero, body)
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        match self.0 {
+            Asked::Stamp => run::read_body(Missing::MayBeZero, deserializer),
+            Asked::Scope => load_otherwise(deserializer),
+            // Behind erased-serde there was another format after all.
+            _ => read_foreign(deserializer, Load::NEW),
+        }
     }
 
     #[inline]
     fn visit_map<A: MapAccess<'de>>(self, mut stamp: A) -> Result<T, A::Error> {
         let (name, version) = protocol::read_stamp(&mut stamp)?;
-        let stored = run::Stored::new(version.unwrap_or(1), !name.is_empty());
-        stamp.next_value_seed(AtVersion(stored, PhantomData))
+        stamp.next_value_seed(AtVersion(Stored::new(version.unwrap_or(1), !name.is_empty()), PhantomData))
     }
 
     #[inline]
     fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
-        Peeked(self).visit_some(deserializer)
+        match self.0 {
+            Asked::Enter(stored) => load_version(stored, deserializer),
+            Asked::Follow => load_otherwise(deserializer),
+            _ => Load::NEW.resume(protocol::take_answer(), deserializer),
+        }
     }
 }
 
-impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for Load<T> {
-    type Value = T;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
-        peek(deserializer, Want::Version, self)
-    }
-}
-
-struct AtVersion<T>(run::Stored, PhantomData<T>);
+struct AtVersion<T>(Stored, PhantomData<T>);
 
 impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for AtVersion<T> {
     type Value = T;
@@ -181,94 +198,44 @@ impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for AtVersion<T> {
     }
 }
 
-fn reshapes<'de, T: LoadBody<'de>>() -> bool {
-    T::RESHAPES || session::extensions().is_some_and(|extensions| extensions.steps_for::<T>().is_some())
+/// Reads a value whose markers are known, making it fit at most this far.
+struct Load<T>(Missing, PhantomData<T>);
+
+impl<T> Load<T> {
+    const NEW: Self = Self(Missing::Mended, PhantomData);
 }
 
 impl<'de, T: LoadBody<'de>> Resume<'de> for Load<T> {
     type Value = T;
 
+    #[inline(never)]
     fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<T, D::Error> {
-        if !T::type_info().may_lend_version(&header) {
-            return self.read(header, deserializer);
-        }
-        // Had this type been marked, the field's version would stand escaped beside its own.
-        let (document, _) = capture(deserializer)?;
-        let header = if document.get("$$version").is_some() { header } else { Header::default() };
-        self.read(header, Context::new().reader(document)).map_err(Error::into_de)
-    }
-
-    fn without_lookahead<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
-        read_foreign(deserializer, self)
-    }
-}
-
-impl<'de, T: LoadBody<'de>> Load<T> {
-    fn read<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<T, D::Error> {
-        let at_most = self.at_most;
-        match T::type_info().owner(&header, reshapes::<T>()).map_err(Error::into_de)? {
-            Owner::Reference => follow(deserializer, self),
-            Owner::This(stored) if header.is_typed() || header.wrapped => {
-                enter(deserializer, Layer::Type, AtVersion(run::Stored { at_most, ..stored }, PhantomData))
+        let at_most = self.0;
+        let asked = match claimant::<T>().owner(&header, header.shared) {
+            Ok(Owner::Reference) => Asked::Follow,
+            Ok(Owner::This(stored)) if header.is_typed() || header.wrapped => {
+                Asked::Enter(Stored { at_most, ..stored })
             }
-            Owner::This(_) | Owner::Inner => {
-                load_version(run::Stored { at_most, ..run::Stored::new(1, false) }, deserializer)
+            Ok(Owner::This(_) | Owner::Inner) => {
+                return load_version(Stored { at_most, ..Stored::new(1, false) }, deserializer);
             }
-        }
-    }
-}
-
-/// Called by a format that meets `$version` among the keys of a struct with flattened fields.
-pub(crate) fn note_flattened_version(version: u64) {
-    if session::mode() != session::Mode::Idle {
-        session::state(|state| state.flattened_version = Some(version));
+            Err(error) => return Err(error.into_de()),
+        };
+        Ask(asked, PhantomData).deserialize(deserializer)
     }
 }
 
 impl<'de, T: LoadBody<'de>> Stream<'de> for Load<T> {
     fn stored_struct(&self, flattened: bool) -> Option<(&'static str, &'static [&'static str])> {
-        let Declared { serde_name, form, version, .. } = T::type_info().declared;
-        // serde lets a flattened field either take the keys that it names, or see all and take none.
-        // Old data may have any keys, so take only if the format has shown the data to be current.
-        let seen = (flattened && session::has_state())
-            .then(|| session::state(|state| state.flattened_version.take()));
-        let current = seen.flatten() == Some(version.into());
-        let keys = match form {
-            Form::Struct(keys) if current || !reshapes::<T>() => keys.or((!flattened).then_some(&[])),
-            Form::Struct(_) => None,
-            Form::Wrapped | Form::Wrapper(_) => current.then_some(&["$version", "$value"][..]),
-        };
-        keys.map(|keys| (serde_name, keys))
+        claimant::<T>().stored_struct(flattened)
     }
 
     fn attempt(self, attempt: Attempt, header: &Header, entries: Option<&Object>) -> Result<Self, Error> {
-        let info = T::type_info();
-        let name = header.type_name.as_deref();
-        if name.is_some_and(|name| info.answers_to(name) || info.was_renamed_from(name)) {
-            return Ok(self);
-        }
-        if let (Some(name), Ok(Owner::This(_))) = (name, info.owner(header, reshapes::<T>())) {
-            info.refuse_as(name, find_type(name).filter(|_| attempt == Attempt::Untagged))?;
-        }
-        // An `edit` or `convert` step may read any keys at all.
-        let first_step =
-            u32::try_from(header.version.unwrap_or(1)).ok().and_then(|version| info.routes().from(version));
-        let reshaped = reshapes::<T>()
-            && first_step.is_none_or(|steps| steps.iter().any(|step| step.info.kind != StepKind::With));
-        let flattened = attempt == Attempt::Flattened;
-        let at_most = match entries.map(|entries| info.count_keys(entries)) {
-            _ if reshaped || (flattened && header.is_typed()) => Missing::Mended,
-            Some(None) => Missing::Mended,
-            Some(Some((_, 1..))) if !flattened => Missing::Refused,
-            Some(Some((1.., _))) => Missing::Mended,
-            _ if header.is_typed() || !session::options().version_info => Missing::MayBeZero,
-            _ => Missing::Refused,
-        };
-        Ok(Self { at_most, ..self })
+        Ok(Self(claimant::<T>().attempt(attempt, header, entries)?, PhantomData))
     }
 
     fn has_fields(&self) -> bool {
-        matches!(T::type_info().declared.form, Form::Struct(_))
+        T::type_info().has_fields()
     }
 
     fn late_version(&self) -> fn(u64) -> Error {
@@ -276,18 +243,7 @@ impl<'de, T: LoadBody<'de>> Stream<'de> for Load<T> {
     }
 
     fn can_stream(&self, header: &Header, attempt: Option<Attempt>) -> bool {
-        let info = T::type_info();
-        let settled = header.version.is_some() || (info.version() == 1 && !header.wrapped);
-        // Whether unnamed data that may lack fields is this type's shows only in all its keys.
-        let lacking =
-            header.version.unwrap_or(1) != u64::from(info.version()) || session::options().omits_zeros();
-        let doubtful =
-            attempt == Some(Attempt::Untagged) && lacking && header.type_name.as_deref() != Some(info.name());
-        settled
-            && !doubtful
-            && !info.may_lend_version(header)
-            && header.wrapped != self.has_fields()
-            && matches!(info.owner(header, false), Ok(Owner::This(_)))
+        claimant::<T>().can_stream(header, attempt)
     }
 
     fn stream<D: Deserializer<'de>>(
@@ -296,15 +252,7 @@ impl<'de, T: LoadBody<'de>> Stream<'de> for Load<T> {
         positional: bool,
         payload: D,
     ) -> Result<T, D::Error> {
-        let info = T::type_info();
-        let name = header.type_name.as_deref();
-        let named = name.is_some_and(|name| info.answers_to(name));
-        if let Some(name) = name.filter(|_| !named) {
-            info.refuse_other_alias(name).map_err(Error::into_de)?;
-        }
-        load_version(
-            run::Stored { version: header.version.unwrap_or(1), named, positional, at_most: self.at_most },
-            payload,
-        )
+        let stored = T::type_info().stored(header).map_err(Error::into_de)?;
+        load_version(Stored { positional, at_most: self.0, ..stored }, payload)
     }
 }

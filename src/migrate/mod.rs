@@ -13,12 +13,12 @@ mod owner;
 mod report;
 mod route;
 mod run;
+mod zeros;
 
 pub use info::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo, find_type, marked_types};
-pub(crate) use marked::note_flattened_version;
+pub(crate) use owner::note_flattened_version;
 pub use report::{IgnoredField, Report, StepRun};
 pub(crate) use report::{Journal, note_field};
 pub(crate) use route::{Routes, Step};
-pub(crate) use run::{
-    AddedStep, AddedSteps, Missing, OldType, Stored, load_version, restoring_zeros, unreachable_version,
-};
+pub(crate) use run::{AddedStep, AddedSteps, Missing, Stored, load_version, unreachable_version};
+pub(crate) use zeros::{OldType, restoring_zeros};

@@ -1,6 +1,6 @@
 //! Bringing one stored value up to today's version.
 
-use std::any::{Any, type_name};
+use std::any::{Any, TypeId, type_name};
 use std::sync::Arc;
 
 use serde::Deserializer;
@@ -9,11 +9,13 @@ use super::convert::{Input, Stage};
 use super::info::Form;
 use super::marked::{LoadBody, Outcome};
 use super::report::note_step;
+use super::zeros::restoring_zeros;
 use super::{Routes, Step, StepInfo, StepKind, TypeInfo};
 use crate::error::{Error, ErrorKind, Result};
+use crate::extensions::Extensions;
 use crate::limits::with_pointee_stack;
 use crate::text_key::TextKey;
-use crate::value::{Context, Object, Reader, Value, capture};
+use crate::value::{Context, Reader, Value, capture};
 use crate::{graph, session};
 
 /// What the markers said about a value.
@@ -87,12 +89,19 @@ pub(super) fn read_body<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
     missing: Missing,
     body: D,
 ) -> Result<T, D::Error> {
-    let _outer = RestoreMissing(session::current(|current| current.missing.replace(missing)));
+    let _outer = RestoreMissing::set(missing);
     T::load_body(body)
 }
 
 /// Restoring it in any other way would cost a copy of the value read.
 struct RestoreMissing(Missing);
+
+impl RestoreMissing {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn set(missing: Missing) -> Self {
+        Self(session::current(|current| current.missing.replace(missing)))
+    }
+}
 
 impl Drop for RestoreMissing {
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -124,7 +133,31 @@ struct Migration<'a> {
     added: &'a [(StepInfo, AddedStep)],
 }
 
-impl Migration<'_> {
+impl<'a> Migration<'a> {
+    /// Finds the steps for a value that is not at today's version.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn plan(
+        info: &'static TypeInfo,
+        type_id: TypeId,
+        stored: Stored,
+        extensions: Option<&'a Extensions>,
+    ) -> Result<(Self, &'a [Step])> {
+        let added = extensions.and_then(|extensions| extensions.steps.get(&type_id));
+        let migration = Self { info, stored, key: false, added: added.map_or(&[], |added| &added.steps) };
+        let routes = added.map_or_else(|| info.routes(), |added| &added.routes);
+        let Some(steps @ [first, ..]) =
+            u32::try_from(stored.version).ok().and_then(|version| routes.from(version))
+        else {
+            return Err(migration.fail(unreachable_version(info, stored.version)));
+        };
+        if stored.positional && (first.info.kind != StepKind::Convert || first.added) {
+            let cause =
+                "this format stores no field names, so only a declared `convert` step can read its old data";
+            return Err(migration.step_failed(first.info, cause));
+        }
+        Ok((migration, steps))
+    }
+
     #[cold]
     fn fail(&self, error: Error) -> Error {
         if self.stored.named && !graph::is_standing_in() { session::fatal(error) } else { error }
@@ -167,11 +200,16 @@ impl Migration<'_> {
         Ok(value)
     }
 
-    fn edit<'de, T: LoadBody<'de>>(&self, step: Step, mut document: Value) -> Result<Value> {
+    fn edit(
+        &self,
+        step: Step,
+        mut document: Value,
+        declared: fn(usize, &mut Value) -> Outcome<()>,
+    ) -> Result<Value> {
         let has_links = graph::make_links_opaque(&mut document);
         let mut outcome = match self.added(step) {
             Some(AddedStep::Edit(edit)) => edit(&mut document),
-            _ => T::edit(step.index, &mut document),
+            _ => declared(step.index, &mut document),
         };
         if has_links
             && outcome.is_ok()
@@ -218,12 +256,14 @@ impl Migration<'_> {
         {
             stage = match (step.info.kind, self.added(*step), stage) {
                 (StepKind::Edit, _, stage) => {
-                    Stage::Document(self.edit::<T>(*step, self.document(*step, stage)?)?)
+                    Stage::Document(self.edit(*step, self.document(*step, stage)?, T::edit)?)
                 }
                 (_, Some(AddedStep::Convert(convert)), stage) => {
                     let document = self.document(*step, stage)?;
                     Stage::Today(self.conclude(*step, filled(None, |slot| convert(document, slot))?)?)
                 }
+                // Never taken: it keeps the arms below out of the build of a type with no such step.
+                (_, _, stage) if const { !T::RESHAPES } => stage,
                 (_, _, Stage::Old(old)) => {
                     self.conclude(*step, T::convert::<Reader>(step.index, Input::Old(old))?)?
                 }
@@ -251,11 +291,6 @@ impl Migration<'_> {
         body: D,
     ) -> Result<T, D::Error> {
         let [first, rest @ ..] = steps else { return read_body(self.missing(steps), body) };
-        if self.stored.positional && (first.info.kind != StepKind::Convert || first.added) {
-            let cause =
-                "this format stores no field names, so only a declared `convert` step can read its old data";
-            return Err(self.step_failed(first.info, cause).into_de());
-        }
         let migrated = match first.info.kind {
             StepKind::With => self.with(steps, read_body(self.missing(steps), body)?),
             StepKind::Convert if T::RESHAPES && !first.added && !session::options().omits_zeros() => {
@@ -281,53 +316,6 @@ fn filled<'de, T: LoadBody<'de>>(
     Ok(outcome.unwrap_or(Ok(())).and_then(|()| slot.ok_or_else(|| "the step is for another type".into())))
 }
 
-/// Names the type that a `convert` step reads: by a Rust type, and a step of that.
-pub(crate) type OldType = (&'static str, usize);
-
-/// An old type may be plain, and so not know that `skip_defaults` left its zero fields out of JSON.
-/// They are found by trial, and remembered, or nested values would take exponential time.
-pub(crate) fn restoring_zeros<R>(
-    old: OldType,
-    mut document: Value,
-    read: impl Fn(Value) -> Result<R>,
-) -> Result<R> {
-    if !session::options().omits_zeros() {
-        return read(document);
-    }
-    session::state(|state| {
-        for (_, field, zero) in state.zeros.iter().filter(|(owner, ..)| *owner == old) {
-            if document.as_object().is_some_and(|object| !object.contains_key(field)) {
-                document.insert(field, zero.clone());
-            }
-        }
-    });
-    let mut guess: Option<(&'static str, usize, Error)> = None;
-    loop {
-        let read = read(document.clone());
-        let retry = guess.take_if(|(field, ..)| read.as_ref().is_err_and(|error| error.path() == *field));
-        if let Some((field, ..)) = guess {
-            session::state(|state| {
-                if !state.zeros.iter().any(|known| (known.0, known.1) == (old, field)) {
-                    state.zeros.push((old, field, document[field].clone()));
-                }
-            });
-        }
-        let error = match read {
-            Ok(value) => return Ok(value),
-            Err(error) => error,
-        };
-        let (field, attempt, missing) = match (error.missing_root_field(), retry) {
-            (_, Some((field, attempt, missing))) => (field, attempt + 1, missing),
-            (Some(field), _) if document.get(field).is_none() => (field, 0, error),
-            _ => return Err(error),
-        };
-        let zeros = [0u8.into(), false.into(), "".into(), Value::Array(Vec::new()), Object::new().into()];
-        let Some::<Value>(zero) = zeros.into_iter().nth(attempt) else { return Err(missing) };
-        document.insert(field, zero);
-        guess = Some((field, attempt, missing));
-    }
-}
-
 /// Reads a value's body, without its markers, and migrates it.
 #[inline]
 pub(crate) fn load_version<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
@@ -339,11 +327,8 @@ pub(crate) fn load_version<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
         return read_body(stored.at_most.min(Missing::MayBeZero), body);
     }
     let extensions = session::extensions();
-    let added = extensions.as_ref().and_then(|extensions| extensions.steps_for::<T>());
-    let migration = Migration { info, stored, key: false, added: added.map_or(&[], |added| &added.steps) };
-    let routes = added.map_or_else(|| info.routes(), |added| &added.routes);
-    match u32::try_from(stored.version).ok().and_then(|version| routes.from(version)) {
-        Some(steps) => migration.run(steps, body),
-        None => Err(migration.fail(unreachable_version(info, stored.version)).into_de()),
+    match Migration::plan(info, typeid::of::<T>(), stored, extensions.as_deref()) {
+        Ok((migration, steps)) => migration.run(steps, body),
+        Err(error) => Err(error.into_de()),
     }
 }

@@ -16,7 +16,7 @@ use crate::migrate::marked::{Body, LoadBody, SaveBody};
 use crate::migrate::{self, load_version};
 
 fn is_overridden<T>() -> bool {
-    custom::any_registered() && custom::overriding::<T>().is_some()
+    custom::overriding::<T>().is_some()
 }
 
 pub trait MarkedObject<T: SaveBody + Serialize + DeserializeOwned + for<'de> LoadBody<'de>> {

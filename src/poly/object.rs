@@ -9,7 +9,7 @@ use serde::ser::{self, Serializer};
 use super::table::{Implementation, Loaded, TraitTable};
 use crate::envelope::{
     Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Want, answer_probe, enter, follow, is_binary,
-    is_probe, peek, protocol, write_stamped,
+    is_probe, peek, protocol, write_inline, write_wrapped,
 };
 use crate::error::Error;
 use crate::{binary, session};
@@ -55,14 +55,17 @@ fn write<S: Serializer>(payload: Payload<'_>, serializer: S) -> Result<S::Ok, S:
     if is_binary::<S>() {
         return serializer.serialize_newtype_struct(text, &binary::Direct(payload.value));
     }
-    let omit = payload.omit.filter(|_| session::options().omits_fields());
-    write_stamped(Stamp::parse(text), omit, payload.value as &dyn erased_serde::Serialize, serializer)
+    let value: &dyn erased_serde::Serialize = payload.value;
+    match Stamp::wraps(text) {
+        true => write_wrapped(Stamp::parse(text), value, serializer),
+        false => write_inline(Stamp::parse(text), payload.omit, value, serializer),
+    }
 }
 
 #[inline]
 #[doc(hidden)]
 pub fn load<'de, T: Polymorphic + ?Sized, D: Deserializer<'de>>(deserializer: D) -> Result<Box<T>, D::Error> {
-    session::trace(|| session::Traced::Object(T::table()));
+    session::trace(session::Traced::Object(T::table()));
     Object(PhantomData).deserialize(deserializer)
 }
 

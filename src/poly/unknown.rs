@@ -113,7 +113,7 @@ impl<'de, T: Polymorphic + ?Sized> Resume<'de> for Load<T> {
 
 impl<'de, T: Polymorphic + ?Sized> Deserialize<'de> for MaybeKnown<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        session::trace(|| session::Traced::Object(T::table()));
+        session::trace(session::Traced::Object(T::table()));
         Load(PhantomData).deserialize(deserializer)
     }
 }

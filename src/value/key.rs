@@ -113,7 +113,7 @@ impl Key {
     pub(super) fn unescape_for_pointer(&mut self) {
         if let Repr::Stored(text) = &self.0
             && let Some(Reserved { marker, dollars: 2.. }) = Reserved::parse(text)
-            && !matches!(marker, Marker::Type | Marker::Version)
+            && !marker.describes_type()
         {
             *self = Self::literal(&text[1..]);
         }

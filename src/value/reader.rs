@@ -13,7 +13,7 @@ use serde::forward_to_deserialize_any;
 
 use super::{Context, Cut, Key, Number, Object, Value};
 use crate::envelope::protocol::{self, Request};
-use crate::envelope::{DOTNET_HINT, Layer, Marker, Plain, Strip};
+use crate::envelope::{DOTNET_HINT, Layer, Marker, Plain, Strip, skip_if_foreign_only};
 use crate::error::{Error, Result};
 use crate::filler::{self, Filler};
 use crate::session::{self, Place};
@@ -134,6 +134,10 @@ impl Reader {
         Ok(reader)
     }
 
+    fn hand_over(self) {
+        session::state(|state| state.captured = (self.value, self.context.key));
+    }
+
     fn visit<'de, V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
         match self.value {
             Value::Null => visitor.visit_unit(),
@@ -207,6 +211,7 @@ impl<'de> Deserializer<'de> for Reader {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        skip_if_foreign_only!(V);
         if let Some(cut) = self.context.cut {
             // With no type to go by, guess that lists may be empty, and later that links may be null.
             let is_link = self.value.header().reference.is_some();
@@ -299,7 +304,7 @@ impl<'de> Deserializer<'de> for Reader {
                 visitor.visit_newtype_struct(self)
             }
             _ if name == protocol::CAPTURE => {
-                session::state(|state| state.captured = (self.value, self.context.key));
+                self.hand_over();
                 visitor.visit_unit()
             }
             _ => visitor.visit_newtype_struct(self),
@@ -361,6 +366,7 @@ impl<'de> Deserializer<'de> for Reader {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
+        skip_if_foreign_only!(V);
         let reader = self.fields(name, fields)?;
         if reader.value.is_array() { reader.array(visitor) } else { reader.object(visitor) }
     }
