@@ -1,21 +1,35 @@
 //! The manual. These are the pages under `docs/`, whose examples run as tests.
 
 macro_rules! pages {
-    ($($page:ident $file:literal)*) => {$(
-        #[doc = include_str!(concat!("../docs/", $file, ".md"))]
-        pub mod $page {}
-    )*};
+    ($($page:ident $label:literal $file:literal)*) => {
+        /// Each page ends with where its links lead in the repository. These come first, and so win.
+        macro_rules! links {
+            () => {
+                concat!($("[", $label, " page]: crate::guide::", stringify!($page), "\n",)*)
+            };
+        }
+        pub(crate) use links;
+
+        $(
+            #[doc = links!()]
+            #[doc = include_str!(concat!("../", $file, ".md"))]
+            pub mod $page {}
+        )*
+    };
 }
 
 pages! {
-    versioning "versioning"
-    graphs "graphs"
-    trait_objects "trait-objects"
-    files "files"
-    schema_guard "schema-guard"
-    settings "settings"
-    cookbook "cookbook"
-    from_csharp "from-csharp"
-    json_format "json-format"
-    binary_format "binary-format"
+    versioning "versioning" "docs/versioning"
+    graphs "graphs" "docs/graphs"
+    trait_objects "trait-objects" "docs/trait-objects"
+    files "files" "docs/files"
+    schema_guard "schema-guard" "docs/schema-guard"
+    settings "settings" "docs/settings"
+    cli "cli" "docs/cli"
+    cookbook "cookbook" "docs/cookbook"
+    from_csharp "from-csharp" "docs/from-csharp"
+    json_format "json-format" "docs/json-format"
+    binary_format "binary-format" "docs/binary-format"
+    performance "performance" "docs/performance"
+    architecture "architecture" "ARCHITECTURE"
 }

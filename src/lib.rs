@@ -1,3 +1,4 @@
+#![doc = guide::links!()]
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]

@@ -110,11 +110,10 @@ impl Journal {
     }
 }
 
-#[inline]
+/// Called, when reporting, for each step that runs.
+#[cold]
 pub(super) fn note_step(type_name: &'static str, step: StepInfo) {
-    if session::options().reporting {
-        session::state(|state| state.report.0.push(Event::Step(type_name, step)));
-    }
+    session::state(|state| state.report.0.push(Event::Step(type_name, step)));
 }
 
 /// Called, when reporting, for each key that a struct is shown.

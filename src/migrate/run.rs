@@ -174,7 +174,9 @@ impl<'a> Migration<'a> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn conclude<R>(&self, step: Step, outcome: Outcome<R>) -> Result<R> {
-        note_step(self.info.name(), step.info);
+        if session::options().reporting {
+            note_step(self.info.name(), step.info);
+        }
         outcome.map_err(|cause| self.step_failed(step.info, &cause))
     }
 

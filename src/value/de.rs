@@ -17,6 +17,23 @@ impl<'de> Deserialize<'de> for Value {
     }
 }
 
+impl<'de> Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Value::deserialize(deserializer)? {
+            Value::Object(object) => Ok(object),
+            other => Err(de::Error::invalid_type(other.unexpected(), &"an object")),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Number {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        let number = value.as_number().or_else(|| value.as_f64().map(Self::from));
+        number.ok_or_else(|| de::Error::invalid_type(value.unexpected(), &"a number"))
+    }
+}
+
 /// As `Value::deserialize`, but a value that is already built is moved. Nested `edit` steps would
 /// otherwise copy their data once for each level. Also says whether the value is a map key.
 #[inline]

@@ -183,6 +183,8 @@ impl PartialEq for Key {
     }
 }
 
+impl Eq for Key {}
+
 impl PartialEq<str> for Key {
     fn eq(&self, name: &str) -> bool {
         self.matches(name)

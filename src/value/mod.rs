@@ -24,6 +24,8 @@ pub(crate) use reader::Reader;
 pub(crate) use ser::{AsStored, OpenEnded};
 pub(crate) use writer::{build, build_at, under_key};
 
+use serde::de::Unexpected;
+
 use crate::envelope::{Header, Marker, is_numeric_id};
 
 /// Anything that either format can store, without the types that wrote it.
@@ -45,7 +47,7 @@ use crate::envelope::{Header, Marker, is_numeric_id};
 /// assert_eq!(hero.to_string(), r#"{"health":7,"position":{"x":1,"y":2}}"#);
 /// # Ok::<(), scylla_ser::Error>(())
 /// ```
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 // With a tag of one byte, each move is made of unaligned pieces.
 #[repr(u64)]
 pub enum Value {
@@ -219,6 +221,20 @@ impl Value {
     /// `Some(self)`, spelled out only where it would otherwise be lost.
     pub(crate) fn some(self) -> Self {
         if matches!(self, Self::Null | Self::Some(_)) { Self::Some(Box::new(self)) } else { self }
+    }
+
+    /// How serde's messages describe it.
+    fn unexpected(&self) -> Unexpected<'_> {
+        match self {
+            Self::Null => Unexpected::Other("null"),
+            Self::Bool(flag) => Unexpected::Bool(*flag),
+            Self::Number(number) => number.unexpected(),
+            Self::String(text) => Unexpected::Str(text),
+            Self::Bytes(bytes) => Unexpected::Bytes(bytes),
+            Self::Array(_) => Unexpected::Seq,
+            Self::Object(_) => Unexpected::Map,
+            Self::Some(_) => Unexpected::Option,
+        }
     }
 
     pub(crate) fn header(&self) -> Header {

@@ -8,7 +8,8 @@ use serde::{Serialize, Serializer};
 /// A number in a [`Value`](crate::Value). It remembers the width it was stored with.
 ///
 /// Integers are equal when their values are, and so are floats, with NaN equal to itself. An
-/// integer never equals a float.
+/// integer never equals a float. JSON keeps an `f32`'s digits and not its width, so it equals the
+/// `f64` that is written the same: `0.1f32` equals `0.1`.
 #[derive(Clone, Copy)]
 pub struct Number(pub(crate) Width);
 
@@ -256,13 +257,11 @@ from_primitive! {
 
 impl PartialEq for Number {
     fn eq(&self, other: &Self) -> bool {
-        // JSON keeps an f32's digits and not its width, so 0.1f32 must equal 0.1.
-        let by_digits = |narrow: f32, wide: f64| narrow.to_string().parse() == Ok(wide);
         match (self.0, other.0) {
             (Width::F32(narrow), Width::F64(wide)) | (Width::F64(wide), Width::F32(narrow))
-                if f64::from(narrow) != wide && by_digits(narrow, wide) =>
+                if narrow.is_finite() =>
             {
-                return true;
+                return narrow.to_string().parse() == Ok(wide);
             }
             _ => {}
         }
@@ -274,6 +273,8 @@ impl PartialEq for Number {
         }
     }
 }
+
+impl Eq for Number {}
 
 impl Serialize for Number {
     #[inline]

@@ -249,17 +249,31 @@ impl<K: Into<Key>, V: Into<Value>> FromIterator<(K, V)> for Object {
     }
 }
 
+/// Adds entries as [`Object::push`] does.
+impl<K: Into<Key>, V: Into<Value>> Extend<(K, V)> for Object {
+    fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
+        self.0.extend(Self::from_iter(entries));
+    }
+}
+
 impl PartialEq for Object {
     fn eq(&self, other: &Self) -> bool {
         fn by_key(object: &Object) -> HashMap<String, &Value> {
             object.iter().map(|(key, value)| (key.to_string(), value)).collect()
         }
-        if self.keys().eq(other.keys()) {
-            return self.values().eq(other.values());
+        if !self.keys().eq(other.keys()) {
+            return by_key(self) == by_key(other);
         }
-        by_key(self) == by_key(other)
+        // An entry that differs does not count if a later one has its key.
+        let mut pairs =
+            self.0.iter().zip(other.values()).enumerate().filter(|(_, ((_, ours), theirs))| ours != *theirs);
+        let Some(first) = pairs.next() else { return true };
+        let last: HashMap<_, _> = self.keys().map(Key::to_string).zip(0..).collect();
+        [first].into_iter().chain(pairs).all(|(at, ((key, _), _))| last[&key.to_string()] != at)
     }
 }
+
+impl Eq for Object {}
 
 impl fmt::Debug for Object {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -79,19 +79,6 @@ impl Reader {
         self
     }
 
-    fn unexpected(&self) -> Unexpected<'_> {
-        match &self.value {
-            Value::Null => Unexpected::Other("null"),
-            Value::Bool(flag) => Unexpected::Bool(*flag),
-            Value::Number(number) => number.unexpected(),
-            Value::String(text) => Unexpected::Str(text),
-            Value::Bytes(bytes) => Unexpected::Bytes(bytes),
-            Value::Array(_) => Unexpected::Seq,
-            Value::Object(_) => Unexpected::Map,
-            Value::Some(_) => Unexpected::Option,
-        }
-    }
-
     #[inline]
     fn number<'de, V: Visitor<'de>>(
         self,
@@ -107,7 +94,7 @@ impl Reader {
         };
         match number {
             Some(number) => visit(number, visitor),
-            None => Err(de::Error::invalid_type(reader.unexpected(), &visitor)),
+            None => Err(de::Error::invalid_type(reader.value.unexpected(), &visitor)),
         }
     }
 
@@ -156,7 +143,7 @@ impl Reader {
 
     #[cold]
     fn mismatch(self, expected: &dyn de::Expected) -> Error {
-        de::Error::invalid_type(self.unexpected(), expected)
+        de::Error::invalid_type(self.value.unexpected(), expected)
     }
 
     fn into_items(self, expected: &dyn de::Expected) -> Result<Items> {
@@ -397,7 +384,7 @@ impl<'de> Deserializer<'de> for Reader {
                 }
                 entries.swap_remove(at)
             }
-            _ => return Err(de::Error::invalid_type(reader.unexpected(), &visitor)),
+            _ => return Err(de::Error::invalid_type(reader.value.unexpected(), &visitor)),
         };
         let context = context.inside()?;
         let _depth = context.publish();

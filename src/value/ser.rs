@@ -14,6 +14,18 @@ impl Serialize for Value {
     }
 }
 
+impl Serialize for Object {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Writing { value: &Value::Null, ids_are_live: false }.object(self, Some(self.len()), serializer)
+    }
+}
+
+impl Serialize for Key {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_value().serialize(serializer)
+    }
+}
+
 /// A value whose ids were given out by the running save.
 pub(crate) struct AsStored<'a>(pub &'a Value);
 

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use scylla_ser::{Settings, Value};
 
 use crate::resave;
-use crate::specimen::{self, Plain, World};
+use crate::specimen::{self, Camp, Plain, World};
 
 fn path(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests", "frozen", name].iter().collect()
@@ -57,6 +57,13 @@ fn graphs_load_with_their_identity() {
 }
 
 #[test]
+fn flattened_types_load_with_their_own_version() {
+    for name in ["camp.json", "camp.bin", "camp-v1.json"] {
+        assert_eq!(load::<Camp>(name, &Settings::default()), specimen::camp(), "{name}");
+    }
+}
+
+#[test]
 fn rare_tags_mean_what_their_json_says() {
     for name in ["rare-tags", "range-ends"] {
         let document: Value = load(&format!("{name}.bin"), &Settings::default());
@@ -71,8 +78,8 @@ fn changed_and_cut_files_are_refused_or_load_and_save_again() {
     let cases: [(Check, &[&str]); 6] = [
         (resave::binary_value, &["rare-tags.bin", "plain-compact.bin", "world.bin"]),
         (resave::binary_typed, &["plain.bin", "plain-compact.bin"]),
-        (resave::binary_graph, &["world.bin", "ring.bin"]),
-        (resave::json_envelopes, &["plain.json", "world.json", "world-v1.json"]),
+        (resave::binary_graph, &["world.bin", "ring.bin", "camp.bin"]),
+        (resave::json_envelopes, &["plain.json", "world.json", "world-v1.json", "camp-v1.json"]),
         (resave::container, &["plain.sav"]),
         (resave::token_readers, &["rare-tags.bin", "world.bin", "world.json"]),
     ];

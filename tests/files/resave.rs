@@ -6,7 +6,7 @@ use scylla_ser::{Error, ErrorKind, Format, Settings, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::specimen::{Plain, World};
+use super::specimen::{Camp, Plain, World};
 
 /// A load may leave a `Weak` to something that only an ignored field owned, and a `Value` keeps
 /// duplicate keys.
@@ -44,7 +44,7 @@ pub fn binary_typed(input: &[u8]) -> bool {
 }
 
 pub fn binary_graph(input: &[u8]) -> bool {
-    resaves::<World>(&binary(), input)
+    resaves::<World>(&binary(), input) | resaves::<Camp>(&binary(), input)
 }
 
 pub fn json_envelopes(input: &[u8]) -> bool {
@@ -52,6 +52,7 @@ pub fn json_envelopes(input: &[u8]) -> bool {
     resaves::<Value>(&json, input)
         | resaves::<Plain>(&json, input)
         | resaves::<World>(&json, input)
+        | resaves::<Camp>(&json, input)
         | dotnet.deserialize::<World>(input).is_ok()
 }
 

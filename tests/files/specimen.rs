@@ -135,3 +135,38 @@ pub fn world(size: usize) -> World {
         relics: vec![relic.clone(), relic],
     }
 }
+
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, with = |old| Self { wood: old.wood.wrapping_mul(10) })]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+pub struct Stock {
+    wood: u8,
+}
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+#[serde(untagged)]
+pub enum Guest {
+    Name(String),
+    Party(Box<Camp>),
+}
+
+/// Steps, flattening, serde's buffer and pointers in keys, each inside the others.
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, edit = |camp| _ = camp.rename("posts", "outposts"))]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+pub struct Camp {
+    outposts: Vec<Camp>,
+    guest: Option<Guest>,
+    signs: BTreeMap<Rc<str>, Option<Rc<Stock>>>,
+    #[serde(flatten)]
+    stock: Stock,
+}
+
+pub fn camp() -> Camp {
+    let small = |guest| Camp { outposts: vec![], guest, signs: BTreeMap::new(), stock: Stock { wood: 20 } };
+    Camp {
+        outposts: vec![small(Some(Guest::Name("Ada".into())))],
+        signs: [("north".into(), Some(Rc::new(Stock { wood: 30 })))].into(),
+        ..small(Some(Guest::Party(small(None).into())))
+    }
+}

@@ -176,6 +176,45 @@ fn copies_are_limited() {
 }
 
 #[test]
+fn a_copy_of_itself_meets_the_depth_limit_however_it_is_read_anew() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |_| ())]
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Edited {
+        parts: Vec<Edited>,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Buffered {
+        parts: Vec<Part>,
+    }
+    #[derive(Deserialize)]
+    #[serde(tag = "kind")]
+    #[expect(dead_code, reason = "it never loads")]
+    enum Part {
+        Whole { inner: Buffered },
+    }
+    on_small_stack(|| {
+        for text in
+            [r#"{"$id":1,"parts":[{"$ref":1}]}"#, r#"{"parts":{"$id":1,"$value":[{"parts":{"$ref":1}}]}}"#]
+        {
+            assert_limit(from_json::<Edited>(text), "max_depth");
+        }
+        let buffered = r#"{"$id":1,"parts":[{"kind":"Whole","inner":{"$ref":1}}]}"#;
+        assert_limit(from_json::<Buffered>(buffered), "max_depth");
+    });
+}
+
+#[test]
+fn a_value_of_ids_around_ids_saves_as_deep_as_it_loads() {
+    let loaded =
+        (1..300).filter_map(|ids| from_slice_tagged::<Value>(&[[28, 1].repeat(ids), vec![0]].concat()).ok());
+    assert_eq!(loaded.map(|value| binary().serialize(&value).unwrap()).count(), 95);
+}
+
+#[test]
 fn repeated_names_are_limited() {
     // A 1 KiB name, used `uses` times in all. The input is small, so it counts as 64 KiB.
     let names =

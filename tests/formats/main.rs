@@ -7,6 +7,7 @@ mod data_model;
 mod ecosystem;
 mod errors;
 mod json;
+mod layouts;
 mod limits;
 mod tokens;
 mod user_keys;

@@ -54,3 +54,27 @@ fn typed_values_go_through_it() {
     assert_eq!(value[0]["5"], Value::from(Some(None::<u8>)));
     assert_eq!(from_value::<(_, char, f32)>(value).unwrap(), typed);
 }
+
+#[test]
+fn equality_is_transitive() {
+    let numbers: [Value; 4] = [0.1f32.into(), 0.1f64.into(), f64::from(0.1f32).into(), f32::NAN.into()];
+    let objects = [r#"{"a":1,"a":2}"#, r#"{"a":0,"a":2}"#, r#"{"a":2}"#, r#"{"a":2,"a":1}"#];
+    let values: Vec<Value> =
+        objects.map(|text| scylla_ser::from_json(text).unwrap()).into_iter().chain(numbers).collect();
+    let first_equal: Vec<_> = values.iter().map(|a| values.iter().position(|b| a == b).unwrap()).collect();
+    assert_eq!(first_equal, [0, 0, 0, 3, 4, 4, 6, 7]);
+}
+
+#[test]
+fn the_parts_of_a_value_are_serde_types_too() {
+    use scylla_ser::value::{Key, Number, Object};
+    let mut object = Object::new();
+    object.extend([("$id", 1u8), ("hp", 2)]);
+    crate::common::round_trips(&(
+        object,
+        Number::from(u64::MAX),
+        Number::from(f64::INFINITY),
+        Key::from("hp"),
+    ));
+    assert!(scylla_ser::from_json::<Object>("[]").unwrap_err().message().contains("expected an object"));
+}

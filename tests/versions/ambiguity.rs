@@ -114,6 +114,37 @@ fn a_flattened_types_version_stays_its_own_as_the_parent_changes() {
 }
 
 #[test]
+fn a_parent_marked_later_leaves_the_version_of_a_type_flattened_at_any_depth() {
+    type Held = Axe;
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Hand {
+        #[serde(flatten)]
+        held: Held,
+    }
+    #[derive(Serialize)]
+    struct Unmarked {
+        level: u8,
+        #[serde(flatten)]
+        hand: Hand,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1, ..old })]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Elf {
+        level: u8,
+        #[serde(flatten)]
+        hand: Hand,
+    }
+
+    let (old, elf) =
+        (Unmarked { level: 1, hand: Hand { held: AXE } }, Elf { level: 2, hand: Hand { held: AXE } });
+    loads_as(&old, &elf);
+    round_trips(&elf);
+    assert_eq!(elf, serde_json::from_str(&serde_json::to_string(&old).unwrap()).unwrap());
+    assert_eq!(elf, from_json(r#"{"$version":2,"level":1,"edge":1,"weight":0,"$of":"Axe"}"#).unwrap());
+}
+
+#[test]
 fn an_edited_string_is_not_taken_for_a_quoted_key() {
     #[serializable(version = 2)]
     #[migration(from = 1, to = 2, edit = |_| ())]

@@ -1,0 +1,111 @@
+//! The binary format's records, whose layouts are found by fingerprint and read by position.
+
+use scylla_ser::binary::{Deserializer, Serializer};
+use scylla_ser::{ErrorKind, Value, from_slice_tagged, to_vec_tagged};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize};
+
+use crate::common::*;
+
+const NAMES: [&str; 11] = [
+    "",
+    "a",
+    "aa",
+    "aaa",
+    "aaaa",
+    "aaaaaaaaa",
+    "a_name_of_more_than_sixteen_bytes_1",
+    "a_name_of_more_than_sixteen_bytes_2",
+    "$$id",
+    "b",
+    "c",
+];
+
+/// A struct with any fields in any order, some skipped, and more of its kind inside.
+struct Any(&'static str, Vec<(&'static str, Option<Vec<Any>>)>);
+
+impl Serialize for Any {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct(self.0, self.1.len())?;
+        for (name, value) in &self.1 {
+            match value {
+                Some(value) => fields.serialize_field(name, value)?,
+                None => fields.skip_field(name)?,
+            }
+        }
+        fields.end()
+    }
+}
+
+fn any(random: &mut fastrand::Rng, depth: usize) -> Any {
+    let mut names = NAMES;
+    if random.u8(..4) == 0 {
+        random.shuffle(&mut names);
+    }
+    let fields = names[..random.usize(..=names.len())].iter().map(|&name| {
+        let inner = (0..random.usize(..=depth)).map(|_| any(random, depth - 1)).collect();
+        (name, (random.u8(..8) != 0).then_some(inner))
+    });
+    let fields = fields.collect();
+    Any(NAMES[random.usize(..2)], fields)
+}
+
+#[test]
+fn thousands_of_layouts_each_keep_their_names() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let structs: Vec<_> = (0..300).map(|_| any(&mut random, 2)).collect();
+    let loaded: Value = from_slice_tagged(&to_vec_tagged(&structs).unwrap()).unwrap();
+    assert!(scylla_ser::to_json(&loaded).unwrap() == scylla_ser::to_json(&structs).unwrap());
+}
+
+#[test]
+fn instances_of_a_generic_struct_share_a_layout() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Pair<T> {
+        left: T,
+        right: T,
+    }
+    let both = |n: u8| (Pair { left: n, right: 0 }, Pair { left: n.to_string(), right: String::new() });
+    round_trips(&(0..5).map(both).collect::<Vec<_>>());
+}
+
+#[test]
+fn two_old_fields_that_are_now_aliases_are_not_read_by_position() {
+    #[derive(Serialize)]
+    struct Old {
+        a: u8,
+        b: u8,
+        c: u8,
+    }
+    #[derive(Deserialize, Debug)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct New {
+        #[serde(alias = "a")]
+        b: u8,
+        c: u8,
+    }
+    let bytes = to_vec_tagged(&[1, 2, 3].map(|a| Old { a, b: 0, c: 0 })).unwrap();
+    let error = from_slice_tagged::<(Value, Value, New)>(&bytes).unwrap_err();
+    assert_error(&error, ErrorKind::Data, "[2]", &["duplicate field `b`"]);
+}
+
+#[test]
+fn one_serializer_writes_documents_that_each_stand_alone() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Clone)]
+    struct Point {
+        x: u8,
+    }
+    let (points, mut bytes) = (vec![Point { x: 1 }; 3], Vec::new());
+    let mut serializer = Serializer::new(&mut bytes);
+    points.serialize(&mut serializer).unwrap();
+    let too_deep = (0..70).fold(Value::Null, |inner, _| [inner].into());
+    assert_eq!((&points, too_deep).serialize(&mut serializer).unwrap_err().kind(), ErrorKind::Limit);
+    points.serialize(&mut serializer).unwrap();
+    assert_eq!(bytes, to_vec_tagged(&points).unwrap().repeat(2));
+
+    let mut deserializer = Deserializer::new(&bytes);
+    assert_eq!(Vec::<Point>::deserialize(&mut deserializer).unwrap(), points);
+    assert!(deserializer.end().is_err());
+    assert_eq!(Vec::<Point>::deserialize(&mut deserializer).unwrap(), points);
+    deserializer.end().unwrap();
+}
