@@ -4,19 +4,20 @@ use std::io::{Read, Write};
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use serde::de::{DeserializeOwned, DeserializeSeed, IgnoredAny};
+use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Serialize};
 
-use crate::binary::{self, BinarySource, Input};
+use crate::binary::{self, BinarySource};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::{self, Source, ValueSource};
 use crate::json::{self, JsonSource};
-use crate::limits::with_stack;
-use crate::migrate::{Report, marked_types};
+use crate::migrate::Report;
 use crate::options::{Format, Options};
 use crate::session::{self, Session};
 use crate::settings::Settings;
-use crate::value::{self, Context, Value};
+use crate::sniff::{explain_binary, explain_json};
+use crate::stack::with_stack;
+use crate::value::{self, AsStored, Context, Value};
 
 /// A second pass finds a fault's path or works around it. Only other threads make more necessary.
 const PASSES: usize = 5;
@@ -30,6 +31,12 @@ pub(crate) enum Document<'de> {
 
 impl Settings {
     /// Writes `value` in these settings' format.
+    ///
+    /// # Errors
+    ///
+    /// For what could not be loaded: [`ErrorKind::Limit`], [`Reference`](ErrorKind::Reference),
+    /// [`UnknownType`](ErrorKind::UnknownType) or [`Data`](ErrorKind::Data). Every other way to save has
+    /// these too.
     #[inline]
     pub fn serialize<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>> {
         let mut out = Vec::with_capacity(256);
@@ -90,6 +97,13 @@ impl Settings {
     }
 
     /// Reads a value in these settings' format. It may borrow from `bytes`.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Syntax`] for damaged input, [`Data`](ErrorKind::Data) if it does not fit `T`,
+    /// [`NewerVersion`](ErrorKind::NewerVersion) or [`Migration`](ErrorKind::Migration) if no steps lead to
+    /// `T`, and [`Reference`](ErrorKind::Reference), [`UnknownType`](ErrorKind::UnknownType) or
+    /// [`Limit`](ErrorKind::Limit). Every other way to load has these too.
     #[inline]
     pub fn deserialize<'de, T: Deserialize<'de>>(&self, bytes: &'de [u8]) -> Result<T> {
         self.deserialize_seed(PhantomData, bytes)
@@ -208,7 +222,11 @@ impl Settings {
     /// that leads outside it is an error even with `drop_outside_links`.
     pub fn to_value<T: Serialize + ?Sized>(&self, value: &T) -> Result<Value> {
         let _session = self.clone().format(Format::Binary).session();
-        let built = with_stack(self.options.max_depth, || value::build(value))?;
+        let built = with_stack(self.options.max_depth, || {
+            let built = value::build(value)?;
+            // Only a format counts levels as a save does.
+            binary::write(&mut Vec::new(), &AsStored(&built), &self.options).map(|()| built)
+        })?;
         if session::has_state() { graph::check_saved().map(|()| built) } else { Ok(built) }
     }
 
@@ -222,40 +240,6 @@ impl Settings {
             T::deserialize(Context::new().reader(document))
         });
         session.finish_load(read)
-    }
-
-    /// Call at start-up. Builds every table that the first save or load would, and lists what
-    /// would go wrong later: a name that two types share, or an old version with no path.
-    pub fn check_types(&self) -> std::result::Result<(), Vec<Error>> {
-        let mut problems = crate::poly::duplicate_names();
-        for pair in marked_types().windows(2).filter(|pair| pair[0].name() == pair[1].name()) {
-            if pair.iter().any(|info| info.alias().is_some()) {
-                let (name, first, second) = (pair[0].name(), pair[0].rust_name(), pair[1].rust_name());
-                let message = format!(
-                    "duplicate alias `{name}`: both {first} and {second} are stored under it; give each its own"
-                );
-                problems.push(Error::new(ErrorKind::UnknownType, message));
-            }
-        }
-        for &info in marked_types() {
-            problems.extend(
-                self.routes_of(info)
-                    .gaps(info.version())
-                    .map(|version| crate::migrate::unreachable_version(info, version.into())),
-            );
-        }
-        for added in self.added_steps() {
-            for (step, _) in
-                added.steps.iter().filter(|(step, _)| step.from >= step.to || step.to > added.info.version())
-            {
-                let (name, from, to) = (added.info.name(), step.from, step.to);
-                let message = format!(
-                    "the step added to {name} from version {from} to {to} can never run; it must lead forward, at most to the current version"
-                );
-                problems.push(Error::new(ErrorKind::Migration, message));
-            }
-        }
-        if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
 }
 
@@ -291,68 +275,4 @@ pub(crate) fn read_binary<'de, S: DeserializeSeed<'de>>(
     let read = with_stack(options.max_depth, || seed.deserialize(&mut deserializer));
     read.and_then(|value| deserializer.end().map(|()| value))
         .map_err(|error| explain_binary(error.at_offset(0), bytes))
-}
-
-/// Whether `bytes` are exactly one binary value.
-fn is_binary_document(bytes: &[u8]) -> bool {
-    let mut input = Input::new(bytes);
-    input.skip().is_ok() && input.peek().is_none()
-}
-
-/// Whether a file with no container is to be read as binary.
-pub(crate) fn is_binary_file(bytes: &[u8]) -> bool {
-    // A few short texts are binary values too: the first byte of a byte-order mark opens a string.
-    let is_short_json = || {
-        bytes.len() <= 32
-            && json::decode(bytes).is_ok_and(|text| {
-                matches!(text.trim(), "{" | "[") || serde_json::from_str::<IgnoredAny>(&text).is_ok()
-            })
-    };
-    // Damaged binary should get a binary error.
-    let has_controls = || {
-        encoding_rs::Encoding::for_bom(bytes).is_none()
-            && !matches!(bytes.trim_ascii_start(), [b'{' | b'[', ..])
-            && bytes.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
-    };
-    if is_binary_document(bytes) { !is_short_json() } else { has_controls() }
-}
-
-const IS_CONTAINER: &str =
-    "this is a save file's container, not a bare document; read it with load or Settings::unpack";
-
-#[cold]
-fn explain_json(error: Error, bytes: &[u8]) -> Error {
-    match bytes {
-        _ if error.kind() != ErrorKind::Syntax => error,
-        _ if crate::file::is_container(bytes) => error.reworded(ErrorKind::Syntax, IS_CONTAINER),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            error.with_hint("it is UTF-16, which load and deserialize_from can read")
-        }
-        // One letter is a small integer too, but far more likely a slip.
-        _ if is_binary_document(bytes) && !bytes.iter().all(u8::is_ascii_graphic) => error.reworded(
-            ErrorKind::Syntax,
-            "this is tagged binary, not JSON; read it with from_slice_tagged or Format::Binary",
-        ),
-        _ => error,
-    }
-}
-
-#[cold]
-fn explain_binary(error: Error, bytes: &[u8]) -> Error {
-    let is_json = || {
-        json::decode(bytes).is_ok_and(|text| {
-            serde_json::from_str::<IgnoredAny>(&text).is_ok()
-                || text.trim_start().starts_with(['{', '[']) && text.len() > 1
-        })
-    };
-    if crate::file::is_container(bytes) {
-        error.reworded(ErrorKind::Syntax, IS_CONTAINER)
-    } else if !is_binary_document(bytes) && is_json() {
-        error.reworded(
-            ErrorKind::Syntax,
-            "this is JSON text, not tagged binary; read it with from_json or Format::Json",
-        )
-    } else {
-        error
-    }
 }

@@ -39,6 +39,7 @@ pub enum ErrorKind {
 
 /// A place in the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Position {
     /// In JSON text.
     Text {
@@ -96,6 +97,12 @@ impl Error {
         self.0.io.as_ref().map(|error| error.kind())
     }
 
+    /// An error of kind [`ErrorKind::Data`], as a custom serializer may need to return.
+    #[cold]
+    pub fn custom(message: impl Display) -> Self {
+        Self::from_text(message)
+    }
+
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self(Box::new(Detail {
@@ -116,6 +123,17 @@ impl Error {
     #[cold]
     pub(crate) fn data(message: impl Display) -> Self {
         Self::new(ErrorKind::Data, message)
+    }
+
+    /// A visitor stopped after `read` elements of a longer sequence.
+    #[cold]
+    pub(crate) fn too_many_elements(read: usize) -> Self {
+        Self::data(format_args!("invalid length: more than the {read} elements that the type takes"))
+    }
+
+    #[cold]
+    pub(crate) fn too_many_entries() -> Self {
+        Self::data("invalid length: more entries than the type takes")
     }
 
     #[cold]
@@ -162,6 +180,14 @@ impl Error {
     #[cold]
     pub(crate) fn at_offset(self, offset: usize) -> Self {
         self.at(|| Position::Offset(offset))
+    }
+
+    /// For an error from a document that begins at offset `start` of a longer input.
+    #[cold]
+    pub(crate) fn offset_by(mut self, start: usize) -> Self {
+        let within = if let Some(Position::Offset(offset)) = self.0.position { offset } else { 0 };
+        self.0.position = Some(Position::Offset(start + within));
+        self
     }
 
     /// For errors from a piece of text whose positions mean nothing to the user.
@@ -252,6 +278,12 @@ impl Display for Detail {
 impl std::error::Error for Detail {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         self.io.as_deref().map(|error| error as _)
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::new(error.io_kind().unwrap_or(io::ErrorKind::InvalidData), error)
     }
 }
 

@@ -8,6 +8,7 @@ extern crate self as scylla_ser;
 
 pub mod binary;
 mod calls;
+mod check;
 mod compound;
 pub mod custom;
 mod envelope;
@@ -31,6 +32,8 @@ pub mod poly;
 mod registry;
 mod session;
 mod settings;
+mod sniff;
+mod stack;
 mod text_key;
 pub mod tokens;
 pub mod value;

@@ -21,7 +21,7 @@ pub struct Peek<T = ()> {
     /// The root's `$type`, if it has one.
     pub type_name: Option<String>,
     /// The root's version. Data with none is version 1.
-    pub version: u64,
+    pub version: u32,
     /// The fields that were asked for, as they are stored.
     pub fields: T,
 }
@@ -84,9 +84,11 @@ impl<'de, T: DeserializeOwned> Resume<'de> for Root<'_, T> {
             return follow(root, self);
         }
         header.check(&[Marker::Type, Marker::Version]).map_err(Error::into_de)?;
+        let version = u32::try_from(header.version.unwrap_or(1))
+            .map_err(|_| Error::data("invalid `$version`: it has more than 32 bits").into_de())?;
         let mut fields = None;
         let stopped = enter(root, Layer::Type, Body(&mut fields, header.is_typed()));
-        let (type_name, version) = (header.type_name.map(Into::into), header.version.unwrap_or(1));
+        let type_name = header.type_name.map(Into::into);
         *self.0 = fields.map(|fields| Peek { type_name, version, fields });
         stopped
     }

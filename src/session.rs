@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
+use crate::binary::{Errand, Lent};
 use crate::envelope::Header;
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
@@ -15,8 +16,8 @@ use crate::graph::{Loader, Saver};
 use crate::limits::Depth;
 use crate::migrate::{Journal, Missing, OldType, TypeInfo};
 use crate::options::Options;
-use crate::poly::object::Direct;
 use crate::poly::table::TraitTable;
+use crate::stack::with_stack;
 use crate::value::Value;
 
 /// What pointers do when they are serialized.
@@ -87,9 +88,9 @@ pub(crate) struct State {
     /// A reader's answer to a request for its whole value, and whether that is a map key.
     pub captured: (Value, bool),
     /// A trait object's read from binary, on its way to the format and back.
-    pub direct: Option<Direct>,
+    pub errand: Option<Errand>,
     /// The binary writer, likewise.
-    pub lent: Option<crate::binary::Lent>,
+    pub lent: Option<Lent>,
     /// The fields that old types have been found to lack, with their zeros.
     pub zeros: Vec<(OldType, &'static str, Value)>,
     /// The `$version` met among the keys of a struct with flattened fields.
@@ -247,8 +248,8 @@ pub(crate) fn ensure<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-/// The owner of one call's state. Dropping it brings back the enclosing call's.
-pub(crate) struct Session {
+/// What one call keeps in the thread-local.
+struct Frame {
     options: Options,
     mode: Mode,
     enclosing: u16,
@@ -257,27 +258,54 @@ pub(crate) struct Session {
     state: Option<Box<State>>,
 }
 
+impl Frame {
+    #[inline]
+    fn new(options: Options, mode: Mode) -> Self {
+        Self { options, mode, enclosing: 0, level: 0, copy_depth: None, state: None }
+    }
+
+    /// Changes places with the running call's.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn swap(&mut self) {
+        current(|current| {
+            self.options = current.options.replace(self.options);
+            self.mode = current.mode.replace(self.mode);
+            self.enclosing = current.enclosing.replace(self.enclosing);
+            self.level = current.level.replace(self.level);
+            self.copy_depth = current.copy_depth.replace(self.copy_depth);
+            self.state = current.state.replace(self.state.take());
+        });
+    }
+
+    #[inline]
+    fn tracking(options: Options, extensions: &Option<Arc<Extensions>>) -> Self {
+        let mut frame = Self::new(options, Mode::Tracking);
+        if extensions.is_some() {
+            frame.state.insert(new_state()).extensions.clone_from(extensions);
+        }
+        frame
+    }
+}
+
+/// The owner of one call's state. Dropping it brings back the enclosing call's.
+pub(crate) struct Session(Frame);
+
 impl Session {
     #[inline]
+    fn of(mut frame: Frame) -> Self {
+        frame.swap();
+        Self(frame)
+    }
+
+    #[inline]
     pub fn open(options: Options, mode: Mode) -> Self {
-        current(|current| Self {
-            options: current.options.replace(options),
-            mode: current.mode.replace(mode),
-            enclosing: current.enclosing.replace(0),
-            level: current.level.replace(0),
-            copy_depth: current.copy_depth.take(),
-            state: current.state.take(),
-        })
+        Self::of(Frame::new(options, mode))
     }
 
     /// Opens the session of a call that keeps identity.
     #[inline]
     pub fn start(options: Options, extensions: &Option<Arc<Extensions>>) -> Self {
-        let session = Self::open(options, Mode::Tracking);
-        if let Some(extensions) = extensions {
-            state(|state| state.extensions = Some(Arc::clone(extensions)));
-        }
-        session
+        Self::of(Frame::tracking(options, extensions))
     }
 
     /// Turns a result into a failure if a fatal error was swallowed on its way out.
@@ -307,16 +335,32 @@ impl Session {
 }
 
 impl Drop for Session {
+    /// The call's state drops afterwards, since it holds the user's values, whose `Drop` may start a call.
     #[inline]
     fn drop(&mut self) {
-        // Dropped last, since it holds the user's values and their `Drop` may start a call.
-        let _finished = current(|current| {
-            current.options.set(self.options);
-            current.mode.set(self.mode);
-            current.enclosing.set(self.enclosing);
-            current.level.set(self.level);
-            current.copy_depth.set(self.copy_depth);
-            current.state.replace(self.state.take())
-        });
+        self.0.swap();
+    }
+}
+
+/// A session that runs only now and then, so that the user may do anything in between.
+pub(crate) struct Paused(Frame);
+
+impl Paused {
+    /// As [`Session::start`].
+    pub fn new(options: Options, extensions: &Option<Arc<Extensions>>) -> Self {
+        Self(Frame::tracking(options, extensions))
+    }
+
+    pub fn run<R>(&mut self, work: impl FnOnce() -> R) -> R {
+        struct Running<'a>(&'a mut Frame);
+        impl Drop for Running<'_> {
+            fn drop(&mut self) {
+                self.0.swap();
+            }
+        }
+        let max_depth = self.0.options.max_depth;
+        self.0.swap();
+        let _running = Running(&mut self.0);
+        with_stack(max_depth, work)
     }
 }

@@ -75,7 +75,7 @@ macro_rules! numbers {
 macro_rules! from_json_text {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
         fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value> {
-            skip_if_foreign_only!(V);
+            skip_if_foreign_only!(self, visitor: V);
             match self.reader() {
                 Ok(reader) => reader.$method($($argument,)* visitor),
                 Err(error) if error.kind() == crate::ErrorKind::Syntax => self.deserialize_any(visitor),
@@ -90,7 +90,7 @@ impl<'de> Deserializer<'de> for TextKey<'_, 'de> {
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        skip_if_foreign_only!(V);
+        skip_if_foreign_only!(self, visitor: V);
         match self.borrowed {
             Some(text) => visitor.visit_borrowed_str(text),
             None => visitor.visit_str(self.text),

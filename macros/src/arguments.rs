@@ -28,7 +28,7 @@ pub struct Arguments {
     pub steps: Vec<Step>,
 }
 
-fn set<T>(slot: &mut Option<T>, meta: &ParseNestedMeta, value: T) -> Result<()> {
+pub fn set<T>(slot: &mut Option<T>, meta: &ParseNestedMeta, value: T) -> Result<()> {
     slot.replace(value).map_or(Ok(()), |_| Err(meta.error("this argument is given twice")))
 }
 
@@ -62,8 +62,6 @@ impl Arguments {
         for attribute in attributes {
             if attribute.path().is_ident("migration") {
                 steps.push(Step::parse(attribute)?);
-            } else if attribute.path().is_ident("scylla") {
-                return Err(Error::new_spanned(attribute, "#[scylla(required)] goes on a field"));
             } else if attribute.path().is_ident("scylla_type") {
                 attribute.parse_nested_meta(|meta| {
                     match meta.path.require_ident()?.to_string().as_str() {
@@ -148,6 +146,12 @@ impl Step {
         };
         Ok(Self { from, to, kind, function, span })
     }
+}
+
+/// Refuses `#[name]` where it would do nothing.
+pub fn refuse_misplaced(attributes: &[Attribute], name: &str, message: &str) -> Result<()> {
+    let misplaced = attributes.iter().find(|attribute| attribute.path().is_ident(name));
+    misplaced.map_or(Ok(()), |attribute| Err(Error::new_spanned(attribute, message)))
 }
 
 /// Whether a field has `#[scylla(required)]`.

@@ -18,6 +18,8 @@ use proc_macro::TokenStream;
 
 use model::Model;
 
+const NOT_A_TYPE: &str = "#[serializable] goes on a struct or an enum";
+
 fn finish(expanded: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
     expanded.unwrap_or_else(syn::Error::into_compile_error).into()
 }
@@ -25,7 +27,8 @@ fn finish(expanded: syn::Result<proc_macro2::TokenStream>) -> TokenStream {
 /// Gives a serde type a version, migrations, and pointer fields that keep their identity.
 #[proc_macro_attribute]
 pub fn serializable(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    finish(syn::parse(item).map(|item| attribute::expand(arguments.into(), item)))
+    let item = syn::parse(item).map_err(|error| syn::Error::new(error.span(), NOT_A_TYPE));
+    finish(item.map(|item| attribute::expand(arguments.into(), item)))
 }
 
 /// Lets the `dyn` type of a trait be saved and loaded. Goes on the trait and on each `impl`.

@@ -36,10 +36,10 @@ impl<'a> Model<'a> {
             &Ident::new(SERDE_PRIVATE, Span::call_site()),
         );
         errors.check()?;
-        let serde = serde
-            .ok_or_else(|| Error::new_spanned(&input.ident, "#[serializable] goes on a struct or an enum"))?;
+        let serde = serde.ok_or_else(|| Error::new_spanned(&input.ident, crate::NOT_A_TYPE))?;
         let model =
             Model { serde, arguments: Arguments::parse(&input.attrs)?, private: registration::private() };
+        model.check_placement()?;
         model.check()?;
         let expanded = expand(&model);
         let private = &model.private;
@@ -52,6 +52,25 @@ impl<'a> Model<'a> {
                 #expanded
             };
         })
+    }
+
+    fn check_placement(&self) -> Result<()> {
+        let variants = match &self.serde.data {
+            Data::Enum(variants) => &variants[..],
+            Data::Struct(..) => &[],
+        };
+        let variants = || variants.iter().map(|variant| &variant.original.attrs);
+        for attributes in variants().chain([&self.serde.original.attrs]) {
+            arguments::refuse_misplaced(attributes, "scylla", "#[scylla(required)] goes on a field")?;
+        }
+        for attributes in variants().chain(self.serde.data.all_fields().map(|field| &field.original.attrs)) {
+            arguments::refuse_misplaced(
+                attributes,
+                "migration",
+                "#[migration] goes on the type, below #[serializable]",
+            )?;
+        }
+        Ok(())
     }
 
     fn check(&self) -> Result<()> {

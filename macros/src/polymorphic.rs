@@ -101,13 +101,14 @@ fn on_trait(mut item: ItemTrait) -> Result<(TokenStream, TokenStream)> {
 }
 
 fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<TokenStream> {
-    let (mut name, mut old_names) = (None, Vec::new());
+    let (mut name, mut old_names) = (None, None);
     let parser = syn::meta::parser(|meta| match meta.path.require_ident()?.to_string().as_str() {
-        "name" => arguments::name(&meta).map(|given| name = Some(given)),
-        "old_names" => arguments::names(&meta).map(|given| old_names = given),
+        "name" => arguments::set(&mut name, &meta, arguments::name(&meta)?),
+        "old_names" => arguments::set(&mut old_names, &meta, arguments::names(&meta)?),
         _ => Err(meta.error("expected `name = \"Name\"` or `old_names = [\"Name\"]`")),
     });
     parser.parse2(arguments)?;
+    let old_names = old_names.unwrap_or_default();
     let Some((object, _)) = item.trait_.clone() else {
         return Err(Error::new_spanned(&item.self_ty, "#[polymorphic] goes on `impl Trait for Type`"));
     };

@@ -11,11 +11,6 @@ use crate::envelope::skip_if_foreign_only;
 use crate::error::{Error, Result};
 use crate::value::Number;
 
-#[cold]
-fn too_long(read: usize) -> Error {
-    Error::data(format_args!("invalid length: more than the {read} elements that the type takes"))
-}
-
 /// The values of a counted array, or the fields of a record read by position.
 pub(super) struct Exact<'a, 'de> {
     de: &'a mut Reader<'de>,
@@ -32,7 +27,7 @@ impl<'a, 'de> Exact<'a, 'de> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end(self) -> Result<()> {
-        if self.read == self.len { Ok(()) } else { Err(too_long(self.read)) }
+        if self.read == self.len { Ok(()) } else { Err(Error::too_many_elements(self.read)) }
     }
 }
 
@@ -135,7 +130,7 @@ impl<'de> Run<'de> {
         let mut run =
             Self { element, width: tag::width(element).unwrap_or(8), rest: bytes, all: bytes, offset };
         let value = visitor.visit_seq(&mut run)?;
-        if run.rest.is_empty() { Ok(value) } else { Err(too_long(run.taken() / run.width)) }
+        if run.rest.is_empty() { Ok(value) } else { Err(Error::too_many_elements(run.taken() / run.width)) }
     }
 
     fn taken(&self) -> usize {
@@ -191,6 +186,7 @@ macro_rules! elements {
 macro_rules! not_a_number {
     ($($method:ident($($argument:ty),*))*) => {$(
         fn $method<V: Visitor<'de>>(self, $(_: $argument,)* visitor: V) -> Result<V::Value> {
+            skip_if_foreign_only!(self, visitor: V);
             Err(Token::Number(number_from(self.tag, self.bytes)).mismatch(&visitor))
         }
     )*};
@@ -200,7 +196,7 @@ impl<'de> de::Deserializer<'de> for Element<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        skip_if_foreign_only!(V);
+        skip_if_foreign_only!(self, visitor: V);
         number_from(self.tag, self.bytes).visit(visitor)
     }
 

@@ -6,10 +6,10 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, Expected, Unexpected, Visitor};
 
 use super::access::{Exact, Items, Run, Variant};
+use super::detour::Detour;
 use super::entries::{Entries, Prefixed};
 use super::input::{Input, Token, decimal_text};
 use super::lookahead::Keys;
-use super::markers::Detour;
 use super::tag;
 use crate::envelope::protocol::Request;
 use crate::envelope::{Layer, Plain, Strip, skip_if_foreign_only};
@@ -28,6 +28,8 @@ pub struct Reader<'de> {
     pub(super) entered: Option<(usize, Layer)>,
     pub(super) index: Option<Box<Index>>,
     pub(super) source_shared: bool,
+    /// The input may go on with other documents.
+    pub(super) may_be_followed: bool,
     pub(super) reporting: bool,
     dotnet: bool,
 }
@@ -70,6 +72,7 @@ impl<'de> Reader<'de> {
             entered: None,
             index: None,
             source_shared: false,
+            may_be_followed: false,
             reporting: options.reporting,
             dotnet: options.dotnet,
         }
@@ -318,7 +321,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        skip_if_foreign_only!(V);
+        skip_if_foreign_only!(self, visitor: V);
         if self.input.at_named_some() {
             return self.named_some(visitor);
         }
@@ -495,7 +498,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        skip_if_foreign_only!(V);
+        skip_if_foreign_only!(self, visitor: V);
         if !self.input.eat_layout(typeid::of::<V>()) {
             return self.other_struct(name, fields, visitor);
         }

@@ -1,12 +1,16 @@
-//! Writing a trait object's data without erased-serde.
+//! Writing and reading a trait object's data without erased-serde.
 //!
-//! Generic code cannot name the serializer that it was given, so the writer travels to the object
-//! through the session, and a blank one stands in its place meanwhile.
+//! Generic code cannot name the format that it was given, so the two meet through the session. The
+//! writer travels to the object, and a blank one stands in its place meanwhile. To the reader, the
+//! object's type sends a function.
 
+use std::any::Any;
 use std::mem::swap;
 
-use serde::{Serialize, Serializer};
+use serde::de::{self, IgnoredAny};
+use serde::{Deserializer, Serialize, Serializer};
 
+use super::de::Reader;
 use super::ser::Writer;
 use crate::envelope::{probe_as_is, protocol};
 use crate::error::Result;
@@ -82,4 +86,38 @@ fn receive(writer: &mut Writer) -> Result<()> {
     let written = std::mem::replace(&mut lent.1, Ok(()));
     put(lent);
     written
+}
+
+/// Reads a payload that is stored at a version.
+type Read = fn(u64, &mut Reader<'_>) -> Result<Box<dyn Any>>;
+
+/// A read on its way to the reader or back.
+pub(crate) enum Errand {
+    Asked(Read, u64),
+    Done(Box<dyn Any>),
+}
+
+/// Has `reader`, which must be the binary format's, call `read`.
+#[inline]
+pub(crate) fn read_with<'de, D: Deserializer<'de>>(
+    read: Read,
+    version: u64,
+    reader: D,
+) -> Result<Box<dyn Any>, D::Error> {
+    session::state(|state| state.errand = Some(Errand::Asked(read, version)));
+    reader.deserialize_newtype_struct(protocol::DIRECT, IgnoredAny)?;
+    match session::state(|state| state.errand.take()) {
+        Some(Errand::Done(loaded)) => Ok(loaded),
+        _ => Err(de::Error::custom("a trait object was not read")),
+    }
+}
+
+/// The reader's answer to [`protocol::DIRECT`].
+#[inline]
+pub(super) fn read(reader: &mut Reader<'_>) -> Result<()> {
+    if let Some(Errand::Asked(read, version)) = session::state(|state| state.errand.take()) {
+        let loaded = read(version, reader)?;
+        session::state(|state| state.errand = Some(Errand::Done(loaded)));
+    }
+    Ok(())
 }

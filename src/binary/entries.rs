@@ -7,9 +7,9 @@ use serde::de::value::{BorrowedStrDeserializer, U64Deserializer};
 use serde::de::{self, DeserializeSeed, Expected, MapAccess, Visitor};
 
 use super::de::Reader;
+use super::detour::Detour;
 use super::input::Token;
 use super::lookahead::Keys;
-use super::markers::Detour;
 use crate::envelope::{Marker, Plain, Reserved, Strip};
 use crate::error::{Error, Result};
 use crate::migrate;
@@ -144,8 +144,8 @@ impl<'a, 'de> Entries<'a, 'de> {
     #[cold]
     fn reserved(&mut self, stored: &'de str, reserved: Reserved) -> Result<Option<&'de str>> {
         let number = match self.de.input.peek_token()? {
-            Token::Number(number) => number.as_u64(),
-            Token::Text(text) => text.parse().ok(),
+            Token::Number(number) => Strip::whole_number(Some(number), None),
+            Token::Text(text) => Strip::whole_number(None, Some(text)),
             _ => None,
         };
         if reserved.dollars == 1 && !self.strip.shields(reserved.marker) {
@@ -191,7 +191,7 @@ impl<'a, 'de> Entries<'a, 'de> {
     #[inline]
     pub fn check_end(&mut self) -> Result<()> {
         if !self.plain.is_empty() || (!self.keys.is_empty() && self.next()?.is_some()) {
-            return Err(Error::data("invalid length: more entries than the type takes"));
+            return Err(Error::too_many_entries());
         }
         self.de.depth.check()
     }
@@ -236,14 +236,15 @@ impl<'de> MapAccess<'de> for &mut Entries<'_, 'de> {
         let start = self.de.offset();
         let next = match self.ordinary_key() {
             Some(key) => Ok(Some(Some(key))),
-            None if self.keys.eat_end(&mut self.de.input) => {
-                self.expected = &[];
-                return Ok(None);
-            }
+            None if self.keys.eat_end(&mut self.de.input) => Ok(None),
             None => self.next(),
         };
         let key = match next {
-            Ok(None) => return Ok(None),
+            Ok(None) => {
+                self.expected = &[];
+                self.strip.end();
+                return Ok(None);
+            }
             Ok(Some(Some(text))) => seed.deserialize(TextKey::borrowed(text)),
             // A derived struct would take a number for the index of a field.
             Ok(Some(None)) if self.strip.fields.is_some() => {
@@ -335,7 +336,7 @@ impl<'a, 'de> Prefixed<'a, 'de> {
         let mut prefixed = Self { markers, shown: None, payload, fields: Entries::new(de, keys, strip) };
         let value = visitor.visit_map(&mut prefixed)?;
         if prefixed.payload.is_some() {
-            return Err(Error::data("invalid length: more entries than the type takes"));
+            return Err(Error::too_many_entries());
         }
         prefixed.fields.check_end().map(|()| value)
     }

@@ -88,6 +88,8 @@ pub(crate) struct Input<'de> {
     pub(super) whole: &'de [u8],
     pub(super) layouts: Vec<Layout>,
     pub(crate) fields: Vec<&'de str>,
+    /// Each layout numbered 0, by its offset, and where its names are. Reading one again adds none.
+    unnumbered: Vec<(usize, usize)>,
     pub(super) names: Vec<&'de str>,
     pub(super) stamps: Vec<(StoredStamp<'de>, StampOwner)>,
 }
@@ -156,6 +158,7 @@ impl<'de> Input<'de> {
             whole: bytes,
             layouts: Vec::new(),
             fields: Vec::new(),
+            unnumbered: Vec::new(),
             names: Vec::new(),
             stamps: Vec::new(),
         }
@@ -282,7 +285,7 @@ impl<'de> Input<'de> {
     /// Layouts are numbered as their records end, so an outer one comes out of order.
     #[cold]
     fn define_record(&mut self) -> Result<Token<'de>> {
-        let (number, first) = (self.index()?, self.fields.len());
+        let (start, number, mut first) = (self.offset(), self.index()?, self.fields.len());
         if number > tag::MAX_TABLE {
             return Err(Error::syntax(format_args!("layout number {number} is too large")));
         }
@@ -301,15 +304,19 @@ impl<'de> Input<'de> {
                 return Err(Error::syntax(format_args!("layout {number} is defined twice, differently")));
             }
         } else {
-            let weight = self.fields[first..].iter().map(|name| name.len()).sum();
-            let has_dollars = self.fields[first..].iter().any(|name| name.starts_with('$'));
-            *layout = Layout {
-                defined: true,
-                has_dollars,
-                weight,
-                fields: first..self.fields.len(),
-                ..Layout::default()
-            };
+            let mut end = self.fields.len();
+            if number == 0 {
+                match self.unnumbered.binary_search_by_key(&start, |(offset, _)| *offset) {
+                    Ok(known) => {
+                        self.fields.truncate(first);
+                        (first, end) = (self.unnumbered[known].1, self.unnumbered[known].1 + end - first);
+                    }
+                    Err(at) => self.unnumbered.insert(at, (start, first)),
+                }
+            }
+            let weight = self.fields[first..end].iter().map(|name| name.len()).sum();
+            let has_dollars = self.fields[first..end].iter().any(|name| name.starts_with('$'));
+            *layout = Layout { defined: true, has_dollars, weight, fields: first..end, ..Layout::default() };
         }
         Ok(Token::Record { layout: number, fields: layout.fields.clone() })
     }

@@ -7,24 +7,18 @@ use serde::de::value::{BorrowedStrDeserializer, U64Deserializer};
 use serde::de::{DeserializeSeed, MapAccess, Visitor};
 
 use super::de::{Inside, Reader};
-use super::input::{StampOwner, StoredStamp, Token};
+use super::detour::Detour;
+use super::input::{Input, StampOwner, StoredStamp, Token};
 use super::lookahead::{self, Keys};
 use super::source::BinarySource;
-use super::tag;
+use super::{direct, tag};
 use crate::envelope::protocol::{self, Request};
-use crate::envelope::{Header, Id, Layer, Marker, Plain, Stamp, Strip, Want};
+use crate::envelope::{Header, Id, Layer, Marker, Stamp, Strip, Want};
 use crate::error::{Error, Result};
+use crate::graph;
 use crate::index::Index;
 use crate::limits::Depth;
 use crate::session::{self, Place};
-use crate::{graph, poly};
-
-/// How to come back from reading data that lies elsewhere or under markers.
-#[derive(Clone, Copy)]
-pub(super) struct Detour {
-    depth: Depth,
-    resume_at: Option<usize>,
-}
 
 /// What is left to do once the value that a request led to has been read.
 struct WayOut {
@@ -64,11 +58,17 @@ impl<'de> Reader<'de> {
     #[inline]
     pub(super) fn share_source(&mut self) {
         if !std::mem::replace(&mut self.source_shared, true) {
-            graph::offer_source(|| Rc::new(BinarySource::new(self.input.whole)));
+            graph::offer_source(|| Rc::new(BinarySource::new(self.document())));
         }
     }
 
-    fn index(&mut self) -> Result<&Index> {
+    fn document(&self) -> &'de [u8] {
+        let mut input = Input::new(self.input.whole);
+        let ends_early = self.may_be_followed && input.skip().is_ok();
+        if ends_early { &input.whole[..input.offset()] } else { input.whole }
+    }
+
+    pub(super) fn index(&mut self) -> Result<&Index> {
         let index = match self.index.take() {
             Some(index) => index,
             None => {
@@ -90,7 +90,7 @@ impl<'de> Reader<'de> {
     }
 
     /// The next value's markers, in whichever way they are stored.
-    fn header(&mut self, want: Want) -> Result<Header> {
+    pub(super) fn header(&mut self, want: Want) -> Result<Header> {
         let start = self.input.rest;
         let mut header = Header::default();
         let mut token = self.input.peek_token()?;
@@ -262,7 +262,7 @@ impl<'de> Reader<'de> {
                 read
             }
             Request::Direct => {
-                poly::object::read_direct(self)?;
+                direct::read(self)?;
                 visitor.visit_unit()
             }
             Request::Level | Request::Scope => {
@@ -358,76 +358,5 @@ impl<'de> Reader<'de> {
         let read = visitor.visit_some(&mut *self);
         self.go_out(way_out, read.is_ok())?;
         read
-    }
-
-    /// Goes to the data that a type with no envelope should see: past prefixes, under `$value`,
-    /// or at the definition that a reference names.
-    #[inline(never)]
-    pub(super) fn detour(&mut self, how: Plain, fields: &[&str]) -> Result<Detour> {
-        let mut detour = self.here();
-        loop {
-            let start = self.input.offset();
-            let target = match self.input.token()? {
-                Token::Id(_) => {
-                    self.depth.enter_pointee()?;
-                    continue;
-                }
-                Token::Stamp(_) => continue,
-                Token::Ref(id) => Some(self.definition(&Id::Number(id))?),
-                Token::Map(_) | Token::Record { .. } => self.named_target(start, how, fields)?,
-                _ => None,
-            };
-            self.input.seek(start);
-            let Some(target) = target else { return Ok(detour) };
-            if detour.resume_at.is_none() {
-                self.input.skip()?;
-                detour.resume_at = Some(self.input.offset());
-            }
-            self.depth.wrap()?;
-            self.input.seek(target);
-        }
-    }
-
-    fn follow(&mut self) -> Result<Detour> {
-        let header = self.header(Want::Version)?;
-        self.input.skip()?;
-        let detour = Detour { depth: self.depth, resume_at: Some(self.input.offset()) };
-        let target = self.definition(header.followed()?)?;
-        self.input.seek(target);
-        self.depth.wrap().map(|()| detour)
-    }
-
-    /// The offset of the definition of `id`, charged as a copy.
-    fn definition(&mut self, id: &Id) -> Result<usize> {
-        let target = self.index()?.definition(id)?.ok_or_else(|| id.undefined())?;
-        self.input.seek(target);
-        self.input.skip()?;
-        self.expansion.spend(self.input.offset() - target)?;
-        Ok(target)
-    }
-
-    fn named_target(&mut self, start: usize, how: Plain, fields: &[&str]) -> Result<Option<usize>> {
-        self.input.seek(start);
-        let mut header = Header::default();
-        lookahead::leading(&mut self.input, &mut header)?;
-        let header = self.strip_at(start).remaining(header);
-        match header.copied(how, fields) {
-            Some(id) if id.is_numeric() => self.definition(id).map(Some),
-            _ => Ok(header.unwrapped(how, fields).then(|| self.input.offset())),
-        }
-    }
-
-    /// The way back when no detour is made.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn here(&self) -> Detour {
-        Detour { depth: self.depth, resume_at: None }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn come_back(&mut self, detour: Detour) {
-        self.depth = detour.depth;
-        if let Some(offset) = detour.resume_at {
-            self.input.seek(offset);
-        }
     }
 }

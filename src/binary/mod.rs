@@ -20,6 +20,7 @@
 mod access;
 mod compounds;
 mod de;
+mod detour;
 mod direct;
 mod entries;
 mod input;
@@ -35,7 +36,7 @@ mod tables;
 pub(crate) mod tag;
 
 pub(crate) use de::Reader;
-pub(crate) use direct::{Direct, Lent, Object};
+pub(crate) use direct::{Direct, Errand, Lent, Object, read_with};
 pub(crate) use input::{Input, Token, decimal_text, number_from};
 pub(crate) use lookahead::Keys;
 pub(crate) use output::Output;

@@ -38,10 +38,18 @@ pub(super) const NOWHERE: usize = usize::MAX;
 /// Appends `value` within the running session.
 #[inline]
 pub(crate) fn write<T: Serialize + ?Sized>(out: &mut Vec<u8>, value: &T, options: &Options) -> Result<()> {
-    let mut writer = Writer::new(std::mem::take(out), options);
-    let written = value.serialize(&mut writer);
-    *out = writer.out;
-    written
+    let mut borrowing = Borrowing(Writer::new(std::mem::take(out), options), out);
+    value.serialize(&mut borrowing.0)
+}
+
+/// Gives a buffer back, even after a panic.
+struct Borrowing<'a>(Writer, &'a mut Vec<u8>);
+
+impl Drop for Borrowing<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        std::mem::swap(self.1, &mut self.0.out);
+    }
 }
 
 impl Writer {

@@ -13,9 +13,10 @@ use crate::compound::{impl_fields, impl_items};
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
 use crate::graph;
-use crate::limits::with_stack;
+use crate::limits::Expansion;
 use crate::options::{Format, Options};
-use crate::session::{self, Session};
+use crate::session::{self, Paused, Session};
+use crate::stack::with_stack;
 
 /// Appends values in the binary format to a buffer, each as a document of its own. One that fails
 /// leaves the buffer as it was.
@@ -42,50 +43,38 @@ impl<'a> Serializer<'a> {
     }
 
     fn open<'s, C>(&'s mut self, open: impl FnOnce(&'s mut Writer) -> Result<C>) -> Result<Root<'s, C>> {
-        let session = Session::start(self.options, &self.extensions);
+        let mut session = Paused::new(self.options, &self.extensions);
         let writer = self.writer.insert(Writer::new(Vec::new(), &self.options));
         writer.escapes_ids = false;
-        Ok(Root { open: open(writer)?, end: End { out: self.out, session } })
+        Ok(Root { open: session.run(|| open(writer))?, session, out: self.out })
     }
 
     fn whole(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
-        let Root { open: writer, end } = self.open(Ok)?;
-        deep(|| write(writer))?;
-        end.finish(writer)
+        let Root { open: writer, mut session, out } = self.open(Ok)?;
+        session.run(|| write(writer).and_then(|()| finish(writer, out)))
     }
 }
 
-fn deep<R>(work: impl FnOnce() -> R) -> R {
-    with_stack(session::options().max_depth, work)
-}
-
-struct End<'s> {
-    out: &'s mut Vec<u8>,
-    session: Session,
-}
-
-impl End<'_> {
-    fn finish(self, writer: &mut Writer) -> Result<()> {
-        if session::has_state() {
-            self.session.verdict(graph::check_saved())?;
-        }
-        self.out.append(&mut writer.out);
-        Ok(())
+fn finish(writer: &mut Writer, out: &mut Vec<u8>) -> Result<()> {
+    if session::has_state() {
+        graph::check_saved()?;
     }
+    out.append(&mut writer.out);
+    Ok(())
 }
 
 /// A root that is a sequence, struct or map.
 pub struct Root<'s, C> {
     open: C,
-    end: End<'s>,
+    session: Paused,
+    out: &'s mut Vec<u8>,
 }
 
 macro_rules! closing {
     ($($compound:ident)*) => {$(
         impl<'s> Root<'s, $compound<'s>> {
             fn close(mut self) -> Result<()> {
-                self.open.close()?;
-                self.end.finish(self.open.ser)
+                self.session.run(|| self.open.close().and_then(|()| finish(self.open.ser, self.out)))
             }
         }
     )*};
@@ -95,13 +84,13 @@ closing!(Items Record Entries);
 
 impl<'s> Root<'s, Items<'s>> {
     fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        deep(|| self.open.item(value))
+        self.session.run(|| self.open.item(value))
     }
 }
 
 impl<'s> Root<'s, Record<'s>> {
     fn field<T: Serialize + ?Sized>(&mut self, name: &'static str, value: &T) -> Result<()> {
-        deep(|| self.open.field(name, value))
+        self.session.run(|| self.open.field(name, value))
     }
 
     fn skip(&mut self) {
@@ -117,11 +106,11 @@ impl<'s> SerializeMap for Root<'s, Entries<'s>> {
     type Error = Error;
 
     fn serialize_key<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<()> {
-        deep(|| self.open.serialize_key(key))
+        self.session.run(|| self.open.serialize_key(key))
     }
 
     fn serialize_value<V: Serialize + ?Sized>(&mut self, value: &V) -> Result<()> {
-        deep(|| self.open.serialize_value(value))
+        self.session.run(|| self.open.serialize_value(value))
     }
 
     fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(
@@ -129,7 +118,7 @@ impl<'s> SerializeMap for Root<'s, Entries<'s>> {
         key: &K,
         value: &V,
     ) -> Result<()> {
-        deep(|| self.open.serialize_entry(key, value))
+        self.session.run(|| self.open.serialize_entry(key, value))
     }
 
     fn end(self) -> Result<()> {
@@ -188,14 +177,16 @@ impl<'s> ser::Serializer for &'s mut Serializer<'_> {
 }
 
 /// Reads values in the binary format from a slice, from which they may borrow. Each is a document
-/// of its own, from whose start an error's offset counts.
+/// of its own. One that fails is not passed.
 ///
 /// Pointers keep their identity. Call [`Deserializer::end`] afterwards to refuse trailing bytes.
 /// [`Settings::binary_deserializer`](crate::Settings::binary_deserializer) makes one with other
 /// settings.
+#[derive(Clone)]
 pub struct Deserializer<'de> {
     bytes: &'de [u8],
     offset: usize,
+    expansion: Expansion,
     options: Options,
     extensions: Option<Arc<Extensions>>,
 }
@@ -207,7 +198,13 @@ impl<'de> Deserializer<'de> {
     }
 
     pub(crate) fn with(bytes: &'de [u8], options: Options, extensions: Option<Arc<Extensions>>) -> Self {
-        Self { bytes, offset: 0, options: Options { format: Format::Binary, ..options }, extensions }
+        Self {
+            bytes,
+            offset: 0,
+            expansion: Expansion::new(bytes.len(), &options),
+            options: Options { format: Format::Binary, ..options },
+            extensions,
+        }
     }
 
     /// Fails unless the whole input has been read.
@@ -223,9 +220,11 @@ impl<'de> Deserializer<'de> {
     fn whole<T>(&mut self, read: impl FnOnce(&mut Reader<'de>) -> Result<T>) -> Result<T> {
         let session = Session::start(self.options, &self.extensions);
         let mut reader = Reader::new(&self.bytes[self.offset..], &self.options);
-        let read = deep(|| read(&mut reader));
-        self.offset += reader.offset();
-        session.finish_load(read).map_err(|error| error.at_offset(0))
+        (reader.expansion, reader.may_be_followed) = (self.expansion, true);
+        let read = with_stack(self.options.max_depth, || read(&mut reader));
+        let value = session.finish_load(read).map_err(|error| error.offset_by(self.offset))?;
+        (self.offset, self.expansion) = (self.offset + reader.offset(), reader.expansion);
+        Ok(value)
     }
 }
 

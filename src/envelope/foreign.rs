@@ -9,7 +9,7 @@ use std::marker::PhantomData;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use super::identify::{ForeignOnly, is_foreign_only, is_untagged};
+use super::identify::{ForeignOnly, is_foreign_only, is_untagged, may_be_shared};
 use super::{Header, Marker, Resume, is_flattened, is_key, resume_from};
 use crate::error::Error;
 use crate::value::{Context, Key, Object, Value, ValueVisitor};
@@ -87,7 +87,8 @@ struct Leading<S, D> {
 
 impl<'de, S: Stream<'de>, D: Deserializer<'de>> Leading<S, D> {
     fn buffered<E: de::Error>(self, value: Value) -> Result<S::Value, E> {
-        let then = self.ready(&value.header(), value.as_object())?;
+        let then =
+            self.ready(&Header { shared: may_be_shared::<D>(), ..value.header() }, value.as_object())?;
         resume_from::<D, S>(value, then).map_err(Error::into_de)
     }
 
@@ -154,7 +155,7 @@ impl<'de, S: Stream<'de>, D: Deserializer<'de>> Visitor<'de> for Leading<S, D> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<S::Value, A::Error> {
-        let mut header = Header::default();
+        let mut header = Header { shared: may_be_shared::<D>(), ..Header::default() };
         let mut entries = Object::new();
         let mut first = None;
         while let Some(key) = map.next_key::<Key>()? {

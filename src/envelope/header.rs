@@ -68,7 +68,7 @@ pub(crate) struct Header {
     pub reference: Option<Id>,
     pub type_name: Option<SmolStr>,
     pub version: Option<u64>,
-    /// The flattened type whose `version` that is.
+    /// The type whose `version` that is, in an object that it shares.
     pub flattened: Option<SmolStr>,
     /// The payload lies under `$value`.
     pub wrapped: bool,
@@ -76,7 +76,7 @@ pub(crate) struct Header {
     pub listed: bool,
     /// A marker that came twice or held the wrong kind of value.
     pub malformed: Option<Marker>,
-    /// The object is another type's, into which the reader's is flattened.
+    /// The object may be another type's too: the reader is flattened, or under an internal tag.
     pub shared: bool,
     /// The value is null, not an object.
     pub null: bool,

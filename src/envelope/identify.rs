@@ -1,6 +1,6 @@
 //! Telling serializers, deserializers and visitors apart, which serde has no words for.
 //!
-//! The answers come from `type_name`, and none is ever stored. The prefix tests fold to constants
+//! All but the last answer come from `type_name`, and none is ever stored. The prefix tests fold to constants
 //! when optimised. Tests pin each one, so a compiler or serde release that renames a type is seen.
 
 use std::any::{TypeId, type_name};
@@ -40,6 +40,11 @@ pub(crate) fn is_erased<T>() -> bool {
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn is_flattened<D>() -> bool {
     named::<D>("serde::private::de::FlatMapDeserializer")
+}
+
+/// A deserializer whose object may be another type's too. See [`shares_object`].
+pub(super) fn may_be_shared<D>() -> bool {
+    is_flattened::<D>() || named::<D>("serde::private::de::content::ContentDeserializer")
 }
 
 /// The deserializer that serde gives each variant of an untagged enum in turn.
@@ -109,7 +114,7 @@ fn without_parameters(name: &str) -> &str {
     &name[..generics.map_or(0, |(at, _)| at)]
 }
 
-/// Pads a visitor that only other crates' deserializers are ever given.
+/// Pads the visitor that other crates' deserializers are given.
 ///
 /// The tests above are no constants, so a marked type's code for other formats is compiled for ours
 /// too, and again for each type inside it. A layout is a constant: by it our deserializers drop that
@@ -126,10 +131,11 @@ pub(crate) const fn is_foreign_only<V>() -> bool {
 }
 
 /// Leaves the rest of a deserializer's method out of the build if its visitor [`is_foreign_only`].
+/// One still arrives through a user's adapter around our deserializer, and then buffers the value.
 macro_rules! skip_if_foreign_only {
-    ($visitor:ty) => {
-        if const { $crate::envelope::is_foreign_only::<$visitor>() } {
-            return Err($crate::Error::data("scylla_ser did not recognise its own deserializer"));
+    ($deserializer:expr, $visitor:ident: $type:ty) => {
+        if const { $crate::envelope::is_foreign_only::<$type>() } {
+            return $visitor.visit_newtype_struct($deserializer);
         }
     };
 }

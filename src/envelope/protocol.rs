@@ -12,13 +12,15 @@
 //! | a stamp (binary) | calls `visit_newtype_struct` inside that very stamp, `visit_map` (see [`read_stamp`]) inside one of another version, else acts as `PEEK` |
 //! | `OBJECT` (binary) | calls `visit_map` inside a stamp that has a name, else acts as `PEEK` |
 //!
+//! `CAPTURE`, `DIRECT`, `LEVEL` and `SCOPE` are described at their constants.
+//!
 //! When writing binary, a stamp wraps its payload as a newtype struct, and `POINTER` names a newtype
 //! variant (a definition) or a unit variant (a reference) whose index is the id.
 
 use serde::de::MapAccess;
 
 use super::{Header, Layer, Want};
-use crate::session::{self, Place};
+use crate::session::{self, Mode, Place};
 
 pub(crate) const ENTER_POINTER: &str = "\0P";
 pub(crate) const ENTER_TYPE: &str = "\0T";
@@ -111,4 +113,16 @@ pub(crate) fn note_enclosing(nesting: u16) {
 #[inline]
 pub(crate) fn take_answer() -> Header {
     session::state(|state| std::mem::take(&mut state.header))
+}
+
+/// Called by a format at the end of a struct with flattened fields, with the `$version` among its keys.
+#[inline]
+pub(crate) fn note_flattened_version(version: Option<u64>) {
+    if session::has_state() || (version.is_some() && session::mode() != Mode::Idle) {
+        session::state(|state| state.flattened_version = version);
+    }
+}
+
+pub(crate) fn take_flattened_version() -> Option<u64> {
+    session::has_state().then(|| session::state(|state| state.flattened_version.take())).flatten()
 }

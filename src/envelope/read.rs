@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 
+use super::identify::may_be_shared;
 use super::{Header, Marker, Want, is_erased, is_flattened, is_key, is_ours, protocol};
 use crate::error::Error;
-use crate::limits::with_pointee_stack;
 use crate::session::{self, Mode};
+use crate::stack::with_pointee_stack;
 use crate::value::{Context, Key, Value};
 
 /// The markers of one owner: an object may hold a pointer's and a type's.
@@ -69,7 +70,7 @@ pub(crate) fn resume_from<'de, D, R: Resume<'de>>(value: Value, then: R) -> Resu
         let context = Context { key: is_key::<D>(), flattened: is_flattened::<D>(), ..Context::buffered()? };
         protocol::answer_no_markers();
         with_pointee_stack(|| {
-            then.resume(Header { shared: context.flattened, ..value.header() }, context.reader(value))
+            then.resume(Header { shared: may_be_shared::<D>(), ..value.header() }, context.reader(value))
         })
     })
 }

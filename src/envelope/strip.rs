@@ -2,8 +2,8 @@
 
 use std::any::type_name;
 
-use super::{Header, Layer, Marker, Reserved, is_derived};
-use crate::migrate;
+use super::{Header, Layer, Marker, Reserved, is_derived, protocol};
+use crate::value::Number;
 
 pub(crate) const DOTNET_HINT: &str =
     "this looks like a .NET document, which loads with Settings::dotnet(true)";
@@ -30,6 +30,8 @@ pub(crate) struct Strip {
     numeric_id: bool,
     /// The visitor is a struct's with flattened fields.
     pub flattens: bool,
+    /// The `$version` that it has been shown.
+    pub version: Option<u32>,
     /// The visitor is a struct's, and wants only the markers among these fields.
     pub fields: Option<&'static [&'static str]>,
     /// Binary keeps markers in prefixes, and stores the keys beneath them unescaped.
@@ -84,7 +86,7 @@ impl Strip {
 
     /// The key to show for a stored one, or `None` to skip its entry. `number` is the entry's
     /// value if that is a whole number, quoted or not.
-    pub fn present(self, stored: &str, key: Reserved, number: Option<u64>) -> Option<&str> {
+    pub fn present<'a>(&mut self, stored: &'a str, key: Reserved, number: Option<u64>) -> Option<&'a str> {
         let shown = if key.dollars > 1 {
             let literal = Reserved { dollars: key.dollars - 1, ..key }.literal();
             literal.filter(|_| !self.all).unwrap_or(&stored[1..])
@@ -95,9 +97,23 @@ impl Strip {
             let own_id = key.marker == Marker::Id && (self.id || (self.numeric_id && number.is_some()));
             (!self.all && !own_id && !unwanted).then_some(stored)?
         };
-        if let (true, Some(version)) = (self.flattens && shown == Marker::Version.name(), number) {
-            migrate::note_flattened_version(version);
+        if self.flattens && shown == Marker::Version.name() {
+            self.version = number.and_then(|version| version.try_into().ok());
         }
         Some(shown)
+    }
+
+    /// Called when the visitor has been shown the last key.
+    #[inline]
+    pub fn end(&self) {
+        if self.flattens {
+            protocol::note_flattened_version(self.version.map(u64::from));
+        }
+    }
+
+    /// The `number` for [`Strip::present`], given an entry's value as a number or a string.
+    pub fn whole_number(number: Option<Number>, text: Option<&str>) -> Option<u64> {
+        let digits = || text.filter(|text| super::is_numeric_id(text))?.parse().ok();
+        number.and_then(Number::as_whole).or_else(digits)
     }
 }

@@ -4,7 +4,7 @@ use serde::ser::{self, Impossible, Serialize, SerializeMap, SerializeStruct, Ser
 
 use super::identify::is_inline;
 use super::keys::{KeyPlan, Marker, Reserved, VersionKeys};
-use super::{Kind, is_binary, is_flattening, is_key, probe, protocol, shares_object};
+use super::{Kind, is_binary, is_key, probe, protocol, shares_object};
 use crate::error::Error;
 use crate::options::Options;
 use crate::session;
@@ -96,7 +96,7 @@ impl Markers<'_> {
     fn of<S>(stamp: Stamp) -> Self {
         // The object may be another type's too, whose own keys may include `$type`.
         if shares_object::<S>() && !Stamp::is_object(stamp.text) {
-            let type_name = is_flattening::<S>().then_some((Marker::Of, stamp.name));
+            let type_name = Some((Marker::Of, stamp.name));
             return Self { type_name, version: Some(stamp.version), ..Self::default() };
         }
         let (name, version) = stamp.markers(&session::options(), is_key::<S>());

@@ -16,12 +16,13 @@ use serde::de::DeserializeOwned;
 pub(crate) use cipher::SecretKey;
 pub(crate) use container::is_container;
 
-use crate::calls::{Document, is_binary_file};
+use crate::calls::Document;
 use crate::error::{Error, ErrorKind, Result};
 use crate::json;
 use crate::migrate::Report;
 use crate::options::Format;
 use crate::settings::Settings;
+use crate::sniff::is_binary_file;
 
 /// Where [`Settings::keep_backup`] keeps the previous save: `path` with `.bak` added. To fall back
 /// to it, load it.
@@ -38,6 +39,7 @@ type TestLoad = fn(&Settings, Document<'_>) -> Result<()>;
 /// It is `Send` even if the value is not. So a game can take one on its main thread, and leave the
 /// test load, compression, encryption and the disk to another.
 #[derive(Clone)]
+#[must_use = "a snapshot saves nothing until it is written"]
 pub struct Snapshot {
     settings: Settings,
     format: Format,
@@ -170,6 +172,10 @@ fn back_up(path: &Path, settings: &Settings) -> Result<()> {
 impl Settings {
     /// Saves `value` at `path`, after checking that it loads. If this fails or the process dies,
     /// the old file is left whole.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Settings::serialize`] and of the test load, and [`Io`](crate::ErrorKind::Io).
     pub fn save<T: Serialize + DeserializeOwned>(&self, path: impl AsRef<Path>, value: &T) -> Result<()> {
         self.snapshot(value)?.write(path)
     }
@@ -180,6 +186,11 @@ impl Settings {
     }
 
     /// Loads a save file in either format, whatever these settings' own.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Settings::deserialize`], and [`Io`](crate::ErrorKind::Io), [`Corrupt`](crate::ErrorKind::Corrupt),
+    /// [`Key`](crate::ErrorKind::Key) and [`Unsupported`](crate::ErrorKind::Unsupported).
     pub fn load<T: DeserializeOwned>(&self, path: impl AsRef<Path>) -> Result<T> {
         Snapshot::read(path, self)?.load()
     }

@@ -146,7 +146,7 @@ impl ReferenceTable {
     }
 
     /// When saving: the id of the pointee at this address, if it has been met.
-    pub fn id_of(self, address: usize) -> Option<u32> {
-        Self::current().and_then(|_| session::state(|state| state.saver.id_of(address)))
+    pub fn id_of(self, address: usize) -> Option<u64> {
+        Self::current().and_then(|_| session::state(|state| state.saver.id_of(address))).map(u64::from)
     }
 }

@@ -7,8 +7,9 @@ use serde::de::{Deserialize, DeserializeSeed, Deserializer};
 use super::table::{Loader, loader};
 use crate::envelope::{Id, Marker};
 use crate::error::Result;
-use crate::limits::{Expansion, with_stack};
+use crate::limits::Expansion;
 use crate::session::{self, Mode};
+use crate::stack::with_stack;
 use crate::text_key::TextKey;
 use crate::value::{Key, Object, Shallow, Value};
 

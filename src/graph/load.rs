@@ -13,8 +13,8 @@ use super::target::{Ops, Target};
 use super::{planned, stand_in};
 use crate::envelope::{Header, Id, Layer, Marker, Peeked, Resume, Want, enter, is_binary, peek, protocol};
 use crate::error::{Error, Result};
-use crate::limits::with_pointee_stack;
 use crate::session::{self, Mode, Place};
+use crate::stack::with_pointee_stack;
 
 pub(super) enum Linked<P, W> {
     Strong(P),

@@ -15,8 +15,8 @@ use super::target::{Ops, Target};
 use super::{relink, stand_in};
 use crate::envelope::Id;
 use crate::error::{Error, Result};
-use crate::limits::with_pointee_stack;
 use crate::session::{self, CopyDepth, Place};
+use crate::stack::with_pointee_stack;
 use crate::value::Context;
 
 /// Pointees that may be open on the call stack. It doubles for a node each time that is unwound.

@@ -11,8 +11,8 @@ use super::table::{Status, loader};
 use super::target::{Erased, Ops, Target, WithPointee};
 use crate::envelope::Id;
 use crate::error::{Error, Result};
-use crate::limits::with_pointee_stack;
 use crate::session::{self, Mode};
+use crate::stack::with_pointee_stack;
 use crate::value::{Value, build};
 
 struct ToValue;

@@ -13,8 +13,8 @@ use crate::envelope::{
     Kind, Marker, answer_probe, is_binary, is_flattening, protocol, write_pointer, write_reference,
 };
 use crate::error::Error;
-use crate::limits::with_pointee_stack;
 use crate::session::{self, Mode};
+use crate::stack::with_pointee_stack;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Hold {

@@ -13,8 +13,8 @@ use super::table::{Status, loader};
 use super::target::{Ops, Target};
 use crate::envelope::Id;
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::{with_pointee_stack, with_stack};
 use crate::session::{self, Mode};
+use crate::stack::{with_pointee_stack, with_stack};
 use crate::value::{Context, Cut, Value};
 
 /// One more than the most variants of an enum that are tried in place of the stored one.

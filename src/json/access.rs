@@ -178,10 +178,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Container<'_, 'de, V> {
             let mut items = Items { inner, document, read: 0, ended: false };
             let value = visitor.visit_seq(&mut items)?;
             if !items.ended && (&mut items).next_element::<IgnoredAny>()?.is_some() {
-                return Err(Error::data(format_args!(
-                    "invalid length: more than the {} elements that the type takes",
-                    items.read - 1
-                )));
+                return Err(Error::too_many_elements(items.read - 1));
             }
             Ok(value)
         });
@@ -208,7 +205,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Container<'_, 'de, V> {
             let value =
                 if variants { visitor.visit_enum(&mut entries) } else { visitor.visit_map(&mut entries) }?;
             if !entries.ended && entries.next()? {
-                return Err(Error::data("invalid length: more entries than the type takes"));
+                return Err(Error::too_many_entries());
             }
             entries.document.depth.check().map(|()| value)
         });
@@ -286,6 +283,7 @@ impl<'de, A: MapAccess<'de>> Entries<'_, 'de, A> {
             let key = self.inner.next_key_seed(KeyText);
             let Some(key) = self.document.ours(key)? else {
                 self.ended = true;
+                self.strip.end();
                 return Ok(false);
             };
             match key {
@@ -308,7 +306,7 @@ impl<'de, A: MapAccess<'de>> Entries<'_, 'de, A> {
         } else {
             let (number, text, _) =
                 lookahead::scalar_at(document.cursor.text(), document.cursor.next_offset());
-            number.and_then(Number::as_whole).or_else(|| text?.parse().ok())
+            Strip::whole_number(number, text.as_deref())
         };
         if reserved.dollars == 1 {
             self.marker = Some((reserved.marker, number.is_some()));

@@ -401,7 +401,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        skip_if_foreign_only!(V);
+        skip_if_foreign_only!(self, visitor: V);
         match self.document.cursor.ahead().first() {
             // Its visitor would take an f64 too, and lose digits.
             Some(b'-' | b'0'..=b'9') if type_name::<V::Value>() == "rust_decimal::decimal::Decimal" => {
@@ -537,7 +537,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        skip_if_foreign_only!(V);
+        skip_if_foreign_only!(self, visitor: V);
         let strip = Strip::of_struct(fields);
         // A type's envelope has dealt with `$ref` and `$value` already.
         let detour = if self.entered == Some(Layer::Type) {

@@ -19,9 +19,10 @@ pub(crate) use lookahead::unquote;
 
 use crate::error::{Error, Result};
 use crate::graph::{Part, Source};
-use crate::limits::{Depth, with_stack};
+use crate::limits::Depth;
 use crate::options::Options;
 use crate::session::{self, Mode, Session};
+use crate::stack::with_stack;
 use crate::value::Value;
 use de::Document;
 

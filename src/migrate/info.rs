@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::route::{Routes, Step};
 use crate::registry;
 
-/// A type with `#[serializable]`.
+/// A type with `#[serializable]`. Only the macro may implement it.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not marked #[scylla_ser::serializable]")]
 pub trait Marked {
     /// The type's name, version, fields and steps. All instances of a generic type share them.

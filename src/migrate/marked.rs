@@ -211,7 +211,7 @@ impl<'de, T: LoadBody<'de>> Resume<'de> for Load<T> {
     #[inline(never)]
     fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<T, D::Error> {
         let at_most = self.0;
-        let asked = match claimant::<T>().owner(&header, header.shared) {
+        let asked = match claimant::<T>().owner(&header) {
             Ok(Owner::Reference) => Asked::Follow,
             Ok(Owner::This(stored)) if header.is_typed() || header.wrapped => {
                 Asked::Enter(Stored { at_most, ..stored })

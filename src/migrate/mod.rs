@@ -16,7 +16,6 @@ mod run;
 mod zeros;
 
 pub use info::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo, find_type, marked_types};
-pub(crate) use owner::note_flattened_version;
 pub use report::{IgnoredField, Report, StepRun};
 pub(crate) use report::{Journal, note_field};
 pub(crate) use route::{Routes, Step};

@@ -4,10 +4,12 @@ use std::any::TypeId;
 
 use super::info::{Form, StepKind, TypeInfo, find_type};
 use super::run::{Missing, Stored};
-use crate::envelope::{Attempt, Header, Marker, Want};
+use crate::envelope::{Attempt, Header, Marker, Want, protocol};
 use crate::error::{Error, ErrorKind};
 use crate::value::Object;
 use crate::{registry, session};
+
+const WRAPPER_KEYS: [&str; 3] = [Marker::Of.name(), Marker::Version.name(), Marker::Value.name()];
 
 /// Whose markers a header holds.
 pub(super) enum Owner {
@@ -43,20 +45,23 @@ impl Claimant {
         if self.may_have_flattened() { Want::Owner } else { Want::Version }
     }
 
-    /// Whether the `$version` is a flattened field's. A type that is `flattened` itself may have been
-    /// renamed, so there it takes another type's name to say so.
-    fn is_lent(self, header: &Header, flattened: bool) -> bool {
-        let Some(name) = header.flattened.as_deref().filter(|_| header.type_name.is_none()) else {
-            return false;
-        };
-        !self.info.answers_to(name)
-            && !self.info.was_renamed_from(name)
-            && self.may_have_flattened()
-            && (!flattened || find_type(name).is_some())
+    /// Whether the `$version` is that of a type inside this one. If this one shares its object too, a
+    /// name that no type has is taken for its own earlier one.
+    fn is_lent(self, header: &Header) -> Result<bool, Error> {
+        let info = self.info;
+        let is_foreign = |name: &&str| !info.answers_to(name) && !info.was_renamed_from(name);
+        let Some(name) = header.flattened.as_deref().filter(is_foreign) else { return Ok(false) };
+        match (self.may_have_flattened(), header.shared, info.declared.form) {
+            (false, ..) => Ok(false),
+            (_, false, _) => Ok(true),
+            // It may have had that name before the other type took it.
+            (_, _, Form::Struct(Some(_))) => info.refuse_as(name, find_type(name)).map(|()| false),
+            _ => Ok(find_type(name).is_some()),
+        }
     }
 
-    pub fn owner(self, header: &Header, flattened: bool) -> Result<Owner, Error> {
-        if self.is_lent(header, flattened) {
+    pub fn owner(self, header: &Header) -> Result<Owner, Error> {
+        if self.is_lent(header)? {
             return Ok(Owner::Inner);
         }
         self.info.owner(header, || self.reshapes())
@@ -66,13 +71,11 @@ impl Claimant {
     pub fn stored_struct(self, flattened: bool) -> Option<(&'static str, &'static [&'static str])> {
         // serde lets a flattened field either take the keys that it names, or see all and take none.
         // Old data may have any keys, so take only if the format has shown the data to be current.
-        let seen = (flattened && session::has_state())
-            .then(|| session::state(|state| state.flattened_version.take()));
-        let current = seen.flatten() == Some(self.info.version().into());
+        let current = flattened && protocol::take_flattened_version() == Some(self.info.version().into());
         let keys = match self.info.declared.form {
             Form::Struct(keys) if current || !self.reshapes() => keys.or((!flattened).then_some(&[])),
             Form::Struct(_) => None,
-            Form::Wrapped | Form::Wrapper(_) => current.then_some(&["$of", "$version", "$value"][..]),
+            Form::Wrapped | Form::Wrapper(_) => current.then_some(&WRAPPER_KEYS[..]),
         };
         keys.map(|keys| (self.info.declared.serde_name, keys))
     }
@@ -88,7 +91,7 @@ impl Claimant {
         if name.is_some_and(|name| info.answers_to(name) || info.was_renamed_from(name)) {
             return Ok(Missing::Mended);
         }
-        if let (Some(name), Ok(Owner::This(_))) = (name, self.owner(header, flattened)) {
+        if let (Some(name), Ok(Owner::This(_))) = (name, self.owner(header)) {
             info.refuse_as(name, find_type(name).filter(|_| !flattened))?;
         }
         // An `edit` or `convert` step may read any keys at all.
@@ -115,11 +118,10 @@ impl Claimant {
             header.version.unwrap_or(1) != u64::from(info.version()) || session::options().omits_zeros();
         let doubtful =
             attempt == Some(Attempt::Untagged) && lacking && header.type_name.as_deref() != Some(info.name());
-        let flattened = attempt == Some(Attempt::Flattened);
         settled
             && !doubtful
             && header.wrapped != info.has_fields()
-            && !self.is_lent(header, flattened)
+            && matches!(self.is_lent(header), Ok(false))
             && matches!(info.owner(header, || false), Ok(Owner::This(_)))
     }
 }
@@ -193,12 +195,5 @@ impl TypeInfo {
             )),
             _ => Ok(()),
         }
-    }
-}
-
-/// Called by a format that meets `$version` among the keys of a struct with flattened fields.
-pub(crate) fn note_flattened_version(version: u64) {
-    if session::mode() != session::Mode::Idle {
-        session::state(|state| state.flattened_version = Some(version));
     }
 }

@@ -13,7 +13,7 @@ use super::zeros::restoring_zeros;
 use super::{Routes, Step, StepInfo, StepKind, TypeInfo};
 use crate::error::{Error, ErrorKind, Result};
 use crate::extensions::Extensions;
-use crate::limits::with_pointee_stack;
+use crate::stack::with_pointee_stack;
 use crate::text_key::TextKey;
 use crate::value::{Context, Reader, Value, capture};
 use crate::{graph, session};

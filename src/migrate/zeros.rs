@@ -4,7 +4,8 @@ use crate::error::{Error, Result};
 use crate::session;
 use crate::value::{Object, Value};
 
-/// Names the type that a `convert` step reads: by a Rust type, and a step of that.
+/// Names the type that a `convert` step reads: by the marked type and its step's index or, for a step
+/// added on the settings, by the old type itself and `usize::MAX`.
 pub(crate) type OldType = (&'static str, usize);
 
 /// An old type may be plain, and so not know that `skip_defaults` left its zero fields out of JSON.

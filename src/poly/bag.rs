@@ -29,6 +29,11 @@ impl dyn BagValue {
     pub fn downcast_mut<T: BagValue>(&mut self) -> Option<&mut T> {
         (self as &mut dyn Any).downcast_mut()
     }
+
+    /// The value itself, if it is a `T`.
+    pub fn downcast<T: BagValue>(self: Box<Self>) -> Option<T> {
+        (self as Box<dyn Any>).downcast().ok().map(|value| *value)
+    }
 }
 
 macro_rules! register {
@@ -109,6 +114,13 @@ impl Bag {
     /// The names and values, by name.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &dyn BagValue)> {
         self.0.iter().map(|(name, entry)| (name.as_str(), &*entry.0))
+    }
+}
+
+/// Sets each name, as to what [`Bag::remove`] returned.
+impl Extend<(String, Box<dyn BagValue>)> for Bag {
+    fn extend<I: IntoIterator<Item = (String, Box<dyn BagValue>)>>(&mut self, entries: I) {
+        self.0.extend(entries.into_iter().map(|(name, value)| (name, Entry(value))));
     }
 }
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, Visitor};
 use serde::ser::{self, Serializer};
 
-use super::table::{Implementation, Loaded, TraitTable};
+use super::table::{Implementation, TraitTable};
 use crate::envelope::{
     Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Want, answer_probe, enter, follow, is_binary,
     is_probe, peek, protocol, write_inline, write_wrapped,
@@ -14,7 +14,8 @@ use crate::envelope::{
 use crate::error::Error;
 use crate::{binary, session};
 
-/// The `dyn` type of a `#[polymorphic]` trait, with or without `Send` and `Sync`.
+/// The `dyn` type of a `#[polymorphic]` trait, with or without `Send` and `Sync`. Only the macro may
+/// implement it.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not the `dyn` type of a #[scylla_ser::polymorphic] trait"
 )]
@@ -164,12 +165,7 @@ impl<'de, T: Polymorphic + ?Sized> DeserializeSeed<'de> for Body<T> {
     fn deserialize<D: Deserializer<'de>>(self, body: D) -> Result<Box<T>, D::Error> {
         let (implementation, version) = (self.implementation, self.version.unwrap_or(1));
         let loaded = if is_binary::<D>() {
-            session::state(|state| state.direct = Some(Direct::Asked(implementation, version)));
-            body.deserialize_newtype_struct(protocol::DIRECT, de::IgnoredAny)?;
-            match session::state(|state| state.direct.take()) {
-                Some(Direct::Read(loaded)) => loaded,
-                _ => return Err(de::Error::custom("a trait object was not read")),
-            }
+            binary::read_with(implementation.load_binary, version, body)?
         } else {
             let mut body = <dyn erased_serde::Deserializer>::erase(body);
             (implementation.load)(version, &mut body).map_err(de::Error::custom)?
@@ -183,21 +179,4 @@ impl<'de, T: Polymorphic + ?Sized> DeserializeSeed<'de> for Body<T> {
             Error::new(crate::ErrorKind::UnknownType, message).into_de()
         })
     }
-}
-
-/// Generic code cannot name the deserializer that it was given, so these pass through the session.
-pub(crate) enum Direct {
-    /// With the stored version.
-    Asked(&'static Implementation, u64),
-    Read(Loaded),
-}
-
-/// The binary format's answer to [`protocol::DIRECT`].
-#[inline]
-pub(crate) fn read_direct(body: &mut binary::Reader<'_>) -> Result<(), Error> {
-    if let Some(Direct::Asked(implementation, version)) = session::state(|state| state.direct.take()) {
-        let loaded = (implementation.load_binary)(version, body)?;
-        session::state(|state| state.direct = Some(Direct::Read(loaded)));
-    }
-    Ok(())
 }

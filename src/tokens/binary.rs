@@ -9,9 +9,10 @@ use super::writer::{Output, Sink, put_all};
 use crate::binary::{self, Input, Keys, Output as _, Token, tag};
 use crate::envelope::{Marker, Reserved, Strip};
 use crate::error::{Error, Result};
-use crate::limits::{Expansion, with_stack};
+use crate::limits::Expansion;
 use crate::options::Options;
 use crate::settings::Settings;
+use crate::stack::with_stack;
 use crate::value::{Key, Number, Value, Width};
 
 /// Writes binary with the calls of [`TokenWriter`](super::TokenWriter), using only tags 0 to 20.

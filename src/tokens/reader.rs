@@ -9,6 +9,7 @@ use crate::error::{Error, Position, Result};
 use crate::value::Number;
 
 pub trait HasTape {
+    #[doc(hidden)]
     fn with_tape<R>(&mut self, work: impl FnOnce(&mut Tape<'_>) -> R) -> R;
 }
 
@@ -57,7 +58,7 @@ fn lexeme(item: &Item<'_>) -> Option<String> {
     }
 }
 
-/// Reads a document token by token.
+/// Reads a document token by token. It is sealed.
 ///
 /// A read of the wrong kind of token is an error with a position, and takes nothing.
 pub trait TokenReader: HasTape {

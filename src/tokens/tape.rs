@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 use super::item::{Builder, Item, Token};
 use crate::error::{Error, Position, Result};
 use crate::graph::{Loader, ValueSource, offer_source};
-use crate::limits::{Depth, with_stack};
+use crate::limits::Depth;
 use crate::session;
 use crate::settings::Settings;
+use crate::stack::with_stack;
 use crate::value::{Context, Value};
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,14 +5,18 @@ use serde::Serialize;
 use super::item::{Item, Token, each_item};
 use crate::error::{Error, Result};
 use crate::graph::Saver;
-use crate::limits::{Depth, with_stack};
+use crate::limits::Depth;
 use crate::session;
 use crate::settings::Settings;
+use crate::stack::with_stack;
 use crate::value::{Key, Value, build};
 
 pub trait Sink {
+    #[doc(hidden)]
     fn put(&mut self, item: Item<'_>) -> Result<()>;
+    #[doc(hidden)]
     fn put_serde<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()>;
+    #[doc(hidden)]
     fn put_json(&mut self, text: &str, parsed: Value) -> Result<()>;
 }
 
@@ -34,7 +38,7 @@ macro_rules! numbers {
     };
 }
 
-/// Writes a document token by token.
+/// Writes a document token by token. It is sealed.
 ///
 /// A call out of place, such as a value where a name is due, is an error and writes nothing.
 pub trait TokenWriter: Sink {

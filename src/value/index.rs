@@ -4,14 +4,17 @@ use std::ops;
 
 use super::Value;
 
-/// What a [`Value`] can be indexed by: a string for objects, a `usize` for arrays.
+/// What a [`Value`] can be indexed by: a string for objects, a `usize` for arrays. It is sealed.
 pub trait Index: Sealed {}
 
 impl<T: Sealed + ?Sized> Index for T {}
 
 pub trait Sealed {
+    #[doc(hidden)]
     fn find<'v>(&self, value: &'v Value) -> Option<&'v Value>;
+    #[doc(hidden)]
     fn find_mut<'v>(&self, value: &'v mut Value) -> Option<&'v mut Value>;
+    #[doc(hidden)]
     fn find_or_add<'v>(&self, value: &'v mut Value) -> &'v mut Value;
 }
 
@@ -30,7 +33,7 @@ impl Sealed for usize {
             return self.find_or_add(value);
         };
         if items.len() <= *self {
-            items.resize(self + 1, Value::Null);
+            items.resize(self.saturating_add(1), Value::Null);
         }
         &mut items[*self]
     }
@@ -65,6 +68,11 @@ impl<I: Index> ops::Index<I> for Value {
     }
 }
 
+/// Adds the key, or pads the array with nulls up to the position.
+///
+/// # Panics
+///
+/// If no `Vec` can be that long. Use [`Value::get_mut`] for a position that comes from the data.
 impl<I: Index> ops::IndexMut<I> for Value {
     fn index_mut(&mut self, index: I) -> &mut Value {
         index.find_or_add(self)

@@ -147,8 +147,8 @@ impl Key {
     }
 }
 
-/// `$type`, `$version` and `$value` act as markers, as they would in a stored document, so an
-/// `edit` can turn a struct into a trait object. `$id`, `$ref` and `$some` stay data.
+/// `$id`, `$ref` and `$some` stay data. The other markers act as they would in a stored document, so
+/// an `edit` can turn a struct into a trait object.
 impl From<&str> for Key {
     #[inline]
     fn from(text: &str) -> Self {

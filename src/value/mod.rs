@@ -19,7 +19,7 @@ pub use index::Index;
 pub use key::Key;
 pub use number::Number;
 pub(crate) use number::Width;
-pub use object::{Iter, IterMut, Object};
+pub use object::{IntoIter, Iter, IterMut, Object};
 pub(crate) use reader::Reader;
 pub(crate) use ser::{AsStored, OpenEnded};
 pub(crate) use writer::{build, build_at, under_key};
@@ -37,6 +37,8 @@ use crate::envelope::{Header, Marker, is_numeric_id};
 /// Nothing here panics on a value of the wrong kind. Reading gives `None` or null, and writing by
 /// index replaces the value with an object or array.
 ///
+/// Its `repr` makes it quicker to move, and is no promise of a layout.
+///
 /// ```
 /// use scylla_ser::Value;
 ///
@@ -48,7 +50,6 @@ use crate::envelope::{Header, Marker, is_numeric_id};
 /// # Ok::<(), scylla_ser::Error>(())
 /// ```
 #[derive(Clone, Default, PartialEq, Eq)]
-// With a tag of one byte, each move is made of unaligned pieces.
 #[repr(u64)]
 pub enum Value {
     /// `None` or `()`.

@@ -1,6 +1,7 @@
 //! Entries in stored order.
 
 use std::collections::HashMap;
+use std::iter::FusedIterator;
 use std::{fmt, slice, vec};
 
 use super::key::Repr;
@@ -51,7 +52,7 @@ impl Object {
     }
 
     /// The value under `key`, added as null if absent.
-    pub fn entry(&mut self, key: &str) -> &mut Value {
+    pub(super) fn entry(&mut self, key: &str) -> &mut Value {
         let at = self.position(key).unwrap_or_else(|| {
             self.0.push((key.into(), Value::Null));
             self.0.len() - 1
@@ -178,17 +179,18 @@ impl Object {
     }
 }
 
-macro_rules! iterator {
-    ($(#[$doc:meta])* $name:ident, $value:ty) => {
-        $(#[$doc])*
+macro_rules! iterators {
+    ($($(#[$attribute:meta])* $name:ident$(<$life:lifetime>)?($inner:ty), $item:ty, $entry:expr;)*) => {$(
+        $(#[$attribute])*
         #[derive(Debug)]
-        pub struct $name<'a>(slice::$name<'a, (Key, Value)>);
+        pub struct $name$(<$life>)?($inner);
 
-        impl<'a> Iterator for $name<'a> {
-            type Item = (&'a Key, $value);
+        impl$(<$life>)? Iterator for $name$(<$life>)? {
+            type Item = $item;
 
-            fn next(&mut self) -> Option<Self::Item> {
-                self.0.next().map(|(key, value)| (&*key, value))
+            #[inline]
+            fn next(&mut self) -> Option<$item> {
+                self.0.next().map($entry)
             }
 
             fn size_hint(&self) -> (usize, Option<usize>) {
@@ -196,32 +198,35 @@ macro_rules! iterator {
             }
         }
 
-        impl DoubleEndedIterator for $name<'_> {
-            fn next_back(&mut self) -> Option<Self::Item> {
-                self.0.next_back().map(|(key, value)| (&*key, value))
+        impl$(<$life>)? DoubleEndedIterator for $name$(<$life>)? {
+            fn next_back(&mut self) -> Option<$item> {
+                self.0.next_back().map($entry)
             }
         }
 
-        impl ExactSizeIterator for $name<'_> {}
-    };
+        impl$(<$life>)? ExactSizeIterator for $name$(<$life>)? {}
+
+        impl$(<$life>)? FusedIterator for $name$(<$life>)? {}
+    )*};
 }
 
-iterator! {
+iterators! {
     /// An iterator over an [`Object`]'s entries.
-    Iter, &'a Value
-}
-
-iterator! {
+    #[derive(Clone)]
+    Iter<'a>(slice::Iter<'a, (Key, Value)>), (&'a Key, &'a Value), |(key, value)| (key, value);
     /// An iterator over an [`Object`]'s entries, with values to change.
-    IterMut, &'a mut Value
+    IterMut<'a>(slice::IterMut<'a, (Key, Value)>), (&'a Key, &'a mut Value), |(key, value)| (&*key, value);
+    /// An iterator that takes an [`Object`]'s entries.
+    #[derive(Clone)]
+    IntoIter(vec::IntoIter<(Key, Value)>), (Key, Value), std::convert::identity;
 }
 
 impl IntoIterator for Object {
     type Item = (Key, Value);
-    type IntoIter = vec::IntoIter<(Key, Value)>;
+    type IntoIter = IntoIter;
 
-    fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+    fn into_iter(self) -> IntoIter {
+        IntoIter(self.0.into_iter())
     }
 }
 

@@ -137,7 +137,7 @@ impl Reader {
                 visitor.visit_some(self.context.reader(*inner))
             }
             Value::Array(_) => self.array(visitor),
-            Value::Object(_) => self.object(visitor),
+            Value::Object(_) => self.object(None, visitor),
         }
     }
 
@@ -165,11 +165,12 @@ impl Reader {
         }
     }
 
-    fn object<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+    /// For a struct with flattened fields, `flattened` holds the `$version` among its keys.
+    fn object<'de, V: Visitor<'de>>(self, flattened: Option<Option<u64>>, visitor: V) -> Result<V::Value> {
         let Value::Object(object) = self.value else { return Err(self.mismatch(&visitor)) };
         let context = self.context.inside()?;
         let _depth = context.publish();
-        visitor.visit_map(Entries { entries: object.into_iter(), current: None, context })
+        visitor.visit_map(Entries { entries: object.into_iter(), current: None, context, flattened })
     }
 
     /// Empties a collection that holds an unfinished pointer.
@@ -198,7 +199,7 @@ impl<'de> Deserializer<'de> for Reader {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        skip_if_foreign_only!(V);
+        skip_if_foreign_only!(self, visitor: V);
         if let Some(cut) = self.context.cut {
             // With no type to go by, guess that lists may be empty, and later that links may be null.
             let is_link = self.value.header().reference.is_some();
@@ -338,13 +339,8 @@ impl<'de> Deserializer<'de> for Reader {
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (how, Strip { flattens, .. }) = Strip::of_map::<V>(session::options().dotnet);
         let reader = self.unquoted()?.plain(how, &[])?;
-        if !flattens {
-            return reader.cut().object(visitor);
-        }
-        if let Some(version) = reader.value.header().version {
-            migrate::note_flattened_version(version);
-        }
-        reader.object(visitor)
+        let version = flattens.then(|| reader.value.header().version);
+        if flattens { reader } else { reader.cut() }.object(version, visitor)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -353,9 +349,9 @@ impl<'de> Deserializer<'de> for Reader {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        skip_if_foreign_only!(V);
+        skip_if_foreign_only!(self, visitor: V);
         let reader = self.fields(name, fields)?;
-        if reader.value.is_array() { reader.array(visitor) } else { reader.object(visitor) }
+        if reader.value.is_array() { reader.array(visitor) } else { reader.object(None, visitor) }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -420,8 +416,9 @@ impl<'de> SeqAccess<'de> for Items {
 }
 
 struct Entries {
-    entries: vec::IntoIter<(Key, Value)>,
+    entries: super::IntoIter,
     current: Option<(Key, Value)>,
+    flattened: Option<Option<u64>>,
     context: Context,
 }
 
@@ -431,6 +428,9 @@ impl<'de> MapAccess<'de> for Entries {
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         self.current = self.entries.next();
+        if let (None, Some(version)) = (&self.current, self.flattened) {
+            protocol::note_flattened_version(version);
+        }
         self.current.as_ref().map(|(key, _)| key.read(seed, self.context)).transpose()
     }
 

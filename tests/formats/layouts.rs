@@ -106,6 +106,22 @@ fn one_serializer_writes_documents_that_each_stand_alone() {
     let mut deserializer = Deserializer::new(&bytes);
     assert_eq!(Vec::<Point>::deserialize(&mut deserializer).unwrap(), points);
     assert!(deserializer.end().is_err());
+    let error = u8::deserialize(&mut deserializer).unwrap_err();
+    assert_eq!(error.position(), Some(scylla_ser::Position::Offset(bytes.len() / 2)));
     assert_eq!(Vec::<Point>::deserialize(&mut deserializer).unwrap(), points);
     deserializer.end().unwrap();
+}
+
+#[test]
+fn two_serializers_may_be_open_at_once() {
+    use serde::ser::{SerializeSeq, Serializer as _};
+    let (shared, mut first, mut second) = (scylla_ser::graph::Shared(std::rc::Rc::new(7u8)), vec![], vec![]);
+    let (mut a, mut b) = (Serializer::new(&mut first), Serializer::new(&mut second));
+    let mut lists = [a.serialize_seq(Some(2)).unwrap(), b.serialize_seq(Some(2)).unwrap()];
+    for at in [0, 1, 0, 1] {
+        lists[at].serialize_element(&shared).unwrap();
+    }
+    lists.into_iter().for_each(|list| list.end().unwrap());
+    assert_eq!([first, second], [0; 2].map(|_| to_vec_tagged(&[&shared, &shared]).unwrap()));
+    assert_eq!(serde_json::to_string(&[&shared, &shared]).unwrap(), "[7,7]");
 }

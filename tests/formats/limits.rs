@@ -34,6 +34,8 @@ fn counts_alike<T: Serialize + DeserializeOwned>(nest: impl Fn(usize) -> T) {
         settings.deserialize::<Value>(&at_limit).unwrap();
 
         assert_limit(settings.serialize(&nest(65)), "max_depth");
+        settings.from_value::<T>(settings.to_value(&nest(64)).unwrap()).unwrap();
+        assert_limit(settings.to_value(&nest(65)), "max_depth");
         let past_limit = settings.clone().max_depth(65).serialize(&nest(65)).unwrap();
         each_entry::<T>(&settings, &past_limit)
             .into_iter()

@@ -161,3 +161,13 @@ fn fields_named_like_an_envelope_are_not_unwrapped() {
 
     round_trips(&[1, 2, 3].map(|value| Reading { version: 1, value }));
 }
+
+#[test]
+fn a_flattened_id_that_only_looks_like_a_number_is_kept() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Notes {
+        #[serde(flatten)]
+        rest: BTreeMap<String, String>,
+    }
+    round_trips(&Notes { rest: [("$id".into(), "+5".into()), ("$of".into(), "mine".into())].into() });
+}

@@ -66,4 +66,51 @@ struct UnreachablePointer {
 #[serde(bound = "")]
 struct Foreign<T>(std::marker::PhantomData<T>);
 
+#[serializable]
+fn on_a_function() {}
+
+#[serializable]
+#[derive(Deserialize)]
+#[serde(field_identifier)]
+enum Identifier {
+    Name,
+}
+
+#[serializable]
+#[derive(Serialize)]
+struct UnknownFieldArgument(#[scylla(optional)] u8);
+
+#[serializable]
+#[derive(Serialize)]
+struct RequiredAndFlattened {
+    #[scylla(required)]
+    #[serde(flatten)]
+    inner: (),
+}
+
+#[serializable]
+#[derive(Serialize)]
+enum RequiredOnAVariant {
+    #[scylla(required)]
+    Only,
+}
+
+#[serializable(version = 2)]
+#[derive(Serialize)]
+struct StepOnAField(#[migration(from = 1, to = 2, with = drop)] u8);
+
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, using = drop)]
+#[derive(Serialize)]
+struct UnknownStepKind;
+
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, with = drop, edit = drop)]
+#[derive(Serialize)]
+struct TwoStepKinds;
+
+#[serializable]
+#[derive(Serialize)]
+struct PointerBehindAReference<'a>(&'a Rc<u8>);
+
 fn main() {}

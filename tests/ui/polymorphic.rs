@@ -23,4 +23,10 @@ impl<T> Item for Stack<T> {}
 #[polymorphic]
 impl Item for Stack<u32> {}
 
+#[polymorphic(alias = "Short")]
+impl Item for u16 {}
+
+#[polymorphic(name = "Byte", name = "Octet")]
+impl Item for u8 {}
+
 fn main() {}

@@ -1,6 +1,6 @@
 //! Data that one type could mistake for its own.
 
-use scylla_ser::{Settings, from_json, serializable, to_json};
+use scylla_ser::{ErrorKind, Settings, from_json, serializable, to_json};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
@@ -142,6 +142,60 @@ fn a_parent_marked_later_leaves_the_version_of_a_type_flattened_at_any_depth() {
     round_trips(&elf);
     assert_eq!(elf, serde_json::from_str(&serde_json::to_string(&old).unwrap()).unwrap());
     assert_eq!(elf, from_json(r#"{"$version":2,"level":1,"edge":1,"weight":0,"$of":"Axe"}"#).unwrap());
+}
+
+#[test]
+fn an_internally_tagged_enum_marked_later_leaves_its_payloads_version() {
+    #[derive(Serialize)]
+    #[serde(tag = "kind")]
+    enum Unmarked {
+        Old(Axe),
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |old| _ = old["kind"].rename_variant("Old", "New"))]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    #[serde(tag = "kind")]
+    enum Tool {
+        New(Axe),
+    }
+
+    loads_as(&Unmarked::Old(AXE), &Tool::New(AXE));
+    round_trips(&Tool::New(AXE));
+}
+
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, edit = |old| old["edge"] = 100.into())]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Knife {
+    edge: u32,
+}
+
+#[test]
+fn a_flattened_type_may_be_renamed_but_not_have_its_name_taken() {
+    #[derive(Deserialize, Debug)]
+    struct Belt {
+        #[serde(flatten)]
+        knife: Knife,
+    }
+
+    let belt = |name: &str| from_json::<Belt>(&format!(r#"{{"$of":"{name}","$version":2,"edge":1}}"#));
+    assert_eq!(belt("Dagger").unwrap().knife, Knife { edge: 1 });
+    assert_error(&belt("Bow").unwrap_err(), ErrorKind::UnknownType, "", &["`Bow`", "old_names"]);
+}
+
+#[test]
+fn a_flattened_types_keys_stay_its_own_around_another_that_is_flattened_deeper() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Belt {
+        #[serde(flatten)]
+        knife: Knife,
+        pouch: Option<Box<Belt>>,
+        #[serde(flatten)]
+        rest: std::collections::BTreeMap<String, u8>,
+    }
+
+    let belt = |pouch| Belt { knife: Knife { edge: 1 }, pouch, rest: [("coins".into(), 3)].into() };
+    round_trips(&belt(Some(belt(None).into())));
 }
 
 #[test]

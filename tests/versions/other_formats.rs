@@ -95,3 +95,21 @@ fn adapters_emit_these_tokens() {
     let reference = [Struct { name: "Ref", len: 1 }, Str("$ref"), U32(1), StructEnd];
     assert_tokens(&Scope(pair), &[&[Tuple { len: 2 }], &definition[..], &reference, &[TupleEnd]].concat());
 }
+
+#[test]
+fn an_adapter_around_our_deserializer_loads_marked_types() {
+    use serde_test::{Configure, Readable};
+
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1 })]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Monk {
+        level: u8,
+    }
+
+    let json = r#"[{"$version":2,"level":1},{"level":1}]"#;
+    let monks: Readable<Vec<Monk>> = scylla_ser::from_json(json).unwrap();
+    assert_eq!(monks, vec![Monk { level: 1 }, Monk { level: 2 }].readable());
+    let bytes = scylla_ser::to_vec_tagged(&monks).unwrap();
+    assert_eq!(scylla_ser::from_slice_tagged::<Readable<Vec<Monk>>>(&bytes).unwrap(), monks);
+}
