@@ -274,5 +274,5 @@ pub(crate) fn read_binary<'de, S: DeserializeSeed<'de>>(
     let mut deserializer = binary::Reader::new(bytes, options);
     let read = with_stack(options.max_depth, || seed.deserialize(&mut deserializer));
     read.and_then(|value| deserializer.end().map(|()| value))
-        .map_err(|error| explain_binary(error.at_offset(0), bytes))
+        .map_err(|error| explain_binary(deserializer.explain(error), bytes))
 }

@@ -209,6 +209,16 @@ impl Error {
         self.reworded(kind, message)
     }
 
+    /// For an error from a document that has references.
+    #[cold]
+    pub(crate) fn among_references(self) -> Self {
+        match self.0.kind == ErrorKind::Limit && self.0.message.contains("max_depth") {
+            true => self
+                .with_hint("no limit will do if a `$ref` leads back to itself where no pointer is expected"),
+            false => self,
+        }
+    }
+
     /// The field that the outermost struct lacked, if that is the failure.
     pub(crate) fn missing_root_field(&self) -> Option<&'static str> {
         self.0.missing_field.filter(|_| self.0.path.is_empty())

@@ -13,7 +13,7 @@ use crate::{registration, shape};
 fn wrapper(model: &Model, inner: &Type) -> TokenStream {
     let innermost = shape::innermost(inner);
     // A static cannot name the type's parameters, so for a generic type go by what shows.
-    let (marked, pointers) = if model.serde.generics.params.is_empty() && !shape::is_unsized(innermost) {
+    let (marked, pointers) = if model.serde.generics.params.is_empty() {
         let shape = shape::shape(inner);
         let pointers =
             if shape::shows_pointer(inner) { quote!(true) } else { quote!(__scylla::has_pointers(#shape)) };

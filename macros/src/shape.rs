@@ -97,7 +97,7 @@ pub fn innermost(ty: &Type) -> &Type {
     }
 }
 
-pub fn is_unsized(ty: &Type) -> bool {
+fn is_unsized(ty: &Type) -> bool {
     matches!(ungroup(ty), Type::Slice(_) | Type::TraitObject(_))
         || parts(ty).is_some_and(|(name, _)| ["str", "Path", "CStr", "OsStr"].contains(&name.as_str()))
 }

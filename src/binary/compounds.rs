@@ -8,10 +8,10 @@ use super::ser::{NOWHERE, Writer};
 use super::tables::{Kind, REMEMBERED_KEYS};
 use super::{runs, tag};
 use crate::compound::{impl_fields, impl_items};
-use crate::envelope::{Marker, Reserved, VersionKeys, protocol};
+use crate::envelope::{Marker, Reserved, VersionKeys, protocol, text_of};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
-use crate::value::under_key;
+use crate::value::{Number, under_key};
 
 #[cold]
 pub(super) fn wrong_length(announced: usize) -> Error {
@@ -96,6 +96,15 @@ impl Writer {
         Ok(())
     }
 
+    /// Writes serde_json's `arbitrary_precision` digits at `start` as a number, if that loses none. So
+    /// a save does not depend on whether some crate has switched that feature on.
+    #[cold]
+    fn json_number(&mut self, start: usize, digits: Option<String>) -> bool {
+        let Some(number) = digits.as_deref().and_then(Number::from_exact_json) else { return false };
+        self.out.truncate(start);
+        number.serialize(self).is_ok()
+    }
+
     /// The name to store for a field whose own starts with `$`.
     #[inline(never)]
     fn dollar_name(&mut self, field: &'static str) -> Result<&'static str> {
@@ -165,6 +174,8 @@ pub struct Record<'s> {
     name: &'static str,
     fields: Fields,
     is_variant: bool,
+    /// It only posed as a struct, and a number has taken its place.
+    replaced: bool,
 }
 
 impl<'s> Record<'s> {
@@ -179,11 +190,15 @@ impl<'s> Record<'s> {
         } else {
             ser.open_record(name)
         };
-        Ok(Self { ser, outer, start, reserved, name, fields: Fields::new(name), is_variant })
+        Ok(Self { ser, outer, start, reserved, name, fields: Fields::new(name), is_variant, replaced: false })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn field<T: Serialize + ?Sized>(&mut self, field: &'static str, value: &T) -> Result<()> {
+        if field == protocol::JSON_NUMBER && self.ser.json_number(self.start, text_of(value)) {
+            self.replaced = true;
+            return Ok(());
+        }
         let written = if field.starts_with('$') {
             match self.ser.dollar_name(field) {
                 Ok(stored) => {
@@ -218,6 +233,10 @@ impl<'s> Record<'s> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn close(&mut self) -> Result<()> {
         let Self { ref mut ser, outer, start, reserved, name, fields, .. } = *self;
+        if self.replaced {
+            ser.depth = outer;
+            return Ok(());
+        }
         ser.depth.check()?;
         match (
             ser.tables.layouts().and_then(|layouts| layouts.short_tag(&fields, start)),

@@ -11,7 +11,7 @@ use super::entries::{Entries, Prefixed};
 use super::input::{Input, Token, decimal_text};
 use super::lookahead::Keys;
 use super::tag;
-use crate::envelope::protocol::Request;
+use crate::envelope::protocol::{RAW_JSON, Request};
 use crate::envelope::{Layer, Plain, Strip, skip_if_foreign_only};
 use crate::error::{Error, Result};
 use crate::index::Index;
@@ -82,6 +82,13 @@ impl<'de> Reader<'de> {
     #[inline]
     pub(crate) fn end(&self) -> Result<()> {
         end(self.input.whole, self.offset())
+    }
+
+    /// Adds what is known of the whole document to an error.
+    #[cold]
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        let copied = self.index.is_some() || self.source_shared;
+        if copied { error.among_references() } else { error }.at_offset(0)
     }
 
     #[inline]
@@ -336,7 +343,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
             Token::Run(element, bytes) => self.run(element, bytes, self.here(), visitor),
             Token::Variant | Token::Stamp(_) | Token::Id(_) | Token::Ref(_) => {
                 let way_back = self.here();
-                let read = Prefixed::visit(self, token, visitor);
+                let read = Prefixed::visit(self, token, false, visitor);
                 self.come_back(way_back);
                 read
             }
@@ -450,6 +457,7 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
         match Request::of(name) {
             Some(request) => self.serve(request, name, visitor),
+            None if name == RAW_JSON => self.deserialize_map(visitor),
             None => visitor.visit_newtype_struct(self),
         }
     }
@@ -484,6 +492,14 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (how, strip) = Strip::of_map::<V>(self.dotnet);
+        if strip.flattens
+            && !self.input.at_fields()
+            && let Some((stamp, way_back)) = self.find_stamp()?
+        {
+            let value = Prefixed::visit(self, stamp, true, visitor)?;
+            self.come_back(way_back);
+            return Ok(value);
+        }
         let mut entries = Entries::new(self, Keys::Counted(0), strip);
         match entries.open(how, "", &visitor)? {
             None => entries.visit(visitor),

@@ -14,7 +14,7 @@ pub(super) struct Detour {
     resume_at: Option<usize>,
 }
 
-impl Reader<'_> {
+impl<'de> Reader<'de> {
     /// Goes to the data that a type with no envelope should see: past prefixes, under `$value`,
     /// or at the definition that a reference names.
     #[inline(never)]
@@ -41,6 +41,23 @@ impl Reader<'_> {
             self.depth.wrap()?;
             self.input.seek(target);
         }
+    }
+
+    /// Takes the stamp of the next value, or of the one that it refers to, if that has one.
+    pub(super) fn find_stamp(&mut self) -> Result<Option<(Token<'de>, Detour)>> {
+        let (start, mut way_back) = (self.input.offset(), self.here());
+        if let Token::Ref(_) = self.input.peek_token()? {
+            way_back = self.follow()?;
+        }
+        if let Token::Id(_) = self.input.peek_token()? {
+            self.input.token()?;
+            self.depth.enter_pointee()?;
+        }
+        if let stamp @ Token::Stamp(_) = self.input.token()? {
+            return Ok(Some((stamp, way_back)));
+        }
+        self.come_back(Detour { resume_at: Some(start), ..way_back });
+        Ok(None)
     }
 
     pub(super) fn follow(&mut self) -> Result<Detour> {

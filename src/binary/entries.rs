@@ -289,13 +289,16 @@ pub(super) struct Prefixed<'a, 'de> {
 }
 
 impl<'a, 'de> Prefixed<'a, 'de> {
+    /// If the visitor `flattens` fields, a stamp is that of one of them, stored before it was flattened.
     pub fn visit<V: Visitor<'de>>(
         de: &'a mut Reader<'de>,
         mut token: Token<'de>,
+        flattens: bool,
         visitor: V,
     ) -> Result<V::Value> {
         let (mut markers, mut payload, mut wraps) = ([None; 3], None, false);
         let mut strip = Strip::default();
+        strip.flattens = flattens;
         if let Token::Id(id) = token {
             de.share_source();
             de.depth.enter_pointee()?;
@@ -320,7 +323,9 @@ impl<'a, 'de> Prefixed<'a, 'de> {
             _ => {
                 if let Token::Stamp(stamp) = token {
                     de.expansion.spend(stamp.name.map_or(0, str::len))?;
-                    markers[1] = stamp.name.map(|name| (Marker::Type, 0, name));
+                    markers[1] =
+                        stamp.name.map(|name| (if flattens { Marker::Of } else { Marker::Type }, 0, name));
+                    strip.version = stamp.version.and_then(|version| version.try_into().ok());
                     markers[2] = stamp.version.map(|version| (Marker::Version, version, ""));
                     (wraps, strip.under_stamp) = (stamp.wraps, true);
                 }
@@ -355,7 +360,9 @@ impl<'de> MapAccess<'de> for Prefixed<'_, 'de> {
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         match self.shown.take() {
-            Some((Marker::Type, _, name)) => seed.deserialize(BorrowedStrDeserializer::new(name)),
+            Some((Marker::Type | Marker::Of, _, name)) => {
+                seed.deserialize(BorrowedStrDeserializer::new(name))
+            }
             Some((_, number, _)) => seed.deserialize(U64Deserializer::new(number)),
             None => (&mut self.fields).next_value_seed(seed),
         }

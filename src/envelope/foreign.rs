@@ -177,7 +177,7 @@ impl<'de, S: Stream<'de>, D: Deserializer<'de>> Visitor<'de> for Leading<S, D> {
             let then = self.ready(&header, None)?;
             if !header.wrapped {
                 let late_version = header.version.is_none().then(|| then.late_version());
-                let fields = Fields { first: Some(first), map, late_version };
+                let fields = Fields { first: Some(first), map, late_version, lent: false };
                 return then.stream(&header, false, MapAccessDeserializer::new(fields));
             }
             let value = map.next_value_seed(Payload { header: &header, positional: false, then })?;
@@ -212,6 +212,8 @@ struct Fields<A> {
     map: A,
     /// Set if the read began on the guess that this is version 1.
     late_version: Option<fn(u64) -> Error>,
+    /// An `$of` has shown that the markers here are a flattened field's.
+    lent: bool,
 }
 
 impl<'de, A: MapAccess<'de>> MapAccess<'de> for Fields<A> {
@@ -231,6 +233,12 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Fields<A> {
                     key.unescape();
                     let key = key.read(seed, Context::new());
                     return key.map(Some).map_err(Error::into_de);
+                }
+                (Some(marker @ (Marker::Of | Marker::Version)), Some(_))
+                    if self.lent || marker == Marker::Of =>
+                {
+                    self.lent = true;
+                    return key.read(seed, Context::new()).map(Some).map_err(Error::into_de);
                 }
                 (Some(Marker::Version), Some(refuse)) => match self.map.next_value()? {
                     1 => {}

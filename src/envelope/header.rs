@@ -76,7 +76,7 @@ pub(crate) struct Header {
     pub listed: bool,
     /// A marker that came twice or held the wrong kind of value.
     pub malformed: Option<Marker>,
-    /// The object may be another type's too: the reader is flattened, or under an internal tag.
+    /// The object may be another type's too: it is read out of serde's buffer.
     pub shared: bool,
     /// The value is null, not an object.
     pub null: bool,

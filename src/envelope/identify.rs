@@ -44,7 +44,7 @@ pub(crate) fn is_flattened<D>() -> bool {
 
 /// A deserializer whose object may be another type's too. See [`shares_object`].
 pub(super) fn may_be_shared<D>() -> bool {
-    is_flattened::<D>() || named::<D>("serde::private::de::content::ContentDeserializer")
+    is_flattened::<D>() || named::<D>("serde::private::de::content::Content")
 }
 
 /// The deserializer that serde gives each variant of an untagged enum in turn.

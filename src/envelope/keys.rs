@@ -167,18 +167,25 @@ pub(crate) fn is_numeric_id(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Refuses an object in which two types compete for `$version`.
+/// Refuses an object in which two types compete for `$version` or `$of`.
 #[derive(Default)]
 pub(crate) struct VersionKeys {
-    seen: bool,
+    version: bool,
+    of: bool,
 }
 
 impl VersionKeys {
     pub fn meet(&mut self, marker: Marker) -> Result<()> {
-        if marker == Marker::Version && std::mem::replace(&mut self.seen, true) {
+        let seen = match marker {
+            Marker::Version => &mut self.version,
+            Marker::Of => &mut self.of,
+            _ => return Ok(()),
+        };
+        if std::mem::replace(seen, true) {
             return Err(Error::data(
-                "two `$version` keys in one object could not be told apart; flatten at most one \
-                 #[serializable] type into a struct, and give it no sibling key of that name",
+                "two `$version` or `$of` keys in one object could not be told apart; flatten at most one \
+                 #[serializable] type into a struct, before any flattened map, and give it no sibling key of \
+                 those names",
             ));
         }
         Ok(())

@@ -36,6 +36,11 @@ pub(crate) const LEVEL: &str = "\0l";
 /// Tells a serializer or deserializer that is used on its own to open its session.
 pub(crate) const SCOPE: &str = "\0S";
 
+/// serde_json's own requests: for the text of a `RawValue`, and under `arbitrary_precision` for the
+/// digits of a `Number`. Each is written as a struct with one field, both of this name.
+pub(crate) const RAW_JSON: &str = "$serde_json::private::RawValue";
+pub(crate) const JSON_NUMBER: &str = "$serde_json::private::Number";
+
 /// The `PEEK` request that asks for this much.
 #[inline]
 pub(crate) fn peek_for(want: Want) -> &'static str {

@@ -97,7 +97,7 @@ impl Strip {
             let own_id = key.marker == Marker::Id && (self.id || (self.numeric_id && number.is_some()));
             (!self.all && !own_id && !unwanted).then_some(stored)?
         };
-        if self.flattens && shown == Marker::Version.name() {
+        if self.flattens && self.version.is_none() && shown == Marker::Version.name() {
             self.version = number.and_then(|version| version.try_into().ok());
         }
         Some(shown)

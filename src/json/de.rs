@@ -78,7 +78,7 @@ impl<'de> Document<'de> {
     #[inline]
     pub fn read_all<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
         let mut parser = self.parser(0);
-        let value = seed.deserialize(Reader::new(&mut parser, self)).map_err(|error| self.locate(error))?;
+        let value = seed.deserialize(Reader::new(&mut parser, self)).map_err(|error| self.explain(error))?;
         self.ours(parser.end())?;
         Ok(value)
     }
@@ -95,6 +95,12 @@ impl<'de> Document<'de> {
         let value = read(Reader::new(&mut parser, self)).map_err(|error| self.locate(error));
         (self.cursor, self.base, self.depth) = outer;
         value
+    }
+
+    #[cold]
+    fn explain(&mut self, error: Error) -> Error {
+        let copied = self.index.is_some() || self.source_shared;
+        self.locate(if copied { error.among_references() } else { error })
     }
 
     #[cold]
@@ -407,6 +413,11 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
             Some(b'-' | b'0'..=b'9') if type_name::<V::Value>() == "rust_decimal::decimal::Decimal" => {
                 visitor.visit_str(self.raw()?.0)
             }
+            // Under `arbitrary_precision` these keep every digit.
+            Some(b'-' | b'0'..=b'9') if type_name::<V::Value>().starts_with("serde_json::") => {
+                self.document.cursor.count_token();
+                self.document.ours(self.inner.deserialize_any(visitor))
+            }
             Some(b'-' | b'0'..=b'9') => {
                 self.number(visitor, |number, visitor| match number.0 {
                     // Most visitors have no 128-bit methods, and serde_json gives them a float.
@@ -483,7 +494,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Reader<'_, 'de, D> {
         match Request::of(name) {
             Some(request) => self.serve(request, visitor),
             // How serde_json itself hands over a `RawValue`.
-            None if name == "$serde_json::private::RawValue" => {
+            None if name == protocol::RAW_JSON => {
                 let entry = (BorrowedStrDeserializer::new(name), BorrowedStrDeserializer::new(self.raw()?.0));
                 visitor.visit_map(de::value::MapDeserializer::new([entry].into_iter()))
             }

@@ -60,11 +60,13 @@ pub enum Input<D> {
 }
 
 /// The type that a step takes, or that an expression has.
-pub struct Of<T>(PhantomData<fn() -> T>);
+pub struct Of<T: ?Sized>(PhantomData<fn() -> Box<T>>);
+
+impl<T: ?Sized> Of<T> {
+    pub const NEW: Self = Self(PhantomData);
+}
 
 impl<T> Of<T> {
-    pub const NEW: Self = Self(PhantomData);
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn argument<R>(_: &impl FnOnce(T) -> R) -> Self {
         Self::NEW

@@ -245,7 +245,7 @@ pub trait IsUnmarked {
     }
 }
 
-impl<T> IsUnmarked for Of<T> {}
+impl<T: ?Sized> IsUnmarked for Of<T> {}
 
 /// Whether a shape has pointers in it.
 pub fn has_pointers<M: 'static>(_: M) -> bool {

@@ -35,29 +35,27 @@ impl Claimant {
             || session::extensions().is_some_and(|extensions| extensions.steps.contains_key(&self.type_id))
     }
 
-    /// Whether data from before the type was marked may hold a flattened field's `$version`.
-    fn may_have_flattened(self) -> bool {
-        matches!(self.info.declared.form, Form::Struct(None)) || self.reshapes()
-    }
-
-    /// How much to know of a header. Where markers are out of order, more may cost an index.
+    /// How much to know of a header. Where markers are out of order, more may cost an index, so only
+    /// a type that is likely to meet an `$of` looks for one.
     pub fn want(self) -> Want {
-        if self.may_have_flattened() { Want::Owner } else { Want::Version }
+        let likely = matches!(self.info.declared.form, Form::Struct(None)) || self.reshapes();
+        if likely { Want::Owner } else { Want::Version }
     }
 
-    /// Whether the `$version` is that of a type inside this one. If this one shares its object too, a
-    /// name that no type has is taken for its own earlier one.
+    /// Whether the `$version` is that of a type inside this one. If this one may share its object too,
+    /// the name is more likely its own earlier one, and is treated as a `$type` would be.
     fn is_lent(self, header: &Header) -> Result<bool, Error> {
         let info = self.info;
         let is_foreign = |name: &&str| !info.answers_to(name) && !info.was_renamed_from(name);
         let Some(name) = header.flattened.as_deref().filter(is_foreign) else { return Ok(false) };
-        match (self.may_have_flattened(), header.shared, info.declared.form) {
-            (false, ..) => Ok(false),
-            (_, false, _) => Ok(true),
-            // It may have had that name before the other type took it.
-            (_, _, Form::Struct(Some(_))) => info.refuse_as(name, find_type(name)).map(|()| false),
-            _ => Ok(find_type(name).is_some()),
+        let holds_others = match info.declared.form {
+            Form::Struct(keys) => keys.is_none(),
+            Form::Wrapped | Form::Wrapper(_) => !header.wrapped,
+        };
+        if !header.shared || (holds_others && find_type(name).is_some()) {
+            return Ok(true);
         }
+        info.refuse_other_alias(name).map(|()| false)
     }
 
     pub fn owner(self, header: &Header) -> Result<Owner, Error> {
@@ -136,7 +134,7 @@ impl TypeInfo {
         let name = header.type_name.as_deref();
         let named = name.is_some_and(|name| self.answers_to(name));
         if let Some(name) = name.filter(|_| !named) {
-            self.refuse_as(name, registry::get().aliases.get(name).copied())?;
+            self.refuse_other_alias(name)?;
         }
         Ok(Stored::new(header.version.unwrap_or(1), named))
     }
@@ -180,6 +178,10 @@ impl TypeInfo {
         let stored = || entries.keys().filter(|key| key.marker().is_none());
         let known = stored().filter(|key| key.as_str().is_some_and(|key| keys.contains(&key))).count();
         Some((known, stored().count() - known))
+    }
+
+    fn refuse_other_alias(&self, name: &str) -> Result<(), Error> {
+        self.refuse_as(name, registry::get().aliases.get(name).copied())
     }
 
     fn refuse_as(&self, name: &str, other: Option<&TypeInfo>) -> Result<(), Error> {

@@ -84,6 +84,10 @@ impl<'a> Tape<'a> {
         crate::json::key_text(&key)
     }
 
+    pub(super) fn is_at_start(&self) -> bool {
+        self.next == 0
+    }
+
     pub(super) fn rewind(&mut self) {
         (self.next, self.loader) = (0, None);
     }

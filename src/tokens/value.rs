@@ -2,6 +2,7 @@
 //! work under any format.
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::item::{Builder, Item, Token, each_item};
 use super::reader::{HasTape, TokenReader};
@@ -10,7 +11,7 @@ use super::writer::{Order, Sink};
 use crate::error::Result;
 use crate::session;
 use crate::settings::Settings;
-use crate::value::{Value, build_at};
+use crate::value::{Context, Value, build_at};
 
 pub(crate) struct ValueWriter {
     builder: Builder,
@@ -49,24 +50,47 @@ impl Sink for ValueWriter {
     }
 }
 
-pub(crate) struct ValueReader(Tape<'static>);
+pub(crate) struct ValueReader {
+    /// Made on first use.
+    tape: Option<Tape<'static>>,
+    level: u16,
+    /// The whole value, if it is a pointer. Tokens are those of a copy of its pointee, so that a field
+    /// may stop being a pointer, but `read_value` must see the pointer itself.
+    pointer: Option<Value>,
+}
+
+fn tape_of(value: Result<Value>, level: u16) -> Tape<'static> {
+    let mut tape = Tape::new(Origin::Call(level), 0, Settings::of_session());
+    tape.failure = value.and_then(|value| each_item(value, &mut |item| tape.push(item, 0))).err();
+    tape
+}
 
 impl ValueReader {
     pub fn new(value: Value, level: u16) -> Self {
-        let mut tape = Tape::new(Origin::Call(level), 0, Settings::of_session());
-        tape.failure = each_item(value, &mut |item| tape.push(item, 0)).err();
-        Self(tape)
+        let header = value.header();
+        match header.reference.or(header.id).is_some_and(|id| id.is_numeric()) {
+            true => Self { tape: None, level, pointer: Some(value) },
+            false => Self { tape: Some(tape_of(Ok(value), level)), level, pointer: None },
+        }
     }
 
     pub fn is_at_end(&mut self) -> bool {
-        !self.has_more()
+        self.with_tape(|tape| matches!(tape.peek(), Ok(None)))
     }
 }
 
 impl HasTape for ValueReader {
     fn with_tape<R>(&mut self, work: impl FnOnce(&mut Tape<'_>) -> R) -> R {
-        work(&mut self.0)
+        let pointee = || Context::new().reader(self.pointer.clone().unwrap_or_default()).into_pointee();
+        work(self.tape.get_or_insert_with(|| tape_of(pointee(), self.level)))
     }
 }
 
-impl TokenReader for ValueReader {}
+impl TokenReader for ValueReader {
+    fn read_value<T: DeserializeOwned>(&mut self) -> Result<T> {
+        if let Some(pointer) = self.pointer.take_if(|_| self.tape.as_ref().is_none_or(Tape::is_at_start)) {
+            self.tape = Some(tape_of(Ok(pointer), self.level));
+        }
+        self.with_tape(|tape| tape.read_value())
+    }
+}

@@ -85,9 +85,6 @@ macro_rules! visit_scalars {
     };
 }
 
-/// The key under which serde_json's `arbitrary_precision` hands over a number's digits.
-pub(super) const JSON_NUMBER: &str = "$serde_json::private::Number";
-
 impl<'de> Visitor<'de> for ValueVisitor {
     type Value = Value;
 
@@ -120,7 +117,7 @@ impl<'de> Visitor<'de> for ValueVisitor {
             entries.push((key, map.next_value()?));
         }
         if let [(key, Value::String(digits))] = &entries[..]
-            && key.as_str() == Some(JSON_NUMBER)
+            && key.as_str() == Some(protocol::JSON_NUMBER)
             && let Some(number) = Number::parse(digits)
         {
             return Ok(number.into());

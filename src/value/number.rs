@@ -153,6 +153,13 @@ impl Number {
         text.parse::<u64>().map_or_else(|_| Self::parse_other(text), |n| Some(n.into()))
     }
 
+    /// As [`Number::parse`], if it takes at most 64 bits and is written just so.
+    pub(crate) fn from_exact_json(text: &str) -> Option<Self> {
+        let number =
+            Self::parse(text).filter(|number| !matches!(number.0, Width::U128(..) | Width::I128(..)))?;
+        serde_json::to_string(&number).is_ok_and(|written| written == text).then_some(number)
+    }
+
     fn parse_other(text: &str) -> Option<Self> {
         let whole = text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') && text != "-0";
         let integer = || {
@@ -222,7 +229,7 @@ impl Number {
     pub(crate) fn visit_f32<'de, V: Visitor<'de>, E: de::Error>(self, visitor: V) -> Result<V::Value, E> {
         match self.as_f32() {
             Some(narrow) => visitor.visit_f32(narrow),
-            None => Err(E::invalid_value(Unexpected::Float(self.as_f64()), &"a number that fits an f32")),
+            None => Err(E::custom(format_args!("number out of range: {self} does not fit f32"))),
         }
     }
 }

@@ -12,7 +12,7 @@ use serde::de::{
 use serde::forward_to_deserialize_any;
 
 use super::{Context, Cut, Key, Number, Object, Value};
-use crate::envelope::protocol::{self, Request};
+use crate::envelope::protocol::{self, RAW_JSON, Request};
 use crate::envelope::{DOTNET_HINT, Layer, Marker, Plain, Strip, skip_if_foreign_only};
 use crate::error::{Error, Result};
 use crate::filler::{self, Filler};
@@ -58,6 +58,14 @@ impl Reader {
             self.context.depth.wrap()?;
         }
         Ok(self)
+    }
+
+    /// A copy of what a pointer leads to.
+    pub fn into_pointee(mut self) -> Result<Value> {
+        if let Some(id) = self.value.header().reference {
+            self.value = graph::copy_definition(&id)?;
+        }
+        Ok(self.enter(Layer::Pointer).value)
     }
 
     fn enter(mut self, layer: Layer) -> Self {
@@ -290,6 +298,11 @@ impl<'de> Deserializer<'de> for Reader {
             Some(Request::Level) => {
                 protocol::note_level(self.context.depth.level());
                 visitor.visit_newtype_struct(self)
+            }
+            None if name == RAW_JSON => {
+                // Binary stores the text under that name. From JSON it has been parsed.
+                let text = self.value.remove(name).unwrap_or_else(|| self.value.to_string().into());
+                self.context.reader([(name, text)].into_iter().collect()).object(None, visitor)
             }
             _ if name == protocol::CAPTURE => {
                 self.hand_over();

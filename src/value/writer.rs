@@ -198,7 +198,7 @@ impl Open {
     }
 
     fn object(self) -> Result<Value> {
-        let digits = self.entries.get(super::de::JSON_NUMBER).and_then(Value::as_str);
+        let digits = self.entries.get(protocol::JSON_NUMBER).and_then(Value::as_str);
         match digits.and_then(Number::parse) {
             Some(number) if self.entries.len() == 1 => Ok(number.into()),
             _ => Ok(with_variant(self.variant, self.entries.into())),

@@ -11,7 +11,7 @@ use super::specimen::{Camp, Plain, World};
 /// A load may leave a `Weak` to something that only an ignored field owned, and a `Value` keeps
 /// duplicate keys.
 fn is_fair_refusal(error: &Error) -> bool {
-    error.kind() == ErrorKind::Reference || error.message().starts_with("two `$version` keys")
+    error.kind() == ErrorKind::Reference || error.message().starts_with("two `$version`")
 }
 
 /// Returns whether `input` loaded.

@@ -88,3 +88,36 @@ fn ecosystem_types_round_trip_also_under_flatten_and_untagged() {
         Untagged::Number(1),
     ));
 }
+
+#[test]
+fn serde_jsons_raw_values_load_wherever_they_stand() {
+    use serde_json::value::RawValue;
+    #[scylla_ser::serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |_| ())]
+    #[derive(Deserialize)]
+    struct Edited(Box<RawValue>);
+
+    let raw = RawValue::from_string(r#"{"a":[1,2]}"#.into()).unwrap();
+    for settings in presets() {
+        let bytes = settings.serialize(&[&raw; 3]).unwrap();
+        let (borrowed, owned, edited): (&RawValue, Box<RawValue>, Edited) =
+            settings.deserialize(&bytes).unwrap();
+        assert_eq!([borrowed.get(), owned.get(), edited.0.get()], [raw.get(); 3]);
+    }
+}
+
+#[test]
+fn digits_from_arbitrary_precision_are_stored_as_numbers_if_that_is_exact() {
+    #[derive(Serialize)]
+    #[serde(rename = "$serde_json::private::Number")]
+    struct Digits {
+        #[serde(rename = "$serde_json::private::Number")]
+        digits: &'static str,
+    }
+
+    let bytes =
+        scylla_ser::to_vec_tagged(&["7", "-7", "1.5", "1.10"].map(|digits| Digits { digits })).unwrap();
+    let loaded: (u8, i8, f64, std::collections::BTreeMap<String, String>) =
+        scylla_ser::from_slice_tagged(&bytes).unwrap();
+    assert_eq!(loaded, (7, -7, 1.5, [("$serde_json::private::Number".into(), "1.10".into())].into()));
+}

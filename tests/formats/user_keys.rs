@@ -143,7 +143,7 @@ fn markers_neither_leak_into_a_flattened_map_nor_count_as_unknown_fields() {
     for settings in presets() {
         let error = settings.serialize(&Beside { marked: Small { n: 1 }, rest: lookalikes() }).unwrap_err();
         assert!(
-            error.kind() == ErrorKind::Data && error.message().contains("two `$version` keys"),
+            error.kind() == ErrorKind::Data && error.message().contains("two `$version`"),
             "{error}"
         );
     }

@@ -149,3 +149,28 @@ fn a_serializer_used_on_its_own_overrides_its_root() {
     assert_eq!(bytes, settings.serialize(&Score(1)).unwrap());
     assert_eq!(Score::deserialize(&mut settings.binary_deserializer(&bytes)).unwrap(), Score(1));
 }
+
+#[test]
+fn a_custom_type_that_stops_being_a_pointer_is_read_as_copies() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Level(u8);
+    struct AsList;
+    impl CustomSerializer<Level> for AsList {
+        fn write(&self, level: &Level, out: &mut impl TokenWriter, _: &Context) -> scylla_ser::Result<()> {
+            out.write_value(&[level.0])
+        }
+
+        fn read(&self, input: &mut impl TokenReader, _: &Context) -> scylla_ser::Result<Level> {
+            input.read_start_array()?;
+            let level = Level(input.read_u8()?);
+            input.read_end_array().map(|()| level)
+        }
+    }
+
+    let shared = scylla_ser::graph::Shared(Rc::new(Level(7)));
+    for settings in presets().map(|settings| settings.serializer(AsList)) {
+        let copies: [Level; 2] = settings.deserialize(&settings.serialize(&[&shared; 2]).unwrap()).unwrap();
+        assert_eq!(copies, [Level(7), Level(7)]);
+    }
+}

@@ -1,6 +1,3 @@
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use scylla_ser::migrate::TypeInfo;
 use scylla_ser::{Settings, polymorphic, serializable};
 use serde::Serialize;
@@ -11,10 +8,6 @@ trait Item {}
 struct Unregistered;
 
 impl Item for Unregistered {}
-
-#[serializable]
-#[derive(Serialize)]
-struct ObjectInACell(Rc<RefCell<dyn Item>>);
 
 #[serializable]
 #[derive(Serialize)]

@@ -171,7 +171,11 @@ struct Knife {
 }
 
 #[test]
-fn a_flattened_type_may_be_renamed_but_not_have_its_name_taken() {
+fn a_flattened_type_may_be_renamed_but_refuses_anothers_alias() {
+    #[serializable(alias = "Spear")]
+    #[derive(Serialize)]
+    #[expect(dead_code, reason = "it only takes the alias")]
+    struct Pike;
     #[derive(Deserialize, Debug)]
     struct Belt {
         #[serde(flatten)]
@@ -180,7 +184,7 @@ fn a_flattened_type_may_be_renamed_but_not_have_its_name_taken() {
 
     let belt = |name: &str| from_json::<Belt>(&format!(r#"{{"$of":"{name}","$version":2,"edge":1}}"#));
     assert_eq!(belt("Dagger").unwrap().knife, Knife { edge: 1 });
-    assert_error(&belt("Bow").unwrap_err(), ErrorKind::UnknownType, "", &["`Bow`", "old_names"]);
+    assert_error(&belt("Spear").unwrap_err(), ErrorKind::UnknownType, "", &["`Spear`", "old_names"]);
 }
 
 #[test]
@@ -196,6 +200,69 @@ fn a_flattened_types_keys_stay_its_own_around_another_that_is_flattened_deeper()
 
     let belt = |pouch| Belt { knife: Knife { edge: 1 }, pouch, rest: [("coins".into(), 3)].into() };
     round_trips(&belt(Some(belt(None).into())));
+}
+
+#[test]
+fn a_marked_type_that_becomes_flattened_keeps_its_version() {
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Slot {
+        #[serde(flatten)]
+        axe: Axe,
+        #[serde(default)]
+        count: u8,
+    }
+
+    let (shared, slots) =
+        (scylla_ser::graph::Shared(std::rc::Rc::new(AXE)), [0; 3].map(|count| Slot { axe: AXE, count }));
+    loads_as(&[AXE; 3], &slots);
+    loads_as(&[&shared; 3], &slots);
+}
+
+#[test]
+fn a_parent_that_takes_in_a_flattened_types_fields_does_not_take_its_version() {
+    #[derive(Serialize)]
+    struct Unmarked {
+        level: u8,
+        #[serde(flatten)]
+        axe: Axe,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1, ..old })]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Merged {
+        level: u8,
+        edge: u32,
+    }
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Unchanged {
+        level: u8,
+        #[serde(flatten)]
+        axe: Axe,
+    }
+
+    let old = Unmarked { level: 1, axe: AXE };
+    loads_as(&old, &Merged { level: 2, edge: 1 });
+    let json = serde_json::to_string(&old).unwrap();
+    assert_eq!(serde_json::from_str::<Unchanged>(&json).unwrap(), Unchanged { level: 1, axe: AXE });
+}
+
+#[test]
+fn a_sibling_key_named_like_a_flattened_types_marker_is_refused() {
+    #[derive(Serialize)]
+    struct Crowded {
+        #[serde(flatten)]
+        axe: Axe,
+        #[serde(flatten)]
+        rest: std::collections::BTreeMap<&'static str, u8>,
+    }
+
+    for key in ["$of", "$version"] {
+        for settings in marking_presets() {
+            let error = settings.serialize(&Crowded { axe: AXE, rest: [(key, 1)].into() }).unwrap_err();
+            assert!(error.message().contains("could not be told apart"), "{error}");
+        }
+    }
 }
 
 #[test]
