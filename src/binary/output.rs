@@ -4,15 +4,30 @@ use byteorder::{ByteOrder, LittleEndian};
 
 use super::tag::{self, Short};
 
+/// The tag and payload size of an unsigned integer, by its highest bit.
+static NARROWEST: [(u8, u8); 64] = {
+    let mut table = [(tag::U64, 8); 64];
+    let mut bit = 0;
+    while bit < 32 {
+        table[bit] = match bit {
+            ..6 => (tag::SMALL_INTEGERS.first, 0),
+            6..8 => (tag::U8, 1),
+            8..16 => (tag::U16, 2),
+            _ => (tag::U32, 4),
+        };
+        bit += 1;
+    }
+    table
+};
+
 pub(crate) trait Output {
     fn bytes(&mut self) -> &mut Vec<u8>;
 
     /// A tag and the low `width` bytes of `bits`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn number(&mut self, tag: u8, bits: u64, width: usize) {
-        let mut encoded = [tag; 9];
-        LittleEndian::write_u64(&mut encoded[1..], bits);
-        self.bytes().extend_from_slice(&encoded[..=width]);
+        let encoded = u128::from(bits) << 8 | u128::from(tag);
+        self.bytes().extend_from_slice(&encoded.to_le_bytes()[..=width]);
     }
 
     fn wide_number(&mut self, tag: u8, bits: u128) {
@@ -65,15 +80,24 @@ pub(crate) trait Output {
         self.bytes().extend_from_slice(text.as_bytes());
     }
 
-    /// An integer in the fewest bytes.
+    /// An integer in the fewest bytes. Its size is hard to predict, so nothing here branches on it.
     #[inline]
     fn narrow_unsigned(&mut self, number: u64) {
-        match tag::SMALL_INTEGERS.tag(usize::try_from(number).unwrap_or(usize::MAX)) {
-            Some(tag) => self.bytes().push(tag),
-            None if number <= u8::MAX.into() => self.number(tag::U8, number, 1),
-            None if number <= u16::MAX.into() => self.number(tag::U16, number, 2),
-            None if number <= u32::MAX.into() => self.number(tag::U32, number, 4),
-            None => self.number(tag::U64, number, 8),
+        let (tag, width) = NARROWEST[(number | 1).ilog2() as usize];
+        let (tag, out) = (if width == 0 { tag + number as u8 } else { tag }, self.bytes());
+        let end = out.len() + 1 + usize::from(width);
+        out.number(tag, number, 8);
+        out.truncate(end);
+    }
+
+    #[inline]
+    fn narrow_f64(&mut self, number: f64) {
+        if number.to_bits() == 0 {
+            self.bytes().push(tag::F32_ZERO);
+        } else if f64::from(number as f32) == number {
+            self.number(tag::F64_AS_F32, (number as f32).to_bits().into(), 4);
+        } else {
+            self.number(tag::F64, number.to_bits(), 8);
         }
     }
 

@@ -3,7 +3,7 @@
 use byteorder::{ByteOrder, LittleEndian};
 use serde::Serialize;
 
-use super::input::{Input, Token, number_from};
+use super::input::{Input, number_from};
 use super::output::Output;
 use super::tag;
 use crate::envelope::{is_type, number_bits};
@@ -85,9 +85,11 @@ fn repack_same(out: &mut Vec<u8>, start: usize, body: usize, len: usize) -> bool
 fn repack_mixed(out: &mut Vec<u8>, start: usize, body: usize, len: usize) -> bool {
     let integers = || {
         let mut input = Input::new(&out[body..]);
-        (0..len).map(move |_| match input.token() {
-            Ok(Token::Number(number)) => Some(number),
-            _ => None,
+        (0..len).map(move |_| {
+            let wide = |input: &mut Input<'_>| {
+                input.payload_of(tag::I32).map(|bytes| i32::from_le_bytes(*bytes).into())
+            };
+            input.narrowed().or_else(|| wide(&mut input)).map(Number::from)
         })
     };
     let Some(run) = narrowest(integers, len, out.len() - start) else { return false };

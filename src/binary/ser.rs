@@ -283,10 +283,8 @@ impl<'s> ser::Serializer for &'s mut Writer {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_f64(self, number: f64) -> Result<()> {
-        if self.compact && number.to_bits() == 0 {
-            self.out.push(tag::F32_ZERO);
-        } else if self.compact && f64::from(number as f32) == number {
-            self.out.number(tag::F64_AS_F32, (number as f32).to_bits().into(), 4);
+        if self.compact {
+            self.out.narrow_f64(number);
         } else {
             self.out.number(tag::F64, number.to_bits(), 8);
         }

@@ -45,6 +45,20 @@ struct Indexes {
     layouts: Layouts,
 }
 
+impl Indexes {
+    #[cold]
+    fn new() -> Box<Self> {
+        Box::new(Self {
+            recent: [Default::default(); 256],
+            by_text: HashMap::default(),
+            keys: [(0, 0); REMEMBERED_KEYS],
+            names: Vec::new(),
+            stamps: 0,
+            layouts: Layouts::default(),
+        })
+    }
+}
+
 pub(super) const REMEMBERED_KEYS: usize = 256;
 
 #[derive(Default)]
@@ -65,18 +79,9 @@ impl Tables {
         (known == address).then_some(number)
     }
 
+    #[inline]
     fn indexes(&mut self) -> &mut Indexes {
-        self.indexes.get_or_insert_with(|| {
-            Box::new(Indexes {
-                recent: [Default::default(); 256],
-                by_text: HashMap::default(),
-
-                keys: [(0, 0); REMEMBERED_KEYS],
-                names: Vec::new(),
-                layouts: Layouts::default(),
-                stamps: 0,
-            })
-        })
+        self.indexes.get_or_insert_with(Indexes::new)
     }
 
     #[inline]

@@ -48,7 +48,7 @@ pub const F64_AS_F32: u8 = 135;
 /// Tags that hold a small number themselves.
 #[derive(Clone, Copy)]
 pub struct Short {
-    first: u8,
+    pub first: u8,
     least: u8,
     count: u8,
     /// The tag that is followed by the number instead.

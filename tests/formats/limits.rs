@@ -15,16 +15,43 @@ fn assert_limit<T>(result: Result<T>, setter: &str) {
     assert!(error.kind() == ErrorKind::Limit && error.message().contains(setter), "{error:?}");
 }
 
-/// Loads through each entry point that takes settings.
-fn each_entry<T: DeserializeOwned>(settings: &Settings, bytes: &[u8]) -> [Result<T>; 4] {
+/// Loads through each entry point that takes a stream or a file.
+fn each_stream<T: DeserializeOwned>(settings: &Settings, bytes: &[u8]) -> Vec<Result<T>> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("save"), bytes).unwrap();
+    vec![settings.deserialize_from(bytes), settings.unpack(bytes), settings.load(folder.path().join("save"))]
+}
+
+/// Loads through each entry point that takes settings and a type.
+fn each_entry<T: DeserializeOwned>(settings: &Settings, bytes: &[u8]) -> Vec<Result<T>> {
+    let mut results = each_stream(settings, bytes);
+    results.push(settings.deserialize(bytes));
+    results.push(settings.deserialize_with_report(bytes).map(|(value, _)| value));
+    if settings.get_format() == Format::Binary {
+        results.push(T::deserialize(&mut settings.binary_deserializer(bytes)));
+    }
+    results
+}
+
+/// Saves through each entry point that takes settings.
+fn each_exit<T: Serialize + DeserializeOwned>(settings: &Settings, value: &T) -> [Result<()>; 7] {
+    let folder = tempfile::tempdir().unwrap();
     [
-        settings.deserialize(bytes),
-        settings.deserialize_from(bytes),
-        settings.unpack(bytes),
-        settings.load(folder.path().join("save")),
+        settings.serialize(value).map(drop),
+        settings.serialize_into(std::io::sink(), value),
+        settings.pack(value).map(drop),
+        settings.save(folder.path().join("save"), value),
+        settings.save_unchecked(folder.path().join("save"), value),
+        settings.to_value(value).map(drop),
+        value.serialize(&mut settings.binary_serializer(&mut Vec::new())),
     ]
+}
+
+fn read_as_tokens<T: DeserializeOwned>(settings: &Settings, bytes: &[u8]) -> Result<T> {
+    match settings.get_format() {
+        Format::Binary => BinaryReader::with_settings(bytes, settings).read_value(),
+        Format::Json => JsonReader::with_settings(str::from_utf8(bytes).unwrap(), settings).read_value(),
+    }
 }
 
 fn counts_alike<T: Serialize + DeserializeOwned>(nest: impl Fn(usize) -> T) {
@@ -33,14 +60,18 @@ fn counts_alike<T: Serialize + DeserializeOwned>(nest: impl Fn(usize) -> T) {
         assert!(each_entry::<T>(&settings, &at_limit).iter().all(Result::is_ok));
         settings.deserialize::<Value>(&at_limit).unwrap();
 
-        assert_limit(settings.serialize(&nest(65)), "max_depth");
+        read_as_tokens::<T>(&settings, &at_limit).unwrap();
+        assert!(each_exit(&settings, &nest(64)).iter().all(Result::is_ok));
+
+        each_exit(&settings, &nest(65)).into_iter().for_each(|result| assert_limit(result, "max_depth"));
         settings.from_value::<T>(settings.to_value(&nest(64)).unwrap()).unwrap();
-        assert_limit(settings.to_value(&nest(65)), "max_depth");
+
         let past_limit = settings.clone().max_depth(65).serialize(&nest(65)).unwrap();
         each_entry::<T>(&settings, &past_limit)
             .into_iter()
             .for_each(|result| assert_limit(result, "max_depth"));
         assert_limit(settings.deserialize::<Value>(&past_limit), "max_depth");
+        assert_limit(read_as_tokens::<T>(&settings, &past_limit), "max_depth");
     }
 }
 
@@ -139,9 +170,8 @@ fn input_size_is_limited_for_readers_and_files() {
             each_entry::<String>(&at_limit, &bytes).iter().all(Result::is_ok)
                 && at_limit.unpack::<String>(&file).is_ok()
         );
-        each_entry::<String>(&too_small, &bytes)
+        each_stream::<String>(&too_small, &bytes)
             .into_iter()
-            .skip(1)
             .for_each(|result| assert_limit(result, "max_input"));
         assert_limit(too_small.unpack::<String>(&file), "max_input");
         assert_limit(too_small.pack(&text), "max_input");

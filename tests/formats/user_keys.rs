@@ -142,10 +142,7 @@ fn markers_neither_leak_into_a_flattened_map_nor_count_as_unknown_fields() {
     round_trips(&(Strict { marked: Small { n: 1 } }, Strict { marked: Edited { m: 1 } }));
     for settings in presets() {
         let error = settings.serialize(&Beside { marked: Small { n: 1 }, rest: lookalikes() }).unwrap_err();
-        assert!(
-            error.kind() == ErrorKind::Data && error.message().contains("two `$version`"),
-            "{error}"
-        );
+        assert!(error.kind() == ErrorKind::Data && error.message().contains("two `$version`"), "{error}");
     }
 }
 
