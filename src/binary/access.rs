@@ -4,8 +4,8 @@ use serde::de::value::BorrowedStrDeserializer;
 use serde::de::{self, DeserializeSeed, Deserializer as _, EnumAccess, SeqAccess, VariantAccess, Visitor};
 
 use super::de::Reader;
-use super::input::{Token, number_from};
 use super::tag;
+use super::token::{Token, number_from};
 use crate::envelope::protocol::{self, Request};
 use crate::envelope::skip_if_foreign_only;
 use crate::error::{Error, Result};

@@ -1,8 +1,8 @@
 //! Reading data that lies under markers, or at the definition that a reference names.
 
 use super::de::Reader;
-use super::input::Token;
 use super::lookahead;
+use super::token::Token;
 use crate::envelope::{Header, Id, Plain, Want};
 use crate::error::Result;
 use crate::limits::Depth;

@@ -8,8 +8,8 @@ use serde::de::{self, DeserializeSeed, Expected, MapAccess, Visitor};
 
 use super::de::Reader;
 use super::detour::Detour;
-use super::input::Token;
 use super::lookahead::Keys;
+use super::token::Token;
 use crate::envelope::{Marker, Plain, Reserved, Strip};
 use crate::error::{Error, Result};
 use crate::migrate;

@@ -4,51 +4,12 @@ use std::any::TypeId;
 use std::ops::Range;
 
 use byteorder::{ByteOrder, LittleEndian};
-use serde::de::{self, Expected, Unexpected};
 
 use super::lookahead::Keys;
 use super::tag;
+use super::token::{StoredStamp, Token, number_from};
 use crate::envelope::is_derived;
 use crate::error::{Error, Result};
-use crate::value::Number;
-
-/// One tag and its payload. A container's contents follow as further tokens.
-#[derive(Clone, Debug)]
-pub(crate) enum Token<'de> {
-    Null,
-    Bool(bool),
-    Number(Number),
-    Decimal(&'de [u8; 16]),
-    Char(char),
-    Text(&'de str),
-    Bytes(&'de [u8]),
-    /// Before one value.
-    Some,
-    /// With its length, unless an end tag closes it.
-    Array(Option<usize>),
-    Map(Option<usize>),
-    EndArray,
-    EndObject,
-    /// Before one value for each of these entries of [`Input::fields`].
-    Record {
-        layout: usize,
-        fields: Range<usize>,
-    },
-    /// The elements' tag, and all their payloads.
-    Run(u8, &'de [u8]),
-    /// Before a name and one value.
-    Variant,
-    Stamp(StoredStamp<'de>),
-    Id(u64),
-    Ref(u64),
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct StoredStamp<'de> {
-    pub name: Option<&'de str>,
-    pub version: Option<u64>,
-    pub wraps: bool,
-}
 
 /// The marked type that a stored stamp is known to belong to, by its visitor.
 #[derive(Clone, Copy, Default)]
@@ -97,36 +58,6 @@ pub(crate) struct Input<'de> {
 #[cold]
 pub(super) fn cut_off() -> Error {
     Error::syntax("unexpected end of input: the data is cut off")
-}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn number_from(tag: u8, bytes: &[u8]) -> Number {
-    match tag {
-        tag::U8 => bytes[0].into(),
-        tag::I8 => (bytes[0] as i8).into(),
-        tag::U16 => LittleEndian::read_u16(bytes).into(),
-        tag::I16 => LittleEndian::read_i16(bytes).into(),
-        tag::U32 => LittleEndian::read_u32(bytes).into(),
-        tag::I32 => LittleEndian::read_i32(bytes).into(),
-        tag::U64 => LittleEndian::read_u64(bytes).into(),
-        tag::I64 => LittleEndian::read_i64(bytes).into(),
-        tag::F32 => LittleEndian::read_f32(bytes).into(),
-        _ => LittleEndian::read_f64(bytes).into(),
-    }
-}
-
-/// Spells out .NET's decimal: a 96-bit integer, then a word with the scale and sign.
-pub(crate) fn decimal_text(bytes: &[u8; 16]) -> String {
-    let (mantissa, scale, negative) =
-        (LittleEndian::read_uint128(bytes, 12), usize::from(bytes[14]), bytes[15] >= 0x80);
-    let mut text = format!("{mantissa:0width$}", width = scale + 1);
-    if scale > 0 {
-        text.insert(text.len() - scale, '.');
-    }
-    if negative {
-        text.insert(0, '-');
-    }
-    text
 }
 
 #[inline]
@@ -597,45 +528,4 @@ fn newer(what: std::fmt::Arguments<'_>) -> Error {
     Error::syntax(format_args!(
         "unknown {what}: the data is damaged, or was written by a newer version of scylla_ser"
     ))
-}
-
-impl Token<'_> {
-    /// How many values follow as part of this one, where no end tag closes it.
-    #[inline]
-    pub fn contents(&self) -> usize {
-        match self {
-            Self::Some | Self::Stamp(_) | Self::Id(_) => 1,
-            Self::Variant => 2,
-            Self::Array(Some(len)) => *len,
-            Self::Map(Some(len)) => len.saturating_mul(2),
-            Self::Record { fields, .. } => fields.len(),
-            _ => 0,
-        }
-    }
-
-    #[cold]
-    pub fn misplaced(&self) -> Error {
-        let what = if matches!(self, Self::EndArray) { "an array" } else { "an object" };
-        Error::syntax(format_args!("the end of {what} stands where a value should"))
-    }
-
-    /// The error for finding this token in place of something else.
-    #[cold]
-    pub(super) fn mismatch(&self, expected: &dyn Expected) -> Error {
-        let found = match *self {
-            Self::EndArray | Self::EndObject => return self.misplaced(),
-            Self::Null => Unexpected::Unit,
-            Self::Bool(flag) => Unexpected::Bool(flag),
-            Self::Number(number) => number.unexpected(),
-            Self::Decimal(_) => Unexpected::Other("a decimal"),
-            Self::Char(c) => Unexpected::Char(c),
-            Self::Text(text) => Unexpected::Str(text),
-            Self::Bytes(bytes) => Unexpected::Bytes(bytes),
-            Self::Array(_) | Self::Run(..) => Unexpected::Seq,
-            Self::Variant => Unexpected::Enum,
-            Self::Some => Unexpected::Option,
-            _ => Unexpected::Map,
-        };
-        de::Error::invalid_type(found, expected)
-    }
 }

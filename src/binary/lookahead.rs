@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::input::{Input, Token};
+use super::input::Input;
 use super::tag;
+use super::token::Token;
 use crate::envelope::{Header, Id, Marker};
 use crate::error::Result;
 use crate::index::Index;

@@ -8,9 +8,10 @@ use serde::de::{DeserializeSeed, MapAccess, Visitor};
 
 use super::de::{Inside, Reader};
 use super::detour::Detour;
-use super::input::{Input, StampOwner, StoredStamp, Token};
+use super::input::{Input, StampOwner};
 use super::lookahead::{self, Keys};
 use super::source::BinarySource;
+use super::token::{StoredStamp, Token};
 use super::{direct, tag};
 use crate::envelope::protocol::{self, Request};
 use crate::envelope::{Header, Id, Layer, Marker, Stamp, Strip, Want};

@@ -34,12 +34,14 @@ mod source;
 mod standalone;
 mod tables;
 pub(crate) mod tag;
+mod token;
 
 pub(crate) use de::Reader;
 pub(crate) use direct::{Direct, Errand, Lent, Object, read_with};
-pub(crate) use input::{Input, Token, decimal_text, number_from};
+pub(crate) use input::Input;
 pub(crate) use lookahead::Keys;
 pub(crate) use output::Output;
 pub(crate) use ser::write;
 pub(crate) use source::BinarySource;
 pub use standalone::{Deserializer, Serializer};
+pub(crate) use token::{Token, decimal_text, number_from};

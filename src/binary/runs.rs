@@ -3,9 +3,10 @@
 use byteorder::{ByteOrder, LittleEndian};
 use serde::Serialize;
 
-use super::input::{Input, number_from};
+use super::input::Input;
 use super::output::Output;
 use super::tag;
+use super::token::number_from;
 use crate::envelope::{is_type, number_bits};
 use crate::value::Number;
 

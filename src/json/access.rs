@@ -11,7 +11,8 @@ use serde::de::{
     self, DeserializeSeed, Deserializer, EnumAccess, IgnoredAny, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
-use super::de::{Document, Reader};
+use super::de::Reader;
+use super::document::Document;
 use super::lookahead;
 use crate::envelope::{DOTNET_HINT, Layer, Marker, Reserved, Strip, is_literal};
 use crate::error::{Error, Result};

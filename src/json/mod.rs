@@ -3,6 +3,7 @@
 mod access;
 mod cursor;
 mod de;
+mod document;
 mod errors;
 mod lookahead;
 mod ser;
@@ -24,7 +25,7 @@ use crate::options::Options;
 use crate::session::{self, Mode, Session};
 use crate::stack::with_stack;
 use crate::value::Value;
-use de::Document;
+use document::Document;
 
 /// Appends `value` within the running session, on lines of their own if there is an `indent`.
 #[inline]

@@ -243,7 +243,7 @@ fn a_copy_of_itself_meets_the_depth_limit_however_it_is_read_anew() {
 fn a_value_of_ids_around_ids_saves_as_deep_as_it_loads() {
     let loaded =
         (1..300).filter_map(|ids| from_slice_tagged::<Value>(&[[28, 1].repeat(ids), vec![0]].concat()).ok());
-    assert_eq!(loaded.map(|value| binary().serialize(&value).unwrap()).count(), 95);
+    assert_eq!(loaded.map(|value| binary().serialize(&value).is_ok()).collect::<Vec<_>>(), [true; 95]);
 }
 
 #[test]

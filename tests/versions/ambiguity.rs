@@ -174,7 +174,6 @@ struct Knife {
 fn a_flattened_type_may_be_renamed_but_refuses_anothers_alias() {
     #[serializable(alias = "Spear")]
     #[derive(Serialize)]
-    #[expect(dead_code, reason = "it only takes the alias")]
     struct Pike;
     #[derive(Deserialize, Debug)]
     struct Belt {
