@@ -362,8 +362,9 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.input.payload_of::<4>(tag::F32) {
-            Some(bytes) => visitor.visit_f32(LittleEndian::read_f32(bytes)),
+        let whole = self.input.payload_of::<4>(tag::F32).map(|bytes| LittleEndian::read_f32(bytes));
+        match whole.or_else(|| self.input.short_float()) {
+            Some(number) => visitor.visit_f32(number),
             None => self.other_float(visitor, Number::visit_f32),
         }
     }

@@ -293,6 +293,7 @@ impl<'de> Input<'de> {
             tag::U8..=tag::F64 => Token::Number(number_from(tag, self.take(tag::width(tag).unwrap_or(8))?)),
             tag::U128 => Token::Number(LittleEndian::read_u128(self.array::<16>()?).into()),
             tag::I128 => Token::Number(LittleEndian::read_i128(self.array::<16>()?).into()),
+            tag::U24 => Token::Number(LittleEndian::read_u24(self.array::<3>()?).into()),
             tag::F32_ZERO => Token::Number(0f32.into()),
             tag::F64_AS_F32 => Token::Number(f64::from(LittleEndian::read_f32(self.array::<4>()?)).into()),
             tag::DECIMAL => match self.array::<16>()? {
@@ -344,6 +345,8 @@ impl<'de> Input<'de> {
             Ok(Token::Array(Some(len)))
         } else if let Some(number) = tag::STAMPS.number(tag) {
             self.stamp(number)
+        } else if let high @ 1.. = tag::FLOAT_OF_TAG[usize::from(tag)] {
+            self.array().map(|&[a, b, c]| Token::Number(f32::from_le_bytes([a, b, c, high]).into()))
         } else {
             Err(newer(format_args!("tag {tag}")))
         }
@@ -419,12 +422,24 @@ impl<'de> Input<'de> {
             [tag::I8, number, ref rest @ ..] => ((number as i8).into(), rest),
             [tag::U16, low, high, ref rest @ ..] => (u16::from_le_bytes([low, high]).into(), rest),
             [tag::I16, low, high, ref rest @ ..] => (i16::from_le_bytes([low, high]).into(), rest),
+            [tag::U24, a, b, c, ref rest @ ..] => (u32::from_le_bytes([a, b, c, 0]).into(), rest),
             [tag::U32, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]).into(), rest),
             [tag, ref rest @ ..] => (tag::SMALL_INTEGERS.number(tag)? as i64, rest),
             [] => return None,
         };
         self.rest = rest;
         Some(number)
+    }
+
+    /// Takes the next value if it is an `f32` with its highest byte in its tag.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn short_float(&mut self) -> Option<f32> {
+        let (bytes, rest) = self.rest.split_first_chunk()?;
+        let high = u32::from(tag::FLOAT_OF_TAG[usize::from(bytes[0])]);
+        (high != 0).then(|| {
+            self.rest = rest;
+            f32::from_bits(high << 24 | u32::from_le_bytes(*bytes) >> 8)
+        })
     }
 
     /// Whether a `Some` comes next as the token writer spells it: `{"$some": ...}`.

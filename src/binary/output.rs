@@ -13,6 +13,7 @@ static NARROWEST: [(u8, u8); 64] = {
             ..6 => (tag::SMALL_INTEGERS.first, 0),
             6..8 => (tag::U8, 1),
             8..16 => (tag::U16, 2),
+            16..24 => (tag::U24, 3),
             _ => (tag::U32, 4),
         };
         bit += 1;
@@ -84,10 +85,24 @@ pub(crate) trait Output {
     #[inline]
     fn narrow_unsigned(&mut self, number: u64) {
         let (tag, width) = NARROWEST[(number | 1).ilog2() as usize];
-        let (tag, out) = (if width == 0 { tag + number as u8 } else { tag }, self.bytes());
-        let end = out.len() + 1 + usize::from(width);
-        out.number(tag, number, 8);
-        out.truncate(end);
+        self.number_of_any_width(if width == 0 { tag + number as u8 } else { tag }, number, width.into());
+    }
+
+    /// As [`Output::number`], for a width that is not a constant.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn number_of_any_width(&mut self, tag: u8, bits: u64, width: usize) {
+        let end = self.bytes().len() + 1 + width;
+        self.number(tag, bits, 8);
+        self.bytes().truncate(end);
+    }
+
+    #[inline]
+    fn narrow_f32(&mut self, number: f32) {
+        let tag = tag::TAG_OF_FLOAT[(number.to_bits() >> 24) as usize];
+        match number.to_bits() {
+            0 => self.bytes().push(tag::F32_ZERO),
+            bits => self.number_of_any_width(tag, bits.into(), 3 + usize::from(tag == tag::F32)),
+        }
     }
 
     #[inline]

@@ -273,8 +273,8 @@ impl<'s> ser::Serializer for &'s mut Writer {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_f32(self, number: f32) -> Result<()> {
-        if self.compact && number.to_bits() == 0 {
-            self.out.push(tag::F32_ZERO);
+        if self.compact {
+            self.out.narrow_f32(number);
         } else {
             self.out.number(tag::F32, number.to_bits().into(), 4);
         }

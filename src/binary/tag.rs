@@ -34,7 +34,8 @@ pub const REF: u8 = 29;
 pub const FALSE: u8 = 30;
 pub const TRUE: u8 = 31;
 
-// 32 to 63 stay unused, so that no JSON text is also a binary document.
+// 32, 34, 45 and 48 to 57 stay unused, since JSON text may begin with them.
+pub const U24: u8 = 33;
 
 pub const DEFINE_NAME: u8 = 128;
 pub const NAME: u8 = 129;
@@ -76,6 +77,27 @@ impl Short {
     }
 }
 
+/// An `f32` of an everyday size has its highest byte in its tag: these tags, from that byte upward.
+const SHORT_FLOATS: [(u8, u8, u8); 2] = [(35, 44, 0x3d), (58, 63, 0xbe)];
+
+/// For each tag, the highest byte of the float that it stands for, else 0.
+pub static FLOAT_OF_TAG: [u8; 256] = float_tables().0;
+/// The other way round, with [`F32`] for a byte that has no tag.
+pub static TAG_OF_FLOAT: [u8; 256] = float_tables().1;
+
+const fn float_tables() -> ([u8; 256], [u8; 256]) {
+    let (mut bytes, mut tags, mut range) = ([0; 256], [F32; 256], 0);
+    while range < SHORT_FLOATS.len() {
+        let (mut tag, last, mut byte) = SHORT_FLOATS[range];
+        while tag <= last {
+            (bytes[tag as usize], tags[byte as usize]) = (byte, tag);
+            (tag, byte) = (tag + 1, byte + 1);
+        }
+        range += 1;
+    }
+    (bytes, tags)
+}
+
 /// The most names, layouts or stamps that one document may number.
 pub const MAX_TABLE: usize = 65_535;
 
@@ -104,6 +126,8 @@ pub static FIXED_SIZE: [u8; 256] = {
             (_, Some(payload), ..) | (_, _, Some(payload), _) => 1 + payload as u8,
             (NULL | FALSE | TRUE | F32_ZERO, ..) | (.., Some(_)) => 1,
             (BOOL, ..) => 2,
+            (U24, ..) => 4,
+            _ if FLOAT_OF_TAG[index] != 0 => 4,
             (CHAR | F64_AS_F32, ..) => 5,
             (DECIMAL | I128 | U128, ..) => 17,
             _ => 0,

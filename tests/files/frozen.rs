@@ -65,7 +65,7 @@ fn flattened_types_load_with_their_own_version() {
 
 #[test]
 fn rare_tags_mean_what_their_json_says() {
-    for name in ["rare-tags", "range-ends"] {
+    for name in ["rare-tags", "range-ends", "short-numbers"] {
         let document: Value = load(&format!("{name}.bin"), &Settings::default());
         let expected = std::fs::read_to_string(path(&format!("{name}.json"))).unwrap();
         assert_eq!(scylla_ser::to_json(&document).unwrap(), expected.trim_end());

@@ -45,7 +45,7 @@ fn the_specification_shows_the_real_bytes() {
         tagged!([E::A, E::A, E::A, E::B(1)]),
         tagged!([M(1), M(2), M(3)]),
         tagged!([shared.clone(), shared]),
-        compact(&(75i32, 5u64, false, "hi", 0.0f64, 1.5f64)),
+        compact(&(75i32, 5u64, false, "hi", 0.0f64, 1.5f64, 1.5f32)),
     ];
     let specification = include_str!("../../docs/binary-format.md");
     let examples =
@@ -125,4 +125,20 @@ fn the_public_serializer_and_deserializer_transcode_and_erase() {
     let value: Value =
         erased_serde::deserialize(&mut <dyn erased_serde::Deserializer>::erase(&mut deserializer)).unwrap();
     assert_eq!(value.to_string(), json);
+}
+
+#[test]
+fn compact_numbers_keep_their_bits_in_every_size() {
+    let settings = scylla_ser::Settings::compact_binary();
+    for high in 0..=255u32 {
+        let (float, integer) = (f32::from_bits(high << 24 | 0x12_3456), u64::MAX >> (high % 64));
+        let bytes = settings.serialize(&(float, integer)).unwrap();
+        let (loaded, same): (f32, u64) = settings.deserialize(&bytes).unwrap();
+        assert_eq!((loaded.to_bits(), same), (float.to_bits(), integer));
+        assert_eq!(
+            settings.serialize(&settings.deserialize::<scylla_ser::Value>(&bytes).unwrap()).unwrap(),
+            bytes
+        );
+        settings.deserialize::<serde::de::IgnoredAny>(&bytes).unwrap();
+    }
 }
