@@ -7,7 +7,7 @@ use serde::de::{self, Expected, Unexpected, Visitor};
 
 use super::access::{Exact, Items, Run, Variant};
 use super::detour::Detour;
-use super::entries::{Entries, Prefixed};
+use super::entries::{Entries, Opened, Prefixed};
 use super::input::Input;
 use super::lookahead::Keys;
 use super::tag;
@@ -247,8 +247,8 @@ impl<'de> Reader<'de> {
     ) -> Result<V::Value> {
         let mut entries = Entries::new(self, Keys::Counted(0), Strip::of_struct(fields));
         match entries.open(Plain::Unwraps, name, &visitor)? {
-            None => entries.visit(visitor),
-            Some(len) => entries.de.items(len, fields, entries.way_back, visitor),
+            Opened::Object => entries.visit(visitor),
+            Opened::Array(len) => entries.de.items(len, fields, entries.way_back, visitor),
         }
     }
 
@@ -504,8 +504,8 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
         }
         let mut entries = Entries::new(self, Keys::Counted(0), strip);
         match entries.open(how, "", &visitor)? {
-            None => entries.visit(visitor),
-            Some(_) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
+            Opened::Object => entries.visit(visitor),
+            Opened::Array(_) => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
         }
     }
 

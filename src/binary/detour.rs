@@ -43,7 +43,8 @@ impl<'de> Reader<'de> {
         }
     }
 
-    /// Takes the stamp of the next value, or of the one that it refers to, if that has one.
+    /// Takes the stamp of the next value, or of the one that it refers to, if it says anything that
+    /// data with no stamp would not.
     pub(super) fn find_stamp(&mut self) -> Result<Option<(Token<'de>, Detour)>> {
         let (start, mut way_back) = (self.input.offset(), self.here());
         if let Token::Ref(_) = self.input.peek_token()? {
@@ -53,8 +54,10 @@ impl<'de> Reader<'de> {
             self.input.token()?;
             self.depth.enter_pointee()?;
         }
-        if let stamp @ Token::Stamp(_) = self.input.token()? {
-            return Ok(Some((stamp, way_back)));
+        if let Token::Stamp(stamp) = self.input.token()?
+            && (stamp.wraps || stamp.version > Some(1))
+        {
+            return Ok(Some((Token::Stamp(stamp), way_back)));
         }
         self.come_back(Detour { resume_at: Some(start), ..way_back });
         Ok(None)

@@ -33,6 +33,13 @@ pub(super) struct Entries<'a, 'de> {
     pub way_back: Detour,
 }
 
+/// What stood where a struct or a map was asked for.
+pub(super) enum Opened {
+    Object,
+    /// With its length, unless an end tag closes it.
+    Array(Option<usize>),
+}
+
 #[derive(Clone, Copy)]
 enum Current<'de> {
     Text(&'de str),
@@ -49,17 +56,11 @@ impl<'a, 'de> Entries<'a, 'de> {
         Self { de, plain: 0..0, keys, strip, name: "", key, expected: &[], layout: 0, way_back }
     }
 
-    /// Opens the object that a request for a struct or a map is to read, and enters it. If an array
-    /// stands there, gives its length instead.
+    /// Opens the object that a request for a struct or a map is to read, and enters it.
     ///
     /// It fills in `self` because returning this much would cost more than reading a small struct.
     #[inline(never)]
-    pub fn open(
-        &mut self,
-        how: Plain,
-        name: &'static str,
-        expected: &dyn Expected,
-    ) -> Result<Option<Option<usize>>> {
+    pub fn open(&mut self, how: Plain, name: &'static str, expected: &dyn Expected) -> Result<Opened> {
         let (de, fields) = (&mut *self.de, self.strip.fields.unwrap_or_default());
         let mut start = de.offset();
         match de.input.plain_object() {
@@ -71,7 +72,7 @@ impl<'a, 'de> Entries<'a, 'de> {
                 match (Keys::of(&token), token) {
                     (Some(keys), Token::Record { layout, .. }) => (self.keys, self.layout) = (keys, layout),
                     (Some(keys), _) => self.keys = keys,
-                    (_, Token::Array(len)) => return Ok(Some(len)),
+                    (_, Token::Array(len)) => return Ok(Opened::Array(len)),
                     (_, token) => return Err(token.mismatch(expected)),
                 }
             }
@@ -88,7 +89,7 @@ impl<'a, 'de> Entries<'a, 'de> {
                 None => {}
             }
         }
-        de.depth.enter_object().map(|()| None)
+        de.depth.enter_object().map(|()| Opened::Object)
     }
 
     /// Shows an object that has been entered to `visitor`, and leaves it.

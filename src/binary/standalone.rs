@@ -177,7 +177,7 @@ impl<'s> ser::Serializer for &'s mut Serializer<'_> {
 }
 
 /// Reads values in the binary format from a slice, from which they may borrow. Each is a document
-/// of its own. One that fails is not passed.
+/// of its own. After a failure it still stands before that value.
 ///
 /// Pointers keep their identity. Call [`Deserializer::end`] afterwards to refuse trailing bytes.
 /// [`Settings::binary_deserializer`](crate::Settings::binary_deserializer) makes one with other
