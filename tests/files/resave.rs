@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use super::specimen::{Camp, Plain, World};
 
 /// A load may leave a `Weak` to something that only an ignored field owned, and a `Value` keeps
-/// duplicate keys.
+/// duplicate keys and keys with any number of `$`.
 fn is_fair_refusal(error: &Error) -> bool {
-    error.kind() == ErrorKind::Reference || error.message().starts_with("two `$version`")
+    error.kind() == ErrorKind::Reference
+        || ["two `$version`", "a key beside markers"].iter().any(|start| error.message().starts_with(start))
 }
 
 /// Returns whether `input` loaded.

@@ -168,3 +168,10 @@ fn a_flattened_id_that_only_looks_like_a_number_is_kept() {
     }
     round_trips(&Notes { rest: [("$id".into(), "+5".into()), ("$of".into(), "mine".into())].into() });
 }
+
+#[test]
+fn a_key_beside_markers_is_refused_past_31_dollars() {
+    let open = |dollars| Open { rest: [("$".repeat(dollars) + "ref", 2)].into() };
+    round_trips(&open(31));
+    assert!(to_json(&open(32)).unwrap_err().message().contains("at most 31 `$`"));
+}
