@@ -459,7 +459,8 @@ impl<'de> de::Deserializer<'de> for &mut Reader<'de> {
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
         match Request::of(name) {
             Some(request) => self.serve(request, name, visitor),
-            None if name == RAW_JSON => self.deserialize_map(visitor),
+            // Its visitor has no size, which keeps this arm out of the build of marked types.
+            None if const { size_of::<V>() == 0 } && name == RAW_JSON => self.deserialize_map(visitor),
             None => visitor.visit_newtype_struct(self),
         }
     }

@@ -262,6 +262,14 @@ impl<'de> Reader<'de> {
                 }
                 read
             }
+            _ => self.serve_otherwise(request, visitor),
+        }
+    }
+
+    /// Apart from [`Self::serve`], which is compiled anew for each field that asks.
+    #[inline(never)]
+    fn serve_otherwise<V: Visitor<'de>>(&mut self, request: Request, visitor: V) -> Result<V::Value> {
+        match request {
             Request::Direct => {
                 direct::read(self)?;
                 visitor.visit_unit()

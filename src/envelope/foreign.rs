@@ -58,6 +58,7 @@ pub(crate) trait Stream<'de>: Resume<'de> + Sized {
 /// this long, which tells those formats from ones that store it.
 static ANY_FIELDS: [&str; 512] = [""; 512];
 
+#[inline(never)]
 pub(crate) fn read_foreign<'de, D: Deserializer<'de>, S: Stream<'de>>(
     deserializer: D,
     then: S,

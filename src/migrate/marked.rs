@@ -90,7 +90,7 @@ pub fn save<T: SaveBody + Serialize, S: Serializer>(value: &T, serializer: S) ->
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     if is_binary::<D>() && !custom::any_registered() {
-        return Ask(Asked::Stamp, PhantomData).deserialize(deserializer);
+        return deserializer.deserialize_newtype_struct(T::STAMP, Ask(Asked::Stamp, PhantomData));
     }
     load_otherwise(deserializer)
 }
@@ -110,7 +110,7 @@ fn load_otherwise<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) 
     } else {
         return read_foreign(deserializer, Load::NEW);
     };
-    Ask(asked, PhantomData).deserialize(deserializer)
+    Ask(asked, PhantomData).make(deserializer)
 }
 
 /// A serializer or deserializer that is used on its own has no session until it is asked for one.
@@ -138,11 +138,9 @@ enum Asked {
 /// compiled anew for each visitor.
 struct Ask<T>(Asked, PhantomData<T>);
 
-impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for Ask<T> {
-    type Value = T;
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+impl<'de, T: LoadBody<'de>> Ask<T> {
+    #[inline(never)]
+    fn make<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
         let request = match self.0 {
             Asked::Stamp => T::STAMP,
             Asked::Peek => protocol::peek_for(claimant::<T>().want()),
@@ -221,7 +219,7 @@ impl<'de, T: LoadBody<'de>> Resume<'de> for Load<T> {
             }
             Err(error) => return Err(error.into_de()),
         };
-        Ask(asked, PhantomData).deserialize(deserializer)
+        Ask(asked, PhantomData).make(deserializer)
     }
 }
 

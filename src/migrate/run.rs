@@ -225,7 +225,6 @@ impl<'a> Migration<'a> {
     }
 
     /// In a JSON key, a struct or a variant with a payload is stored as its text.
-    #[inline]
     fn unquoted(&self, document: Value) -> Value {
         let is_wrapper = matches!(self.info.declared.form, Form::Wrapper(_));
         let text = document.as_str().filter(|text| !is_wrapper && text.starts_with(['{', '[']) && self.key);
@@ -237,16 +236,17 @@ impl<'a> Migration<'a> {
         self.stored.at_most.min(if with_steps.is_empty() { Missing::MayBeZero } else { Missing::Mended })
     }
 
-    #[inline]
     fn context(&self) -> Context {
         Context { key: self.key, ..Context::new() }
     }
 
+    #[inline(never)]
     fn document<T>(&self, step: Step, stage: Stage<T>) -> Result<Value> {
         stage.into_document()?.map_err(|cause| self.step_failed(step.info, &cause))
     }
 
     /// Runs the steps that are left after the data has been taken from its format.
+    #[inline(never)]
     fn rest<'de, T: LoadBody<'de>>(
         &self,
         mut steps: &[Step],
@@ -319,7 +319,7 @@ fn filled<'de, T: LoadBody<'de>>(
 }
 
 /// Reads a value's body, without its markers, and migrates it.
-#[inline]
+#[inline(never)]
 pub(crate) fn load_version<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
     stored: Stored,
     body: D,

@@ -29,7 +29,6 @@ pub(crate) struct Context {
 }
 
 impl Context {
-    #[inline]
     pub fn new() -> Self {
         let in_copy = session::current(|current| current.copy_depth.get());
         let depth = in_copy.unwrap_or_else(|| Depth::total_only(session::options().max_depth));

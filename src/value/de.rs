@@ -36,7 +36,7 @@ impl<'de> Deserialize<'de> for Number {
 
 /// As `Value::deserialize`, but a value that is already built is moved. Nested `edit` steps would
 /// otherwise copy their data once for each level. Also says whether the value is a map key.
-#[inline]
+#[inline(never)]
 pub(crate) fn capture<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(Value, bool), D::Error> {
     if !is_type::<D, Reader>() {
         return Value::deserialize(deserializer).map(|value| (value, crate::envelope::is_key::<D>()));

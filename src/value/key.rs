@@ -132,7 +132,7 @@ impl Key {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn read<'de, K: DeserializeSeed<'de>>(&self, seed: K, context: Context) -> Result<K::Value> {
         let text = match &self.0 {
             Repr::Other(value) => return seed.deserialize(context.in_key().reader((**value).clone())),

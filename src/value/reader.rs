@@ -129,6 +129,20 @@ impl Reader {
         Ok(reader)
     }
 
+    fn peeked(mut self) -> Result<Self> {
+        if self.context.key && self.value.as_str().is_some_and(TextKey::is_envelope) {
+            self = self.unquoted()?;
+        }
+        protocol::answer(self.value.header(), Place { keyed: self.context.keyed, ..Place::default() });
+        Ok(self)
+    }
+
+    /// The one entry that serde_json's `RawValue` asks for. Binary stores it so; JSON's has been parsed.
+    fn raw_json(mut self) -> Self {
+        let text = self.value.remove(RAW_JSON).unwrap_or_else(|| self.value.to_string().into());
+        self.context.reader([(RAW_JSON, text)].into_iter().collect())
+    }
+
     fn hand_over(self) {
         session::state(|state| state.captured = (self.value, self.context.key));
     }
@@ -279,14 +293,7 @@ impl<'de> Deserializer<'de> for Reader {
         visitor: V,
     ) -> Result<V::Value> {
         match Request::of(name) {
-            Some(Request::Peek(_)) => {
-                if self.context.key && self.value.as_str().is_some_and(TextKey::is_envelope) {
-                    self = self.unquoted()?;
-                }
-                let place = Place { keyed: self.context.keyed, ..Place::default() };
-                protocol::answer(self.value.header(), place);
-                visitor.visit_some(self)
-            }
+            Some(Request::Peek(_)) => visitor.visit_some(self.peeked()?),
             Some(Request::Enter(layer)) => visitor.visit_some(self.enter(layer)),
             Some(Request::Follow) => {
                 self.context.depth.wrap()?;
@@ -299,11 +306,7 @@ impl<'de> Deserializer<'de> for Reader {
                 protocol::note_level(self.context.depth.level());
                 visitor.visit_newtype_struct(self)
             }
-            None if name == RAW_JSON => {
-                // Binary stores the text under that name. From JSON it has been parsed.
-                let text = self.value.remove(name).unwrap_or_else(|| self.value.to_string().into());
-                self.context.reader([(name, text)].into_iter().collect()).object(None, visitor)
-            }
+            None if name == RAW_JSON => self.raw_json().object(None, visitor),
             _ if name == protocol::CAPTURE => {
                 self.hand_over();
                 visitor.visit_unit()
@@ -416,7 +419,7 @@ struct Items {
 impl<'de> SeqAccess<'de> for Items {
     type Error = Error;
 
-    #[inline]
+    #[inline(never)]
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         let Some(item) = self.items.next() else { return Ok(None) };
         let read = seed.deserialize(self.context.reader(item));
@@ -435,19 +438,25 @@ struct Entries {
     context: Context,
 }
 
+impl Entries {
+    fn advance(&mut self) {
+        self.current = self.entries.next();
+        if let (None, Some(version)) = (&self.current, self.flattened) {
+            protocol::note_flattened_version(version);
+        }
+    }
+}
+
 impl<'de> MapAccess<'de> for Entries {
     type Error = Error;
 
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        self.current = self.entries.next();
-        if let (None, Some(version)) = (&self.current, self.flattened) {
-            protocol::note_flattened_version(version);
-        }
+        self.advance();
         self.current.as_ref().map(|(key, _)| key.read(seed, self.context)).transpose()
     }
 
-    #[inline]
+    #[inline(never)]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         let Some((key, value)) = &mut self.current else {
             return Err(Error::data("a map's value was asked for before its key"));
