@@ -27,6 +27,13 @@ struct Sling {
 
 const AXE: Axe = Axe { edge: 1, weight: 0 };
 
+#[derive(Serialize)]
+struct UnmarkedAxeHolder {
+    level: u8,
+    #[serde(flatten)]
+    axe: Axe,
+}
+
 #[derive(Serialize, Deserialize, Debug, PartialEq)]
 #[serde(untagged)]
 enum Loot {
@@ -80,13 +87,6 @@ fn a_flattened_none_stays_none() {
 
 #[test]
 fn a_flattened_types_version_stays_its_own_as_the_parent_changes() {
-    #[derive(Serialize)]
-    struct Unmarked {
-        level: u8,
-        #[serde(flatten)]
-        axe: Axe,
-    }
-
     #[serializable(version = 2)]
     #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1, ..old })]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
@@ -105,7 +105,7 @@ fn a_flattened_types_version_stays_its_own_as_the_parent_changes() {
     }
 
     for settings in marking_presets() {
-        let old = settings.serialize(&Unmarked { level: 1, axe: AXE }).unwrap();
+        let old = settings.serialize(&UnmarkedAxeHolder { level: 1, axe: AXE }).unwrap();
         let dwarf: Dwarf = settings.deserialize(&old).unwrap();
         assert_eq!(dwarf, Dwarf { level: 2, axe: AXE });
         let nested: Nested = settings.deserialize(&settings.serialize(&dwarf).unwrap()).unwrap();
@@ -219,12 +219,6 @@ fn a_marked_type_that_becomes_flattened_keeps_its_version() {
 
 #[test]
 fn a_parent_that_takes_in_a_flattened_types_fields_does_not_take_its_version() {
-    #[derive(Serialize)]
-    struct Unmarked {
-        level: u8,
-        #[serde(flatten)]
-        axe: Axe,
-    }
     #[serializable(version = 2)]
     #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1, ..old })]
     #[derive(Deserialize, Debug, PartialEq)]
@@ -240,7 +234,7 @@ fn a_parent_that_takes_in_a_flattened_types_fields_does_not_take_its_version() {
         axe: Axe,
     }
 
-    let old = Unmarked { level: 1, axe: AXE };
+    let old = UnmarkedAxeHolder { level: 1, axe: AXE };
     loads_as(&old, &Merged { level: 2, edge: 1 });
     let json = serde_json::to_string(&old).unwrap();
     assert_eq!(serde_json::from_str::<Unchanged>(&json).unwrap(), Unchanged { level: 1, axe: AXE });
