@@ -71,7 +71,7 @@ mod launch {
 /// Today's character. The first patch renamed `hp`, and the second added `stamina`.
 #[serializable(version = 3)]
 #[migration(from = 1, to = 2, edit = |character| _ = character.rename("hp", "health"))]
-#[migration(from = 2, to = 3, with = |character| Character { stamina: character.health * 2, ..character })]
+#[migration(from = 2, to = 3, adds = ["stamina"], with = |character| Character { stamina: character.health * 2, ..character })]
 #[derive(Serialize, Deserialize)]
 struct Character {
     name: String,

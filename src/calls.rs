@@ -1,32 +1,157 @@
-//! Whole calls: opening a session, running a format, and the checks at the end.
+//! Whole calls: opening a session, running the writer or the reader, and the checks at the end.
+//!
+//! A user's type gets here as a closure, so that it is compiled once, whatever the format.
 
-use std::io::{Read, Write};
+use std::io;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
 use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Serialize};
 
-use crate::binary::{self, BinarySource};
+use crate::binary::{self, Encoder};
 use crate::error::{Error, ErrorKind, Result};
-use crate::graph::{self, Source, ValueSource};
-use crate::json::{self, JsonSource};
-use crate::migrate::Report;
+use crate::graph;
+use crate::json::{self, Printer, Transcoded};
+use crate::limits::Depth;
 use crate::options::{Format, Options};
-use crate::session::{self, Session};
+use crate::read::{Document, Lender, Load, Origin, Reader};
+use crate::report::Report;
+use crate::session::Session;
 use crate::settings::Settings;
 use crate::sniff::{explain_binary, explain_json};
 use crate::stack::with_stack;
-use crate::value::{self, AsStored, Context, Value};
+use crate::value::{Builder, Value};
+use crate::write::{self, Notes, Writer};
 
 /// A second pass finds a fault's path or works around it. Only other threads make more necessary.
 const PASSES: usize = 5;
 
-/// A document, as the format that reads it wants it.
+/// Writes the root value. It may run more than once.
+pub(crate) type WriteRoot<'a> = &'a dyn Fn(&mut Writer) -> Result<()>;
+/// Reads the root value, and keeps it.
+pub(crate) type ReadRoot<'a, 'de> = &'a mut dyn FnMut(&mut Reader<'_, 'de>) -> Result<()>;
+
+/// A document as the caller has it.
 #[derive(Clone, Copy)]
-pub(crate) enum Document<'de> {
+pub(crate) enum Stored<'de> {
     Json(&'de str),
     Binary(&'de [u8]),
+}
+
+/// Gives `run` a closure that reads with `seed`, and gives the value that it read.
+#[inline]
+pub(crate) fn seeded<'de, S: DeserializeSeed<'de>>(
+    seed: S,
+    run: impl FnOnce(ReadRoot<'_, 'de>) -> Result<()>,
+) -> Result<S::Value> {
+    let (mut seed, mut value) = (Some(seed), None);
+    run(&mut |reader| {
+        value = Some(seed.take().ok_or_else(not_read_once)?.deserialize(reader.source())?);
+        Ok(())
+    })?;
+    value.ok_or_else(not_read_once)
+}
+
+#[cold]
+pub(crate) fn not_read_once() -> Error {
+    Error::data("the root value was not read exactly once")
+}
+
+/// Ends a save, whose root value was `written`.
+#[inline]
+pub(crate) fn finish_save(session: &Session, written: Result<()>) -> Result<()> {
+    session.verdict(written.and_then(|()| graph::check_saved(session)))
+}
+
+/// Fails unless `offset` is the end of `bytes`.
+#[inline]
+pub(crate) fn check_end(bytes: &[u8], offset: usize) -> Result<()> {
+    match bytes.len().saturating_sub(offset) {
+        0 => Ok(()),
+        left => Err(Error::syntax(format_args!("{left} trailing bytes follow the value")).at_offset(offset)),
+    }
+}
+
+/// Runs `read` on a reader of the main document of `load`, and finishes the pointees that it has met.
+pub(crate) fn run_load<'de>(load: &Rc<Load>, input: &'de [u8], read: ReadRoot<'_, 'de>) -> Result<()> {
+    let _running = load.run();
+    let mut reader = Reader::new(load, &load.main, Lender::of(input));
+    let outcome = with_stack(load.session.options.max_depth, || {
+        read(&mut reader)?;
+        graph::finish_load(&reader)
+    });
+    load.session.verdict(outcome).map_err(|error| reader.locate(error, 0))
+}
+
+/// A load that is about to read a stored document.
+pub(crate) struct Loading<'de> {
+    pub load: Rc<Load>,
+    stored: Stored<'de>,
+    /// What is wrong with a JSON text. The entries of the root that precede it can still be read.
+    pub fault: Option<Error>,
+}
+
+impl<'de> Loading<'de> {
+    /// The document came in a file of `file_len` bytes, which is less than its own if it was compressed.
+    pub fn new(settings: &Settings, stored: Stored<'de>, file_len: usize, reports: bool) -> Self {
+        let (stored, format, main, fault) = match stored {
+            Stored::Binary(_) => (stored, Format::Binary, Document::new(Origin::Stored, Vec::new()), None),
+            Stored::Json(text) => {
+                let text = text.trim_start_matches('\u{feff}');
+                let Transcoded { bytes, fault } = json::transcode(text, true, settings.options.max_depth);
+                (Stored::Json(text), Format::Json, Document::new(Origin::Json { lends: true }, bytes), fault)
+            }
+        };
+        // In binary settings `skip_defaults` leaves no field out, so it must not excuse a missing one.
+        let skip_defaults = settings.options.skip_defaults && settings.options.format == format;
+        let options = Options { format, skip_defaults, ..settings.options };
+        let session = Session::new(options, settings.extensions.clone());
+        let load = Load::new(session, main, stored.bytes().len(), file_len).reporting(reports);
+        Self { load: Rc::new(load), stored, fault }
+    }
+
+    /// Runs `read`, which need not get to the end of the document.
+    pub fn read_start(&self, read: ReadRoot<'_, 'de>) -> Result<()> {
+        run_load(&self.load, self.stored.bytes(), read).map_err(|error| self.fail(error))
+    }
+
+    /// Reads the whole document.
+    pub fn read(&self, read: ReadRoot<'_, 'de>) -> Result<()> {
+        if let Some(fault) = &self.fault {
+            return Err(self.fail(fault.clone()));
+        }
+        self.read_start(&mut |reader| {
+            read(reader)?;
+            match self.stored {
+                Stored::Binary(bytes) => check_end(bytes, reader.offset()),
+                Stored::Json(_) => Ok(()),
+            }
+        })
+    }
+
+    #[cold]
+    pub fn fail(&self, error: Error) -> Error {
+        graph::abandon_load(&self.load);
+        match self.stored {
+            Stored::Json(text) => explain_json(self.load.explain(error, text.as_bytes()), text.as_bytes()),
+            Stored::Binary(bytes) => explain_binary(error, bytes),
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        Report::of(&self.load.take_journal())
+    }
+}
+
+impl<'de> Stored<'de> {
+    #[inline]
+    pub fn bytes(self) -> &'de [u8] {
+        match self {
+            Self::Json(text) => text.as_bytes(),
+            Self::Binary(bytes) => bytes,
+        }
+    }
 }
 
 impl Settings {
@@ -46,54 +171,68 @@ impl Settings {
     /// Appends `value` to `out`, so that a buffer can be used again. On failure `out` is unchanged.
     #[inline]
     pub fn serialize_append<T: Serialize + ?Sized>(&self, out: &mut Vec<u8>, value: &T) -> Result<()> {
-        match self.options.format {
-            Format::Json => self.write_json(out, value),
-            Format::Binary => self.write_binary(out, value),
-        }
+        self.write(out, false, &|writer| value.serialize(writer)).map(drop)
     }
 
     /// Writes `value` to `writer` and flushes it. Nothing is written unless all of it can be.
-    pub fn serialize_into<T: Serialize + ?Sized>(&self, mut writer: impl Write, value: &T) -> Result<()> {
+    pub fn serialize_into<T: Serialize + ?Sized>(&self, mut writer: impl io::Write, value: &T) -> Result<()> {
         let bytes = self.serialize(value)?;
         writer.write_all(&bytes).and_then(|()| writer.flush()).map_err(|error| Error::io("write", error))
     }
 
-    #[inline]
-    pub(crate) fn write_binary<T: Serialize + ?Sized>(&self, out: &mut Vec<u8>, value: &T) -> Result<()> {
-        let write = |out: &mut Vec<u8>| binary::write(out, value, &self.options);
-        self.write(out, write, |bytes| Ok(Rc::new(BinarySource::new(bytes))))
-    }
-
-    #[inline]
-    pub(crate) fn write_json<T: Serialize + ?Sized>(&self, out: &mut Vec<u8>, value: &T) -> Result<()> {
-        let indent = self.indentation()?;
-        let write = |out: &mut Vec<u8>| json::write(out, value, &self.options, indent);
-        self.write(out, write, |bytes| Ok(Rc::new(JsonSource(json::text_of(bytes)?.into()))))
-    }
-
-    #[inline]
-    fn write(
-        &self,
-        out: &mut Vec<u8>,
-        write: impl Fn(&mut Vec<u8>) -> Result<()>,
-        reread: fn(&[u8]) -> Result<Rc<dyn Source>>,
-    ) -> Result<()> {
-        let (start, _session) =
-            (out.len(), Session::start(Options { rewinds: true, ..self.options }, &self.extensions));
-        for pass in 1.. {
-            let written = with_stack(self.options.max_depth, || write(out));
-            let again = match session::has_state() {
-                true => graph::review_save(written, pass == PASSES, || reread(&out[start..])),
-                false => written.map(|()| false),
-            };
-            if !matches!(again, Ok(false)) {
-                out.truncate(start);
+    /// Appends a document to `out`. If it is binary and `takes_notes`, gives the notes for its check.
+    pub(crate) fn write(&self, out: &mut Vec<u8>, takes_notes: bool, root: WriteRoot<'_>) -> Result<Notes> {
+        let (start, session) = (out.len(), Rc::new(self.session().rewinding(takes_notes)));
+        let _running = write::run(&session);
+        let mut pass = 1;
+        loop {
+            let mut output = Appending { writer: self.writer(out, &session)?, out, start, is_kept: false };
+            let written = with_stack(self.options.max_depth, || root(&mut output.writer));
+            if pass < PASSES && graph::review_save(&session, written.is_ok()) {
+                // What went wrong in this pass says nothing about the next.
+                _ = session.verdict(written);
+            } else {
+                finish_save(&session, written)?;
+                match self.test_suspects(&session, output.written()) {
+                    Ok(()) => {
+                        output.is_kept = true;
+                        return Ok(output.writer.take_notes());
+                    }
+                    Err(error) if pass == PASSES => return Err(error),
+                    // The next pass meets the same error, at its path.
+                    Err(_) => {}
+                }
             }
-            if !again? {
-                break;
-            }
+            session.buffered_links.take();
+            session.depth.set(Depth::new(self.options.max_depth));
+            pass += 1;
         }
-        Ok(())
+    }
+
+    /// Loads the pointees whose links may turn out not to be loadable.
+    #[inline]
+    fn test_suspects(&self, session: &Session, document: &[u8]) -> Result<()> {
+        if !graph::has_suspects(session) {
+            return Ok(());
+        }
+        let Loading { load, stored, .. } = Loading::new(self, self.stored(document)?, document.len(), false);
+        let _running = load.run();
+        let reader = Reader::new(&load, &load.main, Lender::of(stored.bytes()));
+        let tested = with_stack(self.options.max_depth, || graph::test_suspects(session, &reader));
+        graph::abandon_load(&load);
+        tested
+    }
+
+    /// A writer of these settings' format, which takes over the bytes of `out`.
+    #[inline]
+    fn writer(&self, out: &mut Vec<u8>, session: &Rc<Session>) -> Result<Writer> {
+        if self.options.format == Format::Binary {
+            return Ok(Writer::binary(std::mem::take(out), session));
+        }
+        let indent = self.indentation()?;
+        let mut printer = Printer::new(std::mem::take(out), indent);
+        (printer.skip_nulls, printer.skip_defaults) = (self.options.skip_nulls, self.options.skip_defaults);
+        Ok(Writer::to_sink(printer, session))
     }
 
     /// Reads a value in these settings' format. It may borrow from `bytes`.
@@ -116,38 +255,30 @@ impl Settings {
         seed: S,
         bytes: &'de [u8],
     ) -> Result<S::Value> {
-        self.read(self.document(bytes)?, seed)
+        self.read(self.stored(bytes)?, seed)
     }
 
     /// As [`Settings::deserialize`], and says which steps ran and which stored fields no type took.
     pub fn deserialize_with_report<'de, T: Deserialize<'de>>(&self, bytes: &'de [u8]) -> Result<(T, Report)> {
-        self.read_with_report(self.document(bytes)?)
+        let loading = Loading::new(self, self.stored(bytes)?, bytes.len(), true);
+        Ok((seeded(PhantomData, |root| loading.read(root))?, loading.report()))
     }
 
     /// Reads `reader` to its end, then a value from that. JSON may be UTF-16 with a byte-order mark.
-    pub fn deserialize_from<T: DeserializeOwned>(&self, reader: impl Read) -> Result<T> {
-        let bytes = self.read_to_end(reader, 0, "read")?;
-        match self.options.format {
-            Format::Json => self.read(
-                Document::Json(&json::decode(&bytes).map_err(|error| explain_json(error, &bytes))?),
-                PhantomData,
-            ),
-            Format::Binary => self.read(Document::Binary(&bytes), PhantomData),
+    pub fn deserialize_from<T: DeserializeOwned>(&self, mut reader: impl io::Read) -> Result<T> {
+        let bytes = self.read_to_end(&mut reader, 0, "read")?;
+        if self.options.format == Format::Binary {
+            return self.read(Stored::Binary(&bytes), PhantomData);
         }
+        let text = json::decode(&bytes).map_err(|error| explain_json(error, &bytes))?;
+        self.read(Stored::Json(&text), PhantomData)
     }
 
     /// `spare` bytes are allowed past the limit.
-    pub(crate) fn read_to_end(
-        &self,
-        reader: impl Read,
-        spare: u64,
-        doing: impl std::fmt::Display,
-    ) -> Result<Vec<u8>> {
+    pub(crate) fn read_to_end(&self, reader: &mut dyn io::Read, spare: u64, doing: &str) -> Result<Vec<u8>> {
         let (mut bytes, limit) = (Vec::new(), self.options.max_input.saturating_add(spare));
-        reader
-            .take(limit.saturating_add(1))
-            .read_to_end(&mut bytes)
-            .map_err(|error| Error::io(doing, error))?;
+        let mut limited = io::Read::take(reader, limit.saturating_add(1));
+        io::Read::read_to_end(&mut limited, &mut bytes).map_err(|error| Error::io(doing, error))?;
         self.check_size((bytes.len() as u64).saturating_sub(spare)).map(|()| bytes)
     }
 
@@ -165,47 +296,20 @@ impl Settings {
     }
 
     #[inline]
-    pub(crate) fn document<'de>(&self, bytes: &'de [u8]) -> Result<Document<'de>> {
+    fn stored<'de>(&self, bytes: &'de [u8]) -> Result<Stored<'de>> {
         match self.options.format {
-            Format::Json => {
-                json::text_of(bytes).map(Document::Json).map_err(|error| explain_json(error, bytes))
-            }
-            Format::Binary => Ok(Document::Binary(bytes)),
+            Format::Json => json::text_of(bytes).map(Stored::Json).map_err(|error| explain_json(error, bytes)),
+            Format::Binary => Ok(Stored::Binary(bytes)),
         }
     }
 
     #[inline]
-    pub(crate) fn read<'de, S: DeserializeSeed<'de>>(
-        &self,
-        document: Document<'de>,
-        seed: S,
-    ) -> Result<S::Value> {
-        let (session, options) = self.begin_read(document, false);
-        session.finish_load(document.read(&options, seed))
+    pub(crate) fn read<'de, S: DeserializeSeed<'de>>(&self, stored: Stored<'de>, seed: S) -> Result<S::Value> {
+        seeded(seed, |root| self.read_root(stored, root))
     }
 
-    pub(crate) fn read_with_report<'de, T: Deserialize<'de>>(
-        &self,
-        document: Document<'de>,
-    ) -> Result<(T, Report)> {
-        let (session, options) = self.begin_read(document, true);
-        let value = session.finish_load(document.read(&options, PhantomData))?;
-        Ok((value, session::state(|state| state.report.report())))
-    }
-
-    /// Loads a `T` only to see that it loads, and frees all of it, cycles too.
-    pub(crate) fn test_load<T: DeserializeOwned>(&self, document: Document<'_>) -> Result<()> {
-        let (session, options) = self.begin_read(document, false);
-        session.verdict(document.read(&options, PhantomData::<T>).map(drop))
-    }
-
-    #[inline]
-    pub(crate) fn begin_read(&self, document: Document<'_>, reporting: bool) -> (Session, Options) {
-        let format = if matches!(document, Document::Json(_)) { Format::Json } else { Format::Binary };
-        // In binary settings `skip_defaults` leaves no field out, so it must not excuse a missing one.
-        let skip_defaults = self.options.skip_defaults && self.options.format == format;
-        let options = Options { format, reporting, skip_defaults, ..self.options };
-        (Session::start(options, &self.extensions), options)
+    fn read_root<'de>(&self, stored: Stored<'de>, root: ReadRoot<'_, 'de>) -> Result<()> {
+        Loading::new(self, stored, stored.bytes().len(), false).read(root)
     }
 
     /// A binary serializer with these settings, whatever their format.
@@ -221,58 +325,73 @@ impl Settings {
     /// Turns `value` into the document that it would be stored as, with nothing left out. So a `Weak`
     /// that leads outside it is an error even with `drop_outside_links`.
     pub fn to_value<T: Serialize + ?Sized>(&self, value: &T) -> Result<Value> {
-        let _session = self.clone().format(Format::Binary).session();
-        let built = with_stack(self.options.max_depth, || {
-            let built = value::build(value)?;
-            // Only a format counts levels as a save does.
-            binary::write(&mut Vec::new(), &AsStored(&built), &self.options).map(|()| built)
-        })?;
-        if session::has_state() { graph::check_saved().map(|()| built) } else { Ok(built) }
+        let session = Rc::new(self.clone().format(Format::Binary).session());
+        let built = build_value(&session, &|writer| value.serialize(writer))?;
+        finish_save(&session, Ok(())).map(|()| built)
     }
 
     /// Loads a `T` from a document, migrating it as from a file.
     pub fn from_value<T: DeserializeOwned>(&self, document: Value) -> Result<T> {
-        let session = self.session();
-        let read = with_stack(self.options.max_depth, || {
-            if document.has_ids() {
-                graph::offer_source(|| Rc::new(ValueSource(document.clone())));
-            }
-            T::deserialize(Context::new().reader(document))
+        seeded(PhantomData, |root| self.read_value(document, root))
+    }
+
+    fn read_value(&self, document: Value, root: ReadRoot<'_, '_>) -> Result<()> {
+        let mut encoder = Encoder::default();
+        encoder.value(&document, &[]);
+        drop(document);
+        let load = self.load_of_made(encoder.out.into_bytes());
+        let read = run_load(&load, &[], &mut |reader| {
+            // A value is in memory already, so only its total nesting is bounded.
+            reader.depth = Depth::total_only(self.options.max_depth);
+            root(reader)
         });
-        session.finish_load(read)
+        read.inspect_err(|_| graph::abandon_load(&load))
+    }
+
+    /// A load of a document that an [`Encoder`] has made.
+    pub(crate) fn load_of_made(&self, bytes: Vec<u8>) -> Rc<Load> {
+        let len = bytes.len();
+        Rc::new(Load::new(self.session(), Document::new(Origin::Made, bytes), len, len))
     }
 }
 
-impl<'de> Document<'de> {
+/// Writes a [`Value`] in `session`, which may go on afterwards.
+pub(crate) fn build_value(session: &Rc<Session>, root: WriteRoot<'_>) -> Result<Value> {
+    let _running = write::run(session);
+    let writer = Writer::to_sink(Builder::default(), session);
+    let mut built = Value::Null;
+    let written = with_stack(session.options.max_depth, || writer.into_value(root));
+    session.verdict(written.map(|value| built = value)).map(|()| built)
+}
+
+/// A writer that has the caller's buffer, and gives it back even if the user's code panics.
+struct Appending<'a> {
+    writer: Writer,
+    out: &'a mut Vec<u8>,
+    /// The length that the buffer had.
+    start: usize,
+    is_kept: bool,
+}
+
+impl Appending<'_> {
     #[inline]
-    pub(crate) fn read<S: DeserializeSeed<'de>>(self, options: &Options, seed: S) -> Result<S::Value> {
-        match self {
-            Self::Json(text) => read_json(text, options, seed),
-            Self::Binary(bytes) => read_binary(bytes, options, seed),
+    fn written(&mut self) -> &[u8] {
+        if self.writer.sink::<Printer>().is_none() {
+            return &self.writer.bytes_written()[self.start..];
+        }
+        self.writer.sink::<Printer>().map_or(&[], |printer| &printer.out[self.start..])
+    }
+}
+
+impl Drop for Appending<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        *self.out = match self.writer.sink::<Printer>() {
+            Some(printer) => std::mem::take(&mut printer.out),
+            None => self.writer.take_bytes(),
+        };
+        if !self.is_kept {
+            self.out.truncate(self.start);
         }
     }
-}
-
-// These two stay apart, so that a program that uses one format compiles only that one.
-
-#[inline]
-pub(crate) fn read_json<'de, S: DeserializeSeed<'de>>(
-    text: &'de str,
-    options: &Options,
-    seed: S,
-) -> Result<S::Value> {
-    with_stack(options.max_depth, || json::read(text, options, seed))
-        .map_err(|error| explain_json(error, text.as_bytes()))
-}
-
-#[inline]
-pub(crate) fn read_binary<'de, S: DeserializeSeed<'de>>(
-    bytes: &'de [u8],
-    options: &Options,
-    seed: S,
-) -> Result<S::Value> {
-    let mut deserializer = binary::Reader::new(bytes, options);
-    let read = with_stack(options.max_depth, || seed.deserialize(&mut deserializer));
-    read.and_then(|value| deserializer.end().map(|()| value))
-        .map_err(|error| explain_binary(deserializer.explain(error), bytes))
 }

@@ -44,21 +44,20 @@
 //! ```
 
 use std::any::{Any, TypeId, type_name};
-use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, PoisonError, RwLock};
+use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use foldhash::HashMap;
-use serde::de::Visitor;
 use serde::{Deserializer, Serialize, Serializer};
 
-use crate::envelope::{is_ours, protocol};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph::ReferenceTable;
-use crate::session::{self, Mode};
+use crate::limits::Depth;
+use crate::read::{self, Reader};
+use crate::session::{Session, raise_de};
 use crate::settings::Settings;
+use crate::stack::with_stack_for;
 use crate::tokens::{TokenReader, TokenWriter, ValueReader, ValueWriter};
-use crate::value::{AsStored, Value, capture};
+use crate::write::{self, Writer};
 
 /// Writes and reads a `T` as tokens. It must write and read exactly one value.
 ///
@@ -74,13 +73,18 @@ pub trait CustomSerializer<T>: Send + Sync + 'static {
 /// What a [`CustomSerializer`] may know about the call that it serves.
 #[derive(Debug)]
 pub struct Context {
+    settings: Settings,
     depth: u16,
 }
 
 impl Context {
+    fn new(session: &Session, depth: Depth) -> Self {
+        Self { settings: Settings::of(session), depth: depth.level() }
+    }
+
     /// The call's settings, or the defaults under another format.
     pub fn settings(&self) -> Settings {
-        Settings::of_session()
+        self.settings.clone()
     }
 
     /// How many levels enclose the value.
@@ -96,162 +100,131 @@ impl Context {
 
 type Write = dyn Fn(&dyn Any, &mut ValueWriter, &Context) -> Result<()> + Send + Sync;
 /// Fills an `Option<T>`.
-type Read = dyn Fn(&mut ValueReader, &Context, &mut dyn Any) -> Result<()> + Send + Sync;
+type Read = dyn Fn(&mut ValueReader<'_, '_>, &Context, &mut dyn Any) -> Result<()> + Send + Sync;
 
+/// A [`CustomSerializer`] with its type erased.
+#[derive(Clone)]
 pub(crate) struct Registered {
     type_name: &'static str,
-    write: Box<Write>,
-    read: Box<Read>,
+    write: Arc<Write>,
+    read: Arc<Read>,
 }
 
-static GLOBAL: LazyLock<RwLock<HashMap<TypeId, Arc<Registered>>>> = LazyLock::new(RwLock::default);
-/// Whether this process has ever made a [`Registered`]. Until then, marked types look no further.
-static ANY_REGISTERED: AtomicBool = AtomicBool::new(false);
+/// Made by the first call of [`register`], so that other programs never take its lock.
+static GLOBAL: OnceLock<RwLock<HashMap<TypeId, Registered>>> = OnceLock::new();
 
 /// Registers a serializer for every call in the process, in place of any earlier one for `T`. One
 /// on the [`Settings`] wins over it.
 pub fn register<T: 'static>(serializer: impl CustomSerializer<T>) {
     let registered = Registered::new(serializer);
-    GLOBAL.write().unwrap_or_else(PoisonError::into_inner).insert(TypeId::of::<T>(), registered);
-}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn any_registered() -> bool {
-    ANY_REGISTERED.load(Ordering::Relaxed)
-}
-
-#[inline(never)]
-fn find(type_id: TypeId) -> Option<Arc<Registered>> {
-    let local = session::extensions().and_then(|extensions| extensions.customs.get(&type_id).cloned());
-    local.or_else(|| GLOBAL.read().unwrap_or_else(PoisonError::into_inner).get(&type_id).cloned())
+    let mut global = GLOBAL.get_or_init(RwLock::default).write().unwrap_or_else(PoisonError::into_inner);
+    global.insert(TypeId::of::<T>(), registered);
 }
 
 #[inline]
-pub(crate) fn overriding<T>() -> Option<Arc<Registered>> {
-    if any_registered() { find(typeid::of::<T>()) } else { None }
+fn find(session: &Session, for_type: TypeId) -> Option<Registered> {
+    if session.extensions.is_none() && GLOBAL.get().is_none() { None } else { look_up(session, for_type) }
 }
 
-fn required<T: 'static>() -> Result<Arc<Registered>> {
-    overriding::<T>().ok_or_else(|| {
-        let name = type_name::<T>();
-        let message = format!(
-            "no custom serializer is registered for {name}; use Settings::serializer or custom::register"
-        );
-        Error::new(ErrorKind::UnknownType, message)
-    })
+fn look_up(session: &Session, for_type: TypeId) -> Option<Registered> {
+    if let Some(local) = session.extensions.as_ref().and_then(|added| added.get::<Registered>(for_type)) {
+        return Some(local.clone());
+    }
+    global(for_type)
+}
+
+fn global(for_type: TypeId) -> Option<Registered> {
+    GLOBAL.get()?.read().unwrap_or_else(PoisonError::into_inner).get(&for_type).cloned()
+}
+
+/// Whether the call has a custom serializer for this type, which must then stay off every quick path.
+#[inline]
+pub(crate) fn is_overridden(session: &Session, for_type: TypeId) -> bool {
+    find(session, for_type).is_some()
+}
+
+/// Writes a marked value with its custom serializer, if the call has one.
+///
+/// Only a type with no parameters is sure to be `Any`, so the macro supplies that view of it.
+#[inline]
+pub(crate) fn write_override(value: &dyn Any, writer: &mut Writer) -> Option<Result<()>> {
+    Some(find(writer.session(), value.type_id())?.save(value, writer))
+}
+
+/// Whether every call has a custom serializer for this type, even one under another format.
+pub(crate) fn is_registered(for_type: TypeId) -> bool {
+    global(for_type).is_some()
+}
+
+/// Fills `slot`, an `Option` of a type that [`is_overridden`], with its custom serializer.
+pub(crate) fn read_override(for_type: TypeId, slot: &mut dyn Any, reader: &mut Reader<'_, '_>) -> Result<()> {
+    find(reader.session(), for_type).ok_or_else(|| unregistered("this type"))?.load(slot, reader)
+}
+
+#[cold]
+fn unregistered(name: &str) -> Error {
+    let message =
+        format!("no custom serializer is registered for {name}; use Settings::serializer or custom::register");
+    Error::new(ErrorKind::UnknownType, message)
 }
 
 /// Writes a field with the serializer registered for its type.
 pub fn serialize<T: 'static, S: Serializer>(field: &T, serializer: S) -> Result<S::Ok, S::Error> {
-    required::<T>().map_err(Error::into_ser)?.save(field, serializer)
+    write::serialize(serializer, |writer| {
+        write_override(field, writer).unwrap_or_else(|| Err(unregistered(type_name::<T>())))
+    })
 }
 
 /// Reads a field with the serializer registered for its type.
 pub fn deserialize<'de, T: 'static, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    required::<T>().map_err(Error::into_de)?.load(|slot| Some(slot), deserializer)
+    let mut field = None::<T>;
+    read::with_reader(deserializer, &mut |reader: &mut Reader<'_, 'de>| {
+        let registered = find(reader.session(), TypeId::of::<T>());
+        registered.ok_or_else(|| unregistered(type_name::<T>()))?.load(&mut field, reader)
+    })?;
+    field.ok_or_else(|| raise_de(unregistered(type_name::<T>())))
 }
 
 impl Registered {
-    pub fn new<T: 'static>(serializer: impl CustomSerializer<T>) -> Arc<Self> {
-        ANY_REGISTERED.store(true, Ordering::Relaxed);
+    pub fn new<T: 'static>(serializer: impl CustomSerializer<T>) -> Self {
         let writing = Arc::new(serializer);
         let reading = Arc::clone(&writing);
-        Arc::new(Self {
+        Self {
             type_name: type_name::<T>(),
-            write: Box::new(move |value, writer, context| {
+            write: Arc::new(move |value, writer, context| {
                 value.downcast_ref().map_or(Ok(()), |value| writing.write(value, writer, context))
             }),
-            read: Box::new(move |reader, context, slot| {
+            read: Arc::new(move |reader, context, slot| {
                 let value = reading.read(reader, context)?;
-                slot.downcast_mut().into_iter().zip([value]).for_each(|(slot, value)| *slot = Some(value));
+                if let Some(slot) = slot.downcast_mut() {
+                    *slot = Some(value);
+                }
                 Ok(())
             }),
-        })
-    }
-
-    #[inline(never)]
-    pub fn save<S: Serializer>(&self, value: &dyn Any, serializer: S) -> Result<S::Ok, S::Error> {
-        let tokens = Tokens { registered: self, value };
-        match session::mode() {
-            // Whatever it writes goes under `$value`, so there is no need to run it twice.
-            Mode::Probing => crate::envelope::answer_probe(crate::envelope::Kind::Lookalike, serializer),
-            Mode::Idle if !is_ours::<S>() => session::ensure(|| tokens.serialize(serializer)),
-            _ => serializer.serialize_newtype_struct(protocol::LEVEL, &tokens),
         }
     }
 
-    #[inline(never)]
-    pub fn load<'de, T, D: Deserializer<'de>>(
-        &self,
-        as_any: fn(&mut Option<T>) -> Option<&mut dyn Any>,
-        deserializer: D,
-    ) -> Result<T, D::Error> {
-        let mut slot = None;
-        let fill = Fill { registered: self, slot: as_any(&mut slot) };
-        if is_ours::<D>() {
-            deserializer.deserialize_newtype_struct(protocol::LEVEL, fill)
-        } else {
-            fill.visit_newtype_struct(deserializer)
-        }?;
-        slot.ok_or_else(|| {
-            self.misuse("its type has generic parameters, so it can only be used on fields").into_de()
-        })
+    fn save(&self, value: &dyn Any, writer: &mut Writer) -> Result<()> {
+        let context = Context::new(writer.session(), writer.depth);
+        let mut tokens = ValueWriter::new(writer.session(), writer.depth);
+        with_stack_for(0, || (self.write)(value, &mut tokens, &context))?;
+        let written = tokens.finish().ok_or_else(|| self.misuse("it must write exactly one whole value"))?;
+        writer.opaque()?;
+        written.serialize(writer)
+    }
+
+    fn load(&self, slot: &mut dyn Any, reader: &mut Reader<'_, '_>) -> Result<()> {
+        let context = Context::new(reader.session(), reader.depth);
+        let mut tokens = ValueReader::new(reader)?;
+        with_stack_for(0, || (self.read)(&mut tokens, &context, slot))?;
+        if !tokens.is_at_end() {
+            return Err(self.misuse("it must read the whole value; skip() passes a part"));
+        }
+        Ok(())
     }
 
     #[cold]
     fn misuse(&self, problem: &str) -> Error {
         Error::data(format_args!("the custom serializer for {} cannot be used: {problem}", self.type_name))
-    }
-}
-
-fn context() -> Context {
-    Context { depth: session::current(|current| current.level.get()) }
-}
-
-struct Tokens<'a> {
-    registered: &'a Registered,
-    value: &'a dyn Any,
-}
-
-impl Serialize for Tokens<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let context = context();
-        let mut writer = ValueWriter::new(context.depth);
-        (self.registered.write)(self.value, &mut writer, &context).map_err(Error::into_ser)?;
-        let value = writer
-            .finish()
-            .ok_or_else(|| self.registered.misuse("it must write exactly one whole value").into_ser())?;
-        AsStored(&value).serialize(serializer)
-    }
-}
-
-struct Fill<'a> {
-    registered: &'a Registered,
-    slot: Option<&'a mut dyn Any>,
-}
-
-impl Fill<'_> {
-    fn run(self, value: Value, context: &Context) -> Result<()> {
-        let mut reader = ValueReader::new(value, context.depth);
-        self.slot.map(|slot| (self.registered.read)(&mut reader, context, slot)).transpose()?;
-        if reader.is_at_end() {
-            Ok(())
-        } else {
-            Err(self.registered.misuse("it must read the whole value; skip() passes a part"))
-        }
-    }
-}
-
-impl<'de> Visitor<'de> for Fill<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.registered.type_name)
-    }
-
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        let context = context();
-        let (value, _) = capture(deserializer)?;
-        session::ensure(|| self.run(value, &context)).map_err(Error::into_de)
     }
 }

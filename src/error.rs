@@ -1,10 +1,8 @@
-//! The one error type, and how it survives code that flattens errors to text.
+//! The one error type.
 
-use std::fmt::{self, Display, Write as _};
+use std::fmt::{self, Display};
 use std::io;
 use std::sync::Arc;
-
-use crate::session;
 
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -100,7 +98,7 @@ impl Error {
     /// An error of kind [`ErrorKind::Data`], as a custom serializer may need to return.
     #[cold]
     pub fn custom(message: impl Display) -> Self {
-        Self::from_text(message)
+        Self::data(message)
     }
 
     #[cold]
@@ -209,39 +207,17 @@ impl Error {
         self.reworded(kind, message)
     }
 
-    /// For an error from a document that has references.
-    #[cold]
-    pub(crate) fn among_references(self) -> Self {
-        match self.0.kind == ErrorKind::Limit && self.0.message.contains("max_depth") {
-            true => self
-                .with_hint("no limit will do if a `$ref` leads back to itself where no pointer is expected"),
-            false => self,
-        }
-    }
-
     /// The field that the outermost struct lacked, if that is the failure.
     pub(crate) fn missing_root_field(&self) -> Option<&'static str> {
         self.0.missing_field.filter(|_| self.0.path.is_empty())
     }
 
-    /// Raises this error through any deserializer, keeping kind and path where it is one of ours.
-    #[cold]
-    pub(crate) fn into_de<E: serde::de::Error>(self) -> E {
-        E::custom(self)
-    }
-
-    /// As [`Error::into_de`], for a serializer.
-    #[cold]
-    pub(crate) fn into_ser<E: serde::ser::Error>(self) -> E {
-        E::custom(self)
-    }
-
-    /// The inverse of printing: serde's `custom` and erased-serde keep only an error's text, so
-    /// printing one during a call parks it in the session, and the same text claims it back.
-    #[cold]
-    pub(crate) fn from_text(message: impl Display) -> Self {
-        let text = message.to_string();
-        session::reclaim_error(&text).unwrap_or_else(|| Self::data(text))
+    /// Whether this is what serde's `custom` makes of the text of `original`.
+    pub(crate) fn is_text_of(&self, original: &Self) -> bool {
+        self.0.kind == ErrorKind::Data
+            && self.0.path.is_empty()
+            && self.0.position.is_none()
+            && self.0.message == printable(&original.to_string(), MAX_MESSAGE_CHARS)
     }
 }
 
@@ -273,15 +249,13 @@ impl Display for Position {
 
 impl Display for Detail {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = self.message.clone();
+        f.write_str(&self.message)?;
         match (self.path.as_str(), self.position) {
-            ("", None) => {}
-            ("", Some(position)) => write!(text, " (at {position})")?,
-            (path, None) => write!(text, " (at {path})")?,
-            (path, Some(position)) => write!(text, " (at {path}, {position})")?,
+            ("", None) => Ok(()),
+            ("", Some(position)) => write!(f, " (at {position})"),
+            (path, None) => write!(f, " (at {path})"),
+            (path, Some(position)) => write!(f, " (at {path}, {position})"),
         }
-        session::park_error(&text, || Error(Box::new(self.clone())));
-        f.write_str(&text)
     }
 }
 
@@ -305,13 +279,13 @@ impl fmt::Debug for Error {
 
 impl serde::ser::Error for Error {
     fn custom<T: Display>(message: T) -> Self {
-        Self::from_text(message)
+        Self::data(message)
     }
 }
 
 impl serde::de::Error for Error {
     fn custom<T: Display>(message: T) -> Self {
-        Self::from_text(message)
+        Self::data(message)
     }
 
     #[cold]

@@ -9,10 +9,10 @@ extern crate self as scylla_ser;
 pub mod binary;
 mod calls;
 mod check;
-mod compound;
+mod codec;
 pub mod custom;
-mod envelope;
 mod error;
+mod event;
 mod extensions;
 pub mod file;
 mod filler;
@@ -20,23 +20,25 @@ pub mod graph;
 #[cfg(feature = "guard")]
 pub mod guard;
 pub mod guide;
-mod index;
+mod identify;
 mod json;
 mod limits;
+pub mod markers;
 pub mod migrate;
-mod opaque;
 mod options;
 mod peek;
 pub mod poly;
-#[doc(hidden)]
+mod read;
 mod registry;
+mod report;
 mod session;
 mod settings;
 mod sniff;
 mod stack;
-mod text_key;
+mod standalone;
 pub mod tokens;
 pub mod value;
+mod write;
 
 #[doc(hidden)]
 #[path = "private.rs"]
@@ -48,8 +50,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use options::Options;
-use session::Session;
+use calls::Stored;
 
 pub use error::{Error, ErrorKind, Position, Result};
 pub use options::{Format, References};
@@ -67,68 +68,34 @@ pub use scylla_ser_macros::polymorphic;
 /// | `#[serializable(version = 3)]` | The current version. The default is 1. |
 /// | `#[serializable(alias = "Hero")]` | The name stored as `$type`. The default is the type's own. |
 /// | `#[serializable(old_names = ["Player"])]` | Names that it was stored under before. |
-/// | `#[migration(from = 1, to = 2, with = f)]` | A step: `with`, `convert` or `edit`. |
+/// | `#[migration(from = 1, to = 2, adds = ["mana"], with = f)]` | A step: `renames`, `with`, `convert` or `edit`. |
 /// | `#[scylla(required)]` on a field | Its absence is always an error. |
 pub use scylla_ser_macros::serializable;
 pub use settings::{Settings, StepResult};
 pub use value::Value;
 
-/// The keys that the library reserves, for tools that read its documents.
-pub mod markers {
-    use crate::envelope::Marker;
-
-    /// Names a pointee.
-    pub const ID: &str = Marker::Id.name();
-    /// Refers to a pointee by its [`ID`].
-    pub const REF: &str = Marker::Ref.name();
-    /// The name of a marked type or a trait object's type.
-    pub const TYPE: &str = Marker::Type.name();
-    /// A marked type's version.
-    pub const VERSION: &str = Marker::Version.name();
-    /// Beside the [`VERSION`] of a flattened type: that type's name.
-    pub const OF: &str = Marker::Of.name();
-    /// Holds a payload that is not a struct.
-    pub const VALUE: &str = Marker::Value.name();
-    /// Holds a list in a .NET document.
-    pub const VALUES: &str = Marker::Values.name();
-    /// Beside a [`REF`]: the flat definitions of a long chain.
-    pub const DEFS: &str = Marker::Defs.name();
-    /// Holds a `Some` that would otherwise read as `None`.
-    pub const SOME: &str = Marker::Some.name();
-}
-
 /// Writes `value` in the binary format.
 #[inline]
 pub fn to_vec_tagged<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    let mut out = Vec::with_capacity(256);
-    Settings::default().format(Format::Binary).write_binary(&mut out, value).map(|()| out)
+    Settings::default().format(Format::Binary).serialize(value)
 }
 
 /// Reads a value in the binary format, compact or not. It may borrow from `bytes`.
 #[inline]
 pub fn from_slice_tagged<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
-    Session::start(Options::BINARY, &None).finish_load(calls::read_binary(
-        bytes,
-        &Options::BINARY,
-        PhantomData,
-    ))
+    Settings::default().format(Format::Binary).read(Stored::Binary(bytes), PhantomData)
 }
 
 /// Writes `value` as JSON on one line.
 #[inline]
 pub fn to_json<T: Serialize + ?Sized>(value: &T) -> Result<String> {
-    let mut out = Vec::with_capacity(256);
-    Settings::default().write_json(&mut out, value).and_then(|()| json::into_text(out))
+    Settings::default().serialize(value).and_then(json::into_text)
 }
 
 /// Reads a value from JSON. It may borrow from `text`.
 #[inline]
 pub fn from_json<'de, T: Deserialize<'de>>(text: &'de str) -> Result<T> {
-    Session::start(Options::DEFAULT, &None).finish_load(calls::read_json(
-        text,
-        &Options::DEFAULT,
-        PhantomData,
-    ))
+    Settings::default().read(Stored::Json(text), PhantomData)
 }
 
 /// Turns `value` into the document that it would be stored as.
@@ -141,8 +108,8 @@ pub fn from_value<T: DeserializeOwned>(document: Value) -> Result<T> {
     Settings::default().from_value(document)
 }
 
-/// Saves `value` at `path` as compact binary with a checksum, after checking that it loads. If this
-/// fails or the process dies, the old file is left whole.
+/// Saves `value` at `path` as compact binary with a checksum, after checking that it loads as what
+/// was saved. If this fails or the process dies, the old file is left whole.
 pub fn save<T: Serialize + DeserializeOwned>(path: impl AsRef<Path>, value: &T) -> Result<()> {
     Settings::compact_binary().save(path, value)
 }

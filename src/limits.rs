@@ -1,8 +1,9 @@
 //! The depth and expansion limits, counted the same way by every reader and writer.
 
-use crate::envelope::Marker;
+use std::cell::Cell;
+
 use crate::error::{Error, ErrorKind, Result};
-use crate::options::Options;
+use crate::markers::Marker;
 
 /// Deeper values could not even be dropped on an ordinary thread.
 pub(crate) const DEPTH_CEILING: u16 = 4096;
@@ -20,6 +21,8 @@ pub(crate) struct Depth(i64);
 
 /// The shift of the limit itself.
 const MAX: u32 = 0;
+/// A spare bit of the limit's count. See [`Depth::is_keyed`].
+const KEYED: i64 = 1 << 14;
 /// Nesting left for what is not a level: envelopes and enclosing pointees.
 const SPARE: u32 = 16;
 /// Options left. They leave no trace in a document, but a type can nest them without end.
@@ -42,7 +45,7 @@ impl Depth {
 
     #[inline]
     fn get(self, count: u32) -> i16 {
-        (self.0 >> count) as i16
+        ((self.0 & !KEYED) >> count) as i16
     }
 
     #[inline]
@@ -71,6 +74,18 @@ impl Depth {
         let depth = Self::new(max_depth);
         let total = depth.get(MAX) + depth.get(SPARE);
         Self::of(total, total, depth.get(OPTIONS))
+    }
+
+    /// Whether the value lies in a collection that may order or hash it. The flag is kept here so that
+    /// it is restored with the depth.
+    #[inline]
+    pub fn is_keyed(self) -> bool {
+        self.0 & KEYED != 0
+    }
+
+    #[inline]
+    pub fn set_keyed(&mut self, keyed: bool) {
+        self.0 = if keyed { self.0 | KEYED } else { self.0 & !KEYED };
     }
 
     /// Levels entered in the current pointee.
@@ -162,27 +177,55 @@ impl Depth {
     }
 }
 
-/// Bytes that `$ref` copies and repeated names may still produce.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Expansion(usize);
+/// Bytes that one load may still produce by repeating parts of its input.
+#[derive(Clone, Debug)]
+pub(crate) struct Expansion {
+    names: Cell<usize>,
+    copies: Cell<usize>,
+}
 
 impl Expansion {
     /// Small inputs count as this size, so that they may expand by a useful amount.
     const MIN_INPUT: usize = 64 * 1024;
+    /// For its names, a compressed document counts as at most this many times its file.
+    const MAX_RATIO: usize = 64;
+    /// What a copied value is taken to need in memory, beside its bytes.
+    const VALUE_SIZE: usize = 32;
 
+    /// `file_len` is less than `document_len` if the document was compressed.
     #[inline]
-    pub fn new(input_len: usize, options: &Options) -> Self {
-        Self(input_len.max(Self::MIN_INPUT).saturating_mul(options.max_expansion as usize))
+    pub fn new(document_len: usize, file_len: usize, multiple: u32) -> Self {
+        let budget = |len: usize| Cell::new(len.max(Self::MIN_INPUT).saturating_mul(multiple as usize));
+        Self {
+            names: budget(document_len.min(file_len.saturating_mul(Self::MAX_RATIO))),
+            copies: budget(document_len.min(file_len)),
+        }
+    }
+
+    /// Charges for a name that is shown again.
+    #[inline]
+    pub fn name(&self, bytes: usize) -> Result<()> {
+        Self::spend(&self.names, bytes)
+    }
+
+    /// Charges for a `$ref` that is read as a copy.
+    pub fn copy(&self, bytes: usize, values: usize) -> Result<()> {
+        Self::spend(&self.copies, bytes.saturating_add(values.saturating_mul(Self::VALUE_SIZE)))
+    }
+
+    /// Goes on from where `earlier` stopped.
+    pub fn resume(&self, earlier: &Self) {
+        self.names.set(earlier.names.get());
+        self.copies.set(earlier.copies.get());
     }
 
     #[inline]
-    pub fn spend(&mut self, bytes: usize) -> Result<()> {
-        if self.try_spend(bytes) { Ok(()) } else { Err(Self::exceeded()) }
-    }
-
-    #[inline]
-    pub fn try_spend(&mut self, bytes: usize) -> bool {
-        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
+    fn spend(budget: &Cell<usize>, bytes: usize) -> Result<()> {
+        match budget.get().checked_sub(bytes) {
+            Some(left) => budget.set(left),
+            None => return Err(Self::exceeded()),
+        }
+        Ok(())
     }
 
     #[cold]

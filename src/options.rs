@@ -34,13 +34,7 @@ pub(crate) struct Options {
     pub version_info: bool,
     pub drop_outside_links: bool,
     pub dotnet: bool,
-    pub reporting: bool,
-    /// Whether a save can throw its output away and start again.
-    pub rewinds: bool,
-    /// Whether the format is another crate's, inside a scope.
-    pub foreign: bool,
-    /// Whether the settings hold aliases, steps or custom serializers.
-    pub extended: bool,
+    pub check_shape: bool,
     pub pretty: bool,
     pub keep_backup: bool,
     pub compress: bool,
@@ -60,10 +54,7 @@ impl Options {
         version_info: true,
         drop_outside_links: false,
         dotnet: false,
-        reporting: false,
-        rewinds: false,
-        foreign: false,
-        extended: false,
+        check_shape: true,
         pretty: false,
         keep_backup: false,
         compress: false,
@@ -74,14 +65,14 @@ impl Options {
 
     pub const BINARY: Self = Self { format: Format::Binary, ..Self::DEFAULT };
 
-    /// Whether fields are really left out. Binary only shortens them.
-    #[inline]
-    pub fn omits_fields(&self) -> bool {
-        self.format == Format::Json && (self.skip_nulls || self.skip_defaults)
-    }
-
+    /// Whether fields that are zero are left out. Binary only shortens them.
     #[inline]
     pub fn omits_zeros(&self) -> bool {
         self.format == Format::Json && self.skip_defaults
+    }
+
+    /// The same options, with nothing left out.
+    pub fn complete(self) -> Self {
+        Self { skip_nulls: false, skip_defaults: false, type_info: true, version_info: true, ..self }
     }
 }

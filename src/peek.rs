@@ -1,18 +1,19 @@
 //! Reading only the start of a save, for a menu of save slots.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::path::Path;
 
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::de::value::{MapAccessDeserializer, StrDeserializer, UnitDeserializer};
+use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
-use crate::calls::Document;
-use crate::envelope::{Header, Layer, Marker, Resume, Want, enter, follow, peek};
 use crate::error::{Error, Result};
 use crate::file::Snapshot;
+use crate::identify::is_type;
+use crate::markers::{Id, Marker};
+use crate::read::{Branch, Envelope, Reader};
+use crate::session::raise_de;
 use crate::settings::Settings;
-use crate::value::{Context, Key};
+use crate::value::Key;
 
 /// The type, version and a few fields of a save's root.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,72 +46,93 @@ impl Settings {
     /// # Ok::<(), scylla_ser::Error>(())
     /// ```
     pub fn peek<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<Peek<T>> {
-        self.peek_into(Snapshot::open(bytes.to_vec(), self)?.document()?)
+        peek(&Snapshot::open(bytes.to_vec(), self)?)
     }
 
     /// As [`Settings::peek`], for a file. Its checksum is still verified.
     pub fn peek_file<T: DeserializeOwned>(&self, path: impl AsRef<Path>) -> Result<Peek<T>> {
-        self.peek_into(Snapshot::read(path, self)?.document()?)
+        peek(&Snapshot::read(path, self)?)
     }
+}
 
-    fn peek_into<T: DeserializeOwned>(&self, document: Document<'_>) -> Result<Peek<T>> {
-        // No format can stop half way, so the read ends in an error once `found` is set.
-        let mut found = None;
-        let (session, options) = self.begin_read(document, false);
-        let stopped = document.read(&options, Root(&mut found)).err();
-        session.finish_load(found.ok_or_else(|| stopped.unwrap_or_else(enough)))
+fn peek<T: DeserializeOwned>(snapshot: &Snapshot) -> Result<Peek<T>> {
+    let loading = snapshot.loading(false)?;
+    let mut found = None;
+    let read = loading.read_start(&mut |reader| {
+        let mut root = reader.branch();
+        let (type_name, version) = enter_root(&mut root)?;
+        let (fields, is_complete) = if is_type::<T, ()>() {
+            // Only markers show that this is a document at all. Without them it must be read to its end.
+            if type_name.is_none() && version.is_none() {
+                root.skip()?;
+            }
+            (T::deserialize(UnitDeserializer::<Error>::new())?, version.is_some())
+        } else {
+            leading_fields(&mut root)?
+        };
+        found = Some((Peek { type_name, version: version.unwrap_or(1), fields }, is_complete));
+        Ok(())
+    });
+    match (read.and_then(|()| found.ok_or_else(enough)), &loading.fault) {
+        // What was not found may have stood behind the fault in the text.
+        (Ok((_, false)) | Err(_), Some(fault)) => Err(loading.fail(fault.clone())),
+        (found, _) => found.map(|(peek, _)| peek),
     }
+}
+
+/// Goes past the root's markers, and gives its type and version.
+fn enter_root(root: &mut Branch<'_, '_, '_, '_>) -> Result<(Option<String>, Option<u32>)> {
+    loop {
+        // Markers may stand anywhere in an object, but in one that is cut off only those in front count.
+        let envelope = root.envelope(true).or_else(|_| root.envelope(false))?;
+        let (type_name, version) = match &envelope {
+            Envelope::None => return Ok((None, None)),
+            Envelope::Ref(id) => {
+                root.follow(&Id::Number(*id))?;
+                continue;
+            }
+            Envelope::Id(_) => {
+                root.enter_pointee(&envelope)?;
+                continue;
+            }
+            Envelope::Stamp(stamp, _) => {
+                (stamp.name.map(|name| root.input.text_at(name).to_owned()), stamp.version)
+            }
+            Envelope::Named(markers) => {
+                if let Some(id) = markers.reference.as_ref().filter(|id| id.is_numeric()) {
+                    root.follow(id)?;
+                    continue;
+                }
+                if markers.id.as_ref().is_some_and(Id::is_numeric) {
+                    root.enter_pointee(&envelope)?;
+                    continue;
+                }
+                markers.check(&[Marker::Type, Marker::Version])?;
+                if !markers.is_typed() {
+                    return Ok((None, None));
+                }
+                (markers.type_name.as_deref().map(str::to_owned), markers.version)
+            }
+        };
+        let version = version.map(u32::try_from).transpose();
+        let version = version.map_err(|_| Error::data("invalid `$version`: it has more than 32 bits"))?;
+        return root.enter_type(&envelope).map(|()| (type_name, version));
+    }
+}
+
+/// Reads the fields of `T`, and says whether every one of them was found.
+fn leading_fields<T: DeserializeOwned>(reader: &mut Reader<'_, '_>) -> Result<(T, bool)> {
+    // A visitor cannot stop half way, so the read ends in an error once `found` is set.
+    let mut found = None;
+    let stopped = reader.source().deserialize_map(Body(&mut found));
+    found.ok_or_else(|| stopped.err().unwrap_or_else(enough))
 }
 
 fn enough() -> Error {
     Error::data("the leading fields have been read")
 }
 
-struct Root<'a, T>(&'a mut Option<Peek<T>>);
-
-impl<'de, T: DeserializeOwned> DeserializeSeed<'de> for Root<'_, T> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, root: D) -> Result<(), D::Error> {
-        peek(root, Want::Version, self)
-    }
-}
-
-impl<'de, T: DeserializeOwned> Resume<'de> for Root<'_, T> {
-    type Value = ();
-
-    fn resume<D: Deserializer<'de>>(self, header: Header, root: D) -> Result<(), D::Error> {
-        if header.reference.is_some() {
-            return follow(root, self);
-        }
-        header.check(&[Marker::Type, Marker::Version]).map_err(Error::into_de)?;
-        let version = u32::try_from(header.version.unwrap_or(1))
-            .map_err(|_| Error::data("invalid `$version`: it has more than 32 bits").into_de())?;
-        let mut fields = None;
-        let stopped = enter(root, Layer::Type, Body(&mut fields, header.is_typed()));
-        let type_name = header.type_name.map(Into::into);
-        *self.0 = fields.map(|fields| Peek { type_name, version, fields });
-        stopped
-    }
-}
-
-/// With whether the root has markers, which show that it is a document.
-struct Body<'a, T>(&'a mut Option<T>, bool);
-
-impl<'de, T: DeserializeOwned> DeserializeSeed<'de> for Body<'_, T> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, body: D) -> Result<(), D::Error> {
-        if !crate::envelope::is_type::<T, ()>() {
-            return body.deserialize_map(self);
-        }
-        if !self.1 {
-            body.deserialize_ignored_any(IgnoredAny)?;
-        }
-        *self.0 = T::deserialize(de::value::UnitDeserializer::<Error>::new()).ok();
-        Err(enough().into_de())
-    }
-}
+struct Body<'a, T>(&'a mut Option<(T, bool)>);
 
 impl<'de, T: DeserializeOwned> Visitor<'de> for Body<'_, T> {
     type Value = ();
@@ -122,9 +144,10 @@ impl<'de, T: DeserializeOwned> Visitor<'de> for Body<'_, T> {
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
         let mut wanted = Vec::new();
         _ = T::deserialize(FieldNames(&mut wanted));
-        let leading = Leading { map, wanted: (!wanted.is_empty()).then_some(wanted) };
-        *self.0 = Some(PhantomData.deserialize(MapAccessDeserializer::new(leading))?);
-        Err(enough().into_de())
+        let mut leading = Leading { map, wanted: (!wanted.is_empty()).then_some(wanted) };
+        let fields = T::deserialize(MapAccessDeserializer::new(&mut leading))?;
+        *self.0 = Some((fields, leading.wanted.is_some_and(|wanted| wanted.is_empty())));
+        Err(raise_de(enough()))
     }
 }
 
@@ -164,12 +187,13 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Leading<A> {
     type Error = A::Error;
 
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, A::Error> {
-        if self.wanted.as_ref().is_some_and(Vec::is_empty) {
+        let Some(wanted) = &mut self.wanted else { return self.map.next_key_seed(seed) };
+        if wanted.is_empty() {
             return Ok(None);
         }
         let Some(key) = self.map.next_key::<Key>()? else { return Ok(None) };
-        self.wanted.iter_mut().for_each(|wanted| wanted.retain(|field| key != *field));
-        key.read(seed, Context::new()).map(Some).map_err(Error::into_de)
+        wanted.retain(|field| key != *field);
+        seed.deserialize(StrDeserializer::new(&key.to_string())).map(Some)
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {

@@ -1,7 +1,7 @@
 //! [`Settings`] and its setters. What it can do is in `calls` and `file`.
 
 use std::any::TypeId;
-use std::fmt::{self, Display};
+use std::fmt;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -11,10 +11,10 @@ use crate::error::{Error, Result};
 use crate::extensions::Extensions;
 use crate::limits::DEPTH_CEILING;
 use crate::migrate::{
-    AddedStep, AddedSteps, Concrete, Marked, Routes, StepInfo, StepKind, TypeInfo, restoring_zeros,
+    AddedStep, AddedSteps, Concrete, Marked, Routes, StepInfo, StepKind, TypeInfo,
 };
 use crate::options::{Format, Options, References};
-use crate::session::{self, Session};
+use crate::session::{Links, Session};
 use crate::value::Value;
 
 /// How to save and load. Cheap to clone, and shareable between threads.
@@ -99,6 +99,10 @@ impl Settings {
         /// How many times the input's size `$ref` copies and repeated names may produce. Inputs
         /// count as at least 64 KiB. The default is 128.
         max_expansion(multiple: u32);
+        /// Whether `save`, `pack` and `snapshot` refuse a value that would load in another shape: with
+        /// an entry or element lost or gained, as another variant or kind of value, or with other
+        /// sharing. Without it they only check that it loads. The default is true.
+        check_shape(check: bool);
         /// Whether `save` keeps the file that it replaces, at [`backup_path`](crate::file::backup_path).
         keep_backup(keep: bool);
         /// Whether `save` compresses, with LZ4.
@@ -131,9 +135,7 @@ impl Settings {
     /// globally.
     #[must_use]
     pub fn serializer<T: 'static>(self, serializer: impl CustomSerializer<T>) -> Self {
-        self.extend(|extensions| {
-            _ = extensions.customs.insert(TypeId::of::<T>(), Registered::new(serializer))
-        })
+        self.extend(|extensions| extensions.insert(TypeId::of::<T>(), Registered::new(serializer)))
     }
 
     /// Adds an `edit` step to `T`. Added steps join the declared ones in the search for the
@@ -145,24 +147,21 @@ impl Settings {
         to: u32,
         step: impl Fn(&mut Value) -> StepResult<()> + Send + Sync + 'static,
     ) -> Self {
-        let step = AddedStep::Edit(Arc::new(move |document| step(document).map_err(cause)));
-        self.add_step::<T>(StepInfo::new(from, to, StepKind::Edit), step)
+        self.add_step::<T>(StepInfo::new(from, to, StepKind::Edit), AddedStep::edit(step))
     }
 
     /// Adds a `with` step to `T`. See [`Settings::edit_step`].
+    ///
+    /// `adds` lists the fields that data from before this step may lack, by today's stored names.
     #[must_use]
     pub fn with_step<T: Concrete>(
         self,
         from: u32,
         to: u32,
+        adds: &'static [&'static str],
         step: impl Fn(T) -> StepResult<T> + Send + Sync + 'static,
     ) -> Self {
-        let step = AddedStep::With(Arc::new(move |slot| {
-            let Some(slot) = slot.downcast_mut::<Option<T>>() else { return Ok(()) };
-            *slot = slot.take().map(&step).transpose().map_err(cause)?;
-            Ok(())
-        }));
-        self.add_step::<T>(StepInfo::new(from, to, StepKind::With), step)
+        self.add_step::<T>(StepInfo::new(from, to, StepKind::With).adding(adds), AddedStep::with(step))
     }
 
     /// Adds a `convert` step to `T`, from an old type that is plain or marked at version 1. See
@@ -174,15 +173,7 @@ impl Settings {
         to: u32,
         step: impl Fn(Old) -> StepResult<T> + Send + Sync + 'static,
     ) -> Self {
-        let step = AddedStep::Convert(Arc::new(move |document, slot| {
-            let old = restoring_zeros((std::any::type_name::<Old>(), usize::MAX), document, |document| {
-                Old::deserialize(crate::value::Context::new().reader(document))
-            })?;
-            crate::graph::before_step()?;
-            let Some(slot) = slot.downcast_mut::<Option<T>>() else { return Ok(Ok(())) };
-            Ok(step(old).map(|value| *slot = Some(value)).map_err(cause))
-        }));
-        self.add_step::<T>(StepInfo::new(from, to, StepKind::Convert), step)
+        self.add_step::<T>(StepInfo::new(from, to, StepKind::Convert), AddedStep::convert(step))
     }
 
     /// The encoding that these settings write.
@@ -216,7 +207,7 @@ impl Settings {
     }
 
     pub(crate) fn added_steps(&self) -> impl Iterator<Item = &AddedSteps> {
-        self.extensions.iter().flat_map(|extensions| extensions.steps.values())
+        self.extensions.iter().flat_map(|extensions| extensions.all::<AddedSteps>())
     }
 
     pub(crate) fn routes_of(&self, info: &'static TypeInfo) -> &Routes {
@@ -227,17 +218,15 @@ impl Settings {
 
     fn add_step<T: Marked>(self, info: StepInfo, step: AddedStep) -> Self {
         self.extend(|extensions| {
-            extensions
-                .steps
-                .entry(typeid::of::<T>())
-                .or_insert_with(|| AddedSteps::new(T::type_info()))
-                .add(info, step);
+            let earlier = extensions.get::<AddedSteps>(typeid::of::<T>()).cloned();
+            let mut steps = earlier.unwrap_or_else(|| AddedSteps::new(T::type_info()));
+            steps.add(info, step);
+            extensions.insert(typeid::of::<T>(), steps);
         })
     }
 
     pub(crate) fn extend(mut self, change: impl FnOnce(&mut Extensions)) -> Self {
         change(Arc::make_mut(self.extensions.get_or_insert_default()));
-        self.options.extended = true;
         self
     }
 
@@ -259,22 +248,20 @@ impl Settings {
 
     #[inline]
     pub(crate) fn session(&self) -> Session {
-        Session::start(self.options, &self.extensions)
+        Session::new(self.options, self.extensions.clone())
     }
 
-    /// The settings of the running call.
-    pub(crate) fn of_session() -> Self {
-        let options = Options { reporting: false, rewinds: false, foreign: false, ..session::options() };
-        Self { options, extensions: session::extensions() }
+    /// The settings of a running call. Another format has none.
+    pub(crate) fn of(session: &Session) -> Self {
+        match session.links {
+            Links::Copied => Self::default(),
+            _ => Self { options: session.options, extensions: session.extensions.clone() },
+        }
     }
 }
 
 /// What a step added on [`Settings`] returns. `?` works on any error, and on strings.
 pub type StepResult<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
-
-fn cause(error: impl Display) -> String {
-    error.to_string()
-}
 
 /// Never shows a key.
 impl fmt::Debug for Settings {

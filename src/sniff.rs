@@ -7,8 +7,9 @@ use crate::error::{Error, ErrorKind};
 use crate::json;
 
 /// Whether `bytes` are exactly one binary value.
-fn is_binary_document(bytes: &[u8]) -> bool {
-    let mut input = Input::new(bytes);
+pub(crate) fn is_binary_document(bytes: &[u8]) -> bool {
+    let tables = Default::default();
+    let mut input = Input::new(bytes, &tables);
     input.skip().is_ok() && input.peek().is_none()
 }
 

@@ -1,12 +1,8 @@
-//! What versions, graphs and trait objects cost.
+//! What versions and trait objects cost.
 
-use std::cell::RefCell;
-use std::rc::{Rc, Weak};
-
-use scylla_ser::graph::SharedCell;
 use scylla_ser::{from_slice_tagged, polymorphic, serializable, to_vec_tagged};
 use scylla_ser_benches::records::{Record, many, record, word};
-use scylla_ser_benches::{Bench, duration, fory, pair, print_table};
+use scylla_ser_benches::{Bench, duration, pair, print_table};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -25,12 +21,16 @@ records! {
     Marked { health }
 
     #[serializable(version = 2, alias = "Unit")]
-    #[migration(from = 1, to = 2, with = |unit| With { health: unit.health * 2, ..unit })]
+    #[migration(from = 1, to = 2, adds = [], with = |unit| With { health: unit.health * 2, ..unit })]
     With { health }
 
     #[serializable(version = 2, alias = "Unit")]
     #[migration(from = 1, to = 2, edit = |unit| _ = unit.rename("health", "hp"))]
     Edited { hp }
+
+    #[serializable(version = 2, alias = "Unit")]
+    #[migration(from = 1, to = 2, renames = [("health", "hp")])]
+    Renamed { hp }
 
     #[serializable(version = 2, alias = "Unit")]
     #[migration(from = 1, to = 2, convert = |Record { id, kind, level, health, x, y, alive, owner }| Converted { id, kind, level, hp: health, x, y, alive, owner })]
@@ -39,7 +39,7 @@ records! {
 
 /// The usual reason for a `with` step: the old data lacks a field.
 #[serializable(version = 2, alias = "Unit")]
-#[migration(from = 1, to = 2, with = |unit| Grown { stamina: unit.health * 2, ..unit })]
+#[migration(from = 1, to = 2, adds = ["stamina"], with = |unit| Grown { stamina: unit.health * 2, ..unit })]
 #[derive(Serialize, Deserialize)]
 struct Grown {
     id: u32,
@@ -81,94 +81,7 @@ fn versions(bench: &mut Bench) -> Vec<Vec<String>> {
             }),*]
         };
     }
-    migrate!("with" With, "with, adding a field" Grown, "convert" Converted, "edit" Edited)
-}
-
-#[serializable]
-#[derive(Serialize, Deserialize)]
-struct Node {
-    name: String,
-    x: f32,
-    y: f32,
-    z: f32,
-    parent: Weak<RefCell<Node>>,
-    children: Vec<Rc<RefCell<Node>>>,
-}
-
-#[derive(fory::ForyStruct)]
-struct ForyNode {
-    name: String,
-    x: f32,
-    y: f32,
-    z: f32,
-    parent: fory::RcWeak<RefCell<ForyNode>>,
-    children: Vec<Rc<RefCell<ForyNode>>>,
-}
-
-/// A tree in which each node has five children.
-macro_rules! scene {
-    ($node:ident, $weak:expr) => {{
-        let nodes: Vec<_> = many(COUNT, |rng| {
-            Rc::new(RefCell::new($node {
-                name: word(rng),
-                x: rng.f32(),
-                y: rng.f32(),
-                z: rng.f32(),
-                parent: Default::default(),
-                children: vec![],
-            }))
-        });
-        for (at, node) in nodes.iter().enumerate().skip(1) {
-            node.borrow_mut().parent = $weak(Rc::downgrade(&nodes[(at - 1) / 5]));
-            nodes[(at - 1) / 5].borrow_mut().children.push(node.clone());
-        }
-        nodes[0].clone()
-    }};
-}
-
-#[serializable]
-#[derive(Serialize, Deserialize)]
-struct Entity {
-    health: u32,
-    x: f32,
-    y: f32,
-    friends: Vec<Weak<RefCell<Entity>>>,
-}
-
-fn graphs(bench: &mut Bench) {
-    ours(bench, "scene tree", "scylla", &SharedCell(scene!(Node, std::convert::identity)));
-    fn linked(node: &Rc<RefCell<ForyNode>>) -> usize {
-        let child = |child: &Rc<RefCell<ForyNode>>| {
-            if child.borrow().parent.upgrade().is_some_and(|parent| Rc::ptr_eq(&parent, node)) {
-                linked(child)
-            } else {
-                0
-            }
-        };
-        1 + node.borrow().children.iter().map(child).sum::<usize>()
-    }
-    let (fory, root) = (fory!(true; ForyNode), scene!(ForyNode, fory::RcWeak::from_std));
-    bench.codec(
-        "scene tree",
-        "Fory",
-        || fory.serialize(&root).ok(),
-        |bytes| fory.deserialize(bytes).ok(),
-        |root| linked(root) == COUNT,
-    );
-
-    let world: Vec<_> = many(COUNT, |rng| {
-        SharedCell(Rc::new(RefCell::new(Entity {
-            health: rng.u32(..100),
-            x: rng.f32(),
-            y: rng.f32(),
-            friends: vec![],
-        })))
-    });
-    let mut rng = fastrand::Rng::with_seed(1);
-    for entity in &world {
-        entity.borrow_mut().friends = (0..3).map(|_| Rc::downgrade(&world[rng.usize(..COUNT)])).collect();
-    }
-    ours(bench, "cross-linked world", "scylla", &world);
+    migrate!("renames" Renamed, "with" With, "with, adding a field" Grown, "convert" Converted, "edit" Edited)
 }
 
 #[polymorphic]
@@ -238,13 +151,10 @@ fn objects(bench: &mut Bench) {
 fn main() {
     let mut bench = Bench::default();
     let migrations = versions(&mut bench);
-    graphs(&mut bench);
     objects(&mut bench);
 
     let comparisons = [
         ("marked", "scylla plain"),
-        ("scene tree", "Fory"),
-        ("cross-linked world", "-"),
         ("trait objects", "typetag over bincode"),
         ("trait objects", "typetag over rmp-serde"),
     ];

@@ -21,7 +21,7 @@ macro_rules! units {
 
 units! {
     #[serializable] Unit
-    #[serializable(version = 2)] #[migration(from = 1, to = 2, with = |same| same)] With
+    #[serializable(version = 2)] #[migration(from = 1, to = 2, adds = [], with = |same| same)] With
     #[serializable(version = 2)] #[migration(from = 1, to = 2, edit = |unit| unit["level"] = 1.into())] Edited
     #[serializable(version = 2)] #[migration(from = 1, to = 2, convert = |Unit { name, level, x, y }| Self { name, level, x, y })] Converted
 }

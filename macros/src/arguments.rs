@@ -2,6 +2,7 @@
 
 use proc_macro2::Span;
 use syn::meta::ParseNestedMeta;
+use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr, LitInt, LitStr, Result, Token};
@@ -11,13 +12,24 @@ pub enum Kind {
     Edit,
     Convert,
     With,
+    Renames,
+}
+
+impl Kind {
+    /// Whether it needs the data before that is read as today's type.
+    pub fn reshapes(self) -> bool {
+        matches!(self, Self::Edit | Self::Convert)
+    }
 }
 
 pub struct Step {
     pub from: u32,
     pub to: u32,
     pub kind: Kind,
-    pub function: Expr,
+    /// A `renames` step has none.
+    pub function: Option<Expr>,
+    pub adds: Vec<LitStr>,
+    pub renames: Vec<(LitStr, LitStr)>,
     pub span: Span,
 }
 
@@ -49,11 +61,26 @@ pub fn name(meta: &ParseNestedMeta) -> Result<String> {
     checked_name(&meta.value()?.parse()?)
 }
 
-pub fn names(meta: &ParseNestedMeta) -> Result<Vec<String>> {
+fn list<T>(meta: &ParseNestedMeta, item: fn(ParseStream) -> Result<T>) -> Result<Vec<T>> {
     let (value, list);
     value = meta.value()?;
     syn::bracketed!(list in value);
-    Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?.iter().map(checked_name).collect()
+    Ok(Punctuated::<T, Token![,]>::parse_terminated_with(&list, item)?.into_iter().collect())
+}
+
+pub fn names(meta: &ParseNestedMeta) -> Result<Vec<String>> {
+    list(meta, <LitStr as Parse>::parse)?.iter().map(checked_name).collect()
+}
+
+fn pair(input: ParseStream) -> Result<(LitStr, LitStr)> {
+    if !input.peek(syn::token::Paren) {
+        return Err(input.error("expected a pair such as `(\"old\", \"new\")`"));
+    }
+    let names;
+    syn::parenthesized!(names in input);
+    let (old, _, new): (LitStr, Token![,], LitStr) = (names.parse()?, names.parse()?, names.parse()?);
+    names.parse::<Option<Token![,]>>()?;
+    Ok((old, new))
 }
 
 impl Arguments {
@@ -105,8 +132,8 @@ impl Arguments {
             } else if self.steps[..index].iter().any(|earlier| (earlier.from, earlier.to) == (*from, *to)) {
                 format!("there is already a step from version {from} to {to}; merge the two")
             } else if step.kind == Kind::With
-                && !self.reaches_current(*to, |step| step.kind == Kind::With)
-                && self.steps.iter().any(|later| later.kind != Kind::With && later.from >= *to)
+                && !self.reaches_current(*to, |step| !step.kind.reshapes())
+                && self.steps.iter().any(|later| later.kind.reshapes() && later.from >= *to)
             {
                 "a `with` step cannot come before an `edit` or `convert` step, since it loads the data as today's \
                  type and would lose what the later step needs; rewrite it as an `edit` step"
@@ -122,21 +149,29 @@ impl Arguments {
 
 impl Step {
     fn parse(attribute: &Attribute) -> Result<Self> {
-        const USAGE: &str = "expected `from = 1, to = 2` and one of `with = f`, `convert = f` or `edit = f`";
-        let (mut from, mut to, mut action) = (None, None, None);
+        const USAGE: &str = "expected `from = 1, to = 2` and one of `renames = [(\"old\", \"new\")]`, `with = f`, \
+                             `convert = f` or `edit = f`";
+        const NEEDS_ADDS: &str = "a `with` step must list the fields that older data may lack, as in `adds = \
+                                  [\"stamina\"]`, or `adds = []` if there are none; listing every field keeps the \
+                                  behaviour of 0.1.0, which filled in any that was missing";
+        let (mut from, mut to, mut adds, mut renames, mut action) = (None, None, None, Vec::new(), None);
         attribute.parse_nested_meta(|meta| {
             let kind = match meta.path.require_ident()?.to_string().as_str() {
                 "from" => return set(&mut from, &meta, version(&meta)?),
                 "to" => return set(&mut to, &meta, version(&meta)?),
+                "adds" => return set(&mut adds, &meta, list(&meta, <LitStr as Parse>::parse)?),
+                "renames" => Kind::Renames,
                 "edit" => Kind::Edit,
                 "convert" => Kind::Convert,
                 "with" => Kind::With,
                 _ => return Err(meta.error(USAGE)),
             };
-            let function = match meta.value()?.parse()? {
-                // serde's own attributes quote their paths.
-                Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(path), .. }) => path.parse()?,
-                function => function,
+            let function = match kind {
+                Kind::Renames => {
+                    renames = list(&meta, pair)?;
+                    None
+                }
+                _ => Some(function(&meta)?),
             };
             action.replace((kind, function)).map_or(Ok(()), |_| Err(meta.error(USAGE)))
         })?;
@@ -144,7 +179,18 @@ impl Step {
         let (Some(from), Some(to), Some((kind, function))) = (from, to, action) else {
             return Err(Error::new(span, USAGE));
         };
-        Ok(Self { from, to, kind, function, span })
+        if kind == Kind::With && adds.is_none() {
+            return Err(Error::new(span, NEEDS_ADDS));
+        }
+        Ok(Self { from, to, kind, function, adds: adds.unwrap_or_default(), renames, span })
+    }
+}
+
+fn function(meta: &ParseNestedMeta) -> Result<Expr> {
+    match meta.value()?.parse()? {
+        // serde's own attributes quote their paths.
+        Expr::Lit(syn::ExprLit { lit: syn::Lit::Str(path), .. }) => path.parse(),
+        function => Ok(function),
     }
 }
 

@@ -118,8 +118,6 @@ fn predicates(model: &Model, direction: Direction) -> Vec<WherePredicate> {
 pub struct Header {
     pub parameters: TokenStream,
     pub where_clause: TokenStream,
-    /// The predicates that the type's own definition lacks.
-    pub added: TokenStream,
 }
 
 pub fn header(model: &Model, direction: Direction) -> Header {
@@ -127,11 +125,7 @@ pub fn header(model: &Model, direction: Direction) -> Header {
     if direction == Direction::Load {
         generics.params.insert(0, parse_quote!('de));
     }
-    generics.make_where_clause().predicates.extend(added.iter().cloned());
+    generics.make_where_clause().predicates.extend(added);
     let (parameters, _, where_clause) = generics.split_for_impl();
-    Header {
-        parameters: quote!(#parameters),
-        where_clause: quote!(#where_clause),
-        added: quote!(#(#added),*),
-    }
+    Header { parameters: quote!(#parameters), where_clause: quote!(#where_clause) }
 }

@@ -3,32 +3,34 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use serde_derive_internals::ast::{Data, Style};
-use serde_derive_internals::attr::TagType;
 use syn::Type;
 
 use crate::arguments::Kind;
 use crate::model::{Model, is_required};
 use crate::{registration, shape};
 
-fn wrapper(model: &Model, inner: &Type) -> TokenStream {
-    let innermost = shape::innermost(inner);
-    // A static cannot name the type's parameters, so for a generic type go by what shows.
-    let (marked, pointers) = if model.serde.generics.params.is_empty() {
-        let shape = shape::shape(inner);
-        let pointers =
-            if shape::shows_pointer(inner) { quote!(true) } else { quote!(__scylla::has_pointers(#shape)) };
-        (quote!((&&__scylla::Of::<#innermost>::NEW).marked()), pointers)
-    } else {
-        (quote!(::core::option::Option::None), shape::shows_pointer(inner).into_token_stream())
-    };
-    quote!(Wrapper(|| (#marked, #pointers)))
+/// The types whose markers may stand where this type's own would.
+fn held<'a>(model: &'a Model) -> Vec<&'a Type> {
+    let (attrs, fields) = (&model.serde.attrs, model.serde.data.all_fields());
+    match (attrs.type_into().or(model.read_as()), model.transparent_field(), &model.serde.data) {
+        (Some(ty), ..) => vec![ty],
+        (_, Some(field), _) => vec![field.ty],
+        (.., Data::Struct(Style::Newtype, fields)) => vec![fields[0].ty],
+        (.., Data::Struct(..)) => {
+            fields.filter(|field| field.attrs.flatten()).map(|field| field.ty).collect()
+        }
+        (.., Data::Enum(variants)) => {
+            let bare = variants
+                .iter()
+                .filter(|variant| model.is_untagged(variant) && matches!(variant.style, Style::Newtype));
+            bare.map(|variant| variant.fields[0].ty).collect()
+        }
+    }
 }
 
 fn form(model: &Model) -> TokenStream {
     if let Some(fields) = model.inline_fields() {
-        if fields.iter().any(|field| field.attrs.flatten())
-            || model.serde.attrs.type_from().or(model.serde.attrs.type_try_from()).is_some()
-        {
+        if fields.iter().any(|field| field.attrs.flatten()) || model.read_as().is_some() {
             return quote!(Struct(::core::option::Option::None));
         }
         let stored = fields.iter().filter(|field| !field.attrs.skip_deserializing());
@@ -37,18 +39,12 @@ fn form(model: &Model) -> TokenStream {
         let escaped = keys.iter().filter(|key| key.starts_with('$')).map(|key| format!("${key}"));
         return quote!(Struct(::core::option::Option::Some(&["$of", "$version", #(#keys,)* #(#escaped,)*])));
     }
-    match (model.serde.attrs.type_into(), model.transparent_field(), &model.serde.data) {
-        (Some(ty), ..) => wrapper(model, ty),
-        (_, Some(field), _) => wrapper(model, field.ty),
-        (.., Data::Struct(Style::Newtype, fields)) => wrapper(model, fields[0].ty),
-        (.., Data::Enum(variants))
-            if matches!(model.serde.attrs.tag(), TagType::None)
-                || variants.iter().any(|variant| variant.attrs.untagged()) =>
-        {
-            quote!(Wrapper(|| (::core::option::Option::None, true)))
-        }
-        _ => quote!(Wrapped),
-    }
+    let is_wrapper = match &model.serde.data {
+        _ if model.serde.attrs.type_into().is_some() || model.transparent_field().is_some() => true,
+        Data::Struct(style, _) => matches!(style, Style::Newtype),
+        Data::Enum(variants) => variants.iter().any(|variant| model.is_untagged(variant)),
+    };
+    if is_wrapper { quote!(Wrapper) } else { quote!(Wrapped) }
 }
 
 pub fn expand(model: &Model) -> TokenStream {
@@ -57,8 +53,10 @@ pub fn expand(model: &Model) -> TokenStream {
     let (version, old_names, form) = (arguments.version, &arguments.old_names, form(model));
     let serde_name = &model.serde.attrs.name().deserialize_name().value;
     let alias = arguments.alias.as_ref().map_or(quote!(None), |alias| quote!(Some(#alias)));
-    let letter = if model.inline_fields().is_some() { 's' } else { 'w' };
-    let stamp = format!("\0s{letter}{version} {}", arguments.alias.as_ref().unwrap_or(&rust_name));
+    let (wraps, converts) = (model.inline_fields().is_none(), model.has_step(Kind::Convert));
+    let (name, long_version) = (arguments.alias.as_ref().unwrap_or(&rust_name), u64::from(version));
+    // A static cannot name the type's parameters.
+    let held = held(model).into_iter().map(shape::innermost).filter(|ty| !model.is_generic(ty));
     let fields = match &model.serde.data {
         Data::Struct(_, fields) => &fields[..],
         Data::Enum(_) => &[],
@@ -74,8 +72,10 @@ pub fn expand(model: &Model) -> TokenStream {
             Kind::Edit => quote!(Edit),
             Kind::Convert => quote!(Convert),
             Kind::With => quote!(With),
+            Kind::Renames => quote!(Renames),
         };
-        quote!(__scylla::StepInfo::new(#from, #to, __scylla::StepKind::#kind))
+        let (adds, renames) = (&step.adds, step.renames.iter().map(|(old, new)| quote!((#old, #new))));
+        quote!(__scylla::StepInfo::new(#from, #to, __scylla::StepKind::#kind).adding(&[#(#adds),*]).renaming(&[#(#renames),*]))
     });
     let (as_any, concrete) = match model.serde.generics.params.is_empty() {
         true => (quote!(::core::option::Option::Some(_value)), quote!(impl __scylla::Concrete for #this {})),
@@ -83,22 +83,23 @@ pub fn expand(model: &Model) -> TokenStream {
     };
     let registration = registration::register(quote!(Type(&__INFO)));
     quote! {
-        use __scylla::SaveOnly as __OneWay;
-
         static __INFO: __scylla::TypeInfo = __scylla::TypeInfo::new(__scylla::Declared {
             rust_name: #rust_name,
             serde_name: #serde_name,
             alias: ::core::option::Option::#alias,
             old_names: &[#(#old_names),*],
             version: #version,
+            stamp: __scylla::Stamp { name: #name, version: #long_version, wraps: #wraps, is_object: false },
             form: __scylla::Form::#form,
+            held: &[#(|| (&&__scylla::Of::<#held>::NEW).marked()),*],
             fields: &[#(#fields),*],
             steps: &[#(#steps),*],
         });
 
         #[automatically_derived]
         impl #parameters __scylla::Marked for #this #where_clause {
-            const STAMP: &'static str = #stamp;
+            const WRAPS: bool = #wraps;
+            const CONVERTS: bool = #converts;
 
             #[inline]
             fn type_info() -> &'static __scylla::TypeInfo {

@@ -8,11 +8,14 @@ mod bounds;
 mod info;
 mod load;
 mod model;
+mod names;
 mod polymorphic;
 mod registration;
 mod save;
 mod shape;
 mod steps;
+mod tables;
+mod tuples;
 
 use proc_macro::TokenStream;
 

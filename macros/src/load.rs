@@ -1,278 +1,223 @@
-//! `impl Deserialize`: serde's derive on a hidden twin whose fields know what to do when missing.
+//! `impl Deserialize`, and the code that builds the type out of its fields.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use serde_derive_internals::ast::{Data, Field, Style, Variant};
+use serde_derive_internals::ast::{Field, Style};
 use serde_derive_internals::attr::TagType;
 
 use crate::bounds::{self, Direction, Header};
-use crate::model::{Model, SERDE_PRIVATE, bracketed, default_of, is_required, quoted, twin_item};
+use crate::model::{Model, SERDE_PRIVATE, default_of, quoted};
+use crate::tables::{self, Group};
 use crate::{shape, steps};
 
-struct Twin<'a> {
+struct Loader<'a> {
     model: &'a Model<'a>,
     header: Header,
-    /// One `LoadField` impl for each field that is not a primitive.
-    helpers: Vec<TokenStream>,
+    /// One shape for each `deserialize_with`.
+    adapters: Vec<TokenStream>,
 }
 
-/// A field of the twin: how it is declared, and how the real field is made from it.
-struct TwinField {
-    declaration: TokenStream,
-    value: TokenStream,
+/// One thing that is read: a field, or what stands for all of them.
+struct Part {
+    ty: TokenStream,
+    shape: TokenStream,
+    /// Its value if it was not stored.
+    default: Option<TokenStream>,
 }
 
-fn read_field(field: &Field) -> TokenStream {
-    match field.attrs.deserialize_with() {
-        Some(function) if quoted(function).contains(SERDE_PRIVATE) => {
-            quote!(__scylla::Borrow::borrow(__deserializer))
-        }
-        Some(function) => quote!(#function(__deserializer)),
-        None => {
-            let shape = shape::shape(field.ty);
-            quote!(__scylla::load_with(#shape, __deserializer))
-        }
-    }
-}
-
-impl Twin<'_> {
-    /// The generic arguments of the wrapper around a field.
-    fn wrapper(&mut self, field: &Field, omissible: bool) -> TokenStream {
-        let (this, ty, index, required) =
-            (self.model.this(), field.ty, self.helpers.len(), is_required(field));
-        if field.attrs.skip_deserializing() {
-            return quote!(<(), #ty, 0>);
-        } else if shape::is_simple(ty) && omissible {
-            return quote!(<__scylla::Primitive, #ty, 0>);
-        }
-        let Header { parameters, where_clause, .. } = &self.header;
-        let (read, insists) = (read_field(field), required || field.attrs.deserialize_with().is_some());
-        let fallback = match required {
-            true => quote!(::core::option::Option::None),
-            false => quote!((&&&__scylla::Of::<#ty>::NEW).fallback(#omissible)),
-        };
-        self.helpers.push(quote! {
-            impl #parameters __scylla::LoadField<'de, #ty, #index> for #this #where_clause {
-                const INSISTS: bool = #insists;
-
-                #[inline]
+impl Loader<'_> {
+    fn adapter(&mut self, ty: &TokenStream, function: &syn::ExprPath) -> TokenStream {
+        let (Header { parameters, where_clause }, this, index) =
+            (&self.header, self.model.this(), self.adapters.len());
+        self.adapters.push(quote! {
+            impl #parameters __scylla::Get<'de, #ty> for __With<#this, #index> #where_clause {
                 fn load<__D: __serde::Deserializer<'de>>(__deserializer: __D) -> ::core::result::Result<#ty, __D::Error> {
-                    #read
-                }
-
-                fn fallback() -> ::core::option::Option<#ty> {
-                    #fallback
+                    #function(__deserializer)
                 }
             }
         });
-        quote!(<#this, #ty, #index>)
+        quote!(__With::<#this, #index>(::core::marker::PhantomData))
     }
 
-    fn field(&mut self, field: &Field, index: usize, group: &Group) -> TwinField {
-        let (attrs, member, binding) = (&field.attrs, &field.member, format_ident!("__field{index}"));
-        let name = field.original.ident.iter();
-        let mut options = TokenStream::new();
-        if attrs.flatten() {
-            options.extend(quote!(flatten,));
-        } else if field.original.ident.is_some() {
-            let stored = &attrs.name().deserialize_name().value;
-            let aliases = attrs.aliases().iter().map(|alias| &alias.value).filter(|alias| *alias != stored);
-            options.extend(quote!(rename = #stored, #(alias = #aliases,)*));
+    fn parts(&mut self, group: &Group) -> Vec<Part> {
+        if let Some(ty) = self.model.read_as() {
+            return vec![Part { ty: quote!(#ty), shape: shape::shape(ty), default: None }];
         }
-        if group.adapted {
+        if let Some(function) = group.variant.and_then(|variant| variant.attrs.deserialize_with()) {
+            let types = group.fields.iter().map(|field| field.ty);
+            let ty = if group.fields.len() == 1 { quote!(#(#types)*) } else { quote!((#(#types),*)) };
+            return vec![Part { shape: self.adapter(&ty, function), ty, default: None }];
+        }
+        let model = self.model;
+        let part = |field: &Field| {
             let ty = field.ty;
-            return TwinField {
-                declaration: quote!(#[serde(#options)] #(#name:)* #ty),
-                value: quote!(#binding),
+            let shape = match field.attrs.deserialize_with() {
+                Some(function) if quoted(function).contains(SERDE_PRIVATE) => quote!(__scylla::Borrowing),
+                Some(function) => self.adapter(&quote!(#ty), function),
+                None => shape::shape(ty),
             };
-        }
-        let wrapper = self.wrapper(field, group.omits && self.model.is_omissible(field));
-        let defaulted =
-            self.model.has_default(field) && !attrs.flatten() && !matches!(group.style, Style::Newtype);
-        let value = if defaulted || attrs.skip_deserializing() {
-            let default = default_of(attrs.default()).unwrap_or_else(|| quote!(__default.#member));
-            Some(quote!(match #binding.0 { ::core::option::Option::Some(__value) => __value, _ => #default }))
-        } else {
-            group
-                .mends_tuple
-                .as_ref()
-                .map(|expected| quote!(#binding.or_fallback::<__D::Error>(#index, #expected)?))
+            Part {
+                ty: quote!(#ty),
+                shape,
+                default: group.is_defaulted(model, field).then(|| default(model, field)),
+            }
         };
-        options.extend(match (&value, attrs.skip_deserializing()) {
-            (_, true) => quote!(skip_deserializing),
-            (Some(_), _) => quote!(default),
-            (None, _) => quote!(),
-        });
-        let holder = if value.is_some() { quote!(Maybe) } else { quote!(Field) };
-        TwinField {
-            declaration: quote!(#[serde(#options)] #(#name:)* __scylla::#holder #wrapper),
-            value: value.unwrap_or(quote!(#binding.0)),
+        group.fields.iter().filter(|field| group.is_read(model, field)).map(part).collect()
+    }
+
+    /// The value, given one expression for each part. A conversion first runs `prepare`.
+    fn construct(
+        &self,
+        group: &Group,
+        mut values: impl Iterator<Item = TokenStream>,
+        prepare: &TokenStream,
+    ) -> TokenStream {
+        if let Some(ty) = self.model.read_as() {
+            return quote! {{
+                let __stored: #ty = #(#values)*;
+                #prepare?;
+                ::core::convert::TryFrom::try_from(__stored).map_err(__scylla::Error::custom)?
+            }};
         }
-    }
-
-    /// The twin's fields in their brackets, and the match arm that turns them into the real ones.
-    fn fields(
-        &mut self,
-        style: Style,
-        fields: &[Field],
-        variant: Option<&Variant>,
-    ) -> (TokenStream, TokenStream) {
-        let container = &self.model.serde;
-        // An untagged variant must fail inside serde's derive, so that the next one is tried.
-        let untagged = variant.is_some_and(|variant| {
-            variant.attrs.untagged() || matches!(container.attrs.tag(), TagType::None)
-        });
-        let expected = format!(
-            "{} with {} elements",
-            variant.map_or(&container.ident, |variant| &variant.ident),
-            fields.len()
-        );
-        let group = Group {
-            style,
-            adapted: variant.is_some_and(|variant| {
-                variant.attrs.deserialize_with().is_some() || variant.attrs.skip_deserializing()
-            }),
-            omits: variant.is_none() && matches!(style, Style::Struct),
-            mends_tuple: (matches!(style, Style::Tuple) && !untagged).then_some(expected),
-        };
-        let twins: Vec<_> =
-            fields.iter().enumerate().map(|(index, field)| self.field(field, index, &group)).collect();
-        let members: Vec<_> = fields.iter().map(|field| &field.member).collect();
-        let (bindings, values) = (
-            (0..fields.len()).map(|index| format_ident!("__field{index}")),
-            twins.iter().map(|twin| &twin.value),
-        );
-        let path = variant.map(|variant| &variant.ident).map(|name| quote!(::#name));
-        let arm =
-            quote!(__Loaded #path { #(#members: #bindings),* } => Self #path { #(#members: #values),* });
-        (bracketed(style, twins.iter().map(|twin| twin.declaration.clone())), arm)
-    }
-
-    fn variant(&mut self, variant: &Variant) -> (TokenStream, TokenStream) {
-        let (attrs, name) = (&variant.attrs, &variant.ident);
-        let stored = &attrs.name().deserialize_name().value;
-        let aliases = attrs.aliases().iter().map(|alias| &alias.value).filter(|alias| *alias != stored);
-        let flags = [
-            (attrs.skip_deserializing(), quote!(skip_deserializing)),
-            (attrs.untagged(), quote!(untagged)),
-            (attrs.other(), quote!(other)),
-        ];
-        let flags = flags.into_iter().filter_map(|(set, flag)| set.then_some(flag));
-        let with = attrs.deserialize_with().map(quoted).into_iter();
-        let (fields, arm) = self.fields(variant.style, &variant.fields, Some(variant));
-        (
-            quote!(#[serde(rename = #stored, #(alias = #aliases,)* #(#flags,)* #(deserialize_with = #with)*)] #name #fields),
-            arm,
-        )
-    }
-
-    /// The body of `load_body` for a type that is stored as another.
-    fn converted(&self) -> Option<TokenStream> {
-        let container = &self.model.serde;
-        if let Some(field) = self.model.transparent_field() {
-            let read = read_field(field);
-            let values = container.data.all_fields().map(|other| {
-                let default =
-                    default_of(other.attrs.default()).unwrap_or(quote!(::core::marker::PhantomData));
-                let (member, value) =
-                    (&other.member, if other.member == field.member { quote!(#read?) } else { default });
-                quote!(#member: #value)
-            });
-            return Some(quote!(::core::result::Result::Ok(Self { #(#values),* })));
+        let path = group.variant.map(|variant| &variant.ident).into_iter();
+        let members = group.fields.iter().map(|field| &field.member);
+        if group.is_adapted {
+            let bindings: Vec<_> =
+                (0..group.fields.len()).map(|index| format_ident!("__field{index}")).collect();
+            let pattern = if bindings.len() == 1 { quote!(#(#bindings)*) } else { quote!((#(#bindings),*)) };
+            return quote!({ let #pattern = #(#values)*; Self #(::#path)* { #(#members: #bindings),* } });
         }
-        let ty = container.attrs.type_from().or(container.attrs.type_try_from())?;
-        let shape = shape::shape(ty);
-        Some(quote! {
-            let __stored: #ty = __scylla::load_with(#shape, __deserializer)?;
-            __scylla::before_step::<__D::Error>()?;
-            ::core::convert::TryFrom::try_from(__stored).map_err(__serde::de::Error::custom)
+        let values = group.fields.iter().map(|field| match group.is_read(self.model, field) {
+            true => values.next().unwrap_or_default(),
+            false => default(self.model, field),
+        });
+        quote!(Self #(::#path)* { #(#members: #values),* })
+    }
+
+    /// The arm of `read_in_order`, if the group can be stored so.
+    fn in_order(&self, place: usize, group: &Group, parts: &[Part]) -> Option<TokenStream> {
+        let is_external = matches!(self.model.serde.attrs.tag(), TagType::External);
+        let is_tagged = |variant| is_external && !self.model.is_untagged(variant);
+        if !group.variant.is_none_or(is_tagged) || group.fields.iter().any(|field| field.attrs.flatten()) {
+            return None;
+        }
+        let values = parts.iter().enumerate().map(|(index, Part { ty, shape, .. })| {
+            quote!(__scylla::get_field::<#ty, _>(#shape, __reader, &__FIELDS[#place], #index)?)
+        });
+        let value = self.construct(group, values, &quote!(__scylla::before_user_code(__reader)));
+        let skips = group.fields.iter().any(|field| !group.is_read(self.model, field));
+        let default = skips.then(|| self.container_default());
+        Some(quote!(#place => { #default ::core::result::Result::Ok(#value) }))
+    }
+
+    /// The arm of `build`.
+    fn by_table(&self, place: usize, group: &Group, parts: &[Part]) -> TokenStream {
+        let slots: Vec<_> = (0..parts.len()).map(|index| format_ident!("__slot{index}")).collect();
+        let holders = parts.iter().map(|Part { ty, shape, .. }| {
+            let fallback = match group.style {
+                Style::Struct | Style::Tuple => quote!((&&&__scylla::Of::<#ty>::NEW).fallback()),
+                Style::Newtype | Style::Unit => quote!(__scylla::Fallback::None),
+            };
+            quote!(__scylla::Holder::<#ty, _, __IS_LIVE>::new(#shape, #fallback))
+        });
+        let needed: Vec<_> = parts
+            .iter()
+            .zip(&slots)
+            .filter(|(part, _)| part.default.is_none())
+            .map(|(_, slot)| slot)
+            .collect();
+        let values = parts.iter().zip(&slots).map(|(part, slot)| match &part.default {
+            Some(default) => {
+                quote!(match #slot.value { ::core::option::Option::Some(__value) => __value, _ => #default })
+            }
+            None => quote!(#slot),
+        });
+        let (value, default) =
+            (self.construct(group, values, &quote!(__input.before_user_code())), self.container_default());
+        quote!(#place => {
+            #(let mut #slots = #holders;)*
+            __input.fill(&mut [#(&mut #slots),*])?;
+            let (#(::core::option::Option::Some(#needed),)*) = (#(#needed.value,)*) else {
+                return ::core::result::Result::Err(__scylla::unfilled());
+            };
+            #default
+            ::core::result::Result::Ok(#value)
         })
     }
 
-    /// The body of `load_body`, and the items that it needs.
-    fn body(&mut self) -> (TokenStream, TokenStream) {
-        if let Some(body) = self.converted() {
-            return (body, quote!());
-        }
-        let container = &self.model.serde;
-        let (body, arms, expecting) = match &container.data {
-            Data::Struct(style, fields) => {
-                let (fields, arm) = self.fields(*style, fields, None);
-                let kind = match style {
-                    Style::Struct => "struct",
-                    Style::Tuple | Style::Newtype => "tuple struct",
-                    Style::Unit => "unit struct",
-                };
-                (fields, vec![arm], format!("{kind} {}", container.ident))
-            }
-            Data::Enum(variants) => {
-                let (variants, arms): (Vec<_>, _) =
-                    variants.iter().map(|variant| self.variant(variant)).unzip();
-                let name = &container.ident;
-                let expecting = match container.attrs.tag() {
-                    TagType::None => format!("data did not match any variant of untagged enum {name}"),
-                    _ => format!("enum {name}"),
-                };
-                (quote!({ #(#variants),* }), arms, expecting)
-            }
-        };
-        let attrs = &container.attrs;
-        let attributes =
-            self.model.twin_attributes(&attrs.name().deserialize_name().value, self.header.added.clone());
-        let strict = attrs.deny_unknown_fields().then(|| quote!(deny_unknown_fields,));
-        // Or serde's messages would name the twin.
-        let expecting = attrs.expecting().unwrap_or(&expecting);
-        let default = default_of(attrs.default()).map(|default| quote!(let __default: Self = #default;));
-        let (name, (_, arguments, _)) = (format_ident!("__Loaded"), container.generics.split_for_impl());
-        let item = twin_item(container, &name, body);
-        let twin = quote!(#[derive(__serde::Deserialize)] #attributes #[serde(#strict expecting = #expecting)] #item);
-        let body = quote! {
-            let __loaded: __Loaded #arguments = __serde::Deserialize::deserialize(__deserializer)?;
-            #default
-            #[allow(unreachable_code)]
-            ::core::result::Result::Ok(match __loaded { #(#arms),* })
-        };
-        (body, twin)
+    fn container_default(&self) -> Option<TokenStream> {
+        let default =
+            default_of(self.model.serde.attrs.default()).filter(|_| self.model.read_as().is_none())?;
+        Some(quote!(let __default: Self = #default;))
     }
 }
 
-/// What the fields of one struct or variant share.
-struct Group {
-    style: Style,
-    /// serde reads them all with one function, or never.
-    adapted: bool,
-    /// JSON may have left out the ones that were zero.
-    omits: bool,
-    /// What to say was expected, if old data may lack the last elements.
-    mends_tuple: Option<String>,
+/// The value of a field that is not read.
+fn default(model: &Model, field: &Field) -> TokenStream {
+    let member = &field.member;
+    default_of(field.attrs.default()).unwrap_or_else(|| match model.serde.attrs.default().is_none() {
+        true => quote!(::core::marker::PhantomData),
+        false => quote!(__default.#member),
+    })
 }
 
 pub fn expand(model: &Model) -> TokenStream {
-    let mut twin = Twin { model, header: bounds::header(model, Direction::Load), helpers: Vec::new() };
-    let (body, item) = twin.body();
-    let (Header { parameters, where_clause, .. }, helpers) = (twin.header, twin.helpers);
-    let (this, steps) = (model.this(), steps::expand(&model.arguments));
+    let mut loader = Loader { model, header: bounds::header(model, Direction::Load), adapters: Vec::new() };
+    let (groups, mut in_order, mut by_table) = (Group::all(model), Vec::new(), Vec::new());
+    for (place, group) in groups.iter().enumerate() {
+        let parts = loader.parts(group);
+        in_order.extend(loader.in_order(place, group, &parts));
+        by_table.push(loader.by_table(place, group, &parts));
+    }
+    let (Header { parameters, where_clause }, adapters) = (loader.header, loader.adapters);
+    let (this, steps, tables) =
+        (model.this(), steps::expand(&model.arguments), tables::expand(model, &groups));
+    // A struct has one group, which its code need not test for.
+    let place = if groups.len() == 1 { quote!(0) } else { quote!(__variant) };
+    let with = (!adapters.is_empty()).then(|| {
+        quote!(
+            struct __With<T, const N: usize>(::core::marker::PhantomData<fn() -> T>);
+        )
+    });
     quote! {
         use __scylla::LoadOnly as __OneWay;
 
-        #item
-        #(#helpers)*
+        #tables
+        #with
+        #(#adapters)*
 
         #[automatically_derived]
         impl #parameters __scylla::LoadBody<'de> for #this #where_clause {
+            const BODY: &'static __scylla::Body = &__BODY;
+
             #[inline]
-            fn load_body<__D: __serde::Deserializer<'de>>(__deserializer: __D) -> ::core::result::Result<Self, __D::Error> {
-                #body
+            fn read_in_order(__variant: usize, __reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
+                match #place { #(#in_order)* _ => ::core::result::Result::Err(__scylla::unfilled()) }
+            }
+
+            fn build<const __IS_LIVE: bool>(__variant: usize, __input: &mut dyn __scylla::Input<'de>) -> __scylla::Result<Self> {
+                match #place { #(#by_table)* _ => ::core::result::Result::Err(__scylla::unfilled()) }
             }
 
             #steps
         }
 
         #[automatically_derived]
+        impl #parameters __scylla::Decode<'de> for #this #where_clause {
+            fn decode(__reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
+                __scylla::load_marked(__reader)
+            }
+
+            fn decode_from<__D: __serde::Deserializer<'de>>(__deserializer: __D) -> ::core::result::Result<Self, __D::Error> {
+                __scylla::deserialize_marked(__deserializer)
+            }
+        }
+
+        #[automatically_derived]
         impl #parameters __serde::Deserialize<'de> for #this #where_clause {
             #[inline]
             fn deserialize<__D: __serde::Deserializer<'de>>(__deserializer: __D) -> ::core::result::Result<Self, __D::Error> {
-                __scylla::load_marked(__deserializer)
+                __scylla::deserialize_marked(__deserializer)
             }
         }
     }

@@ -1,8 +1,8 @@
 //! A marked type with serde's attributes and ours parsed, and checked against each other.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use serde_derive_internals::ast::{Container, Data, Field, Style};
+use serde_derive_internals::ast::{Container, Data, Field, Style, Variant};
 use serde_derive_internals::attr::{self, TagType};
 use serde_derive_internals::{Ctxt, Derive, replace_receiver};
 use syn::ext::IdentExt;
@@ -41,11 +41,13 @@ impl<'a> Model<'a> {
             Model { serde, arguments: Arguments::parse(&input.attrs)?, private: registration::private() };
         model.check_placement()?;
         model.check()?;
+        crate::tuples::check(&model)?;
+        crate::names::check(&model)?;
         let expanded = expand(&model);
         let private = &model.private;
         Ok(quote! {
             #[doc(hidden)]
-            #[allow(dead_code, deprecated, non_camel_case_types, unused_imports, unused_qualifications, clippy::needless_borrow, clippy::type_complexity)]
+            #[allow(dead_code, deprecated, non_camel_case_types, unused_imports, unused_qualifications, unused_variables, unused_mut, unreachable_code, unreachable_patterns, irrefutable_let_patterns, clippy::needless_borrow, clippy::type_complexity)]
             const _: () = {
                 use #private as __scylla;
                 use #private::{lookup::*, serde as __serde};
@@ -157,22 +159,32 @@ impl<'a> Model<'a> {
         let attrs = &field.attrs;
         let adapted =
             attrs.serialize_with().is_some() || attrs.deserialize_with().is_some() || attrs.flatten();
-        let converted = self.serde.attrs.type_from().or(self.serde.attrs.type_try_from()).is_some();
-        !(self.has_default(field) || is_required(field) || adapted || converted)
+        !(self.has_default(field) || is_required(field) || adapted || self.read_as().is_some())
     }
 
-    /// The container attributes that both twins share.
-    pub fn twin_attributes(&self, name: &str, bounds: TokenStream) -> TokenStream {
-        let attrs = &self.serde.attrs;
-        let serde_path = format!("{}::serde", self.private);
-        let tagging = match attrs.tag() {
-            TagType::External => quote!(),
-            TagType::Internal { tag } => quote!(tag = #tag,),
-            TagType::Adjacent { tag, content } => quote!(tag = #tag, content = #content,),
-            TagType::None => quote!(untagged,),
-        };
-        let bounds = bounds.to_string();
-        quote!(#[serde(crate = #serde_path, rename = #name, #tagging bound = #bounds)])
+    /// The type that it is converted from.
+    pub fn read_as(&self) -> Option<&Type> {
+        self.serde.attrs.type_from().or(self.serde.attrs.type_try_from())
+    }
+
+    pub fn is_untagged(&self, variant: &Variant) -> bool {
+        variant.attrs.untagged() || matches!(self.serde.attrs.tag(), TagType::None)
+    }
+
+    /// Whether `ty` mentions one of the type's parameters.
+    pub fn is_generic(&self, ty: &Type) -> bool {
+        fn mentions(tokens: TokenStream, names: &[&Ident]) -> bool {
+            tokens.into_iter().any(|token| match token {
+                TokenTree::Ident(ident) => names.contains(&&ident),
+                TokenTree::Group(group) => mentions(group.stream(), names),
+                TokenTree::Punct(_) | TokenTree::Literal(_) => false,
+            })
+        }
+        let generics = self.serde.generics;
+        let types = generics.type_params().map(|parameter| &parameter.ident);
+        let lifetimes = generics.lifetimes().map(|parameter| &parameter.lifetime.ident);
+        let constants = generics.const_params().map(|parameter| &parameter.ident);
+        mentions(ty.to_token_stream(), &types.chain(lifetimes).chain(constants).collect::<Vec<_>>())
     }
 }
 
@@ -187,24 +199,5 @@ pub fn default_of(default: &attr::Default) -> Option<TokenStream> {
         attr::Default::None => None,
         attr::Default::Default => Some(quote!(::core::default::Default::default())),
         attr::Default::Path(path) => Some(quote!(#path())),
-    }
-}
-
-/// Fields in the brackets that `style` takes.
-pub fn bracketed(style: Style, fields: impl Iterator<Item = TokenStream>) -> TokenStream {
-    match style {
-        Style::Struct => quote!({ #(#fields),* }),
-        Style::Tuple | Style::Newtype => quote!((#(#fields),*)),
-        Style::Unit => quote!(),
-    }
-}
-
-/// A twin's definition, given its fields or variants in their brackets.
-pub fn twin_item(container: &Container, name: &Ident, body: TokenStream) -> TokenStream {
-    let (generics, where_clause) = (container.generics, &container.generics.where_clause);
-    match &container.data {
-        Data::Enum(_) => quote!(enum #name #generics #where_clause #body),
-        Data::Struct(Style::Struct, _) => quote!(struct #name #generics #where_clause #body),
-        Data::Struct(..) => quote!(struct #name #generics #body #where_clause;),
     }
 }

@@ -50,7 +50,7 @@ fn on_trait(mut item: ItemTrait) -> Result<(TokenStream, TokenStream)> {
     item.items.push(parse_quote! {
         /// If this is reported missing, put `#[scylla_ser::polymorphic]` on the impl.
         #[doc(hidden)]
-        fn put_polymorphic_on_this_impl(&self, with: &mut dyn ::core::ops::FnMut(#private::Payload<'_>));
+        fn put_polymorphic_on_this_impl(&self, writer: &mut #private::ObjectWriter) -> #private::ObjectWritten;
     });
     let (name, text) = (&item.ident, item.ident.to_string());
     let objects = auto_traits().map(|auto| {
@@ -58,7 +58,7 @@ fn on_trait(mut item: ItemTrait) -> Result<(TokenStream, TokenStream)> {
             impl<'a> __serde::Serialize for dyn #name #auto + 'a {
                 #[inline]
                 fn serialize<__S: __serde::Serializer>(&self, serializer: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
-                    __scylla::save_object(|with| #name::put_polymorphic_on_this_impl(self, with), serializer)
+                    __scylla::save_object(|writer| #name::put_polymorphic_on_this_impl(self, writer), serializer)
                 }
             }
 
@@ -89,7 +89,7 @@ fn on_trait(mut item: ItemTrait) -> Result<(TokenStream, TokenStream)> {
             impl __scylla::Unsized for dyn #name #auto {}
 
             impl __scylla::Immutable for dyn #name #auto {
-                type Target = __scylla::Boxed<__scylla::Plain>;
+                type Target = __scylla::ObjectTarget;
             }
         }
     });
@@ -141,9 +141,9 @@ fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<TokenStream> {
             given_name: ::core::option::Option::#given_name,
             bare_name: #bare_name,
             old_names: &[#(#old_names),*],
-            type_info: || (&&__scylla::Of::<#this>::NEW).marked(),
-            load: |version, body| (&&__scylla::Of::<#this>::NEW).read_object(version, body),
-            load_binary: |version, body| (&&__scylla::Of::<#this>::NEW).read_object(version, body),
+            type_info: || (&&__scylla::ObjectOf::<#this>::NEW).object_info(),
+            read: |reader| (&&__scylla::ObjectOf::<#this>::NEW).read_object(reader),
+            trace: __scylla::trace_object::<#this>,
             deliver: |loaded, slot| {
                 let mut value = loaded.downcast::<#this>().ok();
                 #(#coercions.deliver(&mut value, slot);)*
@@ -151,17 +151,16 @@ fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<TokenStream> {
             dead: |slot| { #(#coercions.deliver_dead(slot);)* },
             stamps: ::std::sync::OnceLock::new(),
         };
-
     };
     item.items.push(parse_quote! {
         #[doc(hidden)]
         #[allow(non_local_definitions, unused_imports, unused_qualifications, clippy::needless_borrow)]
-        fn put_polymorphic_on_this_impl(&self, with: &mut dyn ::core::ops::FnMut(#private::Payload<'_>)) {
+        fn put_polymorphic_on_this_impl(&self, writer: &mut #private::ObjectWriter) -> #private::ObjectWritten {
             use #private as __scylla;
             use #private::{lookup::*, serde as __serde};
             #implementation
             #registration
-            (&&__scylla::Of::<Self>::NEW).lend(self, &__IMPLEMENTATION, with);
+            (&&__scylla::ObjectOf::<Self>::NEW).write_object(self, &__IMPLEMENTATION, writer)
         }
     });
     Ok(item.into_token_stream())

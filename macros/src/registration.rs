@@ -15,11 +15,31 @@ pub fn private() -> TokenStream {
     quote!(::#name::__private)
 }
 
-pub fn register(entry: TokenStream) -> TokenStream {
-    // typetag drops entries that share a name, and a macro may declare many types on one line.
+/// What tells this run of the compiler from the others that make up a program.
+///
+/// A package's library, binaries and tests can share a crate name, a version and even a source file.
+/// Cargo gives each its own `-C metadata`; the variables serve build systems that pass none.
+fn compilation() -> String {
+    let variables = ["CARGO_CRATE_NAME", "CARGO_PKG_VERSION", "CARGO_BIN_NAME"].map(std::env::var);
+    let arguments = std::env::args_os().filter_map(|argument| argument.into_string().ok());
+    let metadata = arguments.filter_map(|argument| Some(argument.split_once("metadata=")?.1.to_owned()));
+    variables.into_iter().flatten().chain(metadata).collect::<Vec<_>>().join(" ")
+}
+
+/// A constant expression for a name that no other registration has. typetag refuses shared names.
+fn unique_name() -> TokenStream {
+    // One call of a user's macro may declare many types, which then have one place in the source.
     static COUNT: AtomicUsize = AtomicUsize::new(0);
-    let count = COUNT.fetch_add(1, Ordering::Relaxed);
-    let version = std::env::var("CARGO_PKG_VERSION").unwrap_or_default();
+    let suffix = format!(" #{} {}", COUNT.fetch_add(1, Ordering::Relaxed), compilation());
+    quote! {
+        ::core::concat!(
+            ::core::module_path!(), " ", ::core::file!(), ":", ::core::line!(), ":", ::core::column!(), #suffix
+        )
+    }
+}
+
+pub fn register(entry: TokenStream) -> TokenStream {
+    let name = unique_name();
     quote! {
         use __scylla::typetag;
 
@@ -31,7 +51,7 @@ pub fn register(entry: TokenStream) -> TokenStream {
             }
         }
 
-        #[typetag::deserialize(name = ::core::concat!(::core::module_path!(), " ", #version, " ", #count))]
+        #[typetag::deserialize(name = #name)]
         impl __scylla::Registration for __Registration {
             fn entry(&self) -> __scylla::Entry {
                 __scylla::Entry::#entry

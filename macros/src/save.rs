@@ -1,166 +1,306 @@
-//! `impl Serialize`: serde's derive on a hidden twin, inside our envelope.
+//! `impl Serialize`, and the code that writes the type's fields.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use serde_derive_internals::ast::{Data, Field, Style, Variant};
+use serde_derive_internals::attr::TagType;
 
 use crate::bounds::{self, Direction, Header};
-use crate::model::{Model, bracketed, quoted, twin_item};
+use crate::model::{Model, SERDE_PRIVATE, quoted};
 use crate::shape;
 
-struct Twin<'a> {
+struct Saver<'a> {
     model: &'a Model<'a>,
-    header: Header,
-    /// One `SaveField` impl for each field that may hold pointers.
-    helpers: Vec<TokenStream>,
+    /// One static for each layout.
+    layouts: Vec<TokenStream>,
 }
 
-fn write_field(field: &Field) -> TokenStream {
-    match field.attrs.serialize_with() {
-        Some(function) => quote!(#function(__field, __serializer)),
+/// The name by which generated code knows a reference to the field at `index`.
+fn binding(index: usize) -> syn::Ident {
+    format_ident!("__field{index}")
+}
+
+/// Writes one field to `__writer`.
+fn value(index: usize, field: &Field) -> TokenStream {
+    let (binding, attrs) = (binding(index), &field.attrs);
+    let write = match attrs.serialize_with() {
+        Some(function) => quote!(#function(#binding, &mut *__writer)),
         None => {
             let shape = shape::shape(field.ty);
-            quote!(__scylla::save_with(#shape, __field, __serializer))
+            quote!(__scylla::put(#binding, #shape, __writer))
         }
-    }
+    };
+    let is_adapted =
+        attrs.deserialize_with().is_some_and(|function| !quoted(function).contains(SERDE_PRIVATE));
+    if is_adapted { quote!({ __writer.opaque()?; #write }) } else { write }
 }
 
-impl Twin<'_> {
-    fn helper(&mut self, field: &Field, kept: bool) -> TokenStream {
-        let Header { parameters, where_clause, .. } = &self.header;
-        let (this, ty, index, write) = (self.model.this(), field.ty, self.helpers.len(), write_field(field));
-        self.helpers.push(quote! {
-            impl #parameters __scylla::SaveField<#ty, #index> for #this #where_clause {
-                #[inline]
-                fn save<__S: __serde::Serializer>(__field: &#ty, __serializer: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
-                    #write
-                }
-            }
-        });
-        let path = if kept {
-            quote!(__scylla::keep::<#this, #ty, #index, _>)
-        } else {
-            quote!(<#this as __scylla::SaveField<#ty, #index>>::save)
-        };
-        let path = quoted(path);
-        quote!(serialize_with = #path,)
-    }
-
-    fn field(&mut self, field: &Field, variant: Option<&Variant>) -> TokenStream {
-        let (attrs, ty, name) = (&field.attrs, field.ty, field.original.ident.iter());
-        let written = !attrs.skip_serializing()
-            && variant.is_none_or(|variant| {
-                !variant.attrs.skip_serializing() && variant.attrs.serialize_with().is_none()
-            });
-        let mut options = TokenStream::new();
-        if attrs.skip_serializing() {
-            options.extend(quote!(skip_serializing,));
-        }
-        if field.original.ident.is_some() {
-            let stored = &attrs.name().serialize_name().value;
-            options.extend(if attrs.flatten() { quote!(flatten,) } else { quote!(rename = #stored,) });
-        }
-        if let Some(test) = attrs.skip_serializing_if().map(quoted) {
-            options.extend(quote!(skip_serializing_if = #test,));
-        }
-        let kept = variant.is_some()
-            && field.original.ident.is_some()
-            && !attrs.flatten()
-            && !self.model.is_omissible(field);
-        if written && (kept || !shape::is_simple(ty) || attrs.serialize_with().is_some()) {
-            options.extend(self.helper(field, kept));
-        }
-        quote!(#[serde(#options)] #(#name:)* #ty)
-    }
-
-    fn fields(&mut self, style: Style, fields: &[Field], variant: Option<&Variant>) -> TokenStream {
-        bracketed(style, fields.iter().map(|field| self.field(field, variant)))
-    }
-
-    fn variant(&mut self, variant: &Variant) -> TokenStream {
-        let (attrs, name) = (&variant.attrs, &variant.ident);
-        let stored = &attrs.name().serialize_name().value;
-        let skip = attrs.skip_serializing().then(|| quote!(skip_serializing,));
-        let untagged = attrs.untagged().then(|| quote!(untagged,));
-        let with = attrs.serialize_with().map(quoted).into_iter();
-        let fields = self.fields(variant.style, &variant.fields, Some(variant));
-        quote!(#[serde(rename = #stored, #skip #untagged #(serialize_with = #with)*)] #name #fields)
-    }
-
-    /// The body of `save_body`, and the items that it needs.
-    fn body(&mut self) -> (TokenStream, TokenStream) {
-        let container = &self.model.serde;
-        if let Some(ty) = container.attrs.type_into() {
-            let (shape, converted) = (
-                shape::shape(ty),
-                quote!(::core::convert::Into::<#ty>::into(::core::clone::Clone::clone(self))),
-            );
-            return (quote!(__scylla::save_with(#shape, &#converted, __serializer)), quote!());
-        }
-        if let Some(field) = self.model.transparent_field() {
-            let (member, write) = (&field.member, write_field(field));
-            return (quote!({ let __field = &self.#member; #write }), quote!());
-        }
-        let body = match &container.data {
-            Data::Struct(style, fields) => self.fields(*style, fields, None),
-            Data::Enum(variants) => {
-                let variants = variants.iter().map(|variant| self.variant(variant));
-                quote!({ #(#variants),* })
-            }
-        };
-        let attributes = self
-            .model
-            .twin_attributes(&container.attrs.name().serialize_name().value, self.header.added.clone());
-        let (remote, packed) =
-            (container.ident.to_string(), container.attrs.is_packed().then(|| quote!(#[repr(C, packed)])));
-        let item = twin_item(container, &format_ident!("__Saved"), body);
-        let twin = quote!(#[derive(__serde::Serialize)] #attributes #[serde(remote = #remote)] #packed #item);
-        (quote!(__Saved::serialize(self, __serializer)), twin)
-    }
+fn stored<'a>(fields: &'a [Field<'a>]) -> impl Iterator<Item = (usize, &'a Field<'a>)> {
+    fields.iter().enumerate().filter(|(_, field)| !field.attrs.skip_serializing())
 }
 
-fn omits(model: &Model) -> Option<TokenStream> {
-    let fields = model.inline_fields().filter(|_| !model.serde.attrs.is_packed())?;
-    let arms = fields
-        .iter()
-        .filter(|field| model.is_omissible(field) && !field.attrs.skip_serializing())
-        .map(|field| {
-            let (stored, member, ty) = (&field.attrs.name().serialize_name().value, &field.member, field.ty);
-            quote!((__key == #stored && (&&&__scylla::Of::<#ty>::NEW).omits(&self.#member)))
-        });
-    Some(quote! {
-        fn omits(&self, __key: &str) -> bool {
-            #(#arms ||)* false
-        }
+fn flattens(fields: &[Field]) -> bool {
+    stored(fields).any(|(_, field)| field.attrs.flatten())
+}
+
+/// Whether every value has the same keys, and none of them could be taken for a marker.
+fn is_fixed(fields: &[Field]) -> bool {
+    stored(fields).all(|(_, field)| {
+        field.attrs.skip_serializing_if().is_none()
+            && !field.attrs.name().serialize_name().value.starts_with('$')
     })
 }
 
+/// Writes the elements of a tuple. `open` takes their count as `__len`.
+fn elements(fields: &[Field], open: &TokenStream) -> TokenStream {
+    let (mut counts, mut items) = (Vec::new(), Vec::new());
+    for (index, field) in stored(fields) {
+        let (value, binding) = (value(index, field), binding(index));
+        let is_stored =
+            field.attrs.skip_serializing_if().map_or(quote!(true), |test| quote!(!#test(#binding)));
+        counts.push(quote!(usize::from(#is_stored)));
+        items.push(quote!(if #is_stored { __items.item(|__writer| #value)?; }));
+    }
+    quote!({
+        let __len = 0 #(+ #counts)*;
+        let mut __items = #open?;
+        #(#items)*
+        __items.close()
+    })
+}
+
+impl Saver<'_> {
+    fn layout(&mut self, name: &str, is_fixed: bool) -> TokenStream {
+        let layout = format_ident!("__LAYOUT{}", self.layouts.len());
+        self.layouts.push(
+            quote!(static #layout: __scylla::Layout = __scylla::Layout { name: #name, is_fixed: #is_fixed };),
+        );
+        quote!(&#layout)
+    }
+
+    /// Adds the named fields to `__record`.
+    fn entries(&self, fields: &[Field], is_fixed: bool, in_variant: bool) -> TokenStream {
+        let entries = stored(fields).map(|(index, field)| {
+            let (value, binding, ty) = (value(index, field), binding(index), field.ty);
+            let name = &field.attrs.name().serialize_name().value;
+            let omit = match self.model.is_omissible(field) {
+                true if in_variant => quote!(__scylla::Omit::PlainNone),
+                true if !self.model.serde.attrs.is_packed() => quote!((&&&__scylla::Of::<#ty>::NEW).omit()),
+                _ => quote!(__scylla::Omit::Never),
+            };
+            let (write, skip) = match (field.attrs.flatten(), is_fixed) {
+                (true, _) => (quote!(__record.flatten(|__writer| #value)?;), quote!()),
+                (_, true) => (quote!(__record.next(#name, #omit)?; let __writer = __record.writer(); let __written = #value; __record.wrote(#name, __written)?;), quote!()),
+                _ => (quote!(__record.field(#name, #omit, |__writer| #value)?;), quote!(__record.skip(#name)?;)),
+            };
+            match field.attrs.skip_serializing_if() {
+                Some(test) => quote!(if #test(#binding) { #skip } else { #write }),
+                None => write,
+            }
+        });
+        quote!(#(#entries)*)
+    }
+
+    /// Writes named fields as an object of their own, which a `tag` may lead.
+    fn record(
+        &mut self,
+        fields: &[Field],
+        layout: Option<TokenStream>,
+        name: &str,
+        tag: &TokenStream,
+        in_variant: bool,
+    ) -> TokenStream {
+        let is_fixed = layout.is_none() && tag.is_empty() && is_fixed(fields) && !flattens(fields);
+        let open = match flattens(fields) {
+            true => quote!(open_ended_record()),
+            false => {
+                let layout = layout.unwrap_or_else(|| self.layout(name, is_fixed));
+                quote!(record(#layout))
+            }
+        };
+        let entries = self.entries(fields, is_fixed, in_variant);
+        quote!({ let mut __record = __writer.#open?; #tag #entries __record.close() })
+    }
+
+    fn structure(&mut self, style: Style, fields: &[Field]) -> TokenStream {
+        let attrs = &self.model.serde.attrs;
+        let name = &attrs.name().serialize_name().value;
+        let bindings = fields.iter().enumerate().map(|(index, field)| {
+            let (binding, member) = (binding(index), &field.member);
+            let is_copied = attrs.is_packed() && !field.attrs.skip_serializing();
+            match (is_copied, attrs.is_packed()) {
+                (true, _) => quote!(let #binding = &{ self.#member };),
+                (false, true) => quote!(),
+                (false, false) => quote!(let #binding = &self.#member;),
+            }
+        });
+        let transparent = fields.iter().enumerate().find(|(_, field)| {
+            self.model.transparent_field().is_some_and(|stored| stored.member == field.member)
+        });
+        let write = match (transparent, style) {
+            (Some((index, field)), _) => value(index, field),
+            (_, Style::Struct) => {
+                let tag = match attrs.tag() {
+                    TagType::Internal { tag } => quote!(__record.tag(#tag, #name)?;),
+                    _ => quote!(),
+                };
+                self.record(fields, None, name, &tag, false)
+            }
+            (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_struct(#name, __len))),
+            (_, Style::Newtype) => {
+                let value = value(0, &fields[0]);
+                quote!({ __writer.newtype(#name)?; #value })
+            }
+            (_, Style::Unit) => quote!(__writer.unit_struct(#name)),
+        };
+        quote!(#(#bindings)* #write)
+    }
+
+    /// Writes a variant's payload with nothing around it. With no `layout`, a struct has one of its own.
+    fn content(&mut self, variant: &Variant, layout: Option<TokenStream>) -> TokenStream {
+        let (fields, attrs) = (&variant.fields, &variant.attrs);
+        let write = match (attrs.serialize_with(), style_of(variant)) {
+            (Some(function), _) => {
+                let bindings = (0..fields.len()).map(binding);
+                quote!(#function(#(#bindings,)* &mut *__writer))
+            }
+            (_, Style::Struct) => {
+                self.record(fields, layout, &attrs.name().serialize_name().value, &quote!(), true)
+            }
+            (_, Style::Tuple) => elements(fields, &quote!(__writer.bare_tuple(__len))),
+            (_, Style::Newtype) => value(0, &fields[0]),
+            (_, Style::Unit) => quote!(__writer.unit()),
+        };
+        if attrs.deserialize_with().is_some() { quote!({ __writer.opaque()?; #write }) } else { write }
+    }
+
+    /// Writes one variant. The `shared` layout is for objects that bear the enum's name.
+    fn variant(&mut self, index: u32, variant: &Variant, shared: &TokenStream) -> TokenStream {
+        let (container, fields) = (&self.model.serde, &variant.fields);
+        let (owner, name) =
+            (&container.attrs.name().serialize_name().value, &variant.attrs.name().serialize_name().value);
+        let named = quote!(__scylla::VariantName { owner: #owner, index: #index, name: #name });
+        if variant.attrs.skip_serializing() {
+            let path = format!("{}::{}", container.ident, variant.ident);
+            return quote!(::core::result::Result::Err(__scylla::skipped_variant(#path)));
+        }
+        if self.model.is_untagged(variant) {
+            let content = self.content(variant, Some(shared.clone()));
+            return quote!({ __writer.untagged(#index)?; #content });
+        }
+        match (container.attrs.tag(), style_of(variant)) {
+            (TagType::Internal { tag }, Style::Newtype) => {
+                let content = self.content(variant, None);
+                quote!({
+                    let mut __record = __writer.open_ended_record()?;
+                    __record.tag(#tag, #name)?;
+                    __record.payload(|__writer| #content)?;
+                    __record.close()
+                })
+            }
+            (TagType::Internal { tag }, style) => {
+                let fields = if matches!(style, Style::Unit) { &[] } else { &fields[..] };
+                self.record(fields, Some(shared.clone()), owner, &quote!(__record.tag(#tag, #name)?;), true)
+            }
+            (TagType::Adjacent { tag, content: key }, style) => {
+                let content =
+                    (!matches!(style, Style::Unit)).then(|| self.content(variant, None)).into_iter();
+                quote!({
+                    let mut __record = __writer.record(#shared)?;
+                    __record.field(#tag, __scylla::Omit::Never, |__writer| __writer.unit_variant(#named))?;
+                    #(__record.field(#key, __scylla::Omit::Never, |__writer| #content)?;)*
+                    __record.close()
+                })
+            }
+            (_, Style::Unit) => quote!(__writer.unit_variant(#named)),
+            (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_variant(#named, __len))),
+            (_, Style::Struct) if !flattens(fields) => {
+                let (layout, entries) =
+                    (self.layout(name, is_fixed(fields)), self.entries(fields, is_fixed(fields), true));
+                quote!({
+                    let mut __record = __writer.variant_record(#named, ::core::option::Option::Some(#layout))?;
+                    #entries
+                    __record.close()
+                })
+            }
+            (_, Style::Struct | Style::Newtype) => {
+                let content = self.content(variant, None);
+                quote!(__writer.newtype_variant(#named, |__writer| #content))
+            }
+        }
+    }
+
+    fn body(&mut self) -> TokenStream {
+        let container = &self.model.serde;
+        if let Some(ty) = container.attrs.type_into() {
+            let shape = shape::shape(ty);
+            return quote! {
+                let __stored = ::core::convert::Into::<#ty>::into(::core::clone::Clone::clone(self));
+                __scylla::put(&__stored, #shape, __writer)
+            };
+        }
+        let variants = match &container.data {
+            Data::Struct(style, fields) => return self.structure(*style, fields),
+            Data::Enum(variants) => variants,
+        };
+        let shared = self.layout(&container.attrs.name().serialize_name().value, false);
+        let arms = variants.iter().zip(0..).map(|(variant, index)| {
+            let (ident, members) = (&variant.ident, variant.fields.iter().map(|field| &field.member));
+            let (bindings, write) =
+                ((0..variant.fields.len()).map(binding), self.variant(index, variant, &shared));
+            quote!(Self::#ident { #(#members: ref #bindings),* } => #write,)
+        });
+        quote!(match *self { #(#arms)* })
+    }
+}
+
+/// How a variant is stored.
+fn style_of(variant: &Variant) -> Style {
+    match variant.style {
+        _ if variant.attrs.serialize_with().is_some() => Style::Newtype,
+        Style::Newtype if variant.fields[0].attrs.skip_serializing() => Style::Unit,
+        style => style,
+    }
+}
+
 pub fn expand(model: &Model) -> TokenStream {
-    let mut twin = Twin { model, header: bounds::header(model, Direction::Save), helpers: Vec::new() };
-    let (body, item) = twin.body();
-    let (Header { parameters, where_clause, .. }, helpers) = (twin.header, twin.helpers);
-    let (this, omits) = (model.this(), omits(model));
+    let mut saver = Saver { model, layouts: Vec::new() };
+    let (body, this, layouts) = (saver.body(), model.this(), saver.layouts);
+    let Header { parameters, where_clause } = bounds::header(model, Direction::Save);
+    let opaque = model.read_as().map(|_| quote!(__writer.opaque()?;));
+    let container = &model.serde;
+    let is_shaped =
+        |field: &&Field| !field.attrs.skip_serializing() && field.attrs.serialize_with().is_none();
+    let shaped = container.data.all_fields().filter(is_shaped).map(|field| field.ty);
+    let written: Vec<_> = container.attrs.type_into().map_or_else(|| shaped.collect(), |ty| vec![ty]);
+    let checks = written.into_iter().map(|ty| shape::parameter_checks(ty, container.generics));
     quote! {
         use __scylla::SaveOnly as __OneWay;
 
-        #item
-        #(#helpers)*
+        #(#layouts)*
 
         #[automatically_derived]
         impl #parameters __scylla::SaveBody for #this #where_clause {
-            #[inline]
-            fn save_body<__S: __serde::Serializer>(&self, __serializer: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
+            fn save_body(&self, __writer: &mut __scylla::Writer) -> __scylla::Result<()> {
+                #(#checks)*
+                #opaque
                 #body
             }
+        }
 
-            #omits
+        #[automatically_derived]
+        impl #parameters __scylla::Encode for #this #where_clause {
+            #[inline]
+            fn encode(&self, __writer: &mut __scylla::Writer) -> __scylla::Result<()> {
+                __scylla::save_marked(self, __writer)
+            }
         }
 
         #[automatically_derived]
         impl #parameters __serde::Serialize for #this #where_clause {
             #[inline]
             fn serialize<__S: __serde::Serializer>(&self, __serializer: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
-                __scylla::save_marked(self, __serializer)
+                __scylla::serialize(__serializer, |__writer| __scylla::save_marked(self, __writer))
             }
         }
     }

@@ -9,7 +9,7 @@ use quote::{quote, quote_spanned};
 use serde_derive_internals::ungroup;
 use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
-use syn::{GenericArgument, PathArguments, Type};
+use syn::{GenericArgument, Generics, PathArguments, Type};
 
 const CELLS: [&str; 3] = ["RefCell", "Mutex", "RwLock"];
 const SEQUENCES: [&str; 8] =
@@ -17,10 +17,6 @@ const SEQUENCES: [&str; 8] =
 const MAPS: [&str; 4] = ["HashMap", "BTreeMap", "IndexMap", "FxHashMap"];
 /// These hold their pointer rightly, or hold nothing.
 const SEALED: [&str; 4] = ["Shared", "SharedCell", "PhantomData", "Scope"];
-const PRIMITIVES: [&str; 16] = [
-    "bool", "u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize", "f32",
-    "f64", "String",
-];
 
 /// The last name in a type's path, and its type arguments.
 fn parts(ty: &Type) -> Option<(String, Vec<&Type>)> {
@@ -36,42 +32,39 @@ fn parts(ty: &Type) -> Option<(String, Vec<&Type>)> {
     Some((last.ident.to_string(), types.collect()))
 }
 
-fn is_primitive(ty: &Type) -> bool {
-    matches!(ungroup(ty), Type::Path(path) if PRIMITIVES.iter().any(|name| path.path.is_ident(name)))
-}
-
-/// Whether `ty` is a primitive, or only such in `Vec`s and `Option`s.
-pub fn is_simple(ty: &Type) -> bool {
-    let is_bare = matches!(ungroup(ty), Type::Path(path) if path.path.segments.len() == 1);
-    match parts(ty) {
-        Some((name, arguments)) if is_bare && (name == "Vec" || name == "Option") && arguments.len() == 1 => {
-            is_simple(arguments[0])
-        }
-        _ => is_primitive(ty),
-    }
-}
-
 pub fn is_pointer(ty: &Type) -> bool {
     parts(ty).is_some_and(|(name, arguments)| {
         ["Rc", "Arc", "Weak"].contains(&name.as_str()) && !arguments.is_empty()
     })
 }
 
-pub fn shows_pointer(ty: &Type) -> bool {
-    struct Finder(bool);
+/// The parts of `ty` that are spelled as pointers.
+fn shown_pointers(ty: &Type) -> Vec<&Type> {
+    struct Finder<'a>(Vec<&'a Type>);
 
-    impl<'a> Visit<'a> for Finder {
+    impl<'a> Visit<'a> for Finder<'a> {
         fn visit_type(&mut self, ty: &'a Type) {
-            self.0 |= is_pointer(ty);
+            if is_pointer(ty) {
+                self.0.push(ty);
+            }
             if !parts(ty).is_some_and(|(name, _)| SEALED.contains(&name.as_str())) {
                 visit::visit_type(self, ty);
             }
         }
     }
 
-    let mut finder = Finder(false);
+    let mut finder = Finder(Vec::new());
     finder.visit_type(ty);
     finder.0
+}
+
+pub fn shows_pointer(ty: &Type) -> bool {
+    !shown_pointers(ty).is_empty()
+}
+
+/// A value whose type says whether `pointer` is std's, or only has the name of one.
+fn origin(pointer: &Type) -> TokenStream {
+    quote!((&&__scylla::Spelled::<#pointer>::NEW).origin())
 }
 
 /// `ty` without the options and boxes around it, which leave no trace in a document.
@@ -113,10 +106,8 @@ pub fn shape(ty: &Type) -> TokenStream {
 
 fn try_shape(ty: &Type) -> Result<TokenStream, &Type> {
     let ty = ungroup(ty);
-    let picked = quote!((&&&&&&&__scylla::Pick::<#ty, __OneWay>::NEW).shape());
-    if is_simple(ty) {
-        return Ok(quote!(__scylla::Plain));
-    } else if !shows_pointer(ty) {
+    let picked = quote!((&&&&&&&&&__scylla::Pick::<#ty, __OneWay>::NEW).shape());
+    if !shows_pointer(ty) {
         return Ok(picked);
     }
     let (name, arguments) = match ty {
@@ -134,7 +125,8 @@ fn try_shape(ty: &Type) -> Result<TokenStream, &Type> {
             let strength = if name == "Weak" { quote!(Weakly) } else { quote!(Strong) };
             let (target, content) = match parts(pointee) {
                 _ if !shows_pointer(pointee) => {
-                    return Ok(quote_spanned!(ty.span()=> __scylla::must_keep_identity(#picked)));
+                    let origin = origin(ty);
+                    return Ok(quote_spanned!(ty.span()=> __scylla::must_keep_identity(#origin, #picked)));
                 }
                 Some((cell, inner)) if CELLS.contains(&cell.as_str()) && inner.len() == 1 => {
                     (quote!(InCell), inner[0])
@@ -154,9 +146,36 @@ fn try_shape(ty: &Type) -> Result<TokenStream, &Type> {
         (name, _) if SEQUENCES.contains(&name) => (quote!(Seq), 1),
         (name, _) if MAPS.contains(&name) => (quote!(Map), 2),
         // Perhaps an alias with parameters.
-        _ => return Ok(quote_spanned!(ty.span()=> __scylla::must_reach_pointers(#picked))),
+        _ => {
+            let require = |shape, pointer| {
+                let origin = origin(pointer);
+                quote_spanned!(ty.span()=> __scylla::must_reach_pointers(#origin, #shape))
+            };
+            return Ok(shown_pointers(ty).into_iter().fold(picked, require));
+        }
     };
     let shapes =
         arguments.get(..count).ok_or(ty)?.iter().map(|ty| try_shape(ty)).collect::<Result<Vec<_>, _>>()?;
     Ok(quote!(__scylla::#constructor(#(#shapes),*)))
+}
+
+/// Statements that fail if a type parameter is a pointer which a field of type `ty` would copy.
+pub fn parameter_checks(ty: &Type, generics: &Generics) -> TokenStream {
+    let inner = match ungroup(ty) {
+        Type::Path(path) if generics.type_params().any(|parameter| path.path.is_ident(&parameter.ident)) => {
+            return quote!(__scylla::refuse_pointers::<#ty>()?;);
+        }
+        Type::Paren(inner) => vec![&*inner.elem],
+        Type::Reference(reference) => vec![&*reference.elem],
+        Type::Array(array) => vec![&*array.elem],
+        Type::Slice(slice) => vec![&*slice.elem],
+        Type::Tuple(tuple) => tuple.elems.iter().collect(),
+        // Any other type with parameters is marked, and checks them itself, or is serde's business.
+        _ => parts(ty).filter(|(name, _)| is_pointer(ty) || is_container(name)).unwrap_or_default().1,
+    };
+    inner.into_iter().map(|ty| parameter_checks(ty, generics)).collect()
+}
+
+fn is_container(name: &str) -> bool {
+    [&["Option", "Box", "Result"][..], &CELLS, &SEQUENCES, &MAPS].iter().any(|names| names.contains(&name))
 }

@@ -22,7 +22,7 @@ fn call(step: &Step, function: TokenStream, argument: TokenStream) -> TokenStrea
 fn convert(step: &Step, arguments: &Arguments) -> TokenStream {
     let function = &step.function;
     let next = || arguments.steps.iter().filter(|next| next.from == step.to).map(|next| next.kind);
-    let must_go_on = next().next().is_some() && next().all(|kind| kind != Kind::With);
+    let must_go_on = next().next().is_some() && next().all(Kind::reshapes);
     let checks =
         [(must_go_on, quote!(not_finished)), (next().all(|kind| kind != Kind::Convert), quote!(not_opaque))];
     let checks = checks
@@ -32,19 +32,21 @@ fn convert(step: &Step, arguments: &Arguments) -> TokenStream {
     // Only a type that an earlier step returned needs to be `'static`.
     let chained =
         arguments.steps.iter().any(|earlier| earlier.kind == Kind::Convert && earlier.to == step.from);
-    let reread = quote!(__old.into_reader().and_then(|__reader| (&&__of).read(__reader)));
-    let from_old = if chained { quote!(__old.downcast(&__of).or_else(|__old| #reread)) } else { reread };
+    let read = quote!(__argument.read(|__source| (&&__of).read::<__IS_LIVE>(__source))?);
+    let old = match chained {
+        true => {
+            quote!(match __argument.take(&__of) { ::core::option::Option::Some(__old) => __old, _ => #read })
+        }
+        false => read,
+    };
     let call = call(step, quote!(__step), quote!(__old));
     quote! {{
         let __step = #function;
         let __of = __scylla::Of::argument(&__step);
-        let __old = match __input {
-            __scylla::Input::Stored(__body) => (&&__of).read(__body)?,
-            __scylla::Input::Old(__old) => #from_old.map_err(__scylla::raise::<__D::Error>)?,
-        };
-        __scylla::before_step::<__D::Error>()?;
+        let __old = #old;
         #call.map(|__new| {
-            let (__stage, __kind) = (&&&__scylla::Returned::<Self, _>::of(&__new)).stage(__new);
+            let __is_marked = (&&__scylla::Of::value(&__new)).marked().is_some();
+            let (__stage, __kind) = (&&&__scylla::Returned::<Self, _>::of(&__new)).stage(__new, __is_marked);
             #(#checks)*
             __stage
         })
@@ -72,24 +74,23 @@ pub fn expand(arguments: &Arguments) -> TokenStream {
     })
     .into_iter();
     let converts = dispatch(Kind::Convert, &|step| convert(step, arguments)).into_iter();
-    let reshapes = arguments.steps.iter().any(|step| step.kind != Kind::With);
     quote! {
-        const RESHAPES: bool = #reshapes;
-
         #(fn edit(__index: usize, __document: &mut __scylla::Value) -> __scylla::Outcome<()> {
             #edit
         })*
 
-        #(#[inline]
-        fn with(__index: usize, __value: Self) -> __scylla::Outcome<Self> {
-            #with
+        #(fn with(__index: usize, __slot: &mut ::core::option::Option<Self>) -> __scylla::Outcome<()> {
+            if let ::core::option::Option::Some(__value) = __slot.take() {
+                let __outcome: __scylla::Outcome<Self> = #with;
+                *__slot = ::core::option::Option::Some(__outcome?);
+            }
+            ::core::result::Result::Ok(())
         })*
 
-        #(#[inline]
-        fn convert<__D: __serde::Deserializer<'de>>(
+        #(fn convert<const __IS_LIVE: bool>(
             __index: usize,
-            __input: __scylla::Input<__D>,
-        ) -> ::core::result::Result<__scylla::Outcome<__scylla::Stage<Self>>, __D::Error> {
+            __argument: &mut __scylla::Argument<'_, '_, 'de>,
+        ) -> __scylla::Result<__scylla::Outcome<__scylla::Stage<Self>>> {
             ::core::result::Result::Ok(#converts)
         })*
     }

@@ -1,67 +1,27 @@
-//! Splitting binary input into tokens, and the tables that its definitions fill.
+//! Splitting binary input into tokens.
 
-use std::any::TypeId;
-use std::ops::Range;
+use std::cell::RefCell;
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use super::lookahead::Keys;
-use super::tag;
-use super::token::{StoredStamp, Token, number_from};
-use crate::envelope::is_derived;
+use super::{Span, StoredStamp, Tables, Token, number_from, tag};
 use crate::error::{Error, Result};
 
-/// The marked type that a stored stamp is known to belong to, by its visitor.
-#[derive(Clone, Copy, Default)]
-pub(super) struct StampOwner {
-    pub at_same_version: Option<TypeId>,
-    pub at_other_version: Option<TypeId>,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Layout {
-    pub defined: bool,
-    pub has_dollars: bool,
-    pub fields: Range<usize>,
-    /// The bytes of all its names.
-    pub weight: usize,
-    /// The first visitor that may read it by position.
-    owner: Option<TypeId>,
-    /// Each visitor that has read it by name, and whether that may read it by position.
-    readers: Vec<(TypeId, bool)>,
-}
-
-impl Layout {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn is_owned_by(&self, visitor: TypeId) -> bool {
-        self.owner.is_some_and(|owner| owner == visitor || self.is_shared_with(visitor))
-    }
-
-    /// The instances of a generic struct have one layout between them.
-    #[cold]
-    fn is_shared_with(&self, visitor: TypeId) -> bool {
-        self.readers.contains(&(visitor, true))
-    }
-}
-
-pub(crate) struct Input<'de> {
-    pub(super) rest: &'de [u8],
-    pub(super) whole: &'de [u8],
-    pub(super) layouts: Vec<Layout>,
-    pub(crate) fields: Vec<&'de str>,
-    /// Each layout numbered 0, by its offset, and where its names are. Reading one again adds none.
-    unnumbered: Vec<(usize, usize)>,
-    pub(super) names: Vec<&'de str>,
-    pub(super) stamps: Vec<(StoredStamp<'de>, StampOwner)>,
+/// A place in a document. Copies of it share the document's tables.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    pub rest: &'a [u8],
+    pub whole: &'a [u8],
+    pub tables: &'a RefCell<Tables>,
 }
 
 #[cold]
-pub(super) fn cut_off() -> Error {
+fn cut_off() -> Error {
     Error::syntax("unexpected end of input: the data is cut off")
 }
 
 #[inline]
-pub(super) fn utf8(bytes: &[u8]) -> Result<&str> {
+pub(crate) fn utf8(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| Error::syntax("a string is not valid UTF-8"))
 }
 
@@ -70,55 +30,65 @@ fn undefined(what: &str, number: usize) -> Error {
     Error::syntax(format_args!("{what} {number} is used but was never defined"))
 }
 
-/// Adds an entry to a table whose numbers rise one by one. Reading a span again changes nothing.
-fn define<T>(table: &mut Vec<T>, number: usize, entry: T, what: &str) -> Result<()> {
-    if number > table.len() + 1 || number > tag::MAX_TABLE {
-        return Err(Error::syntax(format_args!("{what} {number} is defined out of order")));
-    }
-    if number == table.len() + 1 {
-        table.push(entry);
-    }
-    Ok(())
-}
-
-impl<'de> Input<'de> {
+impl<'a> Input<'a> {
     #[inline]
-    pub fn new(bytes: &'de [u8]) -> Self {
-        Self {
-            rest: bytes,
-            whole: bytes,
-            layouts: Vec::new(),
-            fields: Vec::new(),
-            unnumbered: Vec::new(),
-            names: Vec::new(),
-            stamps: Vec::new(),
-        }
+    pub fn new(bytes: &'a [u8], tables: &'a RefCell<Tables>) -> Self {
+        Self { rest: bytes, whole: bytes, tables }
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub fn offset(&self) -> usize {
-        self.whole.len() - self.rest.len()
+        self.offset_of(self.rest)
+    }
+
+    /// Where `part` of the document begins.
+    #[inline]
+    pub fn offset_of(&self, part: &[u8]) -> usize {
+        part.as_ptr().addr().wrapping_sub(self.whole.as_ptr().addr())
+    }
+
+    pub fn span_of(&self, text: &str) -> Span {
+        Span { start: self.offset_of(text.as_bytes()), len: text.len() }
+    }
+
+    /// A text that has been read before.
+    #[inline]
+    pub fn text_at(&self, span: Span) -> &'a str {
+        str::from_utf8(span.bytes(self.whole)).unwrap_or_default()
+    }
+
+    /// The name of a layout's field.
+    #[inline]
+    pub fn field(&self, at: usize) -> &'a str {
+        self.text_at(self.tables.borrow().fields[at])
+    }
+
+    /// The same document, at `offset`.
+    #[inline]
+    pub fn at(mut self, offset: usize) -> Self {
+        self.seek(offset);
+        self
     }
 
     #[inline]
     pub fn seek(&mut self, offset: usize) {
-        self.rest = self.whole.get(offset..).unwrap_or_default();
+        self.rest = &self.whole[offset.min(self.whole.len())..];
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub fn peek(&self) -> Option<u8> {
         self.rest.first().copied()
     }
 
     /// Takes the next byte if it is `tag`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub fn eat(&mut self, tag: u8) -> bool {
         self.payload_of::<0>(tag).is_some()
     }
 
     /// Takes the next value if it has this tag, and gives its payload.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn payload_of<const N: usize>(&mut self, tag: u8) -> Option<&'de [u8; N]> {
+    #[inline]
+    pub fn payload_of<const N: usize>(&mut self, tag: u8) -> Option<&'a [u8; N]> {
         if self.rest.len() <= N || self.rest[0] != tag {
             return None;
         }
@@ -128,15 +98,15 @@ impl<'de> Input<'de> {
     }
 
     /// Takes the next tag if it is in `family` with a number under 128, and gives that number.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn short(&mut self, family: tag::Short) -> Option<usize> {
+    #[inline]
+    pub fn short(&mut self, family: tag::Short) -> Option<usize> {
         let (number, rest) = self.peek_short(family)?;
         self.rest = rest;
         Some(number)
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn peek_short(&self, family: tag::Short) -> Option<(usize, &'de [u8])> {
+    #[inline]
+    pub fn peek_short(&self, family: tag::Short) -> Option<(usize, &'a [u8])> {
         let (&tag, rest) = self.rest.split_first()?;
         match (family.number(tag), rest) {
             (Some(number), _) => Some((number, rest)),
@@ -145,20 +115,20 @@ impl<'de> Input<'de> {
         }
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn take(&mut self, len: usize) -> Result<&'de [u8]> {
+    #[inline]
+    pub fn take(&mut self, len: usize) -> Result<&'a [u8]> {
         self.rest.split_off(..len).ok_or_else(cut_off)
     }
 
     #[inline]
-    fn array<const N: usize>(&mut self) -> Result<&'de [u8; N]> {
+    fn array<const N: usize>(&mut self) -> Result<&'a [u8; N]> {
         let (bytes, rest) = self.rest.split_first_chunk().ok_or_else(cut_off)?;
         self.rest = rest;
         Ok(bytes)
     }
 
     #[inline]
-    pub(super) fn varint(&mut self) -> Result<u64> {
+    pub fn varint(&mut self) -> Result<u64> {
         let mut number = 0;
         for shift in (0..64).step_by(7) {
             let [byte] = *self.array()?;
@@ -171,117 +141,86 @@ impl<'de> Input<'de> {
     }
 
     #[inline]
-    fn index(&mut self) -> Result<usize> {
+    pub fn index(&mut self) -> Result<usize> {
         Ok(usize::try_from(self.varint()?).unwrap_or(usize::MAX))
     }
 
     /// A count of things that take at least a byte each.
     #[inline]
-    fn count(&mut self) -> Result<usize> {
+    pub fn count(&mut self) -> Result<usize> {
         Some(self.index()?).filter(|&count| count <= self.rest.len()).ok_or_else(cut_off)
     }
 
     #[inline]
-    fn sized(&mut self) -> Result<&'de [u8]> {
+    fn sized(&mut self) -> Result<&'a [u8]> {
         let len = self.index()?;
         self.take(len)
     }
 
     #[inline]
-    fn text(&mut self) -> Result<&'de str> {
+    fn text(&mut self) -> Result<&'a str> {
         utf8(self.sized()?)
     }
 
     #[inline]
-    fn name(&self, number: usize) -> Result<Token<'de>> {
-        let name = self.names.get(number.wrapping_sub(1));
-        name.map(|name| Token::Text(name)).ok_or_else(|| undefined("name", number))
+    fn name(&self, number: usize) -> Result<&'a str> {
+        match self.tables.borrow().names.get(number.wrapping_sub(1)) {
+            Some(name) => Ok(self.text_at(name.text)),
+            None => Err(undefined("name", number)),
+        }
     }
 
-    fn stamp(&self, number: usize) -> Result<Token<'de>> {
-        let stamp = self.stamps.get(number.wrapping_sub(1));
-        stamp.map(|(stamp, _)| Token::Stamp(*stamp)).ok_or_else(|| undefined("stamp", number))
+    fn stamp(&self, number: usize) -> Result<Token<'a>> {
+        match self.tables.borrow().stamps.get(number.wrapping_sub(1)) {
+            Some(stamp) => Ok(Token::Stamp(stamp.stored)),
+            None => Err(undefined("stamp", number)),
+        }
     }
 
     #[inline]
-    fn record(&self, number: usize) -> Result<Token<'de>> {
-        match self.layouts.get(number) {
-            Some(layout) if layout.defined && number != 0 => {
-                Ok(Token::Record { layout: number, fields: layout.fields.clone() })
-            }
+    fn record(&self, number: usize) -> Result<Token<'a>> {
+        match self.tables.borrow().layouts.get(number) {
+            Some(layout) if layout.defined => Ok(Token::Record { layout: number, fields: layout.fields.clone() }),
             _ => Err(undefined("layout", number)),
         }
     }
 
-    /// Layouts are numbered as their records end, so an outer one comes out of order.
     #[cold]
-    fn define_record(&mut self) -> Result<Token<'de>> {
-        let (start, number, mut first) = (self.offset(), self.index()?, self.fields.len());
-        if number > tag::MAX_TABLE {
-            return Err(Error::syntax(format_args!("layout number {number} is too large")));
-        }
+    fn define_record(&mut self) -> Result<Token<'a>> {
+        let (offset, layout) = (self.offset(), self.index()?);
+        let mut tables = self.tables.borrow_mut();
+        let first = tables.fields.len();
         for _ in 0..self.count()? {
             let name = self.text()?;
-            self.fields.push(name);
+            tables.fields.push(self.span_of(name));
         }
-        if self.layouts.len() <= number {
-            self.layouts.resize(number + 1, Layout::default());
-        }
-        let layout = &mut self.layouts[number];
-        if layout.defined && number != 0 {
-            let same = self.fields[layout.fields.clone()] == self.fields[first..];
-            self.fields.truncate(first);
-            if !same {
-                return Err(Error::syntax(format_args!("layout {number} is defined twice, differently")));
-            }
-        } else {
-            let mut end = self.fields.len();
-            if number == 0 {
-                match self.unnumbered.binary_search_by_key(&start, |(offset, _)| *offset) {
-                    Ok(known) => {
-                        self.fields.truncate(first);
-                        (first, end) = (self.unnumbered[known].1, self.unnumbered[known].1 + end - first);
-                    }
-                    Err(at) => self.unnumbered.insert(at, (start, first)),
-                }
-            }
-            let weight = self.fields[first..end].iter().map(|name| name.len()).sum();
-            let has_dollars = self.fields[first..end].iter().any(|name| name.starts_with('$'));
-            *layout = Layout { defined: true, has_dollars, weight, fields: first..end, ..Layout::default() };
-        }
-        Ok(Token::Record { layout: number, fields: layout.fields.clone() })
+        Ok(Token::Record { layout, fields: tables.define_layout(layout, offset, first, self.whole)? })
     }
 
     #[cold]
-    fn define_stamp(&mut self) -> Result<Token<'de>> {
+    fn define_stamp(&mut self) -> Result<Token<'a>> {
         let (number, [flags], version) = (self.index()?, *self.array()?, self.varint()?);
         if flags > tag::STAMP_WRAPS | tag::STAMP_NAMED {
             return Err(newer(format_args!("stamp flags {flags}")));
         }
         let name = if flags & tag::STAMP_NAMED == 0 { None } else { Some(self.text()?) };
         let stamp = StoredStamp {
-            name,
+            name: name.map(|name| self.span_of(name)),
             version: (version != 0).then_some(version),
             wraps: flags & tag::STAMP_WRAPS != 0,
         };
-        define(&mut self.stamps, number, (stamp, StampOwner::default()), "stamp")?;
+        self.tables.borrow_mut().define_stamp(number, stamp)?;
         Ok(Token::Stamp(stamp))
     }
 
-    pub(super) fn run(&mut self) -> Result<(u8, &'de [u8])> {
+    pub fn run(&mut self) -> Result<(u8, &'a [u8])> {
         let [element] = *self.array()?;
         let width = tag::width(element).ok_or_else(|| newer(format_args!("run of tag {element}")))?;
         let len = self.count()?.checked_mul(width).ok_or_else(cut_off)?;
         Ok((element, self.take(len)?))
     }
 
-    pub fn token(&mut self) -> Result<Token<'de>> {
-        self.token_inlined()
-    }
-
-    /// For a caller that acts on every kind of token, which is then never built.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn token_inlined(&mut self) -> Result<Token<'de>> {
+    pub fn token(&mut self) -> Result<Token<'a>> {
         let [tag] = *self.array()?;
         Ok(match tag {
             tag::NULL => Token::Null,
@@ -319,12 +258,13 @@ impl<'de> Input<'de> {
             tag::REF => Token::Ref(self.varint()?),
             tag::DEFINE_NAME => {
                 let (number, name) = (self.index()?, self.text()?);
-                define(&mut self.names, number, name, "name")?;
+                self.tables.borrow_mut().define_name(number, self.span_of(name))?;
                 Token::Text(name)
             }
             tag::DEFINE_RECORD => return self.define_record(),
             tag::DEFINE_STAMP => return self.define_stamp(),
-            tag::NAME => return self.index().and_then(|number| self.name(number)),
+            tag::NAME => Token::Text(self.index().and_then(|number| self.name(number))?),
+            tag::LEXEME.. if self.tables.borrow().is_transcoded => return self.private_token(tag),
             tag::RECORD => return self.index().and_then(|number| self.record(number)),
             tag::STAMP => return self.index().and_then(|number| self.stamp(number)),
             _ => return self.short_token(tag),
@@ -332,11 +272,11 @@ impl<'de> Input<'de> {
     }
 
     #[inline]
-    fn short_token(&mut self, tag: u8) -> Result<Token<'de>> {
+    fn short_token(&mut self, tag: u8) -> Result<Token<'a>> {
         if let Some(number) = tag::SMALL_INTEGERS.number(tag) {
             Ok(Token::Number((number as u8).into()))
         } else if let Some(number) = tag::NAMES.number(tag) {
-            self.name(number)
+            self.name(number).map(Token::Text)
         } else if let Some(number) = tag::RECORDS.number(tag) {
             self.record(number)
         } else if let Some(len) = tag::STRINGS.number(tag) {
@@ -352,57 +292,55 @@ impl<'de> Input<'de> {
         }
     }
 
+    fn private_token(&mut self, tag: u8) -> Result<Token<'a>> {
+        match tag {
+            tag::LEXEME => self.text().map(Token::Lexeme),
+            tag::LENT_STRING => self.text().and_then(|text| self.varint().map(|_| Token::Text(text))),
+            tag::LENT_BYTES => self.sized().and_then(|bytes| self.varint().map(|_| Token::Bytes(bytes))),
+            tag::SIZED_ARRAY => self.take(4).map(|_| Token::Array(None)),
+            _ => self.take(4).map(|_| Token::Map(None)),
+        }
+    }
+
+    /// Where the caller's input has `part`, if that is the payload of a lent string or lent bytes.
+    pub fn lent_place(&self, part: &[u8]) -> Option<usize> {
+        let start = self.offset_of(part);
+        let tag = self.whole.get(start.checked_sub(2 + part.len().max(1).ilog2() as usize / 7)?)?;
+        matches!(*tag, tag::LENT_STRING | tag::LENT_BYTES).then(|| self.at(start + part.len()).index().ok())?
+    }
+
     /// Takes the next value if it is a string, however stored.
     #[inline]
-    pub(super) fn string(&mut self) -> Result<Option<&'de str>> {
-        if let Some(number) = self.short(tag::NAMES) {
-            let name = self.names.get(number.wrapping_sub(1));
-            return name.map(|name| Some(*name)).ok_or_else(|| undefined("name", number));
+    pub fn string(&mut self) -> Result<Option<&'a str>> {
+        if let Some(bytes) = self.short_string() {
+            return utf8(bytes).map(Some);
         }
-        let len = match (self.short(tag::STRINGS), self.peek()) {
-            (Some(len), _) => len,
-            (None, Some(tag::PROPERTY_NAME | tag::STRING)) => {
-                self.rest = &self.rest[1..];
-                self.index()?
-            }
-            (None, Some(tag::NAME | tag::DEFINE_NAME)) => {
-                return self
-                    .token()
-                    .map(|token| if let Token::Text(text) = token { Some(text) } else { None });
-            }
-            _ => return Ok(None),
-        };
-        utf8(self.take(len)?).map(Some)
+        let is_string = self.peek().is_some_and(|tag| {
+            matches!(tag, tag::STRING | tag::PROPERTY_NAME | tag::NAME | tag::DEFINE_NAME | tag::LENT_STRING)
+                || tag::NAMES.number(tag).or(tag::STRINGS.number(tag)).is_some()
+        });
+        match is_string.then(|| self.token()).transpose()? {
+            Some(Token::Text(text)) => Ok(Some(text)),
+            _ => Ok(None),
+        }
     }
 
-    /// Takes the next tag if it opens a record that this visitor may read by position.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn eat_layout(&mut self, visitor: TypeId) -> bool {
-        let Some((number, rest)) = self.peek_short(tag::RECORDS) else { return false };
-        let positional = self.layouts.get(number).is_some_and(|layout| layout.is_owned_by(visitor));
-        if positional {
-            self.rest = rest;
-        }
-        positional
-    }
-
-    /// Notes that a struct has read a record by name. If the names were just its own, and so none
-    /// was an alias of another, it reads later ones by position. Only a derived visitor is sure to
-    /// take a sequence, and a failed try could not be undone.
+    /// Takes the next value if it is a string of under 128 bytes that is spelled out.
     #[inline]
-    pub(super) fn note_reader(&mut self, number: usize, fields: &[&str], visitor: TypeId, name: &str) {
-        let layout = &mut self.layouts[number];
-        if layout.readers.iter().all(|(known, _)| *known != visitor) {
-            let positional =
-                !layout.has_dollars && self.fields[layout.fields.clone()] == *fields && is_derived(name);
-            layout.readers.push((visitor, positional));
-            layout.owner = layout.owner.or(positional.then_some(visitor));
-        }
+    pub fn short_string(&mut self) -> Option<&'a [u8]> {
+        let (len, rest) = match *self.rest {
+            [tag::STRING | tag::PROPERTY_NAME, len @ ..0x80, ref rest @ ..] => (usize::from(len), rest),
+            [tag, ref rest @ ..] => (tag::STRINGS.number(tag)?, rest),
+            [] => return None,
+        };
+        let (bytes, rest) = rest.split_at_checked(len)?;
+        self.rest = rest;
+        Some(bytes)
     }
 
     /// Takes the next key if it is `name`, spelled out.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn eat_property(&mut self, name: &str) -> bool {
+    #[inline]
+    pub fn eat_property(&mut self, name: &str) -> bool {
         let [tag::PROPERTY_NAME, len @ ..0x80, rest @ ..] = self.rest else { return false };
         // A loop, since calling `memcmp` costs more than these few bytes do.
         let same = usize::from(*len) == name.len()
@@ -416,7 +354,7 @@ impl<'de> Input<'de> {
 
     /// Takes the next value if it is an integer as the compact preset narrows it.
     #[inline]
-    pub(super) fn narrowed(&mut self) -> Option<i64> {
+    pub fn narrowed(&mut self) -> Option<i64> {
         let (number, rest) = match *self.rest {
             [tag::U8, number, ref rest @ ..] => (number.into(), rest),
             [tag::I8, number, ref rest @ ..] => ((number as i8).into(), rest),
@@ -431,9 +369,21 @@ impl<'de> Input<'de> {
         Some(number)
     }
 
+    /// Takes the next value if it is a boolean.
+    #[inline]
+    pub fn flag(&mut self) -> Option<bool> {
+        let (flag, rest) = match self.rest {
+            [tag::BOOL, flag @ (0 | 1), rest @ ..] => (*flag == 1, rest),
+            [tag @ (tag::FALSE | tag::TRUE), rest @ ..] => (*tag == tag::TRUE, rest),
+            _ => return None,
+        };
+        self.rest = rest;
+        Some(flag)
+    }
+
     /// Takes the next value if it is an `f32` with its highest byte in its tag.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn short_float(&mut self) -> Option<f32> {
+    #[inline]
+    pub fn short_float(&mut self) -> Option<f32> {
         let (bytes, rest) = self.rest.split_first_chunk()?;
         let high = u32::from(tag::FLOAT_OF_TAG[usize::from(bytes[0])]);
         (high != 0).then(|| {
@@ -442,78 +392,48 @@ impl<'de> Input<'de> {
         })
     }
 
-    /// Whether a `Some` comes next as the token writer spells it: `{"$some": ...}`.
-    #[inline]
-    pub(super) fn at_named_some(&self) -> bool {
-        matches!(self.rest, [tag::START_OBJECT, tag::PROPERTY_NAME, 5, b'$', b's', b'o', b'm', b'e', ..])
-    }
-
     /// Whether a struct comes next, whose fields would stand beside any markers.
     #[inline]
     pub fn at_fields(&self) -> bool {
         self.peek().is_some_and(|tag| {
-            matches!(tag, tag::START_OBJECT | tag::RECORD | tag::DEFINE_RECORD)
+            matches!(tag, tag::START_OBJECT | tag::RECORD | tag::DEFINE_RECORD | tag::SIZED_OBJECT | tag::SIZED_ENVELOPE)
                 || tag::RECORDS.number(tag).is_some()
         })
     }
 
-    /// Opens the next object if it can be seen at a glance not to begin with a marker. Gives its keys,
-    /// and its layout or 0.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn plain_object(&mut self) -> Option<(Keys, usize)> {
-        let (keys, layout, tag_len) = match *self.rest {
-            [tag::START_OBJECT, tag::PROPERTY_NAME, 1..0x80, first, ..] if first != b'$' => {
-                (Keys::Open, 0, 1)
-            }
-            [tag::START_OBJECT, tag::END_OBJECT, ..] => (Keys::Open, 0, 1),
-            [tag::MAP, 0, ..] => (Keys::Counted(0), 0, 2),
-            [tag::MAP, len @ ..0x80, ref key @ ..] if key.len() >= len.into() && self.is_plain_key(key) => {
-                (Keys::Counted(len.into()), 0, 2)
-            }
-            _ => {
-                let (number, rest) = self.peek_short(tag::RECORDS).filter(|(number, _)| *number != 0)?;
-                let layout =
-                    self.layouts.get(number).filter(|layout| layout.defined && !layout.has_dollars)?;
-                (Keys::Fields(layout.fields.clone()), number, self.rest.len() - rest.len())
-            }
-        };
-        self.rest = &self.rest[tag_len..];
-        Some((keys, layout))
-    }
-
-    #[inline]
-    fn is_plain_key(&self, key: &[u8]) -> bool {
-        match *key {
-            [tag::PROPERTY_NAME, 1..0x80, first, ..] => first != b'$',
-            [tag, ..] => {
-                let name = tag::NAMES.number(tag).and_then(|number| self.names.get(number - 1));
-                name.is_some_and(|name| !name.starts_with('$'))
-            }
-            [] => false,
-        }
-    }
-
     /// The next token, without taking it.
-    pub fn peek_token(&mut self) -> Result<Token<'de>> {
-        let rest = self.rest;
-        let token = self.token();
-        self.rest = rest;
-        token
+    pub fn peek_token(&self) -> Result<Token<'a>> {
+        { *self }.token()
+    }
+
+    /// Passes the next value if its size is known without looking inside it.
+    #[inline]
+    pub fn skip_at_once(&mut self) -> bool {
+        let size = match *self.rest {
+            [tag::STRING | tag::PROPERTY_NAME, len @ ..0x80, ..] => 2 + usize::from(len),
+            [tag::SIZED_ARRAY..=tag::SIZED_ENVELOPE, a, b, c, d, ..] if self.tables.borrow().is_transcoded => {
+                u32::from_le_bytes([a, b, c, d]) as usize
+            }
+            [tag, ..] => tag::FIXED_SIZE[usize::from(tag)].into(),
+            [] => 0,
+        };
+        size != 0 && self.rest.split_off(..size).is_some()
     }
 
     /// Passes one value, without recursing. Definitions inside it still count.
+    #[inline]
     pub fn skip(&mut self) -> Result<()> {
+        if self.skip_at_once() { Ok(()) } else { self.skip_tokens() }
+    }
+
+    fn skip_tokens(&mut self) -> Result<()> {
         // Values still owed to counted containers, and the same for each open-ended one entered.
         let mut owed = 1usize;
         let mut open = Vec::new();
         while owed > 0 || !open.is_empty() {
             let start = self.offset();
-            let size = tag::FIXED_SIZE[usize::from(self.peek().ok_or_else(cut_off)?)];
-            let contents = if size != 0 {
-                self.take(size.into()).map(|_| 0)?
-            } else if let Some(len) = self.short(tag::STRINGS) {
-                self.take(len).map(|_| 0)?
-            } else {
+            let mut contents = 0;
+            if !self.skip_at_once() {
                 match self.token().map_err(|error| error.at_offset(start))? {
                     opening @ (Token::Array(None) | Token::Map(None)) => {
                         open.push((owed.saturating_sub(1), matches!(opening, Token::Map(_))));
@@ -521,17 +441,15 @@ impl<'de> Input<'de> {
                         continue;
                     }
                     closing @ (Token::EndArray | Token::EndObject) => match open.pop() {
-                        Some((outer, is_map))
-                            if owed == 0 && is_map == matches!(closing, Token::EndObject) =>
-                        {
+                        Some((outer, is_map)) if owed == 0 && is_map == matches!(closing, Token::EndObject) => {
                             owed = outer;
                             continue;
                         }
                         _ => return Err(closing.misplaced().at_offset(start)),
                     },
-                    token => token.contents(),
+                    token => contents = token.contents(),
                 }
-            };
+            }
             owed = owed.saturating_sub(1).saturating_add(contents);
         }
         Ok(())

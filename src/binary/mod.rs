@@ -17,31 +17,20 @@
 //! # Ok::<(), scylla_ser::Error>(())
 //! ```
 
-mod access;
-mod compounds;
-mod de;
-mod detour;
-mod direct;
-mod entries;
+mod encoder;
 mod input;
-mod layouts;
-mod lookahead;
-mod markers;
+mod keys;
 mod output;
-mod runs;
-mod ser;
-mod source;
-mod standalone;
+pub(crate) mod runs;
 mod tables;
 pub(crate) mod tag;
 mod token;
 
-pub(crate) use de::Reader;
-pub(crate) use direct::{Direct, Errand, Lent, Object, read_with};
-pub(crate) use input::Input;
-pub(crate) use lookahead::Keys;
-pub(crate) use output::Output;
-pub(crate) use ser::write;
-pub(crate) use source::BinarySource;
-pub use standalone::{Deserializer, Serializer};
-pub(crate) use token::{Token, decimal_text, number_from};
+pub(crate) use encoder::Encoder;
+pub(crate) use input::{Input, utf8};
+pub(crate) use keys::Keys;
+pub(crate) use output::{Encoded, Output};
+pub(crate) use tables::{Plan, Span, Tables};
+pub(crate) use token::{StoredStamp, Token, decimal_text, number_from};
+
+pub use crate::standalone::{Deserializer, Serializer};

@@ -1,8 +1,9 @@
 //! Appending tags and payloads to a buffer.
 
-use byteorder::{ByteOrder, LittleEndian};
+use std::ops::Range;
 
 use super::tag::{self, Short};
+use crate::value::{Number, Width};
 
 /// The tag and payload size of an unsigned integer, by its highest bit.
 static NARROWEST: [(u8, u8); 64] = {
@@ -21,116 +22,278 @@ static NARROWEST: [(u8, u8); 64] = {
     table
 };
 
-pub(crate) trait Output {
-    fn bytes(&mut self) -> &mut Vec<u8>;
+/// A tag, and a payload of the low `width` bytes of `bits`.
+#[derive(Clone, Copy)]
+pub(crate) struct Encoded {
+    pub tag: u8,
+    pub bits: u64,
+    pub width: usize,
+}
 
-    /// A tag and the low `width` bytes of `bits`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn number(&mut self, tag: u8, bits: u64, width: usize) {
-        let encoded = u128::from(bits) << 8 | u128::from(tag);
-        self.bytes().extend_from_slice(&encoded.to_le_bytes()[..=width]);
-    }
-
-    fn wide_number(&mut self, tag: u8, bits: u128) {
-        let mut encoded = [tag; 17];
-        LittleEndian::write_u128(&mut encoded[1..], bits);
-        self.bytes().extend_from_slice(&encoded);
-    }
-
-    /// Unsigned LEB128.
+impl Encoded {
     #[inline]
-    fn varint(&mut self, mut number: usize) {
-        while number >= 0x80 {
-            self.bytes().push(number as u8 | 0x80);
-            number >>= 7;
-        }
-        self.bytes().push(number as u8);
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn counted(&mut self, tag: u8, count: usize) {
-        if count < 0x80 {
-            self.bytes().extend_from_slice(&[tag, count as u8]);
-        } else {
-            self.long_counted(tag, count);
-        }
-    }
-
-    #[inline(never)]
-    fn long_counted(&mut self, tag: u8, count: usize) {
-        self.bytes().push(tag);
-        self.varint(count);
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn short(&mut self, family: Short, number: usize) {
-        match family.tag(number) {
-            Some(tag) => self.bytes().push(tag),
-            None => self.counted(family.long, number),
-        }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn sized(&mut self, tag: u8, data: &[u8]) {
-        self.counted(tag, data.len());
-        self.bytes().extend_from_slice(data);
-    }
-
-    fn text(&mut self, text: &str) {
-        self.varint(text.len());
-        self.bytes().extend_from_slice(text.as_bytes());
+    pub fn new(tag: u8, bits: u64, width: usize) -> Self {
+        Self { tag, bits, width }
     }
 
     /// An integer in the fewest bytes. Its size is hard to predict, so nothing here branches on it.
     #[inline]
-    fn narrow_unsigned(&mut self, number: u64) {
+    pub fn narrow_unsigned(number: u64) -> Self {
         let (tag, width) = NARROWEST[(number | 1).ilog2() as usize];
-        self.number_of_any_width(if width == 0 { tag + number as u8 } else { tag }, number, width.into());
-    }
-
-    /// As [`Output::number`], for a width that is not a constant.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn number_of_any_width(&mut self, tag: u8, bits: u64, width: usize) {
-        let end = self.bytes().len() + 1 + width;
-        self.number(tag, bits, 8);
-        self.bytes().truncate(end);
+        Self::new(if width == 0 { tag + number as u8 } else { tag }, number, width.into())
     }
 
     #[inline]
-    fn narrow_f32(&mut self, number: f32) {
+    pub fn narrow_signed(number: i64) -> Self {
+        match number {
+            0.. => Self::narrow_unsigned(number as u64),
+            -0x80.. => Self::new(tag::I8, number as u64, 1),
+            -0x8000.. => Self::new(tag::I16, number as u64, 2),
+            -0x8000_0000.. => Self::new(tag::I32, number as u64, 4),
+            _ => Self::new(tag::I64, number as u64, 8),
+        }
+    }
+
+    #[inline]
+    pub fn narrow_f32(number: f32) -> Self {
         let tag = tag::TAG_OF_FLOAT[(number.to_bits() >> 24) as usize];
         match number.to_bits() {
-            0 => self.bytes().push(tag::F32_ZERO),
-            bits => self.number_of_any_width(tag, bits.into(), 3 + usize::from(tag == tag::F32)),
+            0 => Self::new(tag::F32_ZERO, 0, 0),
+            bits => Self::new(tag, bits.into(), 3 + usize::from(tag == tag::F32)),
         }
     }
 
     #[inline]
-    fn narrow_f64(&mut self, number: f64) {
+    pub fn narrow_f64(number: f64) -> Self {
         if number.to_bits() == 0 {
-            self.bytes().push(tag::F32_ZERO);
+            Self::new(tag::F32_ZERO, 0, 0)
         } else if f64::from(number as f32) == number {
-            self.number(tag::F64_AS_F32, (number as f32).to_bits().into(), 4);
+            Self::new(tag::F64_AS_F32, (number as f32).to_bits().into(), 4)
         } else {
-            self.number(tag::F64, number.to_bits(), 8);
+            Self::new(tag::F64, number.to_bits(), 8)
         }
     }
 
+    /// A tag of `family`, if its number takes at most one more byte.
     #[inline]
-    fn narrow_signed(&mut self, number: i64) {
-        match number {
-            0.. => self.narrow_unsigned(number as u64),
-            -0x80.. => self.number(tag::I8, number as u64, 1),
-            -0x8000.. => self.number(tag::I16, number as u64, 2),
-            -0x8000_0000.. => self.number(tag::I32, number as u64, 4),
-            _ => self.number(tag::I64, number as u64, 8),
+    pub fn short(family: Short, number: usize) -> Option<Self> {
+        match family.tag(number) {
+            Some(tag) => Some(Self::new(tag, 0, 0)),
+            None => (number < 0x80).then(|| Self::new(family.long, number as u64, 1)),
         }
     }
 }
 
-impl Output for Vec<u8> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn bytes(&mut self) -> &mut Vec<u8> {
-        self
+/// A buffer that is zeroed ahead of its end, so that a write is one test and plain stores.
+#[derive(Default)]
+pub(crate) struct Output {
+    bytes: Vec<u8>,
+    end: usize,
+}
+
+impl Output {
+    const SUSPENDED: usize = usize::MAX;
+
+    /// An output that appends to `bytes`.
+    #[inline]
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { end: bytes.len(), bytes }
+    }
+
+    #[inline]
+    pub fn into_bytes(mut self) -> Vec<u8> {
+        self.bytes.truncate(self.end);
+        self.bytes
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.end
+    }
+
+    #[inline]
+    pub fn written(&self) -> &[u8] {
+        &self.bytes[..self.end]
+    }
+
+    /// The byte at `offset`, which means nothing unless it has been written.
+    #[inline]
+    pub fn byte_at(&self, offset: usize) -> Option<u8> {
+        self.bytes.get(offset).copied()
+    }
+
+    pub fn written_mut(&mut self) -> &mut [u8] {
+        &mut self.bytes[..self.end]
+    }
+
+    /// Makes every `try_` method fail until [`Output::resume`] is given the result. The writer's quick
+    /// paths thus need no test of their own for when it must do something else.
+    pub fn suspend(&mut self) -> usize {
+        std::mem::replace(&mut self.end, Self::SUSPENDED)
+    }
+
+    pub fn resume(&mut self, end: usize) {
+        self.end = end;
+    }
+
+    #[inline]
+    pub fn is_suspended(&self) -> bool {
+        self.end == Self::SUSPENDED
+    }
+
+    /// Writes a value if there is room at hand.
+    #[inline]
+    pub fn try_put(&mut self, encoded: Encoded) -> bool {
+        let Some(window) = self.bytes.get_mut(self.end..).and_then(<[u8]>::first_chunk_mut::<9>) else {
+            return false;
+        };
+        window[0] = encoded.tag;
+        window[1..].copy_from_slice(&encoded.bits.to_le_bytes());
+        self.end += 1 + encoded.width;
+        true
+    }
+
+    /// The same, followed by `data`.
+    #[inline]
+    pub fn try_put_with(&mut self, encoded: Encoded, data: &[u8]) -> bool {
+        let room = self.bytes.get_mut(self.end..).and_then(|room| room.get_mut(..data.len() + 2));
+        let Some(room) = room else { return false };
+        let head = 1 + (encoded.width & 1);
+        (room[0], room[1]) = (encoded.tag, encoded.bits as u8);
+        copy(&mut room[head..head + data.len()], data);
+        self.end += head + data.len();
+        true
+    }
+
+    pub fn reserve(&mut self, len: usize) {
+        self.bytes.reserve(self.end.saturating_add(len).saturating_sub(self.bytes.len()));
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) {
+        // Zeroing a little at a time keeps the bytes in the cache until they are written.
+        let needed = self.end + len;
+        let ahead = needed + self.end.clamp(192, 8192);
+        let within_capacity = self.bytes.capacity() >= needed;
+        self.bytes.resize(if within_capacity { ahead.min(self.bytes.capacity()) } else { ahead }, 0);
+    }
+
+    /// Adds `len` bytes, for the caller to fill.
+    #[inline]
+    pub fn append(&mut self, len: usize) -> &mut [u8] {
+        if self.bytes.len() - self.end < len {
+            self.grow(len);
+        }
+        self.end += len;
+        &mut self.bytes[self.end - len..self.end]
+    }
+
+    #[inline]
+    pub fn put(&mut self, encoded: Encoded) {
+        while !self.try_put(encoded) {
+            self.grow(9);
+        }
+    }
+
+    #[inline]
+    pub fn number(&mut self, tag: u8, bits: u64, width: usize) {
+        self.put(Encoded::new(tag, bits, width));
+    }
+
+    #[inline]
+    pub fn push(&mut self, byte: u8) {
+        self.number(byte, 0, 0);
+    }
+
+    #[inline]
+    pub fn extend(&mut self, data: &[u8]) {
+        copy(self.append(data.len()), data);
+    }
+
+    pub fn wide_number(&mut self, tag: u8, bits: u128) {
+        self.push(tag);
+        self.extend(&bits.to_le_bytes());
+    }
+
+    /// A number at the width that it has.
+    pub fn any_number(&mut self, number: Number) {
+        let wide = |low: u64, high: u64| u128::from(high) << 64 | u128::from(low);
+        match number.0 {
+            Width::U8(n) => self.number(tag::U8, n.into(), 1),
+            Width::U16(n) => self.number(tag::U16, n.into(), 2),
+            Width::U32(n) => self.number(tag::U32, n.into(), 4),
+            Width::U64(n) => self.number(tag::U64, n, 8),
+            Width::U128(low, high) => self.wide_number(tag::U128, wide(low, high)),
+            Width::I8(n) => self.number(tag::I8, n as u64, 1),
+            Width::I16(n) => self.number(tag::I16, n as u64, 2),
+            Width::I32(n) => self.number(tag::I32, n as u64, 4),
+            Width::I64(n) => self.number(tag::I64, n as u64, 8),
+            Width::I128(low, high) => self.wide_number(tag::I128, wide(low, high)),
+            Width::F32(n) => self.number(tag::F32, n.to_bits().into(), 4),
+            Width::F64(n) | Width::Spelled(n, _) => self.number(tag::F64, n.to_bits(), 8),
+        }
+    }
+
+    /// Unsigned LEB128.
+    #[inline]
+    pub fn varint(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.push(number as u8);
+    }
+
+    #[inline]
+    pub fn counted(&mut self, tag: u8, count: usize) {
+        if count < 0x80 {
+            return self.number(tag, count as u64, 1);
+        }
+        self.push(tag);
+        self.varint(count as u64);
+    }
+
+    #[inline]
+    pub fn short(&mut self, family: Short, number: usize) {
+        match family.tag(number) {
+            Some(tag) => self.push(tag),
+            None => self.counted(family.long, number),
+        }
+    }
+
+    #[inline]
+    pub fn sized(&mut self, tag: u8, data: &[u8]) {
+        self.counted(tag, data.len());
+        self.extend(data);
+    }
+
+    #[inline]
+    pub fn text(&mut self, data: &[u8]) {
+        self.varint(data.len() as u64);
+        self.extend(data);
+    }
+
+    /// Puts `data` in place of the bytes in `range`, moving what follows.
+    pub fn replace(&mut self, range: Range<usize>, data: &[u8]) {
+        if data.len() != range.len() {
+            let tail = range.end..self.end;
+            self.append(data.len().saturating_sub(range.len()));
+            self.end = range.start + data.len() + tail.len();
+            self.bytes.copy_within(tail, range.start + data.len());
+        }
+        copy(&mut self.bytes[range.start..range.start + data.len()], data);
+    }
+}
+
+/// As `copy_from_slice`. For a few bytes, overlapping words cost less than the call.
+#[inline]
+fn copy(to: &mut [u8], from: &[u8]) {
+    let len = from.len();
+    if !(4..=16).contains(&len) {
+        return to.copy_from_slice(from);
+    }
+    let to = &mut to[..len];
+    for at in [0, 4.min(len - 4), 8.min(len - 4), len - 4] {
+        to[at..at + 4].copy_from_slice(&from[at..at + 4]);
     }
 }

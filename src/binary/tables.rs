@@ -1,175 +1,130 @@
-//! The writer's memory of the names and stamps that it has already defined.
+//! The names, layouts and stamps that a document has defined, and what readers have learned about each.
 //!
-//! Lookups go by a string's address first and by its text on a miss, so the bytes written never
-//! depend on where a string lies.
+//! They hold offsets and no references, so that one set can serve every reader of the document.
 
-use std::hash::BuildHasher;
+use std::any::TypeId;
+use std::ops::Range;
+use std::rc::Rc;
 
-use foldhash::HashMap;
-use foldhash::fast::FixedState;
+use super::{StoredStamp, tag};
+use crate::error::{Error, Result};
 
-use super::layouts::Layouts;
-use super::tag;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
-    /// Its number is the length that its records' tags are expected to have.
-    Struct,
-    Name,
-    Stamp,
+/// Where a text lies in the document.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub start: usize,
+    pub len: usize,
 }
 
-/// A string's identity: equal addresses mean equal text, though not the reverse.
-#[derive(Clone, Copy, PartialEq, Default)]
-struct Address(usize, usize);
-
-impl Address {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn of(text: &'static str, kind: Kind) -> Self {
-        Self(text.as_ptr().addr(), text.len() << 2 | kind as usize)
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn slot(self) -> usize {
-        ((self.0 as u64 ^ self.1 as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize
+impl Span {
+    #[inline]
+    pub fn bytes(self, whole: &[u8]) -> &[u8] {
+        whole.get(self.start..self.start + self.len).unwrap_or_default()
     }
 }
 
-struct Indexes {
-    recent: [(Address, u32); 256],
-    by_text: HashMap<(Kind, &'static str), u32>,
-    /// Map keys met lately, by hash, with their number once they have one.
-    keys: [(u32, u32); REMEMBERED_KEYS],
-    names: Vec<Box<str>>,
-    stamps: usize,
-    layouts: Layouts,
+/// For each field of a layout, its place in a reader's own list, or [`Tables::UNKNOWN`].
+pub(crate) type Plan = Rc<[u32]>;
+
+#[derive(Clone, Default)]
+pub(crate) struct Layout {
+    pub defined: bool,
+    pub has_dollars: bool,
+    pub fields: Range<usize>,
+    /// The address of the table of a marked type that has just these fields, in this order.
+    pub exact_table: usize,
+    /// The same for a plain type, by its visitor.
+    pub exact_visitor: Option<TypeId>,
+    /// Each plain type that has read it by name, and whether that may read it by position.
+    pub visitors: Vec<(TypeId, bool)>,
+    /// By two numbers that identify the reader's list.
+    pub plans: Vec<((usize, usize), Plan)>,
 }
 
-impl Indexes {
-    #[cold]
-    fn new() -> Box<Self> {
-        Box::new(Self {
-            recent: [Default::default(); 256],
-            by_text: HashMap::default(),
-            keys: [(0, 0); REMEMBERED_KEYS],
-            names: Vec::new(),
-            stamps: 0,
-            layouts: Layouts::default(),
-        })
-    }
+#[derive(Clone, Copy)]
+pub(crate) struct Name {
+    pub text: Span,
+    /// The address of the last list of variants that it was found in, and its place there.
+    pub variant: (usize, usize),
 }
 
-pub(super) const REMEMBERED_KEYS: usize = 256;
+#[derive(Clone, Copy)]
+pub(crate) struct Stamp {
+    pub stored: StoredStamp,
+    /// The address of the marked type that it is known to belong to.
+    pub owner: usize,
+    /// The same, if it also has that type's version and form.
+    pub current: usize,
+    /// The address of the last trait that it was looked up for, and its place among that trait's types.
+    pub implementation: (usize, usize),
+}
 
 #[derive(Default)]
-pub(super) struct Tables {
-    /// What was met once. A small message gets no further, and so allocates nothing.
-    first_met: [Option<&'static str>; 8],
-    indexes: Option<Box<Indexes>>,
+pub(crate) struct Tables {
+    pub layouts: Vec<Layout>,
+    pub fields: Vec<Span>,
+    pub names: Vec<Name>,
+    pub stamps: Vec<Stamp>,
+    /// The fields of each layout numbered 0, by its offset. Reading one again adds none.
+    unnumbered: std::collections::BTreeMap<usize, Range<usize>>,
+    /// Whether the document was made in memory, and so may have the private tags.
+    pub is_transcoded: bool,
+}
+
+/// Adds an entry to a table whose numbers rise one by one. Reading a span again changes nothing.
+fn define<T>(table: &mut Vec<T>, number: usize, entry: T, what: &str) -> Result<()> {
+    if number > table.len() + 1 || number > tag::MAX_TABLE {
+        return Err(Error::syntax(format_args!("{what} {number} is defined out of order")));
+    }
+    if number == table.len() + 1 {
+        table.push(entry);
+    }
+    Ok(())
 }
 
 impl Tables {
-    /// Longer names are never numbered, which bounds how far a document can expand.
-    const MAX_NAME: usize = 64;
+    pub const UNKNOWN: u32 = u32::MAX;
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn recent(&self, text: &'static str, kind: Kind) -> Option<u32> {
-        let address = Address::of(text, kind);
-        let (known, number) = self.indexes.as_ref()?.recent[address.slot()];
-        (known == address).then_some(number)
+    pub(super) fn define_name(&mut self, number: usize, text: Span) -> Result<()> {
+        define(&mut self.names, number, Name { text, variant: (0, 0) }, "name")
     }
 
-    #[inline]
-    fn indexes(&mut self) -> &mut Indexes {
-        self.indexes.get_or_insert_with(Indexes::new)
+    pub(super) fn define_stamp(&mut self, number: usize, stored: StoredStamp) -> Result<()> {
+        define(&mut self.stamps, number, Stamp { stored, owner: 0, current: 0, implementation: (0, 0) }, "stamp")
     }
 
-    #[inline]
-    fn is_first_meeting(&mut self, text: &'static str) -> bool {
-        for slot in &mut self.first_met {
-            match slot {
-                Some(met) if *met == text => return false,
-                Some(_) => {}
-                None => {
-                    *slot = Some(text);
-                    return true;
-                }
+    /// Defines the layout at `offset`, whose names have been added from `first` on. Gives their range.
+    pub(super) fn define_layout(
+        &mut self,
+        number: usize,
+        offset: usize,
+        first: usize,
+        whole: &[u8],
+    ) -> Result<Range<usize>> {
+        if number > tag::MAX_TABLE {
+            return Err(Error::syntax(format_args!("layout number {number} is too large")));
+        }
+        let added = first..self.fields.len();
+        if number == 0 {
+            let fields = self.unnumbered.entry(offset).or_insert(added.clone()).clone();
+            if fields != added {
+                self.fields.truncate(first);
             }
+            return Ok(fields);
         }
-        false
-    }
-
-    /// The number of `text` and whether it is new, or `None` if it is to be spelled out.
-    #[inline]
-    pub fn number(&mut self, text: &'static str, kind: Kind) -> Option<(u32, bool)> {
-        if self.is_first_meeting(text) { None } else { self.look_up(text, kind) }
-    }
-
-    fn look_up(&mut self, text: &'static str, kind: Kind) -> Option<(u32, bool)> {
-        let known = self.indexes().by_text.get(&(kind, text)).copied();
-        let number = match (known, kind) {
-            (Some(number), _) => number,
-            (None, Kind::Struct) => 1,
-            (None, Kind::Name) => self.add_name(text)?,
-            (None, Kind::Stamp) => next_number(&mut self.indexes().stamps)?,
-        };
-        let (indexes, address) = (self.indexes(), Address::of(text, kind));
-        if known.is_none() {
-            indexes.by_text.insert((kind, text), number);
+        // Layouts are numbered as their records end, so an outer one comes out of order.
+        if self.layouts.len() <= number {
+            self.layouts.resize(number + 1, Layout::default());
         }
-        indexes.recent[address.slot()] = (address, number);
-        Some((number, known.is_none()))
-    }
-
-    fn add_name(&mut self, text: &str) -> Option<u32> {
-        let names = &mut self.indexes().names;
-        if text.len() > Self::MAX_NAME || names.len() == tag::MAX_TABLE {
-            return None;
+        let names = |range: Range<usize>| self.fields[range].iter().map(|name| name.bytes(whole));
+        if !self.layouts[number].defined {
+            let has_dollars = names(added.clone()).any(|name| name.starts_with(b"$"));
+            self.layouts[number] = Layout { defined: true, has_dollars, fields: added, ..Layout::default() };
+        } else if names(self.layouts[number].fields.clone()).eq(names(added)) {
+            self.fields.truncate(first);
+        } else {
+            return Err(Error::syntax(format_args!("layout {number} is defined twice, differently")));
         }
-        names.push(text.into());
-        Some(names.len() as u32)
+        Ok(self.layouts[number].fields.clone())
     }
-
-    /// As [`Tables::number`] for a map key. It gets one on being met twice in short order, so maps
-    /// of unique keys cost one hash each and no memory.
-    #[inline]
-    pub fn key_number(&mut self, key: &str) -> Option<(u32, bool)> {
-        let hash = FixedState::with_seed(0).hash_one(key);
-        let (indexes, slot, check) = (self.indexes(), hash as usize % REMEMBERED_KEYS, (hash >> 32) as u32);
-        // Two ways, so that two keys which share a slot do not evict each other forever.
-        let Some(slot) = [slot, slot ^ 1].into_iter().find(|&slot| indexes.keys[slot].0 == check) else {
-            let spare = if indexes.keys[slot].1 == 0 { slot } else { slot ^ 1 };
-            if indexes.keys[spare].1 == 0 || check & 15 == 0 {
-                indexes.keys[spare] = (check, 0);
-            }
-            return None;
-        };
-        match indexes.keys[slot].1 {
-            0 => {
-                let number = self.add_name(key)?;
-                self.indexes().keys[slot].1 = number;
-                Some((number, true))
-            }
-            number => (*indexes.names[number as usize - 1] == *key).then_some((number, false)),
-        }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn layouts(&mut self) -> Option<&mut Layouts> {
-        self.indexes.as_mut().map(|indexes| &mut indexes.layouts)
-    }
-
-    /// Notes how many bytes a record's tag took, so that the next of its name gets that room.
-    pub fn expect_tag_len(&mut self, name: &'static str, len: usize) {
-        let (indexes, address) = (self.indexes(), Address::of(name, Kind::Struct));
-        indexes.by_text.insert((Kind::Struct, name), len as u32);
-        indexes.recent[address.slot()] = (address, len as u32);
-    }
-}
-
-fn next_number(count: &mut usize) -> Option<u32> {
-    (*count < tag::MAX_TABLE).then(|| {
-        *count += 1;
-        *count as u32
-    })
 }

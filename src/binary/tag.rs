@@ -46,6 +46,21 @@ pub const STAMP: u8 = 133;
 pub const F32_ZERO: u8 = 134;
 pub const F64_AS_F32: u8 = 135;
 
+// These exist only in documents that a load makes in memory, and are refused in any other.
+
+/// Before a text: a JSON number, as it is spelled.
+pub const LEXEME: u8 = 248;
+/// Before a text, and then a varint that says where the caller's input has the same string.
+pub const LENT_STRING: u8 = 249;
+/// As [`LENT_STRING`], for bytes.
+pub const LENT_BYTES: u8 = 250;
+/// As [`START_ARRAY`], with four bytes that count those up to its end, or are 0.
+pub const SIZED_ARRAY: u8 = 251;
+/// The same for an object that has no reserved key.
+pub const SIZED_OBJECT: u8 = 252;
+/// The same for one that has.
+pub const SIZED_ENVELOPE: u8 = 253;
+
 /// Tags that hold a small number themselves.
 #[derive(Clone, Copy)]
 pub struct Short {
@@ -64,13 +79,13 @@ pub const NAMES: Short = Short { first: 192, least: 1, count: 24, long: NAME };
 pub const STRINGS: Short = Short { first: 216, least: 0, count: 32, long: STRING };
 
 impl Short {
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub fn tag(self, number: usize) -> Option<u8> {
         let offset = number.wrapping_sub(self.least.into());
         (offset < self.count.into()).then(|| self.first + offset as u8)
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub const fn number(self, tag: u8) -> Option<usize> {
         let offset = tag.wrapping_sub(self.first);
         if offset < self.count { Some((offset + self.least) as usize) } else { None }
@@ -105,7 +120,7 @@ pub const STAMP_WRAPS: u8 = 1;
 pub const STAMP_NAMED: u8 = 2;
 
 /// The payload size of a number that may stand in a run.
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[inline]
 pub const fn width(tag: u8) -> Option<usize> {
     match tag {
         U8 | I8 => Some(1),

@@ -5,20 +5,23 @@ use std::ops::Range;
 use byteorder::{ByteOrder, LittleEndian};
 use serde::de::{self, Expected, Unexpected};
 
-use super::tag;
+use super::{Span, tag};
 use crate::error::Error;
+use crate::markers::Id;
 use crate::value::Number;
 
 /// One tag and its payload. A container's contents follow as further tokens.
 #[derive(Clone, Debug)]
-pub(crate) enum Token<'de> {
+pub(crate) enum Token<'a> {
     Null,
     Bool(bool),
     Number(Number),
-    Decimal(&'de [u8; 16]),
+    /// A JSON number, as it is spelled.
+    Lexeme(&'a str),
+    Decimal(&'a [u8; 16]),
     Char(char),
-    Text(&'de str),
-    Bytes(&'de [u8]),
+    Text(&'a str),
+    Bytes(&'a [u8]),
     /// Before one value.
     Some,
     /// With its length, unless an end tag closes it.
@@ -26,28 +29,28 @@ pub(crate) enum Token<'de> {
     Map(Option<usize>),
     EndArray,
     EndObject,
-    /// Before one value for each of these entries of [`Input::fields`](super::Input::fields).
+    /// Before one value for each of these entries of [`Tables::fields`](super::Tables::fields).
     Record {
         layout: usize,
         fields: Range<usize>,
     },
     /// The elements' tag, and all their payloads.
-    Run(u8, &'de [u8]),
+    Run(u8, &'a [u8]),
     /// Before a name and one value.
     Variant,
-    Stamp(StoredStamp<'de>),
+    Stamp(StoredStamp),
     Id(u64),
     Ref(u64),
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct StoredStamp<'de> {
-    pub name: Option<&'de str>,
+pub(crate) struct StoredStamp {
+    pub name: Option<Span>,
     pub version: Option<u64>,
     pub wraps: bool,
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[inline]
 pub(crate) fn number_from(tag: u8, bytes: &[u8]) -> Number {
     match tag {
         tag::U8 => bytes[0].into(),
@@ -91,6 +94,24 @@ impl Token<'_> {
         }
     }
 
+    /// The number that this is, in any spelling but a string.
+    pub fn number(&self) -> Option<Number> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Lexeme(text) => Number::parse(text),
+            Self::Decimal(bytes) => Number::parse(&decimal_text(bytes)),
+            _ => None,
+        }
+    }
+
+    /// The id that this would be under `$id` or `$ref`.
+    pub fn id(&self) -> Option<Id> {
+        match self {
+            Self::Text(text) => Some(Id::from_text(text)),
+            _ => self.number()?.as_whole().map(Id::Number),
+        }
+    }
+
     #[cold]
     pub fn misplaced(&self) -> Error {
         let what = if matches!(self, Self::EndArray) { "an array" } else { "an object" };
@@ -99,12 +120,13 @@ impl Token<'_> {
 
     /// The error for finding this token in place of something else.
     #[cold]
-    pub(super) fn mismatch(&self, expected: &dyn Expected) -> Error {
+    pub fn mismatch(&self, expected: &dyn Expected) -> Error {
         let found = match *self {
             Self::EndArray | Self::EndObject => return self.misplaced(),
-            Self::Null => Unexpected::Unit,
+            Self::Null => Unexpected::Other("null"),
             Self::Bool(flag) => Unexpected::Bool(flag),
             Self::Number(number) => number.unexpected(),
+            Self::Lexeme(text) => Number::parse(text).map_or(Unexpected::Other(text), Number::unexpected),
             Self::Decimal(_) => Unexpected::Other("a decimal"),
             Self::Char(c) => Unexpected::Char(c),
             Self::Text(text) => Unexpected::Str(text),

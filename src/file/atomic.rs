@@ -74,7 +74,11 @@ pub(super) fn replace(path: &Path, bytes: &[u8], model: &Path) -> io::Result<()>
     }
     temporary.as_file().sync_all()?;
     temporary.persist(&target)?;
+    // The file has been replaced, so nothing may fail from here on: the caller takes an error to mean
+    // that the old one is still there. Some folders cannot be opened, and some file systems sync none.
     #[cfg(unix)]
-    File::open(folder)?.sync_all()?;
+    if let Ok(folder) = File::open(folder) {
+        _ = folder.sync_all();
+    }
     Ok(())
 }

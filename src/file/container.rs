@@ -5,6 +5,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use crate::error::{Error, ErrorKind, Result};
 use crate::options::Format;
 use crate::settings::Settings;
+use crate::sniff::is_binary_document;
 
 const MAGIC: [u8; 8] = *b"\xf9SCYLLA\n";
 const VERSION: u8 = 1;
@@ -29,17 +30,21 @@ pub(crate) fn is_container(bytes: &[u8]) -> bool {
     bytes.starts_with(&MAGIC)
 }
 
-/// Also true of a container that is damaged or cut off within its magic, and of a file of zeros,
-/// which a crash can leave.
+/// Also true of a container that is cut off within its magic, and of a file whose start is damaged.
 pub(super) fn resembles(bytes: &[u8]) -> bool {
     let matching = bytes.iter().zip(MAGIC).filter(|&(&byte, magic)| byte == magic).count();
-    MAGIC.starts_with(bytes)
-        || matching >= MAGIC.len() - 1
-        || (bytes.len() > 1 && bytes.iter().all(|&byte| byte == 0))
+    // A crash leaves zeros in a sector that was never written, and flash memory leaves ones. No
+    // document begins so, and what follows may be intact.
+    let is_blank = matches!(bytes, [0, 0, ..] | [0xff, 0xff, ..]);
+    let states_its_length = bytes.len() > HEADER_LEN
+        && bytes[VERSION_AT] == VERSION
+        && LittleEndian::read_u64(&bytes[BODY_LEN_AT..]) == (bytes.len() - HEADER_LEN) as u64
+        && !is_binary_document(bytes);
+    MAGIC.starts_with(bytes) || matching >= MAGIC.len() - 1 || is_blank || states_its_length
 }
 
 #[cold]
-fn corrupt(problem: impl std::fmt::Display) -> Error {
+pub(super) fn corrupt(problem: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Corrupt, format_args!("the save is damaged: {problem}; restore it from a backup"))
 }
 
@@ -73,7 +78,7 @@ pub(super) fn verify(bytes: &[u8]) -> Result<()> {
 
 #[cfg(feature = "encryption")]
 fn key(settings: &Settings) -> Option<&super::SecretKey> {
-    settings.extensions.as_ref()?.key.as_ref()
+    settings.extensions.as_ref()?.get(std::any::TypeId::of::<()>())
 }
 
 #[cfg(not(feature = "encryption"))]
@@ -92,31 +97,32 @@ pub(super) fn refuse_if_keyed(settings: &Settings) -> Result<()> {
     ))
 }
 
-pub(super) fn pack(format: Format, document: Vec<u8>, settings: &Settings) -> Result<Vec<u8>> {
+/// The container for a document. Plain JSON needs none.
+pub(super) fn pack(format: Format, document: &[u8], settings: &Settings) -> Result<Option<Vec<u8>>> {
     let flag = |set: bool, flag: u8| if set { flag } else { 0 };
     let flags = flag(format == Format::Json, JSON)
         | flag(settings.options.compress, COMPRESSED)
         | flag(key(settings).is_some(), ENCRYPTED);
     if flags == JSON {
-        return Ok(document);
+        return Ok(None);
     }
     let mut header = [0; HEADER_LEN];
     header[..VERSION_AT].copy_from_slice(&MAGIC);
     (header[VERSION_AT], header[FLAGS_AT]) = (VERSION, flags);
     LittleEndian::write_u64(&mut header[DOCUMENT_LEN_AT..], document.len() as u64);
-    let body = document;
+    let body = std::borrow::Cow::Borrowed(document);
     #[cfg(feature = "compression")]
-    let body = if settings.options.compress { lz4_flex::block::compress(&body) } else { body };
+    let body = if settings.options.compress { lz4_flex::block::compress(&body).into() } else { body };
     #[cfg(feature = "encryption")]
     let body = match key(settings) {
-        Some(key) => key.seal(&header[..BODY_LEN_AT], &body)?,
+        Some(key) => key.seal(&header[..BODY_LEN_AT], &body)?.into(),
         None => body,
     };
     LittleEndian::write_u64(&mut header[BODY_LEN_AT..], body.len() as u64);
     let mut container = [&header[..], &body].concat();
     let checksum = checksum(&container);
     LittleEndian::write_u32(&mut container[CHECKSUM_AT..], checksum);
-    Ok(container)
+    Ok(Some(container))
 }
 
 pub(super) fn unpack(mut bytes: Vec<u8>, settings: &Settings) -> Result<(Format, Vec<u8>)> {

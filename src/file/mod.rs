@@ -13,16 +13,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 #[cfg(feature = "encryption")]
-pub(crate) use cipher::SecretKey;
+use cipher::SecretKey;
 pub(crate) use container::is_container;
 
-use crate::calls::Document;
+use crate::calls::{Loading, ReadRoot, Stored, WriteRoot, seeded};
+use crate::check::{Check, TestLoad, test_load};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json;
-use crate::migrate::Report;
 use crate::options::Format;
+use crate::report::Report;
 use crate::settings::Settings;
-use crate::sniff::is_binary_file;
+use crate::sniff::{is_binary_document, is_binary_file};
 
 /// Where [`Settings::keep_backup`] keeps the previous save: `path` with `.bak` added. To fall back
 /// to it, load it.
@@ -31,8 +32,6 @@ pub fn backup_path(path: impl AsRef<Path>) -> PathBuf {
     name.push(".bak");
     name.into()
 }
-
-type TestLoad = fn(&Settings, Document<'_>) -> Result<()>;
 
 /// A serialized value on its way to or from a file.
 ///
@@ -45,13 +44,15 @@ pub struct Snapshot {
     format: Format,
     bytes: Vec<u8>,
     has_checksum: bool,
-    test_load: Option<TestLoad>,
+    /// The length of the file that it came from, which bounds how far a load may expand it.
+    file_len: usize,
+    check: Option<Check>,
 }
 
 impl Snapshot {
     /// Takes the document out of a file's bytes, verifying, decrypting and decompressing it.
     pub fn open(bytes: Vec<u8>, settings: &Settings) -> Result<Self> {
-        let has_checksum = container::resembles(&bytes);
+        let (has_checksum, file_len) = (container::resembles(&bytes), bytes.len());
         let (format, bytes) = if has_checksum {
             container::unpack(bytes, settings)?
         } else {
@@ -63,17 +64,20 @@ impl Snapshot {
                 false => (Format::Json, json::decode(&bytes)?.into_owned().into_bytes()),
             }
         };
-        Ok(Self { settings: settings.clone(), format, bytes, has_checksum, test_load: None })
+        Ok(Self { settings: settings.clone(), format, bytes, has_checksum, file_len, check: None })
     }
 
     /// As [`Snapshot::open`], for the file at `path`.
     pub fn read(path: impl AsRef<Path>, settings: &Settings) -> Result<Self> {
-        let path = path.as_ref();
+        Self::read_file(path.as_ref(), settings)
+    }
+
+    fn read_file(path: &Path, settings: &Settings) -> Result<Self> {
         let doing = format!("read {}", path.display());
-        let file = File::open(path).map_err(|error| Error::io(&doing, error))?;
+        let mut file = File::open(path).map_err(|error| Error::io(&doing, error))?;
         let spare = container::overhead(settings.options.max_input);
         settings.check_size(file.metadata().map_or(0, |metadata| metadata.len().saturating_sub(spare)))?;
-        Self::open(settings.read_to_end(file, spare, &doing)?, settings).map_err(|error| {
+        Self::open(settings.read_to_end(&mut file, spare, &doing)?, settings).map_err(|error| {
             let (kind, message) = (error.kind(), format!("{}: {}", path.display(), error.message()));
             error.reworded(kind, message)
         })
@@ -96,39 +100,60 @@ impl Snapshot {
 
     /// Loads the document.
     pub fn load<T: DeserializeOwned>(&self) -> Result<T> {
-        self.settings.read(self.document()?, PhantomData)
+        seeded(PhantomData, |root| self.read_root(false, root).map(drop))
+    }
+
+    fn read_root<'de>(&'de self, reports: bool, root: ReadRoot<'_, 'de>) -> Result<Report> {
+        let loading = self.loading(reports)?;
+        loading.read(root).map_err(|error| self.blame_damage(error))?;
+        Ok(loading.report())
+    }
+
+    /// A container whose header has been overwritten passes for bare binary, whose first bytes then fit
+    /// no type. That is no fault of the type's.
+    #[cold]
+    fn blame_damage(&self, error: Error) -> Error {
+        let is_bare = self.format == Format::Binary && !self.has_checksum;
+        if is_bare && error.kind() != ErrorKind::Syntax && !is_binary_document(&self.bytes) {
+            return container::corrupt("it is neither a container nor a whole document");
+        }
+        error
     }
 
     /// The bytes of the file, after any test load.
     pub fn pack(self) -> Result<Vec<u8>> {
         self.settings.check_size(self.bytes.len() as u64)?;
-        if let Some(test_load) = self.test_load {
-            test_load(&self.settings, self.document()?).map_err(|error| {
-                let (kind, message) = (
-                    error.kind(),
-                    format!("this save would not load, so it was not written: {}", error.message()),
-                );
-                error.reworded(kind, message)
-            })?;
+        let packed = container::pack(self.format, &self.bytes, &self.settings)?;
+        if let Some(check) = &self.check {
+            // How far a load may expand a document depends on the size of its file.
+            let file_len = packed.as_ref().map_or(self.bytes.len(), Vec::len);
+            check.run(&self.settings, self.stored()?, file_len)?;
         }
-        container::pack(self.format, self.bytes, &self.settings)
+        Ok(packed.unwrap_or(self.bytes))
     }
 
     /// Replaces the file at `path`, atomically.
     pub fn write(self, path: impl AsRef<Path>) -> Result<()> {
-        let (path, keep_backup) = (path.as_ref(), self.settings.options.keep_backup);
+        self.write_file(path.as_ref())
+    }
+
+    fn write_file(self, path: &Path) -> Result<()> {
         let settings = self.settings.clone();
         let bytes = self.pack()?;
-        if keep_backup {
+        if settings.options.keep_backup {
             back_up(path, &settings)?;
         }
         write_atomically(path, &bytes)
     }
 
-    pub(crate) fn document(&self) -> Result<Document<'_>> {
+    pub(crate) fn loading(&self, reports: bool) -> Result<Loading<'_>> {
+        Ok(Loading::new(&self.settings, self.stored()?, self.file_len, reports))
+    }
+
+    fn stored(&self) -> Result<Stored<'_>> {
         match self.format {
-            Format::Json => json::text_of(&self.bytes).map(Document::Json),
-            Format::Binary => Ok(Document::Binary(&self.bytes)),
+            Format::Json => json::text_of(&self.bytes).map(Stored::Json),
+            Format::Binary => Ok(Stored::Binary(&self.bytes)),
         }
     }
 }
@@ -170,8 +195,10 @@ fn back_up(path: &Path, settings: &Settings) -> Result<()> {
 }
 
 impl Settings {
-    /// Saves `value` at `path`, after checking that it loads. If this fails or the process dies,
-    /// the old file is left whole.
+    /// Saves `value` at `path`, after checking that it loads as what was saved. If this fails or the
+    /// process dies, the old file is left whole.
+    ///
+    /// The check builds and drops a copy of the value. See [`Settings::check_shape`].
     ///
     /// # Errors
     ///
@@ -197,7 +224,9 @@ impl Settings {
 
     /// As [`Settings::load`], and says which steps ran and which stored fields no type took.
     pub fn load_with_report<T: DeserializeOwned>(&self, path: impl AsRef<Path>) -> Result<(T, Report)> {
-        self.read_with_report(Snapshot::read(path, self)?.document()?)
+        let (snapshot, mut report) = (Snapshot::read(path, self)?, Report::default());
+        let value = seeded(PhantomData, |root| snapshot.read_root(true, root).map(|made| report = made))?;
+        Ok((value, report))
     }
 
     /// The bytes that [`Settings::save`] would write, for a cloud save or a console's storage.
@@ -212,24 +241,29 @@ impl Settings {
 
     /// Serializes `value` now, and leaves the rest of a save to [`Snapshot::write`].
     pub fn snapshot<T: Serialize + DeserializeOwned>(&self, value: &T) -> Result<Snapshot> {
-        Ok(Snapshot { test_load: Some(Self::test_load::<T>), ..self.snapshot_unchecked(value)? })
+        self.take_snapshot(&|writer| value.serialize(writer), Some(test_load::<T>))
     }
 
     /// As [`Settings::snapshot`], with no test load to come.
     pub fn snapshot_unchecked<T: Serialize + ?Sized>(&self, value: &T) -> Result<Snapshot> {
-        Ok(Snapshot {
-            settings: self.clone(),
-            format: self.options.format,
-            bytes: self.serialize(value)?,
-            has_checksum: false,
-            test_load: None,
-        })
+        self.take_snapshot(&|writer| value.serialize(writer), None)
+    }
+
+    fn take_snapshot(&self, root: WriteRoot<'_>, test_load: Option<TestLoad>) -> Result<Snapshot> {
+        let mut bytes = Vec::with_capacity(256);
+        let check = match test_load {
+            Some(test_load) => Some(Check::write(self, &mut bytes, root, test_load)?),
+            None => self.write(&mut bytes, false, root).map(|_| None)?,
+        };
+        let (format, file_len) = (self.options.format, bytes.len());
+        Ok(Snapshot { settings: self.clone(), format, bytes, has_checksum: false, file_len, check })
     }
 
     /// Encrypts saves with `key` and XChaCha20-Poly1305, and refuses to load any that is not.
     #[cfg(feature = "encryption")]
     #[must_use]
     pub fn encryption_key(self, key: [u8; 32]) -> Self {
-        self.extend(|extensions| extensions.key = Some(SecretKey::new(key)))
+        // The key is for no type in particular.
+        self.extend(|extensions| extensions.insert(std::any::TypeId::of::<()>(), SecretKey::new(key)))
     }
 }

@@ -6,15 +6,13 @@ use std::sync::{self, Arc};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::definitions::{ValueSource, offer_source};
 use super::infer::{Boxes, Cells, Infer, Values};
-use super::shapes::{Load, Plain, Save, Strong, Weakly};
+use super::shapes::{Strong, Weakly};
 use super::target::{Boxed, Fixed, InCell};
-use crate::envelope::is_ours;
+use crate::codec::{Get, Plain, Put};
 use crate::error::Error;
-use crate::options::Options;
-use crate::session::{self, Mode, Session};
-use crate::value::{Context, Value};
+use crate::session::{Links, raise_de};
+use crate::{read, write};
 
 macro_rules! adapters {
     ($($(#[$doc:meta])* $name:ident: $tier:ident;)*) => {$(
@@ -27,13 +25,13 @@ macro_rules! adapters {
 
             /// Writes the field. `M` is inferred.
             #[inline]
-            pub fn serialize<T: Infer<$tier, M>, M: Save<T>, S: Serializer>(field: &T, serializer: S) -> Result<S::Ok, S::Error> {
-                M::save(field, false, serializer)
+            pub fn serialize<T: Infer<$tier, M>, M: Put<T>, S: Serializer>(field: &T, serializer: S) -> Result<S::Ok, S::Error> {
+                write::serialize(serializer, |writer| M::put(field, writer))
             }
 
             /// Reads the field. `M` is inferred.
             #[inline]
-            pub fn deserialize<'de, T: Infer<$tier, M>, M: Load<'de, T>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+            pub fn deserialize<'de, T: Infer<$tier, M>, M: Get<'de, T>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
                 M::load(deserializer)
             }
         }
@@ -118,16 +116,16 @@ macro_rules! pointers {
     ($wrapper:ident, $pointer:ty, [$($generics:tt)*], $shape:ty) => {
         impl<$($generics)*> Serialize for $wrapper<$pointer>
         where
-            $shape: Save<$pointer>,
+            $shape: Put<$pointer>,
         {
             fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                <$shape>::save(&self.0, false, serializer)
+                write::serialize(serializer, |writer| <$shape>::put(&self.0, writer))
             }
         }
 
         impl<'de, $($generics)*> Deserialize<'de> for $wrapper<$pointer>
         where
-            $shape: Load<'de, $pointer>,
+            $shape: Get<'de, $pointer>,
         {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 <$shape>::load(deserializer).map(Self)
@@ -138,29 +136,20 @@ macro_rules! pointers {
 
 pointers! { Rc<T> => Strong, Arc<T> => Strong, rc::Weak<T> => Weakly, sync::Weak<T> => Weakly, }
 
-fn open_scope() -> Session {
-    Session::open(Options { foreign: true, ..Options::DEFAULT }, Mode::Tracking)
-}
-
 impl<T: Serialize> Serialize for Scope<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if !matches!(session::mode(), Mode::Idle | Mode::Copying) || is_ours::<S>() {
-            return self.0.serialize(serializer);
-        }
-        let _session = open_scope();
-        let written = self.0.serialize(serializer)?;
-        super::check_saved().map(|()| written).map_err(Error::into_ser)
+        write::serialize_in_scope(serializer, &self.0, super::check_saved)
     }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Scope<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        if session::mode() == Mode::Tracking || crate::envelope::is_binary::<D>() {
+        let is_tracked = read::joined::<D>().is_some_and(|load| load.session.links == Links::Tracked);
+        if is_tracked || read::is_reader::<D>() {
             return T::deserialize(deserializer).map(Self);
         }
-        let document = Value::deserialize(deserializer)?;
-        let session = open_scope();
-        offer_source(|| Rc::new(ValueSource(document.clone())));
-        session.finish_load(T::deserialize(Context::new().reader(document))).map(Self).map_err(Error::into_de)
+        let mut value = None;
+        read::in_scope(deserializer, &mut |reader| T::deserialize(reader.source()).map(|read| value = Some(read)))?;
+        value.map(Self).ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
     }
 }

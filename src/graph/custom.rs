@@ -1,13 +1,19 @@
 //! Pointer types that are not std's.
 
+use std::any::Any;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserializer, Serialize, Serializer};
 
-use super::shapes::{Load, Save, Strong};
-use super::table::loader;
-use super::target::{Target, WithPointee};
+use super::loader::Loader;
+use super::saver::Saver;
+use super::shapes::Strong;
+use super::target::Target;
+use crate::codec::{Get, Put};
 use crate::error::Result;
-use crate::session::{self, Mode};
+use crate::read::{Load, Reader};
+use crate::session::{Links, Session};
+use crate::write::{self, Writer};
 
 /// A shared pointer of your own. Call [`ReferenceTable::serialize`] and
 /// [`ReferenceTable::deserialize`] from its serde impls, and it keeps its identity as `Rc` does.
@@ -90,8 +96,16 @@ impl<P: SharedPointer> Target<P> for Custom {
         pointer.address()
     }
 
-    fn with_pointee<W: WithPointee>(pointer: &P, work: W) -> Result<W::Output> {
-        Ok(pointer.with(|pointee| work.call(pointee)))
+    fn put(pointer: &P, writer: &mut Writer) -> Result<()> {
+        pointer.with(|pointee| pointee.serialize(writer))
+    }
+
+    fn get(reader: &mut Reader<'_, '_>) -> Result<P::Pointee> {
+        serde::Deserialize::deserialize(reader.source())
+    }
+
+    fn reserve(pointer: &P) -> Box<dyn Any> {
+        Box::new(pointer.clone())
     }
 
     fn load<'de, D: Deserializer<'de>>(deserializer: D) -> Result<P::Pointee, D::Error> {
@@ -126,7 +140,7 @@ pub struct ReferenceTable;
 impl ReferenceTable {
     /// Writes the pointee with an `$id` the first time, and a `$ref` after that.
     pub fn serialize<P: SharedPointer, S: Serializer>(pointer: &P, serializer: S) -> Result<S::Ok, S::Error> {
-        Strong::<Custom>::save(pointer, false, serializer)
+        write::serialize(serializer, |writer| Strong::<Custom>::put(pointer, writer))
     }
 
     /// Reads what [`ReferenceTable::serialize`] wrote, in any order.
@@ -136,17 +150,23 @@ impl ReferenceTable {
 
     /// The running call's table. `None` under another format, outside any [`Scope`](super::Scope).
     pub fn current() -> Option<Self> {
-        (session::mode() == Mode::Tracking).then_some(Self)
+        let is_tracked = |session: &Session| session.links == Links::Tracked;
+        let is_saving = write::running().is_some_and(|session| is_tracked(&session));
+        (is_saving || Load::running().is_some_and(|load| is_tracked(&load.session))).then_some(Self)
     }
 
     /// How many pointees the call has met.
     pub fn count(self) -> usize {
-        Self::current()
-            .map_or(0, |_| session::state(|state| state.saver.len()) + loader(|loader| loader.nodes.len()))
+        match (write::running(), Load::running()) {
+            (Some(session), _) => session.graph::<Saver>().len(),
+            (None, Some(load)) => load.session.graph::<Loader>().nodes.len(),
+            (None, None) => 0,
+        }
     }
 
     /// When saving: the id of the pointee at this address, if it has been met.
     pub fn id_of(self, address: usize) -> Option<u64> {
-        Self::current().and_then(|_| session::state(|state| state.saver.id_of(address))).map(u64::from)
+        let session = write::running().filter(|session| session.links == Links::Tracked)?;
+        session.graph::<Saver>().id_of(address).map(u64::from)
     }
 }

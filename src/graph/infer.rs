@@ -12,10 +12,10 @@ use std::sync::{self, Arc, Mutex, RwLock};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::shapes::{
-    Array, Either, Guarded, InBox, LoadOnly, Map, Optional, Plain, SaveOnly, Seq, Strong, Weakly,
-};
-use super::target::{Boxed, Cell, Fixed, InCell};
+use super::cells::Cell;
+use super::shapes::{Array, Either, Guarded, InBox, LoadOnly, Map, Optional, SaveOnly, Seq, Strong, Weakly};
+use super::target::{Boxed, Fixed, InCell};
+use crate::codec::{Direct, Native, Plain};
 use crate::migrate::Marked;
 
 /// Pointers to cells, and to whatever is known not to be one. `L` is the shape of a pointee that
@@ -29,6 +29,7 @@ pub struct Boxes<L = Plain>(PhantomData<L>);
 /// The leaf shape, or the tier, `Self` can handle a `T`.
 pub trait Accepts<T: ?Sized> {}
 
+impl<T: Native> Accepts<T> for Direct {}
 impl<T: Serialize + ?Sized> Accepts<T> for Plain where Box<T>: DeserializeOwned {}
 impl<T: Serialize + ?Sized> Accepts<T> for SaveOnly {}
 impl<T: ?Sized> Accepts<T> for LoadOnly where Box<T>: DeserializeOwned {}
@@ -66,11 +67,10 @@ macro_rules! leaves {
 
 leaves!(Plain SaveOnly LoadOnly);
 
-/// Every shape but [`Plain`].
-#[diagnostic::on_unimplemented(
-    message = "scylla_ser cannot reach the pointer inside this type, so it would lose its identity",
-    note = "wrap the pointer in `graph::Shared` or `graph::SharedCell`, or give the field #[serde(with)] or #[serde(skip)]"
-)]
+impl<C: Cell> Pointee<Cells<Direct>, InCell<Direct>> for C where Direct: Accepts<C::Inner> {}
+impl<T: Marked> Pointee<Cells<Direct>, Fixed<Direct>> for T where Direct: Accepts<T> {}
+
+/// Every shape that leads to a pointer.
 pub trait Wired {}
 
 macro_rules! wired {
@@ -115,6 +115,9 @@ containers! {
     [] BinaryHeap<T> => Seq, [] BTreeSet<T> => Seq, [S] HashSet<T, S> => Seq,
 }
 
+#[cfg(feature = "parking_lot")]
+containers! { [] parking_lot::Mutex<T> => Guarded, [] parking_lot::RwLock<T> => Guarded, }
+
 /// At least one part must hold pointers. Each impl is for one choice of the first that does.
 macro_rules! several {
     ($([$($generics:tt)*] $container:ty => $shape:ty where [$($plain:ident)*] $first:ident [$($rest:ident $part:ident)*];)*) => {$(
@@ -142,7 +145,7 @@ several! {
     [] (A, B, C, D) => (Plain, Plain, Plain, M) where [A B C] D [];
 }
 
-/// Generated code calls `(&&&&&&&Pick::<T, L>::NEW).shape()`, where `L` is the leaf for a pointee
+/// Generated code calls `(&&&&&&&&&Pick::<T, L>::NEW).shape()`, where `L` is the leaf for a pointee
 /// that goes only one way. Method lookup strips one `&` at a time, and so takes the first tier
 /// that fits.
 pub struct Pick<T: ?Sized, L>(PhantomData<(L, T)>);
@@ -154,7 +157,7 @@ impl<T: ?Sized, L> Pick<T, L> {
 macro_rules! tiers {
     ($($trait:ident: $tier:ty, for $receiver:ty;)*) => {$(
         pub trait $trait<M: Default> {
-            #[cfg_attr(not(debug_assertions), inline(always))]
+            #[inline]
             fn shape(&self) -> M {
                 M::default()
             }
@@ -164,7 +167,17 @@ macro_rules! tiers {
     )*};
 }
 
+pub trait PickDirect {
+    #[inline]
+    fn shape(&self) -> Direct {
+        Direct
+    }
+}
+
+impl<T: Native, L> PickDirect for &&&&&&&&Pick<T, L> {}
+
 tiers! {
+    PickDirectCells: Cells<Direct>, for &&&&&&&Pick<T, L>;
     PickCells: Cells, for &&&&&&Pick<T, L>;
     PickValues: Values, for &&&&&Pick<T, L>;
     PickBoxes: Boxes, for &&&&Pick<T, L>;
@@ -174,7 +187,7 @@ tiers! {
 }
 
 pub trait PickPlain {
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     fn shape(&self) -> Plain {
         Plain
     }
@@ -182,23 +195,72 @@ pub trait PickPlain {
 
 impl<T: ?Sized, L> PickPlain for Pick<T, L> {}
 
-/// A shape that keeps identity. With serde's `rc` feature on, [`Plain`] would silently copy.
+/// A type that is spelled `Rc`, `Arc` or `Weak`. Generated code calls `(&&Spelled::<T>::NEW).origin()` to
+/// learn whether it is one of std's pointers, or a type of the user's that only has the name.
+pub struct Spelled<T: ?Sized>(PhantomData<T>);
+
+impl<T: ?Sized> Spelled<T> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
+pub struct StdPointer;
+pub struct OtherType;
+
+pub trait IsStdPointer {
+    #[inline]
+    fn origin(&self) -> StdPointer {
+        StdPointer
+    }
+}
+
+impl<T: ?Sized> IsStdPointer for &Spelled<Rc<T>> {}
+impl<T: ?Sized> IsStdPointer for &Spelled<Arc<T>> {}
+impl<T: ?Sized> IsStdPointer for &Spelled<rc::Weak<T>> {}
+impl<T: ?Sized> IsStdPointer for &Spelled<sync::Weak<T>> {}
+
+pub trait IsOtherType {
+    #[inline]
+    fn origin(&self) -> OtherType {
+        OtherType
+    }
+}
+
+impl<T: ?Sized> IsOtherType for Spelled<T> {}
+
+/// A shape that will do for a type that is spelled as a pointer. With serde's `rc` feature on,
+/// [`Plain`] would silently copy.
 #[diagnostic::on_unimplemented(
     message = "scylla_ser cannot keep the identity of this pointer",
     note = "it must be std's Rc, Arc or Weak, to a type that implements Serialize and Deserialize",
     note = "for a pointer type of your own, implement `scylla_ser::graph::SharedPointer`; to leave the field out, use #[serde(skip)]"
 )]
-pub trait KeepsIdentity {}
+pub trait KeepsIdentity<Origin> {}
 
-impl<K> KeepsIdentity for Strong<K> {}
-impl<K> KeepsIdentity for Weakly<K> {}
+#[diagnostic::do_not_recommend]
+impl<K> KeepsIdentity<StdPointer> for Strong<K> {}
+#[diagnostic::do_not_recommend]
+impl<K> KeepsIdentity<StdPointer> for Weakly<K> {}
+#[diagnostic::do_not_recommend]
+impl<M> KeepsIdentity<OtherType> for M {}
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn must_reach_pointers<M: Wired>(shape: M) -> M {
+/// A shape that will do for a type with such a type among its parameters.
+#[diagnostic::on_unimplemented(
+    message = "scylla_ser cannot reach the pointer inside this type, so it would lose its identity",
+    note = "wrap the pointer in `graph::Shared` or `graph::SharedCell`, or give the field #[serde(with)] or #[serde(skip)]"
+)]
+pub trait ReachesPointers<Origin> {}
+
+#[diagnostic::do_not_recommend]
+impl<M: Wired> ReachesPointers<StdPointer> for M {}
+#[diagnostic::do_not_recommend]
+impl<M> ReachesPointers<OtherType> for M {}
+
+#[inline]
+pub fn must_reach_pointers<O, M: ReachesPointers<O>>(_: O, shape: M) -> M {
     shape
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn must_keep_identity<M: KeepsIdentity>(shape: M) -> M {
+#[inline]
+pub fn must_keep_identity<O, M: KeepsIdentity<O>>(_: O, shape: M) -> M {
     shape
 }

@@ -1,82 +1,122 @@
 //! The shapes of the pointers themselves.
 
-use serde::{Deserializer, Serializer};
+use serde::Deserializer;
+use serde::de::{Deserialize, IgnoredAny};
 
 use super::load::{self, Linked};
-use super::relink;
 use super::save::{self, Hold};
-use super::shapes::{Load, Save, Strong, Weakly};
+use super::saver::Saver;
+use super::shapes::{Reach, Strong, Weakly};
 use super::target::{Pointer, Target, WeakPointer};
-use crate::error::Error;
+use crate::codec::{Get, Put};
+use crate::error::{Error, Result};
 use crate::options::References;
-use crate::session::{self, Mode};
+use crate::read::{self, Reader};
+use crate::session::{Links, Session, raise_de};
+use crate::write::Writer;
 
-impl<P: Clone + 'static, K: Target<P>> Save<P> for Strong<K> {
-    #[inline]
-    fn save<S: Serializer>(pointer: &P, optional: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        save::save::<P, K, S>(pointer, if optional { Hold::Optional } else { Hold::Strong }, serializer)
-    }
+#[inline]
+fn ignores_repeats(session: &Session) -> bool {
+    session.options.references == References::Ignore && session.links == Links::Tracked
+}
 
-    #[inline]
-    fn is_ignored(pointer: &P) -> bool {
-        ignoring() && session::state(|state| state.saver.id_of(K::address(pointer)).is_some())
-    }
+/// Whether `D` leads to our reader, and so may hold ids.
+#[inline]
+fn has_ids<'de, D: Deserializer<'de>>() -> bool {
+    read::is_reader::<D>() || read::joined::<D>().is_some()
 }
 
 #[inline]
-fn ignoring() -> bool {
-    session::options().references == References::Ignore && session::mode() == Mode::Tracking
+fn load_on_reader<'de, T, M: Get<'de, T>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    let mut value = None;
+    read::with_reader(deserializer, &mut |reader| M::get(reader).map(|read| value = Some(read)))?;
+    value.ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
 }
 
-impl<'de, P: Clone + 'static, K: Target<P>> Load<'de, P> for Strong<K> {
+impl<P: Clone + 'static, K: Target<P>> Reach<P> for Strong<K> {
     #[inline]
-    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<P, D::Error> {
-        match load::load::<P, K, D>(false, deserializer)? {
-            Linked::Strong(pointer) => Ok(pointer),
-            Linked::Weak(_) | Linked::Dead => {
-                Err(Error::reference("a strong pointer cannot be null").into_de())
-            }
+    fn is_ignored(pointer: &P, session: &Session) -> bool {
+        ignores_repeats(session) && {
+            let address = K::address(pointer);
+            session.graph::<Saver>().id_of(address).is_some()
         }
+    }
+}
+
+impl<P: Clone + 'static, K: Target<P>> Put<P> for Strong<K> {
+    #[inline]
+    fn put(pointer: &P, writer: &mut Writer) -> Result<()> {
+        save::save::<P, K>(pointer, Hold::Strong, writer)
+    }
+
+    #[inline]
+    fn put_optional(pointer: &P, writer: &mut Writer) -> Result<()> {
+        save::save::<P, K>(pointer, Hold::Optional, writer)
+    }
+}
+
+impl<'de, P: Clone + 'static, K: Target<P>> Get<'de, P> for Strong<K> {
+    #[inline]
+    fn get(reader: &mut Reader<'_, 'de>) -> Result<P> {
+        match load::load::<P, K>(reader, false)? {
+            Linked::Strong(pointer) => Ok(pointer),
+            Linked::Weak(_) | Linked::Dead => Err(Error::reference("a strong pointer cannot be null")),
+        }
+    }
+
+    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<P, D::Error> {
+        if has_ids::<D>() { load_on_reader::<P, Self, D>(deserializer) } else { K::load(deserializer).map(K::wrap) }
     }
 }
 
 #[cold]
 fn no_dead_weak() -> Error {
-    Error::reference(
-        "a dead Weak<dyn Trait> can only be made for a #[polymorphic] trait; use that, or an Option",
-    )
+    Error::reference("a dead Weak<dyn Trait> can only be made for a #[polymorphic] trait; use that, or an Option")
 }
 
-impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Save<W> for Weakly<K> {
+impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Reach<W> for Weakly<K> {
     #[inline]
-    fn save<S: Serializer>(weak: &W, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        match W::Strong::upgrade(weak) {
-            Some(pointer) => save::save::<_, K, S>(&pointer, Hold::Weak, serializer),
-            None if K::dead().is_some() => serializer.serialize_unit(),
-            None => Err(no_dead_weak().into_ser()),
-        }
+    fn is_ignored(weak: &W, session: &Session) -> bool {
+        ignores_repeats(session) && W::Strong::upgrade(weak).is_some()
     }
 
-    #[inline]
-    fn is_ignored(weak: &W) -> bool {
-        ignoring() && W::Strong::upgrade(weak).is_some()
-    }
-
-    fn patch(weak: &mut W) {
-        let finished = W::Strong::upgrade(weak).and_then(|stand_in| relink::finished::<_, K>(&stand_in));
-        if let Some(pointer) = finished {
+    fn patch(weak: &mut W, session: &Session) {
+        let Some(stand_in) = W::Strong::upgrade(weak) else { return };
+        let finished = session.graph::<Saver>().patches.get(&K::address(&stand_in)).cloned();
+        if let Some(pointer) = finished.as_ref().and_then(K::recover) {
             *weak = K::downgrade(&pointer);
         }
     }
 }
 
-impl<'de, W: WeakPointer, K: Target<W::Strong, Weak = W>> Load<'de, W> for Weakly<K> {
+impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Put<W> for Weakly<K> {
     #[inline]
-    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<W, D::Error> {
-        match load::load::<_, K, D>(true, deserializer)? {
+    fn put(weak: &W, writer: &mut Writer) -> Result<()> {
+        match W::Strong::upgrade(weak) {
+            Some(pointer) => save::save::<_, K>(&pointer, Hold::Weak, writer),
+            None if K::dead().is_some() => writer.unit(),
+            None => Err(no_dead_weak()),
+        }
+    }
+}
+
+impl<'de, W: WeakPointer, K: Target<W::Strong, Weak = W>> Get<'de, W> for Weakly<K> {
+    #[inline]
+    fn get(reader: &mut Reader<'_, 'de>) -> Result<W> {
+        match load::load::<_, K>(reader, true)? {
             Linked::Strong(pointer) => Ok(K::downgrade(&pointer)),
             Linked::Weak(weak) => Ok(weak),
-            Linked::Dead => K::dead().ok_or_else(|| no_dead_weak().into_de()),
+            Linked::Dead => K::dead().ok_or_else(no_dead_weak),
+        }
+    }
+
+    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<W, D::Error> {
+        if has_ids::<D>() {
+            return load_on_reader::<W, Self, D>(deserializer);
+        }
+        match Option::<IgnoredAny>::deserialize(deserializer)? {
+            None => K::dead().ok_or_else(|| raise_de(no_dead_weak())),
+            Some(_) => Err(raise_de(load::no_scope())),
         }
     }
 }

@@ -1,20 +1,24 @@
-//! Reading one pointer as the document streams by.
+//! Reading one pointer.
 //!
-//! This handles definitions, references to finished pointees, and weak links up to an open cell.
-//! On anything else it gives up the outermost pointer and has [`planned`] build that instead.
+//! | The link | What it gets |
+//! |---|---|
+//! | To a finished node | A clone of the pointer |
+//! | Strong, to an unread node | That node, read at once from wherever it is [defined](super::order) |
+//! | Weak, to an unfinished cell | The cell, with a blank in it until its definition has been read |
+//! | To any other unfinished node | A [stand-in](super::stand_in) from the node's own stored data |
 
-use std::fmt;
-use std::marker::PhantomData;
+use std::cell::OnceCell;
 
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, Visitor};
-
-use super::table::{Loader, Status, loader};
-use super::target::{Ops, Target};
-use super::{planned, stand_in};
-use crate::envelope::{Header, Id, Layer, Marker, Peeked, Resume, Want, enter, is_binary, peek, protocol};
+use super::loader::{self, Index, Opened, Status, loader};
+use super::target::{Kind, Target};
+use super::{order, stand_in, watch};
+use crate::binary::tag;
 use crate::error::{Error, Result};
-use crate::session::{self, Mode, Place};
-use crate::stack::with_pointee_stack;
+use crate::limits::Depth;
+use crate::markers::{Id, Marker, may_spell_pointer, spells_envelope};
+use crate::read::{Branch, Envelope, Reader};
+use crate::session::Links;
+use crate::stack::{with_stack, with_stack_for};
 
 pub(super) enum Linked<P, W> {
     Strong(P),
@@ -25,350 +29,300 @@ pub(super) enum Linked<P, W> {
 pub(super) type Found<P, K> = Linked<P, <K as Target<P>>::Weak>;
 
 #[inline]
-pub(super) fn load<'de, P: Clone + 'static, K: Target<P>, D: Deserializer<'de>>(
-    weak: bool,
-    deserializer: D,
-) -> Result<Found<P, K>, D::Error> {
-    if session::mode() != Mode::Tracking {
-        return load_untracked::<P, K, D>(weak, deserializer);
+pub(super) fn load<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, weak: bool) -> Result<Found<P, K>> {
+    if weak && reader.input.eat(tag::NULL) {
+        return Ok(Linked::Dead);
     }
-    let link = Link::<P, K> { weak, target: PhantomData };
-    let read = if is_binary::<D>() {
-        deserializer.deserialize_newtype_struct(protocol::POINTER, link)
-    } else {
-        peek(deserializer, Want::Id, link)
+    let is_ordinary = reader.session().links == Links::Tracked
+        && !reader.load.is_cutting()
+        && !reader.depth.is_keyed()
+        && !reader.is_on_trial();
+    let (start, mut input) = (reader.main_offset(), reader.input);
+    if is_ordinary && input.eat(tag::REF) {
+        let id = Id::Number(input.varint()?);
+        reader.input = input;
+        return refer::<P, K>(reader, &id, weak);
+    }
+    if is_ordinary
+        && input.eat(tag::ID)
+        && let Some((node, opened)) = begin(reader, &Id::Number(input.varint()?), Kind::of::<P, K>(), start)?
+    {
+        let outer = reader.depth;
+        reader.input = input;
+        let read = reader.depth.enter_pointee().and_then(|()| read_node::<P, K>(reader, node));
+        reader.depth = outer;
+        return end::<P, K>(reader, node, opened, read).map(Linked::Strong);
+    }
+    load_otherwise::<P, K>(reader, weak)
+}
+
+/// Opens the node of a definition that has been met, unless it has been met before.
+#[inline]
+fn begin(reader: &Reader<'_, '_>, id: &Id, kind: &'static Kind, start: Option<usize>) -> Result<Option<(Index, Opened)>> {
+    let mut loader = loader(reader);
+    let node = loader.node(id);
+    if loader.nodes[node].status != Status::Unread || loader.is_rebuilding {
+        return Ok(None);
+    }
+    loader.check_kind(node, kind)?;
+    loader.nodes[node].start = start;
+    Ok(Some((node, loader.open(node, kind))))
+}
+
+#[inline]
+fn end<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index, opened: Opened, read: Result<P>) -> Result<P> {
+    let pointer = loader::close(reader, node, opened, read)?;
+    if order::end_round_if_outermost(reader)? { current::<P, K>(reader, node) } else { Ok(pointer) }
+}
+
+/// Reads a pointer however it is stored.
+#[inline(never)]
+fn load_otherwise<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, weak: bool) -> Result<Found<P, K>> {
+    if reader.is_missing() {
+        reader.skip()?;
+    } else if weak && reader.is_blank() {
+        return Ok(Linked::Dead);
+    }
+    let (key, is_keyed, start) = (OnceCell::new(), reader.depth.is_keyed(), reader.main_offset());
+    let mut branch = reader.branch();
+    branch.unquote(&key, |text| (spells_envelope(text) && may_spell_pointer(text)) || (weak && text == "null"))?;
+    if weak && branch.input.eat(tag::NULL) {
+        return Ok(Linked::Dead);
+    }
+    // Only the outermost link of a key needs the care that is taken below.
+    branch.depth.set_keyed(false);
+    let envelope = branch.envelope(branch.session().links == Links::Tracked)?;
+    let (found, id) = match marker_of(&envelope)? {
+        Some((marker, id)) if is_pointer_marker(&branch, &id) => {
+            (load_marked::<P, K>(&mut branch, &envelope, marker, &id, start, weak)?, Some(id))
+        }
+        _ => load_unmarked::<P, K>(&mut branch, start, weak, is_keyed)?,
     };
-    read.or_else(|error| match retry::<P, K>() {
-        Some(rebuilt) => rebuilt.map_err(Error::into_de),
-        None => Err(error),
+    if is_keyed && let Some(id) = id {
+        watch::before_keying(&branch, &id)?;
+    }
+    Ok(found)
+}
+
+/// The `$ref` or `$id` among a value's markers.
+fn marker_of(envelope: &Envelope) -> Result<Option<(Marker, Id)>> {
+    Ok(match envelope {
+        Envelope::Ref(id) => Some((Marker::Ref, Id::Number(*id))),
+        Envelope::Id(id) => Some((Marker::Id, Id::Number(*id))),
+        Envelope::Named(markers) => {
+            markers.check(&[Marker::Id, Marker::Ref]).map_err(|error| Error::reference(error.message()))?;
+            let reference = markers.reference.clone().map(|id| (Marker::Ref, id));
+            reference.or_else(|| markers.id.clone().map(|id| (Marker::Id, id)))
+        }
+        Envelope::None | Envelope::Stamp(..) => None,
     })
 }
 
+/// Under another format, outside any scope, the only ids are those of pointers that a step has handed back.
+fn is_pointer_marker(reader: &Reader<'_, '_>, id: &Id) -> bool {
+    reader.session().links == Links::Tracked || loader(reader).find(id).is_some()
+}
+
+fn load_marked<P: Clone + 'static, K: Target<P>>(
+    branch: &mut Branch<'_, '_, '_, '_>,
+    envelope: &Envelope,
+    marker: Marker,
+    id: &Id,
+    start: Option<usize>,
+    weak: bool,
+) -> Result<Found<P, K>> {
+    let is_definition = marker == Marker::Id && !branch.load.is_cutting();
+    if is_definition && let Some((node, opened)) = begin(branch, id, Kind::of::<P, K>(), start)? {
+        let read = branch.enter_pointee(envelope).and_then(|()| read_node::<P, K>(branch, node));
+        return end::<P, K>(branch, node, opened, read).map(Linked::Strong);
+    }
+    if is_definition {
+        // It has been read out of its turn, or by another variant, unless the index finds it twice.
+        branch.find_definition(id)?;
+    }
+    branch.look_past()?;
+    if branch.load.is_cutting() { stand_in::link::<P, K>(branch, id, weak) } else { refer::<P, K>(branch, id, weak) }
+}
+
+/// Reads a pointee that has no id. If ids are not stored at all, also gives the one that it has by count.
+fn load_unmarked<P: Clone + 'static, K: Target<P>>(
+    reader: &mut Reader<'_, '_>,
+    start: Option<usize>,
+    weak: bool,
+    is_keyed: bool,
+) -> Result<(Found<P, K>, Option<Id>)> {
+    let session = reader.session();
+    if weak && session.links != Links::Tracked {
+        return Err(no_scope());
+    }
+    if session.options.emit_ids || reader.load.is_cutting() || reader.is_blank() {
+        reader.depth.set_keyed(is_keyed);
+        // A type such as `struct Loop(Rc<Loop>)` would ask without end.
+        reader.depth.enter_option()?;
+        let pointer = with_stack_for(size_of::<K::Content>(), || K::get(reader).map(K::wrap))?;
+        return Ok((Linked::Strong(pointer), None));
+    }
+    reader.depth.enter_option()?;
+    let (id, node, opened) = open_by_count(reader, Kind::of::<P, K>(), start);
+    let read = read_node::<P, K>(reader, node);
+    Ok((Linked::Strong(end::<P, K>(reader, node, opened, read)?), Some(id)))
+}
+
+fn open_by_count(reader: &Reader<'_, '_>, kind: &'static Kind, start: Option<usize>) -> (Id, Index, Opened) {
+    let mut loader = loader(reader);
+    // An untagged enum may have gone back, and then counts the same pointees again.
+    while let Some(last) = loader.counted.last().map(|&node| &loader.nodes[node])
+        && start.is_some()
+        && last.start >= start
+        && last.status != Status::Open
+    {
+        loader.counted.pop();
+    }
+    let id = Id::Number(loader.counted.len() as u64 + 1);
+    let node = loader.add(&id);
+    loader.counted.push(node);
+    loader.nodes[node].start = start;
+    (id, node, loader.open(node, kind))
+}
+
 #[cold]
-fn retry<P: Clone + 'static, K: Target<P>>() -> Option<Result<Found<P, K>>> {
-    let id = loader(|loader| Some(loader.nodes[loader.attempt.retry.take()?].id.clone()))?;
-    Some(planned::link::<P, K>(&id, false, Place::default()))
+pub(super) fn no_scope() -> Error {
+    Error::reference("another format cannot load a live Weak; wrap the value in graph::Scope")
+}
+
+/// Reads the content of an open node, which `reader` stands at, and finishes the node.
+#[inline]
+fn read_node<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, node: Index) -> Result<P> {
+    with_stack_for(size_of::<K::Content>(), || {
+        let content = K::get(reader)?;
+        watch::check_untouched(reader, node)?;
+        if K::CELL && let Some(cell) = loader::pointer::<P, K>(reader, node) {
+            return stand_in::fill::<P, K>(reader, node, &cell, content).map(|()| cell);
+        }
+        let pointer = K::wrap(content);
+        let erased = K::erase(pointer.clone());
+        loader(reader).hold_finished(node, Kind::of::<P, K>(), erased);
+        Ok(pointer)
+    })
+}
+
+/// A reader of the definition of a node, and whether that holds no pointers. Its depth starts afresh.
+pub(super) fn definition<'a, 'de>(reader: &Reader<'a, 'de>, node: Index) -> Result<(Reader<'a, 'de>, bool)> {
+    let (id, start, is_counted) = {
+        let loader = loader(reader);
+        (loader.nodes[node].id.clone(), loader.nodes[node].start, !loader.counted.is_empty())
+    };
+    let (mut definition, is_leaf) = match (is_counted, start) {
+        (true, Some(start)) => (reader.within(&reader.load.main).at(start), false),
+        (true, None) => return Err(reader.session().fatal(unreachable_by_count())),
+        (false, _) => reader.find_definition(&id)?.ok_or_else(|| reader.undefined(&id))?,
+    };
+    definition.depth = Depth::new(reader.session().options.max_depth);
+    Ok((definition, is_leaf))
+}
+
+#[cold]
+fn unreachable_by_count() -> Error {
+    Error::reference(
+        "without ids, a link can only lead back, and not out of serde's buffer or an edit step; use emit_ids(true)",
+    )
+}
+
+/// Runs `read` on the pointee of the definition that `reader` stands at.
+fn in_definition<'de, T>(reader: &mut Reader<'_, 'de>, read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>) -> Result<T> {
+    let (start, is_counted) = (reader.offset(), !loader(reader).counted.is_empty());
+    let mut branch = reader.branch();
+    if !is_counted {
+        let envelope = branch.envelope(true)?;
+        branch.enter_pointee(&envelope)?;
+    }
+    read(&mut branch).map_err(|error| branch.locate(error, start))
+}
+
+/// Reads the pointee of the definition that `reader` stands at. The caller sees to the stack.
+pub(super) fn read_content<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>) -> Result<K::Content> {
+    in_definition(reader, K::get)
+}
+
+/// Reads an open node from its definition, wherever that is.
+pub(super) fn build<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
+    let (mut definition, _) = definition(reader, node)?;
+    loader(reader).nodes[node].start = definition.main_offset();
+    with_stack(reader.session().options.max_depth, || {
+        in_definition(&mut definition, |pointee| read_node::<P, K>(pointee, node).map(drop))
+    })
+}
+
+/// Follows a link to the pointee `id`.
+#[inline]
+fn refer<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, id: &Id, weak: bool) -> Result<Found<P, K>> {
+    let mut loader = loader(reader);
+    let node = loader.node(id);
+    loader.links += 1;
+    loader.check_kind(node, Kind::of::<P, K>())?;
+    let is_ready = loader.nodes[node].status == Status::Done || (weak && K::CELL);
+    let shared = loader.shared(node).filter(|_| is_ready);
+    drop(loader);
+    match shared.as_ref().and_then(K::recover) {
+        Some(pointer) => Ok(Linked::Strong(pointer)),
+        None => refer_to_unfinished::<P, K>(reader, node, weak),
+    }
 }
 
 #[inline(never)]
-fn load_untracked<'de, P: Clone + 'static, K: Target<P>, D: Deserializer<'de>>(
-    weak: bool,
-    deserializer: D,
-) -> Result<Found<P, K>, D::Error> {
-    if is_binary::<D>() && session::mode() == Mode::Idle {
-        return deserializer.deserialize_newtype_struct(protocol::SCOPE, Scoped::<P, K>(weak, PhantomData));
+fn refer_to_unfinished<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index, weak: bool) -> Result<Found<P, K>> {
+    let kind = Kind::of::<P, K>();
+    if weak && K::CELL && let Some(cell) = stand_in::blank::<P, K>(reader, node) {
+        return Ok(Linked::Strong(cell));
     }
-    if !weak {
-        return K::load(deserializer).map(|content| Linked::Strong(K::wrap(content)));
+    let early = loader(reader).cyclic.get(&node).filter(|_| weak).and_then(|early| early.downcast_ref().cloned());
+    if let Some(early) = early {
+        return Ok(Linked::Weak(early));
     }
-    match <Option<IgnoredAny> as serde::Deserialize>::deserialize(deserializer)? {
-        None => Ok(Linked::Dead),
-        Some(_) => {
-            Err(Error::reference("another format cannot load a live Weak; wrap the value in graph::Scope")
-                .into_de())
-        }
+    if is_read_at_once(reader, node, kind, weak)? {
+        order::read_now(reader, node, kind)?;
+    } else {
+        allow_stand_in(reader, node, kind, weak)?;
+        stand_in::own::<P, K>(reader, node)?;
     }
+    order::end_round_if_outermost(reader)?;
+    current::<P, K>(reader, node).map(Linked::Strong)
 }
 
-struct Scoped<P, K>(bool, PhantomData<(P, K)>);
-
-impl<'de, P: Clone + 'static, K: Target<P>> Visitor<'de> for Scoped<P, K> {
-    type Value = Found<P, K>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a pointer")
-    }
-
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        load::<P, K, D>(self.0, deserializer)
-    }
+/// The pointer that a node has now.
+fn current<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
+    loader::pointer::<P, K>(reader, node).ok_or_else(|| loader(reader).nodes[node].id.undefined())
 }
 
-struct Link<P, K> {
-    weak: bool,
-    target: PhantomData<(P, K)>,
-}
-
-#[inline]
-fn place() -> Place {
-    session::current(|current| current.place.get())
-}
-
-/// The binary format's short way in.
-impl<'de, P: Clone + 'static, K: Target<P>> Visitor<'de> for Link<P, K> {
-    type Value = Found<P, K>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a pointer")
+/// Whether a link to an unfinished node makes the load read that node first.
+fn is_read_at_once(reader: &Reader<'_, '_>, node: Index, kind: &Kind, weak: bool) -> Result<bool> {
+    let loader = loader(reader);
+    let (status, is_outermost, has_open_immutable) =
+        (loader.nodes[node].status, loader.open.is_empty(), loader.open_immutables > 0);
+    drop(loader);
+    if status == Status::Open {
+        return Ok(false);
     }
-
-    #[inline]
-    fn visit_u64<E: serde::de::Error>(self, id: u64) -> Result<Self::Value, E> {
-        self.refer(&Id::Number(id), place()).map_err(Error::into_de)
-    }
-
-    #[inline]
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, pointee: D) -> Result<Self::Value, D::Error> {
-        let place = place();
-        let id = Id::Number(place.id);
-        match session::state(|state| state.loader.begin(&id, Ops::of::<P, K>(), place, state.report.len())) {
-            Some(node) => finish::<P, K, _>(node, with_pointee_stack(|| K::load(pointee))),
-            None => self.pass(&id, place, pointee),
-        }
-    }
-
-    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        Peeked(self).visit_some(deserializer)
-    }
+    // What a weak link leads to may own the link's holder, which must then be finished first. But a
+    // `Weak` to an unsized value may have no other way to get the finished pointer.
+    let cannot_wait = !kind.is_cell && !kind.is_cyclic && !has_open_immutable;
+    Ok(!weak || is_outermost || cannot_wait || definition(reader, node)?.1)
 }
 
-impl<'de, P: Clone + 'static, K: Target<P>> Resume<'de> for Link<P, K> {
-    type Value = Found<P, K>;
-
-    fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<Self::Value, D::Error> {
-        let place = place();
-        header
-            .check(&[Marker::Id, Marker::Ref])
-            .map_err(|error| Error::reference(error.message()).into_de())?;
-        if let Some(id) = &header.reference {
-            return self.pass(id, place, deserializer);
-        }
-        if self.weak && header.null {
-            return deserializer.deserialize_ignored_any(IgnoredAny).map(|_| Linked::Dead);
-        }
-        let (stored, standing_in) = (header.id.is_some(), stand_in::is_standing_in());
-        let counts = !stored && !standing_in && !session::options().emit_ids;
-        let counted = counts.then(|| {
-            loader(|loader| {
-                loader.counted += 1;
-                Id::Number(loader.counted)
-            })
-        });
-        // A stand-in for streaming takes copies of the pointees inside it.
-        let Some(id) =
-            header.id.or(counted).filter(|_| !standing_in || loader(|loader| loader.plan.is_some()))
-        else {
-            let content = if stored { read_content::<P, K, D>(deserializer) } else { K::load(deserializer) };
-            return content.map(|content| Linked::Strong(K::wrap(content)));
-        };
-        if !loader(|loader| loader.can_begin(&id)) {
-            return self.pass(&id, place, deserializer);
-        }
-        let seed = Definition::<P, K> { id: &id, place, target: PhantomData };
-        if stored { enter(deserializer, Layer::Pointer, seed) } else { seed.deserialize(deserializer) }
+/// Notes what it means that a link gets a stand-in, or fails if that could not be put right.
+fn allow_stand_in(reader: &Reader<'_, '_>, node: Index, kind: &Kind, weak: bool) -> Result<()> {
+    let mut loader = loader(reader);
+    if kind.is_cell {
+        loader.nodes[node].is_owned_early |= !weak;
+    } else if !loader.counted.is_empty() {
+        return Err(Error::reference("without ids, a link can only lead back to a cell or a finished value"));
+    } else if !weak && loader.is_rebuilding {
+        return Err(Error::reference(
+            "a strong cycle has no cell directly behind any of its pointers, so it cannot be rebuilt; make \
+             one link a Weak, or point to a RefCell, Mutex or RwLock",
+        ));
+    } else {
+        loader.round.has_strong_stand_in |= !weak;
     }
-}
-
-struct Content<P, K>(PhantomData<(P, K)>);
-
-impl<'de, P: Clone + 'static, K: Target<P>> DeserializeSeed<'de> for Content<P, K> {
-    type Value = K::Content;
-
-    fn deserialize<D: Deserializer<'de>>(self, pointee: D) -> Result<K::Content, D::Error> {
-        K::load(pointee)
-    }
-}
-
-/// Reads the pointee of an object that has an `$id`.
-pub(super) fn read_content<'de, P: Clone + 'static, K: Target<P>, D: Deserializer<'de>>(
-    definition: D,
-) -> Result<K::Content, D::Error> {
-    enter(definition, Layer::Pointer, Content::<P, K>(PhantomData))
-}
-
-struct Definition<'a, P, K> {
-    id: &'a Id,
-    place: Place,
-    target: PhantomData<(P, K)>,
-}
-
-impl<'de, P: Clone + 'static, K: Target<P>> DeserializeSeed<'de> for Definition<'_, P, K> {
-    type Value = Found<P, K>;
-
-    fn deserialize<D: Deserializer<'de>>(self, pointee: D) -> Result<Self::Value, D::Error> {
-        let node = session::state(|state| {
-            state.loader.begin(self.id, Ops::of::<P, K>(), self.place, state.report.len())
-        });
-        let node = node.ok_or_else(|| self.id.duplicate().into_de())?;
-        finish::<P, K, _>(node, with_pointee_stack(|| K::load(pointee)))
-    }
-}
-
-impl<P: Clone + 'static, K: Target<P>> Link<P, K> {
-    /// Skips a reference, or a definition that is not to be read here, and links to its pointee.
-    fn pass<'de, D: Deserializer<'de>>(
-        self,
-        id: &Id,
-        place: Place,
-        deserializer: D,
-    ) -> Result<Found<P, K>, D::Error> {
-        deserializer.deserialize_ignored_any(IgnoredAny)?;
-        self.refer(id, place).map_err(Error::into_de)
-    }
-
-    #[inline]
-    fn refer(self, id: &Id, place: Place) -> Result<Found<P, K>> {
-        let ops = Ops::of::<P, K>();
-        // Another node's data will do behind a weak link that no collection hashes or orders.
-        let may_lend = K::CELL && self.weak && place.level == 1 && place.offset.is_some();
-        let known = loader(|loader| {
-            let node = loader.find(id).filter(|_| loader.plan.is_none() && loader.stand_ins.cut.is_none())?;
-            let usable = loader.nodes[node].status == Status::Done || may_lend;
-            loader.nodes[node].ops.filter(|known| usable && known.same_kind(ops))?;
-            Some((node, loader.pointer::<P, K>(node)))
-        });
-        match known {
-            Some((_, Some(pointer))) => return Ok(Linked::Strong(pointer)),
-            Some((node, None)) if session::options().emit_ids => {
-                if let Some(pointer) = stand_in::lend::<P, K>(node) {
-                    return Ok(Linked::Strong(pointer));
-                }
-            }
-            _ => {}
-        }
-        self.refer_the_hard_way(id, place)
-    }
-
-    #[inline(never)]
-    fn refer_the_hard_way(self, id: &Id, place: Place) -> Result<Found<P, K>> {
-        let (streaming, planning) = loader(|loader| (!loader.attempt.open.is_empty(), loader.plan.is_some()));
-        if stand_in::is_standing_in() {
-            return stand_in::link::<P, K>(id, self.weak);
-        } else if !session::options().emit_ids && !planning && loader(|loader| loader.counted > 0) {
-            return stand_in::link_by_count::<P, K>(id).map(Linked::Strong);
-        } else if streaming {
-            return Err(give_up());
-        }
-        planned::link::<P, K>(id, self.weak, place)
-    }
-}
-
-#[cold]
-fn give_up() -> Error {
-    loader(|loader| loader.attempt.given_up = true);
-    interruption()
-}
-
-impl Loader {
-    /// Whether to read this definition as it streams by. One that is met again is left to the
-    /// plan, which also finds out whether it is a duplicate.
-    #[inline]
-    fn can_begin(&mut self, id: &Id) -> bool {
-        let met_again = self.find(id).is_some_and(|node| self.nodes[node].status != Status::Unread);
-        if met_again && self.plan.is_none() {
-            match self.attempt.open.is_empty() {
-                true => self.plan = Some(Box::default()),
-                false => self.attempt.given_up = true,
-            }
-        }
-        self.plan.is_none() && !self.attempt.given_up
-    }
-
-    #[inline]
-    fn begin(&mut self, id: &Id, ops: &'static Ops, place: Place, report_len: usize) -> Option<usize> {
-        if !self.can_begin(id) {
-            return None;
-        }
-        let node = self.node(id);
-        (self.nodes[node].status, self.nodes[node].ops) = (Status::Open, Some(ops));
-        if self.attempt.open.is_empty() {
-            self.attempt.begun.clear();
-            self.attempt.report_len = report_len;
-        }
-        self.attempt.open.push((node, place.offset));
-        self.attempt.begun.push(node);
-        Some(node)
-    }
-}
-
-/// Ends a definition that [`Loader::begin`] began.
-#[inline]
-fn finish<P: Clone + 'static, K: Target<P>, E: serde::de::Error>(
-    node: usize,
-    content: Result<K::Content, E>,
-) -> Result<Found<P, K>, E> {
-    let (shared, clean) = loader(|loader| {
-        loader.attempt.open.pop();
-        (loader.pointer::<P, K>(node), !loader.attempt.given_up && !loader.attempt.damaged)
-    });
-    let pointer = match (content, shared) {
-        (Ok(content), None) => {
-            let pointer = K::wrap(content);
-            let erased = K::erase(pointer.clone());
-            loader(|loader| {
-                loader.hold(node, Ops::of::<P, K>(), erased);
-                loader.nodes[node].status = Status::Done;
-            });
-            Ok(pointer)
-        }
-        (Ok(content), Some(pointer)) => {
-            stand_in::fill_streamed::<P, K>(node, &pointer, content).map(|()| pointer).map_err(Error::into_de)
-        }
-        (Err(error), _) => Err(error),
-    };
-    match pointer {
-        Ok(pointer) if clean => Ok(Linked::Strong(pointer)),
-        pointer if end_badly(node, pointer.is_ok()) => Err(interruption().into_de()),
-        pointer => pointer.map(Linked::Strong),
-    }
-}
-
-/// Unwinds a read that is to be made again. Users never see it.
-#[cold]
-pub(super) fn interruption() -> Error {
-    Error::reference("this pointer needs a second reading")
-}
-
-/// Cleans up after a failure in or under `node`. Returns whether the outermost pointer is to be
-/// read again.
-#[cold]
-fn end_badly(node: usize, succeeded: bool) -> bool {
-    session::state(|state| {
-        let loader = &mut state.loader;
-        if !succeeded {
-            loader.attempt.damaged |= loader.nodes[node].held.is_some();
-            loader.forget(node);
-        }
-        if !loader.attempt.open.is_empty() {
-            return false;
-        }
-        let attempt = std::mem::take(&mut loader.attempt);
-        let again = attempt.given_up || succeeded;
-        if again || attempt.damaged {
-            attempt.begun.iter().for_each(|&begun| loader.forget(begun));
-            state.report.truncate(attempt.report_len);
-        }
-        loader.attempt.retry = again.then_some(node);
-        again
-    })
-}
-
-/// Whether a definition that begins now has no other around it.
-pub(crate) fn is_outermost() -> bool {
-    loader(|loader| loader.attempt.open.is_empty())
-}
-
-/// Whether the error on its way out only means that the outermost pointer will be read again.
-pub(crate) fn is_retrying() -> bool {
-    session::mode() == Mode::Tracking && loader(|loader| loader.attempt.retry.is_some())
-}
-
-/// Called before the user's code is shown loaded pointers, as a migration step is. It must find
-/// each pointee's own data behind them, and must not change an unfinished one.
-#[inline]
-pub(crate) fn before_step() -> Result<()> {
-    if !session::has_state() || session::mode() != Mode::Tracking {
-        return Ok(());
-    }
-    let (unready, unchecked) = loader(|loader| {
-        let interrupted = loader.plan.as_ref().is_some_and(|plan| plan.is_interrupted());
-        (loader.attempt.lent > 0 || loader.attempt.given_up || interrupted, loader.stand_ins.has_unchecked())
-    });
-    match (unready, unchecked) {
-        _ if stand_in::is_standing_in() => Ok(()),
-        (true, _) if is_outermost() => Err(interruption()),
-        (true, _) => Err(give_up()),
-        (false, true) => stand_in::take_fingerprints(),
-        (false, false) => Ok(()),
-    }
+    Ok(())
 }

@@ -11,28 +11,47 @@
 //!
 //! A pointer type of your own implements [`SharedPointer`].
 
-pub(crate) mod adapters;
+mod adapters;
+mod cells;
 mod custom;
-mod definitions;
-#[doc(hidden)]
-pub(crate) mod infer;
+mod generic;
+mod infer;
+mod kept;
 mod link;
 mod load;
-mod planned;
-mod relink;
+mod loader;
+mod order;
+mod rebuild;
 mod save;
 mod saver;
-#[doc(hidden)]
-pub(crate) mod shapes;
+mod shapes;
 mod stand_in;
-mod table;
-#[doc(hidden)]
-pub(crate) mod target;
+mod target;
+mod watch;
 
 pub use adapters::{Scope, Shared, SharedCell, boxed, cell, shared};
 pub use custom::{ReferenceTable, SharedPointer};
-pub(crate) use definitions::{Part, Source, ValueSource, copy_definition, make_links_opaque, offer_source};
-pub(crate) use load::{before_step, is_outermost, is_retrying};
-pub(crate) use saver::{Saver, check_saved, note_stored_ids, review_save};
-pub(crate) use stand_in::{holds_unfinished, is_standing_in};
-pub(crate) use table::Loader;
+pub(crate) use kept::Kept;
+pub(crate) use loader::{abandon_load, roll_back_load};
+pub(crate) use order::finish_load;
+pub(crate) use saver::{check_saved, has_suspects, review_save, spoil_save, test_suspects};
+pub(crate) use watch::{before_user_code, relink};
+
+/// What generated code uses.
+#[doc(hidden)]
+pub mod generated {
+    pub use super::adapters::Immutable;
+    pub use super::generic::refuse_pointers;
+    pub use super::infer::{Pick, Spelled, Unsized, must_keep_identity, must_reach_pointers};
+    pub use super::shapes::{Array, Either, Guarded, InBox, LoadOnly, Map, Optional, SaveOnly, Seq, Strong, Weakly};
+    pub use super::target::{Boxed, Fixed, InCell};
+
+    /// The traits that it chooses between by method lookup.
+    pub mod lookup {
+        pub use crate::graph::infer::{
+            IsOtherType as _, IsStdPointer as _, PickBoxes as _, PickCells as _, PickDirect as _,
+            PickDirectCells as _, PickOneWayBoxes as _, PickOneWayCells as _, PickOneWayValues as _,
+            PickPlain as _, PickValues as _,
+        };
+    }
+}

@@ -1,20 +1,15 @@
 //! Writing one pointer.
 
-use std::collections::VecDeque;
-use std::marker::PhantomData;
+use std::rc::Rc;
 
-use serde::ser::{SerializeSeq, SerializeStruct};
-use serde::{Serialize, Serializer};
-
-use super::relink;
-use super::saver::{Action, Link};
-use super::target::{Ops, Target, WithPointee};
-use crate::envelope::{
-    Kind, Marker, answer_probe, is_binary, is_flattening, protocol, write_pointer, write_reference,
-};
-use crate::error::Error;
-use crate::session::{self, Mode};
-use crate::stack::with_pointee_stack;
+use super::saver::{Action, Link, Saver};
+use super::target::{Kind, Target};
+use crate::error::Result;
+use crate::event::Omit;
+use crate::markers::Marker;
+use crate::session::Links;
+use crate::stack::with_stack_for;
+use crate::write::Writer;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Hold {
@@ -28,7 +23,7 @@ pub(super) enum Hold {
 fn link<P: Clone + 'static, K: Target<P>>(pointer: &P, hold: Hold) -> Link {
     Link {
         address: K::address(pointer),
-        ops: Ops::of::<P, K>(),
+        kind: Kind::of::<P, K>(),
         weak: hold == Hold::Weak,
         optional: hold == Hold::Optional,
         locks: K::LOCKS,
@@ -37,144 +32,89 @@ fn link<P: Clone + 'static, K: Target<P>>(pointer: &P, hold: Hold) -> Link {
 }
 
 #[inline]
-pub(super) fn save<P: Clone + 'static, K: Target<P>, S: Serializer>(
-    pointer: &P,
-    hold: Hold,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    if session::mode() != Mode::Tracking {
-        return save_untracked::<P, K, S>(pointer, hold, serializer);
+pub(super) fn save<P: Clone + 'static, K: Target<P>>(pointer: &P, hold: Hold, writer: &mut Writer) -> Result<()> {
+    if writer.session().links != Links::Tracked {
+        return save_untracked::<P, K>(pointer, hold, writer);
     }
-    if is_flattening::<S>() {
-        return Err(Error::reference(
-            "a flattened pointer cannot keep its identity; store it under a field name",
-        )
-        .into_ser());
-    }
-    let (options, enclosing) = session::current(|current| (current.options.get(), current.enclosing.get()));
-    let link = link::<P, K>(pointer, hold);
-    let action =
-        session::state(|state| state.saver.meet(&link, &options, enclosing, || K::erase(pointer.clone())));
-    match action.map_err(Error::into_ser)? {
-        Action::Null => serializer.serialize_unit(),
-        Action::Refer(id) => write_reference(id, serializer),
-        Action::Define { id, numbered } => define::<P, K, S>(pointer, id, numbered, serializer),
-        Action::Queue(id) => {
-            enqueue::<P, K>(pointer, id);
-            write_reference(id, serializer)
-        }
-        Action::StartList(id) => {
-            enqueue::<P, K>(pointer, id);
-            write_list(id, serializer)
-        }
+    writer.refuse_flattened_pointer()?;
+    let (session, link) = (writer.session(), link::<P, K>(pointer, hold));
+    let erase = || K::erase(pointer.clone());
+    let action = session.graph::<Saver>().meet(&link, &session.options, writer.depth.enclosing(), erase)?;
+    match action {
+        Action::Null => writer.unit(),
+        Action::Refer(id) => writer.reference(id),
+        Action::Define { id, numbered } => define::<P, K>(pointer, id, numbered, writer),
+        Action::Queue(id) => enqueue(id, writer),
+        Action::StartList(id) => write_list(id, writer),
     }
 }
 
 #[inline]
-fn define<P: Clone + 'static, K: Target<P>, S: Serializer>(
+pub(super) fn define<P: Clone + 'static, K: Target<P>>(
     pointer: &P,
     id: u32,
-    numbered: bool,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    let enclosing = session::current(|current| current.enclosing.get());
-    let opened = session::state(|state| state.saver.open(id));
-    let written =
-        with_pointee_stack(|| K::with_pointee(pointer, Write { id: numbered.then_some(id), serializer }));
-    session::state(|state| state.saver.close(id, opened));
-    protocol::note_enclosing(enclosing);
-    written.map_err(Error::into_ser)?
-}
-
-struct Write<S> {
-    id: Option<u32>,
-    serializer: S,
-}
-
-impl<S: Serializer> WithPointee for Write<S> {
-    type Output = Result<S::Ok, S::Error>;
-
-    #[inline]
-    fn call<T: Serialize + ?Sized>(self, pointee: &T) -> Self::Output {
-        match self.id {
-            Some(id) => write_pointer(id, pointee, self.serializer),
-            None => crate::envelope::Kept(pointee).serialize(self.serializer),
-        }
+    is_numbered: bool,
+    writer: &mut Writer,
+) -> Result<()> {
+    let session = writer.session();
+    let (opened, outer) = (session.graph::<Saver>().open(id), session.depth.get());
+    let mut inner = writer.depth;
+    if is_numbered && inner.enter_pointee().is_ok() {
+        session.depth.set(inner);
     }
-}
-
-struct Definition<P, K> {
-    pointer: P,
-    id: u32,
-    target: PhantomData<K>,
-}
-
-impl<P: Clone + 'static, K: Target<P>> Serialize for Definition<P, K> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        define::<P, K, S>(&self.pointer, self.id, true, serializer)
-    }
+    let written = with_stack_for(0, || K::define(pointer, id, is_numbered, writer));
+    let session = writer.session();
+    session.graph::<Saver>().close(id, opened);
+    session.depth.set(outer);
+    written
 }
 
 #[inline(never)]
-fn enqueue<P: Clone + 'static, K: Target<P>>(pointer: &P, id: u32) {
-    let definition = Box::new(Definition::<P, K> { pointer: pointer.clone(), id, target: PhantomData });
-    session::state(|state| state.saver.queue.get_or_insert_with(VecDeque::new).push_back(definition));
+fn enqueue(id: u32, writer: &mut Writer) -> Result<()> {
+    writer.session().graph::<Saver>().queue.get_or_insert_default().push_back(id);
+    writer.reference(id)
 }
 
+/// Writes a reference, and beside it the queued definitions, which queue more as they are written.
 #[cold]
-fn write_list<S: Serializer>(id: u32, serializer: S) -> Result<S::Ok, S::Error> {
-    let mut envelope = serializer.serialize_struct("Ref", 2)?;
-    envelope.serialize_field(Marker::Ref.key(), &id)?;
-    envelope.serialize_field(Marker::Defs.key(), &Queue)?;
-    envelope.end()
-}
-
-/// The queued definitions, which queue more as they are written.
-struct Queue;
-
-impl Serialize for Queue {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut list = serializer.serialize_seq(None)?;
-        while let Some(definition) = session::state(|state| state.saver.queue.as_mut()?.pop_front()) {
-            list.serialize_element(&definition)?;
+fn write_list(id: u32, writer: &mut Writer) -> Result<()> {
+    let session = Rc::clone(writer.session());
+    session.graph::<Saver>().queue = Some([id].into());
+    writer.begin_pointer()?;
+    let key = writer.link_key(Marker::Ref);
+    let mut envelope = writer.plain_record("Ref")?;
+    envelope.field(key, Omit::Never, |writer| writer.u32(id))?;
+    envelope.field(Marker::Defs.key(), Omit::Never, |writer| {
+        let mut list = writer.seq(None)?;
+        let next = || session.graph::<Saver>().queue.as_mut()?.pop_front();
+        while let Some(id) = next() {
+            let (pointer, kind) = session.graph::<Saver>().pointee(id);
+            list.item(|writer| (kind.define)(&pointer, id, writer))?;
         }
-        session::state(|state| state.saver.queue = None);
-        list.end()
-    }
-}
-
-/// A pointer as a value, to be written again inside a request.
-struct Again<'a, P, K>(&'a P, Hold, PhantomData<K>);
-
-impl<P: Clone + 'static, K: Target<P>> Serialize for Again<'_, P, K> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        save::<P, K, S>(self.0, self.1, serializer)
-    }
+        session.graph::<Saver>().queue = None;
+        list.close()
+    })?;
+    envelope.close()
 }
 
 #[inline(never)]
-fn save_untracked<P: Clone + 'static, K: Target<P>, S: Serializer>(
-    pointer: &P,
-    hold: Hold,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    match session::mode() {
-        Mode::Probing => answer_probe(Kind::Pointer, serializer),
-        Mode::Fingerprinting | Mode::Patching => K::address(pointer).serialize(serializer),
-        Mode::Relinking => {
-            let mut reference = serializer.serialize_struct("Ref", 1)?;
-            reference.serialize_field(Marker::Ref.key(), &relink::adopt::<P, K>(pointer))?;
-            reference.end()
+fn save_untracked<P: Clone + 'static, K: Target<P>>(pointer: &P, hold: Hold, writer: &mut Writer) -> Result<()> {
+    let (session, link) = (Rc::clone(writer.session()), link::<P, K>(pointer, hold));
+    match session.links {
+        Links::Addresses | Links::Patched => writer.u64(link.address as u64),
+        Links::Relinked => {
+            let adopted = (K::erase(pointer.clone()), link.kind);
+            let mut saver = session.graph::<Saver>();
+            let id = saver.first_adopted - saver.adopted.len() as u64;
+            saver.adopted.push(adopted);
+            drop(saver);
+            writer.long_reference(id)
         }
-        Mode::Idle if is_binary::<S>() => {
-            serializer.serialize_newtype_struct(protocol::SCOPE, &Again::<P, K>(pointer, hold, PhantomData))
+        Links::Copied | Links::Tracked => {
+            session.graph::<Saver>().begin_copy(&link)?;
+            let written = with_stack_for(0, || K::put(pointer, writer));
+            session.graph::<Saver>().end_copy(link.address);
+            written
         }
-        Mode::Idle | Mode::Copying | Mode::Tracking | Mode::Tracing => session::ensure(|| {
-            let link = link::<P, K>(pointer, hold);
-            session::state(|state| state.saver.begin_copy(&link)).map_err(Error::into_ser)?;
-            let written = with_pointee_stack(|| K::with_pointee(pointer, Write { id: None, serializer }));
-            session::state(|state| state.saver.end_copy(link.address));
-            written.map_err(Error::into_ser)?
-        }),
     }
 }

@@ -2,18 +2,16 @@
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
-use std::rc::Rc;
-use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::definitions::Source;
-use super::planned;
-use super::target::{Erased, Ops};
-use crate::envelope::Id;
+use super::order;
+use super::target::{Erased, Kind};
 use crate::error::{Error, ErrorKind, Result};
+use crate::markers::Id;
 use crate::options::{Options, References};
-use crate::session::{self, Mode, Session};
+use crate::read::Reader;
+use crate::session::Session;
 
 /// Nesting past which pointees go flat into `$defs`. A pointee inside it, the list, and a
 /// definition in that, each of the default depth, then stay under 256 levels.
@@ -37,24 +35,26 @@ enum Status {
 struct Node {
     /// Holding the pointer keeps its address from being reused.
     pointer: Erased,
-    ops: &'static Ops,
+    kind: &'static Kind,
     status: Status,
 }
 
 /// What an earlier pass over the same value found out.
 #[derive(Default)]
-struct Hindsight {
+struct Findings {
     /// Targets of weak links that nothing in the save owns.
     outside: HashSet<usize>,
     /// A target whose links the loader could not rebuild.
     refused: Option<(usize, Error)>,
     /// Other threads are using the locks, so hold only one at a time.
     one_lock: bool,
+    /// The pointees that the value owns, if an unknown object has linked to one that it does not.
+    owned: Option<HashSet<usize>>,
     held: Vec<Node>,
 }
 
 #[derive(Default)]
-pub(crate) struct Saver {
+pub(super) struct Saver {
     ids: HashMap<usize, u32>,
     nodes: Vec<Node>,
     open: usize,
@@ -63,14 +63,23 @@ pub(crate) struct Saver {
     loose_ends: u32,
     wanted: usize,
     /// Definitions still to go into the `$defs` list that is being written, if one is.
-    pub(super) queue: Option<VecDeque<Box<dyn erased_serde::Serialize>>>,
+    pub(super) queue: Option<VecDeque<u32>>,
     /// Pointees that only a test load can vouch for.
     suspects: Vec<u32>,
-    stored_ids: bool,
+    /// By address: the ids that unknown objects have given to pointees that no pointer has led to yet.
+    promised: HashMap<usize, u32>,
+    has_unknown_links: bool,
     /// A write failed after ids were given out, so some may have no definition.
-    pub spoiled: bool,
+    spoiled: bool,
     contended: bool,
-    hindsight: Hindsight,
+    findings: Findings,
+    /// Under [`Links::Patched`](crate::session::Links::Patched): by the address of a stand-in, the pointer
+    /// that takes its place.
+    pub(super) patches: HashMap<usize, Erased>,
+    /// Under [`Links::Relinked`](crate::session::Links::Relinked): the pointers met. Their ids count down
+    /// from `first_adopted`.
+    pub(super) adopted: Vec<(Erased, &'static Kind)>,
+    pub(super) first_adopted: u64,
 }
 
 /// What to write for a pointer.
@@ -90,7 +99,7 @@ pub(super) enum Action {
 
 pub(super) struct Link {
     pub address: usize,
-    pub ops: &'static Ops,
+    pub kind: &'static Kind,
     pub weak: bool,
     pub optional: bool,
     pub locks: bool,
@@ -99,7 +108,7 @@ pub(super) struct Link {
 
 #[cold]
 fn refusal(link: &Link, problem: &str) -> Error {
-    Error::reference(format_args!("cannot save this {}: {problem}", (link.ops.name)()))
+    Error::reference(format_args!("cannot save this {}: {problem}", (link.kind.name)()))
 }
 
 const OUTSIDE: &str = "a live Weak leads to something that nothing in the save owns; save its owner too, \
@@ -114,24 +123,57 @@ impl Saver {
         self.nodes.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.nodes.is_empty()
+    pub(super) fn pointee(&self, id: u32) -> (Erased, &'static Kind) {
+        let node = &self.nodes[id as usize - 1];
+        (node.pointer.clone(), node.kind)
+    }
+
+    /// The id for an unknown object's link to the pointee at `address`, unless the save does not own that.
+    pub(super) fn promise(&mut self, address: usize, stand_in: impl FnOnce() -> (Erased, &'static Kind)) -> Option<u32> {
+        if self.findings.owned.as_ref().is_some_and(|owned| !owned.contains(&address)) {
+            return None;
+        }
+        if let Some(&id) = self.ids.get(&address).or(self.promised.get(&address)) {
+            self.loose_ends += 1;
+            self.has_unknown_links = true;
+            return Some(id);
+        }
+        let ((pointer, kind), id) = (stand_in(), u32::try_from(self.nodes.len() + 1).ok()?);
+        self.nodes.push(Node { pointer, kind, status: Status::Wanted });
+        self.promised.insert(address, id);
+        (self.wanted, self.has_unknown_links) = (self.wanted + 1, true);
+        Some(id)
+    }
+
+    /// Gives a pointee the id that an unknown object has used for it.
+    #[cold]
+    fn keep_promise(&mut self, link: &Link, erase: impl FnOnce() -> Erased) {
+        if let Some(id) = self.promised.remove(&link.address) {
+            self.nodes[id as usize - 1] = Node { pointer: erase(), kind: link.kind, status: Status::Wanted };
+            self.ids.insert(link.address, id);
+        }
+    }
+
+    /// Notes that a lock is held by someone else. Returns whether another pass would hold fewer at once.
+    pub(super) fn meet_contention(&mut self) -> bool {
+        self.contended |= self.open > 1 && !self.findings.one_lock;
+        self.contended
     }
 
     pub(super) fn id_of(&self, address: usize) -> Option<u32> {
         self.ids.get(&address).copied()
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub(super) fn meet(
         &mut self,
         link: &Link,
         options: &Options,
         enclosing: u16,
-        erase: impl FnOnce() -> Erased,
+        erase: impl Fn() -> Erased,
     ) -> Result<Action> {
-        if link.weak && (options.references != References::Preserve || !self.hindsight.outside.is_empty()) {
-            let outside = self.hindsight.outside.contains(&link.address);
+        if link.weak && (options.references != References::Preserve || !self.findings.outside.is_empty()) {
+            let outside = self.findings.outside.contains(&link.address);
             match options.references {
                 References::Error => {
                     return Err(refusal(
@@ -144,6 +186,9 @@ impl Saver {
                 _ => return Ok(Action::Null),
             }
         }
+        if !self.promised.is_empty() {
+            self.keep_promise(link, &erase);
+        }
         let next = u32::try_from(self.nodes.len() + 1)
             .map_err(|_| refusal(link, "a save holds at most 2^32 pointees"))?;
         let id = match self.ids.entry(link.address) {
@@ -151,33 +196,32 @@ impl Saver {
                 slot.insert(next);
                 next
             }
-            Entry::Occupied(known) if self.nodes[*known.get() as usize - 1].ops.same_kind(link.ops) => {
+            Entry::Occupied(known) if self.nodes[*known.get() as usize - 1].kind.is(link.kind) => {
                 *known.get()
             }
             Entry::Occupied(_) if link.empty && !link.weak => next,
-            Entry::Occupied(known) => return Err(two_kinds(link, self.nodes[*known.get() as usize - 1].ops)),
+            Entry::Occupied(known) => return Err(two_kinds(link, self.nodes[*known.get() as usize - 1].kind)),
         };
         if id == next {
-            self.nodes.push(Node { pointer: erase(), ops: link.ops, status: Status::Wanted });
+            self.nodes.push(Node { pointer: erase(), kind: link.kind, status: Status::Wanted });
             self.wanted += 1;
         }
         match self.nodes[id as usize - 1].status {
             Status::Wanted if !link.weak => Ok(self.first_owner(id, link, options, enclosing)),
             Status::Settled if options.references == References::Preserve => Ok(Action::Refer(id)),
-            Status::Open(_) | Status::Wanted if link.weak && link.ops.cell && options.emit_ids => {
+            Status::Open(_) | Status::Wanted if link.weak && link.kind.is_cell && options.emit_ids => {
                 Ok(Action::Refer(id))
             }
             status => self.repeat(id, status, link, options).map(|()| Action::Refer(id)),
         }
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     fn first_owner(&mut self, id: u32, link: &Link, options: &Options, enclosing: u16) -> Action {
         self.wanted -= 1;
-        // Other formats do not say how deep they are.
-        let enclosing = if options.foreign { 4 * self.open } else { enclosing.into() };
+        let enclosing = usize::from(enclosing);
         let flat =
-            self.queue.is_some() || enclosing > INLINE_NESTING || (link.locks && self.hindsight.one_lock);
+            self.queue.is_some() || enclosing > INLINE_NESTING || (link.locks && self.findings.one_lock);
         if !flat || !options.emit_ids {
             let strict_tree = options.references != References::Preserve && self.open < UNNUMBERED_POINTEES;
             return Action::Define { id, numbered: options.emit_ids && !strict_tree };
@@ -197,18 +241,18 @@ impl Saver {
                 Option or a Weak; use References::Preserve"
             }
             (_, Status::Wanted) if !options.emit_ids => FORWARD,
-            (_, Status::Open(_)) if !options.emit_ids && !link.ops.cell => FORWARD,
-            (_, Status::Open(cells)) if !link.weak && !link.ops.cell && cells == self.open_cells => {
+            (_, Status::Open(_)) if !options.emit_ids && !link.kind.is_cell => FORWARD,
+            (_, Status::Open(cells)) if !link.weak && !link.kind.is_cell && cells == self.open_cells => {
                 IMMUTABLE_CYCLE
             }
             _ => {
                 self.loose_ends += u32::from(!link.weak);
                 let sure =
-                    if link.weak { link.ops.cell || link.ops.cyclic } else { link.ops.cell && link.optional };
+                    if link.weak { link.kind.is_cell || link.kind.is_cyclic } else { link.kind.is_cell && link.optional };
                 if !sure && options.emit_ids {
                     self.suspects.push(id);
                 }
-                return match &self.hindsight.refused {
+                return match &self.findings.refused {
                     Some((address, error)) if !sure && *address == link.address => Err(error.clone()),
                     _ => Ok(()),
                 };
@@ -223,7 +267,7 @@ impl Saver {
         let node = &mut self.nodes[id as usize - 1];
         node.status = Status::Open(self.open_cells);
         self.open += 1;
-        self.open_cells += u32::from(node.ops.cell);
+        self.open_cells += u32::from(node.kind.is_cell);
         self.loose_ends
     }
 
@@ -232,7 +276,7 @@ impl Saver {
         let node = &mut self.nodes[id as usize - 1];
         node.status = if loose_ends == self.loose_ends { Status::Settled } else { Status::Closed };
         self.open -= 1;
-        self.open_cells -= u32::from(node.ops.cell);
+        self.open_cells -= u32::from(node.kind.is_cell);
     }
 
     /// Outside a scope a pointee is only remembered while it is being written.
@@ -257,19 +301,25 @@ impl Saver {
             .filter(|node| node.status == Status::Wanted)
     }
 
-    pub fn check(&self) -> Result<()> {
+    fn check(&self, has_stored_ids: bool) -> Result<()> {
         if self.spoiled {
             return Err(Error::reference("an earlier value with pointers failed to be written; start again"));
         }
-        if self.stored_ids && !self.nodes.is_empty() {
+        if has_stored_ids && !self.nodes.is_empty() {
             return Err(Error::reference(
                 "a Value holds `$id` or `$ref` markers from an earlier document, which would clash with the \
                  pointers in this one; load that part into typed pointers, or remove the markers",
             ));
         }
+        if !self.promised.is_empty() {
+            return Err(Error::reference(
+                "an unknown object links to something that nothing else in the save owns, and only \
+                 Settings::serialize and the functions built on it can store that with the object",
+            ));
+        }
         match self.outside().next() {
             Some(node) => {
-                Err(Error::reference(format_args!("cannot save a link to {}: {OUTSIDE}", (node.ops.name)())))
+                Err(Error::reference(format_args!("cannot save a link to {}: {OUTSIDE}", (node.kind.name)())))
             }
             None => Ok(()),
         }
@@ -277,37 +327,24 @@ impl Saver {
 
     /// The table for another pass.
     fn again(mut self) -> Self {
-        let outside: Vec<_> = self.outside().map(|node| (node.ops.address)(&node.pointer)).collect();
+        let outside: Vec<_> = self.outside().map(|node| (node.kind.address)(&node.pointer)).collect();
         if !self.contended {
-            self.hindsight.outside.extend(outside);
+            self.findings.outside.extend(outside);
         }
-        self.hindsight.one_lock |= self.contended;
-        self.hindsight.held.append(&mut self.nodes);
-        Self { hindsight: self.hindsight, ..Self::default() }
-    }
-
-    /// Loads each suspect from the output, and gives the first that fails.
-    fn test_load(&self, source: Rc<dyn Source>) -> Option<(usize, Error)> {
-        let _session = Session::start(session::options(), &session::extensions());
-        super::offer_source(|| source);
-        self.suspects.iter().find_map(|&id| {
-            let node = &self.nodes[id as usize - 1];
-            let error = planned::rebuild(&Id::Number(id.into()), node.ops)
-                .err()
-                .filter(|error| error.kind() != ErrorKind::Unsupported)?;
-            let message = format!(
-                "cannot save this {}, since it would not load: {}",
-                (node.ops.name)(),
-                error.message()
-            );
-            Some(((node.ops.address)(&node.pointer), Error::reference(message)))
-        })
+        if self.has_unknown_links && !self.contended && self.wanted > 0 {
+            let is_owned = |id: u32| self.nodes[id as usize - 1].status != Status::Wanted;
+            let owned = self.ids.iter().filter(|(_, id)| is_owned(**id)).map(|(address, _)| *address);
+            self.findings.owned = Some(owned.collect());
+        }
+        self.findings.one_lock |= self.contended;
+        self.findings.held.append(&mut self.nodes);
+        Self { findings: self.findings, ..Self::default() }
     }
 }
 
 #[cold]
-fn two_kinds(link: &Link, other: &Ops) -> Error {
-    let problem = if (other.pointer_type)() == (link.ops.pointer_type)() {
+fn two_kinds(link: &Link, other: &Kind) -> Error {
+    let problem = if (other.pointer_type)() == (link.kind.pointer_type)() {
         "it is saved as a cell in one place and as an immutable value in another; use graph::cell or \
          graph::SharedCell for it everywhere"
             .to_owned()
@@ -320,62 +357,65 @@ fn two_kinds(link: &Link, other: &Ops) -> Error {
     refusal(link, &problem)
 }
 
-/// Notes that a `Value` is writing ids that this save did not give out.
-pub(crate) fn note_stored_ids() {
-    if session::mode() == Mode::Tracking {
-        session::state(|state| state.saver.stored_ids = true);
+/// The checks at the end of a save.
+pub(crate) fn check_saved(session: &Session) -> Result<()> {
+    if !session.has_graph() {
+        return Ok(());
+    }
+    // An id that reached the document out of a buffer, and that no pointer put there, is a `Value`'s.
+    let (written, arrived) = session.buffered_links.get();
+    session.graph::<Saver>().check(arrived > written)
+}
+
+/// Makes the rest of a save fail if a write that has failed may have left ids with no definition.
+pub(crate) fn spoil_save(session: &Session) {
+    if session.has_graph() {
+        let mut saver = session.graph::<Saver>();
+        saver.spoiled |= !saver.nodes.is_empty();
     }
 }
 
-/// The checks at the end of a save that cannot be written a second time.
-pub(crate) fn check_saved() -> Result<()> {
-    session::state(|state| state.saver.check())
-}
-
-/// The checks at the end of a save. Some faults show only then; a further pass finds their path, or
-/// works around them. Returns whether to make one.
-pub(crate) fn review_save(
-    written: Result<()>,
-    last_pass: bool,
-    output: impl FnOnce() -> Result<Rc<dyn Source>>,
-) -> Result<bool> {
-    let mut saver = session::state(|state| std::mem::take(&mut state.saver));
-    if last_pass || !(saver.contended || (written.is_ok() && saver.wanted > 0)) {
-        written.and_then(|()| saver.check())?;
-        let refused = if saver.suspects.is_empty() { None } else { saver.test_load(output()?) };
-        match refused {
-            None => return Ok(false),
-            Some((_, error)) if last_pass => return Err(error),
-            refused => saver.hindsight.refused = refused,
-        }
-    }
+fn start_over(session: &Session) {
+    let saver = std::mem::take(&mut *session.graph::<Saver>());
     let next = saver.again();
-    session::state(|state| state.saver = next);
-    Ok(true)
+    *session.graph::<Saver>() = next;
 }
 
-/// Called between tries at a lock. Fails when it is time to stop waiting.
-#[cold]
-pub(super) fn wait_for_lock(tries: u32) -> Result<()> {
-    const SPINS: u32 = 200;
-    const NAPS: u32 = 2000;
-    // The holder may be waiting for a lock further up. Start over, and hold one at a time.
-    let options = session::options();
-    let start_over = tries == SPINS
-        && session::mode() == Mode::Tracking
-        && session::state(|state| {
-            let saver = &mut state.saver;
-            saver.contended |=
-                options.rewinds && options.emit_ids && saver.open > 1 && !saver.hindsight.one_lock;
-            saver.contended
-        });
-    if start_over || tries > SPINS + NAPS || cfg!(target_family = "wasm") {
-        return Err(Error::reference("a lock stayed held for two seconds; drop its guard before saving"));
+/// Some faults show only at the end of a save. A further pass finds their path, or works around them.
+/// Returns whether to make one.
+pub(crate) fn review_save(session: &Session, is_written: bool) -> bool {
+    let writes_again = session.has_graph() && {
+        let saver = session.graph::<Saver>();
+        saver.contended || (is_written && saver.wanted > 0)
+    };
+    if writes_again {
+        start_over(session);
     }
-    if tries < SPINS {
-        std::thread::yield_now()
-    } else {
-        std::thread::sleep(Duration::from_millis(1))
+    writes_again
+}
+
+/// Whether the save has links that only [`test_suspects`] can vouch for.
+pub(crate) fn has_suspects(session: &Session) -> bool {
+    session.has_graph() && !session.graph::<Saver>().suspects.is_empty()
+}
+
+/// Loads each doubtful pointee from a `reader` of the output. After a failure, a further pass finds its path.
+pub(crate) fn test_suspects(session: &Session, reader: &Reader<'_, '_>) -> Result<()> {
+    let suspects = std::mem::take(&mut session.graph::<Saver>().suspects);
+    for id in suspects {
+        let (pointer, kind) = session.graph::<Saver>().pointee(id);
+        let error = match order::load_whole(reader, &Id::Number(id.into()), kind) {
+            Ok(()) => continue,
+            // A pointee that can only be saved proves nothing, and leaves the load unable to go on.
+            Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(()),
+            Err(error) => crate::session::recover(error),
+        };
+        let (name, problem) = ((kind.name)(), error.message());
+        let refusal = Error::reference(format_args!("cannot save this {name}, since it would not load: {problem}"));
+        let refused = Some(((kind.address)(&pointer), refusal.clone()));
+        session.graph::<Saver>().findings.refused = refused;
+        start_over(session);
+        return Err(refusal);
     }
     Ok(())
 }

@@ -1,73 +1,39 @@
 //! Reaching the pointers inside a field. A shape is a type with no data that mirrors the field's
 //! type: `Seq(Strong(InCell(Plain)))` for `Vec<Rc<RefCell<T>>>`.
 
+use std::any::type_name;
+use std::cell::OnceCell;
 use std::fmt;
 use std::marker::PhantomData;
 
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
-use serde::ser::{SerializeTuple, Serializer};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::target::Cell;
-use crate::error::{Error, ErrorKind};
-use crate::session::{self, Mode};
+use super::cells::Cell;
+use crate::codec::{Direct, Get, Plain, Put};
+use crate::error::{Error, ErrorKind, Result};
+use crate::event::VariantName;
+use crate::limits::Depth;
+use crate::read::{self, Elements, Items, Reader, Wants, may_be_keyed};
+use crate::session::{Links, Session, raise_de};
+use crate::write::Writer;
 
-#[diagnostic::on_unimplemented(
-    message = "scylla_ser cannot save `{T}`",
-    note = "it must implement Serialize, and a pointee must own its data",
-    note = "for a pointer in a container that is not std's, use `graph::Shared` or `graph::SharedCell` in its place"
-)]
-pub trait Save<T: ?Sized> {
-    /// `optional` says that the holder could be built without this value.
-    fn save<S: Serializer>(value: &T, optional: bool, serializer: S) -> Result<S::Ok, S::Error>;
-
+/// What the shapes around a pointer must be able to ask of it.
+pub trait Reach<T: ?Sized> {
     /// Whether this is a pointer that `References::Ignore` leaves out.
     #[inline]
-    fn is_ignored(_: &T) -> bool {
+    fn is_ignored(_: &T, _: &Session) -> bool {
         false
     }
 
     /// Moves weak links from stand-ins to the finished values.
-    fn patch(_: &mut T) {}
+    fn patch(_: &mut T, _: &Session) {}
 }
 
-#[diagnostic::on_unimplemented(
-    message = "scylla_ser cannot load `{T}`",
-    note = "it must implement Deserialize, and a pointee must own its data",
-    note = "for a pointer in a container that is not std's, use `graph::Shared` or `graph::SharedCell` in its place"
-)]
-pub trait Load<'de, T> {
-    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error>;
-}
-
-pub(super) struct Saving<'a, M, T: ?Sized> {
-    value: &'a T,
-    optional: bool,
-    shape: PhantomData<M>,
-}
-
-impl<'a, M, T: ?Sized> Saving<'a, M, T> {
-    #[inline]
-    pub fn new(value: &'a T) -> Self {
-        Self { value, optional: false, shape: PhantomData }
-    }
-
-    #[inline]
-    fn optional(value: &'a T) -> Self {
-        Self { value, optional: true, shape: PhantomData }
-    }
-}
-
-impl<M: Save<T>, T: ?Sized> Serialize for Saving<'_, M, T> {
-    #[inline]
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        M::save(self.value, self.optional, serializer)
-    }
-}
-
+/// A value that is read by its shape, inside a container that serde reads.
 struct Loaded<M, T>(T, PhantomData<M>);
 
-impl<'de, M: Load<'de, T>, T> Deserialize<'de> for Loaded<M, T> {
+impl<'de, M: Get<'de, T>, T> Deserialize<'de> for Loaded<M, T> {
     #[inline]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         M::load(deserializer).map(|value| Self(value, PhantomData))
@@ -83,8 +49,6 @@ macro_rules! shapes {
 }
 
 shapes! {
-    /// No pointers, or none that are this field's business.
-    Plain;
     /// A pointee with no `Deserialize`. The save cannot test that it would load.
     SaveOnly;
     /// A pointee with no `Serialize`. The load cannot see whether a step changed it.
@@ -104,127 +68,225 @@ shapes! {
     Weakly<K>;
 }
 
-impl<T: Serialize + ?Sized> Save<T> for Plain {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn save<S: Serializer>(value: &T, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        value.serialize(serializer)
+macro_rules! opaque {
+    ($($shape:ty: $($part:ident)*;)*) => {$(impl<T: ?Sized, $($part),*> Reach<T> for $shape {})*};
+}
+
+opaque! {
+    Plain:; Direct:; SaveOnly:; LoadOnly:;
+    Guarded<M>: M; Seq<M>: M; Array<M>: M; Map<K, V>: K V; Either<A, B>: A B;
+}
+
+impl<T: Serialize + ?Sized> Put<T> for SaveOnly {
+    fn put(value: &T, writer: &mut Writer) -> Result<()> {
+        value.serialize(writer)
     }
 }
 
-impl<'de, T: Deserialize<'de>> Load<'de, T> for Plain {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-        T::deserialize(deserializer)
-    }
+#[cold]
+fn cannot_load() -> Error {
+    Error::new(ErrorKind::Unsupported, "the pointee does not implement Deserialize")
 }
 
-impl<T: Serialize + ?Sized> Save<T> for SaveOnly {
-    fn save<S: Serializer>(value: &T, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        value.serialize(serializer)
-    }
-}
-
-impl<'de, T> Load<'de, T> for SaveOnly {
+impl<'de, T> Get<'de, T> for SaveOnly {
     fn load<D: Deserializer<'de>>(_: D) -> Result<T, D::Error> {
-        Err(Error::new(ErrorKind::Unsupported, "the pointee does not implement Deserialize").into_de())
+        Err(raise_de(cannot_load()))
     }
 }
 
-impl<T: ?Sized> Save<T> for LoadOnly {
-    fn save<S: Serializer>(_: &T, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_unit()
+impl<T: ?Sized> Put<T> for LoadOnly {
+    fn put(_: &T, writer: &mut Writer) -> Result<()> {
+        writer.unit()
     }
 }
 
-impl<'de, T: Deserialize<'de>> Load<'de, T> for LoadOnly {
+impl<'de, T: Deserialize<'de>> Get<'de, T> for LoadOnly {
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
         T::deserialize(deserializer)
     }
 }
 
-impl<T, M: Save<T>> Save<Option<T>> for Optional<M> {
-    #[inline]
-    fn save<S: Serializer>(value: &Option<T>, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        match value {
-            Some(inner) if !M::is_ignored(inner) => {
-                serializer.serialize_some(&Saving::<M, T>::optional(inner))
-            }
-            _ => serializer.serialize_none(),
+impl<T, M: Reach<T>> Reach<Option<T>> for Optional<M> {
+    fn patch(value: &mut Option<T>, session: &Session) {
+        if let Some(inner) = value {
+            M::patch(inner, session);
         }
     }
+}
 
-    fn patch(value: &mut Option<T>) {
-        value.iter_mut().for_each(M::patch);
+impl<T, M: Put<T> + Reach<T>> Put<Option<T>> for Optional<M> {
+    #[inline]
+    fn put(value: &Option<T>, writer: &mut Writer) -> Result<()> {
+        match value {
+            Some(inner) if !M::is_ignored(inner, writer.session()) => {
+                writer.some(|writer| M::put_optional(inner, writer))
+            }
+            _ => writer.none(),
+        }
     }
 }
 
-impl<'de, T, M: Load<'de, T>> Load<'de, Option<T>> for Optional<M> {
+impl<'de, T, M: Get<'de, T>> Get<'de, Option<T>> for Optional<M> {
     #[inline]
+    fn get(reader: &mut Reader<'_, 'de>) -> Result<Option<T>> {
+        if reader.input.eat(crate::binary::tag::NULL) {
+            return Ok(None);
+        } else if reader.is_at_plain_some() {
+            return M::get(reader.inside(Depth::enter_option)?.reader).map(Some);
+        }
+        let key = OnceCell::new();
+        match reader.optional(&key)? {
+            read::Optional::None => return Ok(None),
+            read::Optional::Some(mut branch) => return M::get(&mut branch).map(Some),
+            read::Optional::Flattened => {}
+        }
+        reader.try_flattened(M::get)
+    }
+
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
         Option::<Loaded<M, T>>::deserialize(deserializer).map(|loaded| loaded.map(|loaded| loaded.0))
     }
 }
 
-impl<T, M: Save<T>> Save<Box<T>> for InBox<M> {
-    fn save<S: Serializer>(value: &Box<T>, optional: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        M::save(value, optional, serializer)
-    }
-
-    fn is_ignored(value: &Box<T>) -> bool {
-        M::is_ignored(value)
+impl<T, M: Reach<T>> Reach<Box<T>> for InBox<M> {
+    fn is_ignored(value: &Box<T>, session: &Session) -> bool {
+        M::is_ignored(value, session)
     }
 }
 
-impl<'de, T, M: Load<'de, T>> Load<'de, Box<T>> for InBox<M> {
+impl<T, M: Put<T>> Put<Box<T>> for InBox<M> {
+    fn put(value: &Box<T>, writer: &mut Writer) -> Result<()> {
+        M::put(value, writer)
+    }
+
+    fn put_optional(value: &Box<T>, writer: &mut Writer) -> Result<()> {
+        M::put_optional(value, writer)
+    }
+}
+
+impl<'de, T, M: Get<'de, T>> Get<'de, Box<T>> for InBox<M> {
+    fn get(reader: &mut Reader<'_, 'de>) -> Result<Box<T>> {
+        M::get(reader).map(Box::new)
+    }
+
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<Box<T>, D::Error> {
         M::load(deserializer).map(Box::new)
     }
 }
 
-impl<C: Cell, M: Save<C::Inner>> Save<C> for Guarded<M> {
-    fn save<S: Serializer>(cell: &C, optional: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        if session::mode() == Mode::Patching {
-            cell.update(M::patch);
+impl<M> Guarded<M> {
+    fn write<C: Cell>(cell: &C, writer: &mut Writer, put: fn(&C::Inner, &mut Writer) -> Result<()>) -> Result<()>
+    where
+        M: Reach<C::Inner>,
+    {
+        if writer.session().links == Links::Patched {
+            cell.update(|inner| M::patch(inner, writer.session()));
         }
-        M::save(&*cell.read().map_err(Error::into_ser)?, optional, serializer)
+        put(&*cell.read()?, writer)
     }
 }
 
-impl<'de, C: Cell, M: Load<'de, C::Inner>> Load<'de, C> for Guarded<M> {
+impl<C: Cell, M: Put<C::Inner> + Reach<C::Inner>> Put<C> for Guarded<M> {
+    fn put(cell: &C, writer: &mut Writer) -> Result<()> {
+        Self::write(cell, writer, M::put)
+    }
+
+    fn put_optional(cell: &C, writer: &mut Writer) -> Result<()> {
+        Self::write(cell, writer, M::put_optional)
+    }
+}
+
+impl<'de, C: Cell, M: Get<'de, C::Inner>> Get<'de, C> for Guarded<M> {
+    fn get(reader: &mut Reader<'_, 'de>) -> Result<C> {
+        M::get(reader).map(C::new)
+    }
+
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<C, D::Error> {
         M::load(deserializer).map(C::new)
     }
 }
 
-// Sequences, sets and maps go by std's traits, which lets in the likes of `IndexMap` too.
+// Sequences, sets and maps go by std's traits, which lets in the likes of `IndexMap` too. The shapes ask
+// for the two traits below and not for `&C: IntoIterator`, which the compiler would try to prove before it
+// knows `C`, and never finish beside a user's `impl IntoIterator for &Wrapper<T> where &T: IntoIterator`.
 
-impl<C: ?Sized, T, M: Save<T>> Save<C> for Seq<M>
+/// A collection that lends its elements.
+pub trait Sequence {
+    type Element;
+
+    fn put_elements<M: Put<Self::Element>>(&self, writer: &mut Writer) -> Result<()>;
+}
+
+impl<C: ?Sized, T> Sequence for C
 where
     for<'a> &'a C: IntoIterator<Item = &'a T>,
 {
+    type Element = T;
+
     #[inline]
-    fn save<S: Serializer>(items: &C, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(items.into_iter().map(Saving::<M, T>::optional))
+    fn put_elements<M: Put<T>>(&self, writer: &mut Writer) -> Result<()> {
+        let elements = self.into_iter();
+        let mut seq = writer.seq(exact_len(&elements))?;
+        for element in elements {
+            seq.item(|writer| M::put_optional(element, writer))?;
+        }
+        seq.close()
+    }
+}
+
+/// A collection that lends its keys and values.
+pub trait Mapping {
+    type Key;
+    type Value;
+
+    fn put_entries<KM: Put<Self::Key>, VM: Put<Self::Value>>(&self, writer: &mut Writer) -> Result<()>;
+}
+
+impl<C, K, V> Mapping for C
+where
+    for<'a> &'a C: IntoIterator<Item = (&'a K, &'a V)>,
+{
+    type Key = K;
+    type Value = V;
+
+    fn put_entries<KM: Put<K>, VM: Put<V>>(&self, writer: &mut Writer) -> Result<()> {
+        let entries = self.into_iter();
+        let mut map = writer.map(exact_len(&entries))?;
+        for (key, value) in entries {
+            map.entry(|writer| KM::put_optional(key, writer), |writer| VM::put_optional(value, writer))?;
+        }
+        map.close()
+    }
+}
+
+#[inline]
+fn exact_len(items: &impl Iterator) -> Option<usize> {
+    let (least, most) = items.size_hint();
+    most.filter(|&most| most == least)
+}
+
+impl<C: Sequence + ?Sized, M: Put<C::Element>> Put<C> for Seq<M> {
+    #[inline]
+    fn put(collection: &C, writer: &mut Writer) -> Result<()> {
+        collection.put_elements::<M>(writer)
     }
 }
 
 struct Collect<C, M>(PhantomData<(C, M)>);
 
 /// A hint comes from the input, so it may reserve only a little.
+#[inline]
 fn with_hint<T>(hint: Option<usize>) -> Vec<T> {
-    Vec::with_capacity(hint.unwrap_or(0).min(4096))
+    Vec::with_capacity(hint.unwrap_or(0).min(64 * 1024 / size_of::<T>().max(1)))
 }
 
-impl<'de, C: FromIterator<C::Item> + IntoIterator, M: Load<'de, C::Item>> Visitor<'de>
-    for Collect<C, Seq<M>>
-{
+impl<'de, C: FromIterator<C::Item> + IntoIterator, M: Get<'de, C::Item>> Visitor<'de> for Collect<C, Seq<M>> {
     type Value = C;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a sequence")
     }
 
-    #[inline]
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<C, A::Error> {
         let mut items = with_hint(seq.size_hint());
         while let Some(Loaded::<M, _>(item, _)) = seq.next_element()? {
@@ -234,26 +296,62 @@ impl<'de, C: FromIterator<C::Item> + IntoIterator, M: Load<'de, C::Item>> Visito
     }
 }
 
-impl<'de, C: FromIterator<C::Item> + IntoIterator, M: Load<'de, C::Item>> Load<'de, C> for Seq<M> {
+#[inline]
+fn read_elements<'de, T, M: Get<'de, T>>(reader: &mut Reader<'_, 'de>, len: Option<usize>) -> Result<Vec<T>> {
+    let inside = reader.inside(Depth::enter)?;
+    let (mut items, mut read) = (Items::new(inside.reader, len, &[]), with_hint(len));
+    while items.advance() {
+        let start = items.reader.offset();
+        match M::get(items.reader) {
+            Ok(item) => read.push(item),
+            Err(error) => return Err(items.locate(error, start)),
+        }
+    }
+    Ok(read)
+}
+
+/// Reads a sequence whose tag was not plainly that of an array.
+#[inline(never)]
+fn read_other_elements<'de, T, M: Get<'de, T>>(reader: &mut Reader<'_, 'de>) -> Result<Vec<T>> {
+    let key = OnceCell::new();
+    let mut branch = reader.plain(Wants::Other, &key)?;
+    let run = match branch.elements(None, &"a sequence")? {
+        Elements::Tagged(len) => return read_elements::<T, M>(&mut branch, len),
+        run => run,
+    };
+    let mut read = Vec::new();
+    branch.each_element(run, &mut |_, reader| M::get(reader).map(|item| read.push(item)).map(|()| true))?;
+    Ok(read)
+}
+
+impl<'de, C: FromIterator<C::Item> + IntoIterator, M: Get<'de, C::Item>> Get<'de, C> for Seq<M> {
     #[inline]
+    fn get(reader: &mut Reader<'_, 'de>) -> Result<C> {
+        let inside = reader.inside(|depth| {
+            if may_be_keyed(type_name::<C>()) {
+                depth.set_keyed(true);
+            }
+            Ok(())
+        })?;
+        let items = match inside.reader.try_array() {
+            Some(len) => read_elements::<_, M>(inside.reader, Some(len))?,
+            None => read_other_elements::<_, M>(inside.reader)?,
+        };
+        Ok(items.into_iter().collect())
+    }
+
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<C, D::Error> {
         deserializer.deserialize_seq(Collect::<C, Self>(PhantomData))
     }
 }
 
-impl<C, K, V, KM: Save<K>, VM: Save<V>> Save<C> for Map<KM, VM>
-where
-    for<'a> &'a C: IntoIterator<Item = (&'a K, &'a V)>,
-{
-    fn save<S: Serializer>(map: &C, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        let entries = map.into_iter();
-        serializer.collect_map(
-            entries.map(|(key, value)| (Saving::<KM, K>::optional(key), Saving::<VM, V>::optional(value))),
-        )
+impl<C: Mapping, KM: Put<C::Key>, VM: Put<C::Value>> Put<C> for Map<KM, VM> {
+    fn put(map: &C, writer: &mut Writer) -> Result<()> {
+        map.put_entries::<KM, VM>(writer)
     }
 }
 
-impl<'de, C, K, V, KM: Load<'de, K>, VM: Load<'de, V>> Visitor<'de> for Collect<C, Map<KM, VM>>
+impl<'de, C, K, V, KM: Get<'de, K>, VM: Get<'de, V>> Visitor<'de> for Collect<C, Map<KM, VM>>
 where
     C: FromIterator<(K, V)> + IntoIterator<Item = (K, V)>,
 {
@@ -272,7 +370,7 @@ where
     }
 }
 
-impl<'de, C, K, V, KM: Load<'de, K>, VM: Load<'de, V>> Load<'de, C> for Map<KM, VM>
+impl<'de, C, K, V, KM: Get<'de, K>, VM: Get<'de, V>> Get<'de, C> for Map<KM, VM>
 where
     C: FromIterator<(K, V)> + IntoIterator<Item = (K, V)>,
 {
@@ -281,15 +379,17 @@ where
     }
 }
 
-impl<T, M: Save<T>, const N: usize> Save<[T; N]> for Array<M> {
-    fn save<S: Serializer>(items: &[T; N], _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut tuple = serializer.serialize_tuple(N)?;
-        items.iter().try_for_each(|item| tuple.serialize_element(&Saving::<M, T>::new(item)))?;
-        tuple.end()
+impl<T, M: Put<T>, const N: usize> Put<[T; N]> for Array<M> {
+    fn put(items: &[T; N], writer: &mut Writer) -> Result<()> {
+        let mut tuple = writer.tuple(N)?;
+        for item in items {
+            tuple.item(|writer| M::put(item, writer))?;
+        }
+        tuple.close()
     }
 }
 
-impl<'de, T, M: Load<'de, T>, const N: usize> Load<'de, [T; N]> for Array<M> {
+impl<'de, T, M: Get<'de, T>, const N: usize> Get<'de, [T; N]> for Array<M> {
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<[T; N], D::Error> {
         let items = deserializer.deserialize_tuple(N, Collect::<Vec<T>, Seq<M>>(PhantomData))?;
         items.try_into().map_err(|items: Vec<T>| {
@@ -299,14 +399,18 @@ impl<'de, T, M: Load<'de, T>, const N: usize> Load<'de, [T; N]> for Array<M> {
 }
 
 macro_rules! tuples {
-    ($(($($at:tt $type:ident $shape:ident),*))*) => {$(
-        impl<$($type, $shape: Save<$type>),*> Save<($($type,)*)> for ($($shape,)*) {
-            fn save<S: Serializer>(tuple: &($($type,)*), _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-                ($(Saving::<$shape, $type>::new(&tuple.$at),)*).serialize(serializer)
+    ($($len:literal ($($at:tt $type:ident $shape:ident),*))*) => {$(
+        impl<T: ?Sized, $($shape),*> Reach<T> for ($($shape,)*) {}
+
+        impl<$($type, $shape: Put<$type>),*> Put<($($type,)*)> for ($($shape,)*) {
+            fn put(tuple: &($($type,)*), writer: &mut Writer) -> Result<()> {
+                let mut items = writer.tuple($len)?;
+                $(items.item(|writer| $shape::put(&tuple.$at, writer))?;)*
+                items.close()
             }
         }
 
-        impl<'de, $($type, $shape: Load<'de, $type>),*> Load<'de, ($($type,)*)> for ($($shape,)*) {
+        impl<'de, $($type, $shape: Get<'de, $type>),*> Get<'de, ($($type,)*)> for ($($shape,)*) {
             fn load<D: Deserializer<'de>>(deserializer: D) -> Result<($($type,)*), D::Error> {
                 <($(Loaded<$shape, $type>,)*)>::deserialize(deserializer).map(|tuple| ($(tuple.$at.0,)*))
             }
@@ -315,23 +419,27 @@ macro_rules! tuples {
 }
 
 tuples! {
-    (0 T0 M0)
-    (0 T0 M0, 1 T1 M1)
-    (0 T0 M0, 1 T1 M1, 2 T2 M2)
-    (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3)
-    (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4)
-    (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5)
-    (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5, 6 T6 M6)
-    (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5, 6 T6 M6, 7 T7 M7)
+    1 (0 T0 M0)
+    2 (0 T0 M0, 1 T1 M1)
+    3 (0 T0 M0, 1 T1 M1, 2 T2 M2)
+    4 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3)
+    5 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4)
+    6 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5)
+    7 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5, 6 T6 M6)
+    8 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5, 6 T6 M6, 7 T7 M7)
 }
 
-impl<T, E, TM: Save<T>, EM: Save<E>> Save<Result<T, E>> for Either<TM, EM> {
-    fn save<S: Serializer>(result: &Result<T, E>, _: bool, serializer: S) -> Result<S::Ok, S::Error> {
-        result.as_ref().map(Saving::<TM, T>::new).map_err(Saving::<EM, E>::new).serialize(serializer)
+impl<T, E, TM: Put<T>, EM: Put<E>> Put<Result<T, E>> for Either<TM, EM> {
+    fn put(result: &Result<T, E>, writer: &mut Writer) -> Result<()> {
+        let variant = |index, name| VariantName { owner: "Result", index, name };
+        match result {
+            Ok(value) => writer.newtype_variant(variant(0, "Ok"), |writer| TM::put(value, writer)),
+            Err(error) => writer.newtype_variant(variant(1, "Err"), |writer| EM::put(error, writer)),
+        }
     }
 }
 
-impl<'de, T, E, TM: Load<'de, T>, EM: Load<'de, E>> Load<'de, Result<T, E>> for Either<TM, EM> {
+impl<'de, T, E, TM: Get<'de, T>, EM: Get<'de, E>> Get<'de, Result<T, E>> for Either<TM, EM> {
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<Result<T, E>, D::Error> {
         let result = Result::<Loaded<TM, T>, Loaded<EM, E>>::deserialize(deserializer)?;
         Ok(result.map(|value| value.0).map_err(|error| error.0))

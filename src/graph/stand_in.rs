@@ -1,296 +1,328 @@
 //! What a link leads to while its pointee is unfinished.
 //!
-//! Safe Rust has no empty `Rc`, and pointees need no `Default`. So a stand-in is stored data, read
-//! with its links [cut](crate::value::Cut).
+//! Safe Rust has no empty `Rc`, and pointees need no `Default`. So their place is taken by stored data, read
+//! with its links [cut](crate::read::Cut). A *stand-in* is the node's own data. A *blank* is that of any
+//! node of its type, and costs next to nothing, but is [replaced](super::watch) before the user's code runs.
 
 use std::any::Any;
 
 use foldhash::{HashMap, HashSet};
 
-use super::definitions::{Part, defined_node, definition_of};
-use super::load::{Found, Linked, read_content};
-use super::table::{Status, loader};
-use super::target::{Ops, Target};
-use crate::envelope::Id;
+use super::load::{Found, Linked, definition, read_content};
+use super::loader::{self, Index, Status, loader};
+use super::target::{Erased, Kind, Target};
+use super::watch;
 use crate::error::{Error, ErrorKind, Result};
-use crate::session::{self, Mode};
-use crate::stack::{with_pointee_stack, with_stack};
-use crate::value::{Context, Cut, Value};
+use crate::limits::Depth;
+use crate::markers::Id;
+use crate::read::{Cut, Reader};
+use crate::report::Happening;
+use crate::stack::{with_stack, with_stack_for};
 
 /// One more than the most variants of an enum that are tried in place of the stored one.
 const ATTEMPTS: u16 = 33;
+/// How many stand-ins may be read one inside the other, through links that cannot be cut.
+const MAX_NESTED: usize = 64;
+/// The same for sketches, which nothing depends on.
+const MAX_NESTED_SKETCHES: usize = 4;
+/// A blank is made before its id is known to be defined. These keep what that costs in proportion to the input.
+const BLANKS_PER_NODE: u8 = 8;
+const MAX_BLANK_SIZE: usize = 1024;
 
-/// Contents for one kind of cell, passed from one open cell to the next.
-struct Spares {
-    ops: &'static Ops,
-    template: Value,
-    /// A `Vec` of the content type.
-    contents: Box<dyn Any>,
+/// Why a definition is read with links cut.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Purpose {
+    #[default]
+    StandIn,
+    /// Any value of the type will do, so every link is cut that can be.
+    Sketch,
+    /// To find its strong links. Nothing is cut, and each leads to a sketch.
+    Scout,
 }
 
 #[derive(Default)]
 pub(super) struct StandIns {
-    /// Set while a stand-in is being read.
-    pub cut: Option<Cut>,
-    /// Nodes whose stand-ins are being read.
-    reading: HashSet<usize>,
-    spares: Vec<Spares>,
-    /// Nodes whose stand-ins no migration step has had a chance to change.
-    unchecked: Vec<usize>,
-    fingerprints: HashMap<usize, Value>,
+    purpose: Purpose,
+    /// The nodes whose stand-ins or sketches are being read.
+    reading: HashSet<Index>,
+    /// The attempt that the last sketch of a scouted link took.
+    last_attempt: u16,
+    /// The strong links to unread nodes that scouting has found.
+    scouted: Vec<(Index, &'static Kind)>,
+    /// What those links have been given, until the nodes are scouted themselves.
+    sketches: HashMap<Index, Erased>,
+    /// By kind of cell: a `Vec` of the blanks that filled cells have given back.
+    spares: Vec<(&'static Kind, Box<dyn Any>)>,
+    /// What the nodes have reported that were read for good in the middle of a stand-in.
+    reports: Vec<Happening>,
+    /// The nodes that have been given a blank.
+    pub blanks: Vec<Index>,
+    /// An immutable node has got one in this round.
+    pub has_immutable: bool,
 }
 
 impl StandIns {
     #[inline]
-    pub fn has_unchecked(&self) -> bool {
-        !self.unchecked.is_empty()
+    fn spares<C: 'static>(&mut self, kind: &'static Kind) -> Option<&mut Vec<C>> {
+        let known = self.spares.iter().position(|(known, _)| known.is(kind));
+        if known.is_none() {
+            self.spares.push((kind, Box::new(Vec::<C>::new())));
+        }
+        let at = known.unwrap_or(self.spares.len() - 1);
+        self.spares[at].1.downcast_mut()
     }
 }
 
-#[inline]
-pub(crate) fn is_standing_in() -> bool {
-    session::has_state() && loader(|loader| loader.stand_ins.cut.is_some())
+/// Whether a stand-in had better do without the pointee `id`.
+fn is_unfinished(reader: &Reader<'_, '_>, id: &Id) -> Result<bool> {
+    let loader = loader(reader);
+    if loader.find(id).is_some_and(|node| loader.nodes[node].status == Status::Done) {
+        return Ok(false);
+    } else if !loader.counted.is_empty() {
+        return Ok(true);
+    }
+    drop(loader);
+    // An id that is not defined and is no number is the user's own data.
+    Ok(reader.find_definition(id)?.map_or(id.is_numeric(), |(_, is_leaf)| !is_leaf))
 }
 
-/// Whether `value` holds a pointer that a stand-in had better do without.
-pub(crate) fn holds_unfinished(value: &Value) -> bool {
-    value.any(&mut |value| {
-        let Some(object) = value.as_object() else { return false };
-        let in_key = object.pointer_keys().next().is_some();
-        let header = object.header();
-        in_key
-            || header.reference.or(header.id).is_some_and(|id| {
-                loader(|loader| match loader.find(&id) {
-                    None => id.is_numeric(),
-                    Some(node) => {
-                        let leaf = loader.plan.is_some()
-                            && loader.definition(node).is_some_and(|definition| definition.leaf);
-                        loader.nodes[node].status != Status::Done && !leaf
-                    }
-                })
-            })
-    })
-}
-
-/// Reads `stored` with its links cut, trying other variants where the stored ones need a link.
-fn read_cut<P: Clone + 'static, K: Target<P>>(stored: &Value) -> Result<K::Content> {
-    let outer = loader(|loader| loader.stand_ins.cut);
-    let read = |cut| {
-        let reported = session::state(|state| {
-            state.loader.stand_ins.cut = Some(cut);
-            state.report.len()
-        });
-        let reader = Context { cut: Some(cut), ..Context::new() }.reader(stored.clone());
-        let content = with_pointee_stack(|| {
-            if stored.header().id.is_some() { read_content::<P, K, _>(reader) } else { K::load(reader) }
-        });
-        session::state(|state| {
-            state.loader.stand_ins.cut = outer;
-            state.report.truncate(reported);
-        });
-        content
+/// Runs `read` with links cut. What it reports is forgotten, and no error of its fails the load by itself.
+fn cutting<T>(reader: &Reader<'_, '_>, purpose: Purpose, attempt: u16, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    let is_unfinished: fn(&Reader<'_, '_>, &Id) -> Result<bool> = match purpose {
+        Purpose::StandIn => is_unfinished,
+        Purpose::Sketch => |_, id| Ok(id.is_numeric()),
+        Purpose::Scout => |_, _| Ok(false),
     };
-    if let Some(cut) = outer {
-        return read(cut);
+    let (load, reported) = (reader.load, reader.load.journal_len());
+    let outer_cut = load.cut.replace(Some(Cut { attempt, is_unfinished }));
+    let outer_purpose = std::mem::replace(&mut loader(reader).stand_ins.purpose, purpose);
+    let outcome = load.session.tolerantly(read);
+    loader(reader).stand_ins.purpose = outer_purpose;
+    load.cut.set(outer_cut);
+    load.forget_since(reported);
+    if outer_cut.is_none() && load.is_reporting() {
+        for happening in std::mem::take(&mut loader(reader).stand_ins.reports) {
+            load.report(|| happening);
+        }
     }
-    read(Cut { attempt: 0 })
-        .or_else(|first| (1..ATTEMPTS).find_map(|attempt| read(Cut { attempt }).ok()).ok_or(first))
+    outcome
 }
 
-fn hold<P: Clone + 'static, K: Target<P>>(node: usize, content: K::Content) -> P {
-    let pointer = K::wrap(content);
-    let erased = K::erase(pointer.clone());
-    loader(|loader| loader.hold(node, Ops::of::<P, K>(), erased));
-    pointer
+/// Runs `read` with links cut, trying other variants where the stored ones need a link.
+fn attempts<T>(reader: &Reader<'_, '_>, purpose: Purpose, first: u16, read: impl Fn() -> Result<T>) -> Result<(T, u16)> {
+    let first_error = match cutting(reader, purpose, first, &read) {
+        Ok(value) => return Ok((value, first)),
+        Err(error) if error.kind() == ErrorKind::Syntax => return Err(error),
+        Err(error) => crate::session::recover(error),
+    };
+    for attempt in (0..ATTEMPTS).filter(|&attempt| attempt != first) {
+        if let Ok(value) = cutting(reader, purpose, attempt, &read) {
+            return Ok((value, attempt));
+        }
+    }
+    Err(first_error)
 }
 
-/// The pointer of an unfinished node, holding that node's own stored data.
-fn own<P: Clone + 'static, K: Target<P>>(node: usize, stored: impl FnOnce() -> Result<Value>) -> Result<P> {
-    if let Some(pointer) =
-        loader(|loader| loader.check_kind(node, Ops::of::<P, K>()).map(|()| loader.pointer::<P, K>(node)))?
-    {
-        return Ok(pointer);
-    }
-    if !loader(|loader| loader.stand_ins.reading.insert(node)) {
+/// Reads a node's definition in whatever way links are being cut.
+fn read_once<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index, limit: usize) -> Result<K::Content> {
+    let is_free = {
+        let reading = &mut loader(reader).stand_ins.reading;
+        reading.len() < limit && reading.insert(node)
+    };
+    if !is_free {
         return Err(Error::reference(
             "every link on this cycle is needed to build its holder, so there is no place to start; put one \
              in an Option, a collection or an enum that has a variant without it",
         ));
     }
-    let content = stored().and_then(|stored| read_cut::<P, K>(&stored));
-    loader(|loader| loader.stand_ins.reading.remove(&node));
-    let pointer = hold::<P, K>(node, content?);
-    loader(|loader| {
-        loader.stand_ins.unchecked.push(node);
-        loader.plan.iter_mut().for_each(|plan| plan.stood_in(node, K::CELL));
-    });
+    let content = definition(reader, node).and_then(|(mut definition, _)| read_content::<P, K>(&mut definition));
+    loader(reader).stand_ins.reading.remove(&node);
+    content
+}
+
+/// The content of a node's stand-in. The caller sees to the stack.
+pub(super) fn read_own<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<K::Content> {
+    let read = || read_once::<P, K>(reader, node, MAX_NESTED);
+    if reader.load.is_cutting() {
+        return read();
+    }
+    // An id that is not defined fails the load, whoever asks.
+    definition(reader, node)?;
+    attempts(reader, Purpose::StandIn, 0, read).map(|(content, _)| content)
+}
+
+fn with_room<P: Clone + 'static, K: Target<P>, T>(reader: &Reader<'_, '_>, work: impl FnOnce() -> T) -> T {
+    with_stack(reader.session().options.max_depth, || with_stack_for(size_of::<K::Content>(), work))
+}
+
+/// The pointer of an unfinished node, holding that node's own stored data.
+pub(super) fn own<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
+    let known = loader::pointer::<P, K>(reader, node);
+    let is_blank = loader(reader).nodes[node].is_blank;
+    if !is_blank && let Some(pointer) = known {
+        return Ok(pointer);
+    }
+    let pointer = with_room::<P, K, _>(reader, || {
+        let mut content = read_own::<P, K>(reader, node)?;
+        if let Some(cell) = known {
+            swap::<P, K>(&cell, &mut content)?;
+            loader(reader).refilled(node, None);
+            return Ok(cell);
+        }
+        let pointer = K::wrap(content);
+        let erased = K::erase(pointer.clone());
+        loader(reader).hold_unfinished(node, Kind::of::<P, K>(), erased);
+        Ok::<_, Error>(pointer)
+    })?;
+    loader(reader).stand_ins.has_immutable |= !K::CELL;
+    watch::note_stand_in(reader, node);
     Ok(pointer)
 }
 
-pub(super) fn of_definition<P: Clone + 'static, K: Target<P>>(node: usize) -> Result<P> {
-    own::<P, K>(node, || definition_of(node))
-}
-
-/// A link met while reading a stand-in, in a place that cannot be cut.
-pub(super) fn link<P: Clone + 'static, K: Target<P>>(id: &Id, weak: bool) -> Result<Found<P, K>> {
-    let (done, planning) = loader(|loader| {
-        let node = loader.find(id).filter(|&node| loader.nodes[node].status == Status::Done);
-        (node.and_then(|node| loader.pointer::<P, K>(node)), loader.plan.is_some())
-    });
-    match done {
-        Some(pointer) => Ok(Linked::Strong(pointer)),
-        None if weak => Ok(Linked::Dead),
-        None if planning => of_definition::<P, K>(defined_node(id)?).map(Linked::Strong),
-        None => Err(id.undefined()),
+/// A link that is met while links are being cut, in a place that cannot do without it.
+pub(super) fn link<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, id: &Id, weak: bool) -> Result<Found<P, K>> {
+    let kind = Kind::of::<P, K>();
+    let mut loader = loader(reader);
+    let node = loader.node(id);
+    let (status, purpose) = (loader.nodes[node].status, loader.stand_ins.purpose);
+    if weak && (status != Status::Done || purpose != Purpose::StandIn) {
+        return Ok(Linked::Dead);
     }
-}
-
-fn read_source(offset: Option<usize>, part: Part) -> Result<Value> {
-    match (loader(|loader| loader.source.clone()), offset) {
-        (Some(source), Some(offset)) => {
-            with_stack(session::options().max_depth, || source.read(offset, part))
-        }
-        _ => Err(Error::reference(
-            "without ids, a link back cannot be followed under flatten, untagged or an edit step",
-        )),
+    loader.check_kind(node, kind)?;
+    loader.nodes[node].is_owned_early |= status != Status::Done && purpose == Purpose::StandIn;
+    drop(loader);
+    if status == Status::Done && let Some(pointer) = loader::pointer::<P, K>(reader, node) {
+        return Ok(Linked::Strong(pointer));
     }
+    let pointer = match purpose {
+        Purpose::StandIn => leaf_or_own::<P, K>(reader, node),
+        Purpose::Sketch => with_room::<P, K, _>(reader, || read_once::<P, K>(reader, node, MAX_NESTED_SKETCHES).map(K::wrap)),
+        Purpose::Scout => scouted_link::<P, K>(reader, node),
+    };
+    pointer.map(Linked::Strong)
 }
 
-/// A link in a document without ids. No plan can be made for one, so it must lead back.
-pub(super) fn link_by_count<P: Clone + 'static, K: Target<P>>(id: &Id) -> Result<P> {
-    let (node, offset) = loader(|loader| {
-        let node = loader
-            .find(id)
-            .filter(|&node| loader.nodes[node].status != Status::Unread)
-            .ok_or_else(|| id.undefined())?;
-        loader.check_kind(node, Ops::of::<P, K>())?;
-        let open = loader.attempt.open.iter().rfind(|(open, _)| *open == node);
-        match open {
-            Some(_) if !K::CELL => {
-                Err(Error::reference("without ids, a link can only lead back to a cell or a finished value"))
-            }
-            _ => Ok((node, open.and_then(|(_, offset)| *offset))),
-        }
-    })?;
-    own::<P, K>(node, || read_source(offset, Part::Whole))
+/// A pointee that holds no pointers has nothing to cut, so it is read for good.
+fn leaf_or_own<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
+    let is_unread = loader(reader).nodes[node].status == Status::Unread;
+    if is_unread && definition(reader, node)?.1 {
+        let (cut, reported) = (reader.load.cut.take(), reader.load.journal_len());
+        let read = super::order::read_now(reader, node, Kind::of::<P, K>());
+        reader.load.cut.set(cut);
+        read?;
+        loader(reader).stand_ins.reports.extend(reader.load.take_journal_since(reported));
+    }
+    own::<P, K>(reader, node)
 }
 
-fn with_spares<P: Clone + 'static, K: Target<P>, R>(
-    spares: &mut [Spares],
-    change: impl FnOnce(&mut Vec<K::Content>, &Value) -> R,
-) -> Option<R> {
-    let spares = spares.iter_mut().find(|spares| spares.ops.same_kind(Ops::of::<P, K>()))?;
-    Some(change(spares.contents.downcast_mut()?, &spares.template))
+fn scouted_link<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
+    let (known, attempt) = {
+        let stand_ins = &mut loader(reader).stand_ins;
+        stand_ins.scouted.push((node, Kind::of::<P, K>()));
+        (stand_ins.sketches.get(&node).cloned(), stand_ins.last_attempt)
+    };
+    if let Some(sketch) = known.as_ref().and_then(K::recover) {
+        return Ok(sketch);
+    }
+    let read = || read_once::<P, K>(reader, node, MAX_NESTED_SKETCHES).map(K::wrap);
+    let (sketch, attempt) = with_room::<P, K, _>(reader, || attempts(reader, Purpose::Sketch, attempt, read))?;
+    let erased = K::erase(sketch.clone());
+    loader(reader).stand_ins.last_attempt = attempt;
+    let replaced = loader(reader).stand_ins.sketches.insert(node, erased);
+    drop(replaced);
+    Ok(sketch)
 }
 
-/// Gives an open cell a pointer that holds some other cell's data, which costs next to nothing.
-/// Nothing may look behind it until it is filled.
+/// The strong links of a node to those that are not done, as far as a trial reading finds them.
+pub(super) fn scout(reader: &Reader<'_, '_>, node: Index, kind: &Kind) -> Vec<(Index, &'static Kind)> {
+    let sketch = loader(reader).stand_ins.sketches.remove(&node);
+    drop(sketch);
+    if let Ok((mut definition, false)) = definition(reader, node) {
+        // If this fails, so will the real reading, which says why.
+        _ = cutting(reader, Purpose::Scout, 0, || (kind.read)(&mut definition));
+    }
+    let mut scouted = std::mem::take(&mut loader(reader).stand_ins.scouted);
+    // Of the variants of an untagged enum that have read one link, the last is the one that fitted.
+    scouted.reverse();
+    scouted.dedup_by_key(|(node, _)| *node);
+    scouted.reverse();
+    scouted
+}
+
+/// Gives a cell with no pointer one that holds a blank, if nothing needs to look behind it.
 #[inline]
-pub(super) fn lend<P: Clone + 'static, K: Target<P>>(node: usize) -> Option<P> {
-    let spare =
-        loader(|loader| with_spares::<P, K, _>(&mut loader.stand_ins.spares, |contents, _| contents.pop()));
-    let content = spare.flatten().or_else(new_spare::<P, K>)?;
-    loader(|loader| loader.attempt.lent += 1);
-    Some(hold::<P, K>(node, content))
-}
-
-#[cold]
-fn new_spare<P: Clone + 'static, K: Target<P>>() -> Option<K::Content> {
-    let ops = Ops::of::<P, K>();
-    let known =
-        loader(|loader| with_spares::<P, K, _>(&mut loader.stand_ins.spares, |_, template| template.clone()));
-    let template = known.or_else(|| {
-        // The innermost open cell of this kind has the least beneath it to skip.
-        let offset = loader(|loader| {
-            let same =
-                |(node, _): &&(usize, _)| loader.nodes[*node].ops.is_some_and(|open| open.same_kind(ops));
-            loader.attempt.open.iter().rfind(same)?.1
-        });
-        let template = read_source(offset, Part::Shallow).ok()?;
-        let spares = Spares { ops, template: template.clone(), contents: Box::new(Vec::<K::Content>::new()) };
-        loader(|loader| loader.stand_ins.spares.push(spares));
-        Some(template)
-    })?;
-    read_cut::<P, K>(&template).ok()
-}
-
-/// Finishes a streamed cell that was linked to while open.
-#[inline]
-pub(super) fn fill_streamed<P: Clone + 'static, K: Target<P>>(
-    node: usize,
-    pointer: &P,
-    mut content: K::Content,
-) -> Result<()> {
-    if !session::options().emit_ids {
-        return fill::<P, K>(node, pointer, content);
+pub(super) fn blank<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Option<P> {
+    if size_of::<K::Content>() > MAX_BLANK_SIZE || reader.load.is_trying() || !reader.session().options.emit_ids {
+        return None;
     }
-    swap::<P, K>(pointer, &mut content)?;
-    let mut spare = Some(content);
-    loader(|loader| {
-        loader.attempt.lent -= 1;
-        loader.nodes[node].status = Status::Done;
-        loader.refilled(node, None);
-        with_spares::<P, K, _>(&mut loader.stand_ins.spares, |contents, _| contents.extend(spare.take()));
-    });
-    Ok(())
+    with_blank::<P, K>(reader, node)
+}
+
+#[inline(never)]
+fn with_blank<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Option<P> {
+    let (kind, mut table) = (Kind::of::<P, K>(), loader(reader));
+    if table.watch.is_looking {
+        return None;
+    }
+    let spare = table.stand_ins.spares::<K::Content>(kind)?.pop();
+    drop(table);
+    let pointer = K::wrap(spare.or_else(|| new_blank::<P, K>(reader))?);
+    let (erased, mut table) = (K::erase(pointer.clone()), loader(reader));
+    table.hold_unfinished(node, kind, erased);
+    table.nodes[node].is_blank = true;
+    table.stand_ins.blanks.push(node);
+    watch::note_unfinished(reader);
+    Some(pointer)
+}
+
+/// Reads a blank from the innermost open node of this kind, which has the least beneath it to pass.
+fn new_blank<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>) -> Option<K::Content> {
+    let mut loader = loader(reader);
+    let is_same = |node: &Index| loader.nodes[*node].kind.is_some_and(|kind| kind.is(Kind::of::<P, K>()));
+    let template = loader.open.iter().rev().take(8).copied().find(is_same)?;
+    let template = &mut loader.nodes[template];
+    let start = template.start.filter(|_| template.blanks_given < BLANKS_PER_NODE)?;
+    template.blanks_given += 1;
+    drop(loader);
+    let mut definition = reader.within(&reader.load.main).at(start);
+    definition.depth = Depth::new(reader.session().options.max_depth);
+    with_room::<P, K, _>(reader, || cutting(reader, Purpose::Sketch, 0, || read_content::<P, K>(&mut definition)).ok())
 }
 
 #[inline]
 fn swap<P: Clone + 'static, K: Target<P>>(pointer: &P, content: &mut K::Content) -> Result<()> {
-    if K::swap(pointer, content) {
-        Ok(())
-    } else {
-        Err(Error::reference("a cell is still borrowed, so it cannot be filled"))
-    }
+    if K::swap(pointer, content) { Ok(()) } else { Err(Error::reference("a cell is still borrowed, so it cannot be filled")) }
 }
 
-/// Puts a cell's real content in, and keeps what it held in case the load fails.
+/// Puts its real content into a cell that was linked to before it was done.
+#[inline]
 pub(super) fn fill<P: Clone + 'static, K: Target<P>>(
-    node: usize,
-    pointer: &P,
+    reader: &Reader<'_, '_>,
+    node: Index,
+    cell: &P,
     mut content: K::Content,
 ) -> Result<()> {
-    check_untouched(node)?;
-    swap::<P, K>(pointer, &mut content)?;
-    let pointer = pointer.clone();
-    let undo = Box::new(move || _ = K::swap(&pointer, &mut content));
-    loader(|loader| {
-        loader.nodes[node].status = Status::Done;
-        loader.refilled(node, Some(undo));
-    });
-    Ok(())
-}
-
-fn fingerprint(node: usize) -> Result<Option<Value>> {
-    let held = loader(|loader| {
-        loader.nodes[node]
-            .ops
-            .filter(|_| loader.nodes[node].status != Status::Done)
-            .zip(loader.erased(node).cloned())
-    });
-    held.map(|(ops, pointer)| session::in_mode(Mode::Fingerprinting, || (ops.walk)(&pointer))).transpose()
-}
-
-/// Records the stand-ins as they are, just before a step could change them.
-#[cold]
-pub(super) fn take_fingerprints() -> Result<()> {
-    for node in loader(|loader| std::mem::take(&mut loader.stand_ins.unchecked)) {
-        if let Some(print) = fingerprint(node)? {
-            loader(|loader| loader.stand_ins.fingerprints.insert(node, print));
-        }
-    }
-    Ok(())
-}
-
-/// Fails if a step changed the stand-in that is about to be replaced.
-pub(super) fn check_untouched(node: usize) -> Result<()> {
-    let before = loader(|loader| loader.stand_ins.fingerprints.remove(&node));
-    if before.is_none() || before == fingerprint(node)? {
+    swap::<P, K>(cell, &mut content)?;
+    let mut table = loader(reader);
+    table.unfinished -= 1;
+    table.nodes[node].status = Status::Done;
+    if table.nodes[node].is_owned_early {
+        drop(table);
+        // It may be on a strong cycle now, which a load that fails must break.
+        let cell = cell.clone();
+        let undo = Box::new(move || _ = K::swap(&cell, &mut content));
+        loader(reader).refilled(node, Some(undo));
         return Ok(());
     }
-    Err(session::fatal(Error::new(
-        ErrorKind::Migration,
-        "a migration step wrote through a link back to a value that was still loading, and the change would \
-         be lost; make the change in that value's own step",
-    )))
+    let was_blank = table.nodes[node].is_blank;
+    table.refilled(node, None);
+    if table.stand_ins.blanks.last() == Some(&node) {
+        table.stand_ins.blanks.pop();
+    }
+    match table.stand_ins.spares(Kind::of::<P, K>()).filter(|_| was_blank) {
+        Some(spares) => spares.push(content),
+        // The content's `Drop` is the user's code.
+        None => drop(table),
+    }
+    Ok(())
 }

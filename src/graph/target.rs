@@ -1,18 +1,21 @@
 //! The kinds of thing that a pointer can lead to, behind one trait.
 
 use std::any::{Any, TypeId, type_name};
-use std::cell::RefCell;
 use std::ops::Deref;
 use std::rc::{self, Rc};
-use std::sync::{self, Arc, Mutex, RwLock, TryLockError, TryLockResult};
+use std::sync::{self, Arc};
 
-use serde::{Deserializer, Serialize};
+use serde::Deserializer;
 
-use super::shapes::{Load, Save, Saving};
-use super::{planned, relink, saver};
-use crate::error::{Error, Result};
+use super::cells::Cell;
+use super::loader::Index;
+use super::{load, rebuild, save, stand_in};
+use crate::codec::{Get, Put};
+use crate::error::Result;
 use crate::filler::Filler;
-use crate::value::Value;
+use crate::read::Reader;
+use crate::stack::with_stack_for;
+use crate::write::Writer;
 
 /// `Rc` or `Arc`.
 pub trait Pointer: Clone + Deref + 'static {
@@ -95,86 +98,6 @@ pointers! {
     Arc sync, |this| Rc::new(this), |erased| erased.downcast_ref().cloned();
 }
 
-/// `RefCell`, `Mutex` or `RwLock`.
-pub trait Cell {
-    type Inner;
-    /// Whether another thread may hold it.
-    const LOCKS: bool;
-
-    fn new(inner: Self::Inner) -> Self;
-    fn read(&self) -> Result<impl Deref<Target = Self::Inner>>;
-    /// Does nothing if the cell is in use.
-    fn update<R>(&self, change: impl FnOnce(&mut Self::Inner) -> R) -> Option<R>;
-}
-
-impl<T> Cell for RefCell<T> {
-    type Inner = T;
-    const LOCKS: bool = false;
-
-    #[inline]
-    fn new(inner: T) -> Self {
-        Self::new(inner)
-    }
-
-    #[inline]
-    fn read(&self) -> Result<impl Deref<Target = T>> {
-        self.try_borrow()
-            .map_err(|_| Error::reference("a RefCell is mutably borrowed; drop the borrow before saving"))
-    }
-
-    #[inline]
-    fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> Option<R> {
-        Some(change(&mut *self.try_borrow_mut().ok()?))
-    }
-}
-
-/// Never blocks for good: the holder may be this thread, or be waiting for a lock that we hold.
-fn acquire<G>(mut attempt: impl FnMut() -> TryLockResult<G>) -> Result<G> {
-    for tries in 0.. {
-        match attempt() {
-            Ok(guard) => return Ok(guard),
-            Err(TryLockError::WouldBlock) => saver::wait_for_lock(tries)?,
-            Err(TryLockError::Poisoned(_)) => break,
-        }
-    }
-    Err(Error::reference(
-        "a lock is poisoned, so its value may be half changed; call clear_poison to save it anyway",
-    ))
-}
-
-macro_rules! locks {
-    ($($lock:ident: $read:ident, $write:ident;)*) => {$(
-        impl<T> Cell for $lock<T> {
-            type Inner = T;
-            const LOCKS: bool = true;
-
-            fn new(inner: T) -> Self {
-                Self::new(inner)
-            }
-
-            fn read(&self) -> Result<impl Deref<Target = T>> {
-                acquire(|| self.$read())
-            }
-
-            fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> Option<R> {
-                Some(change(&mut *self.$write().ok()?))
-            }
-        }
-    )*};
-}
-
-locks! {
-    Mutex: try_lock, try_lock;
-    RwLock: try_read, try_write;
-}
-
-/// Something to do with a pointee while it is borrowed.
-pub trait WithPointee {
-    type Output;
-
-    fn call<T: Serialize + ?Sized>(self, pointee: &T) -> Self::Output;
-}
-
 /// How the pointer `P` is taken apart and put together.
 pub trait Target<P: Clone + 'static>: Sized + 'static {
     /// What is loaded, before it goes behind the pointer.
@@ -187,12 +110,24 @@ pub trait Target<P: Clone + 'static>: Sized + 'static {
     const CYCLIC: bool = false;
 
     fn address(pointer: &P) -> usize;
-    fn with_pointee<W: WithPointee>(pointer: &P, work: W) -> Result<W::Output>;
+    fn put(pointer: &P, writer: &mut Writer) -> Result<()>;
+    fn get(reader: &mut Reader<'_, '_>) -> Result<Self::Content>;
     fn load<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self::Content, D::Error>;
     fn wrap(content: Self::Content) -> P;
     fn downgrade(pointer: &P) -> Self::Weak;
     fn weak_count(pointer: &P) -> usize;
     fn dead() -> Option<Self::Weak>;
+
+    /// Writes the pointee under `id`, which is stored only if it `is_numbered`.
+    #[inline]
+    fn define(pointer: &P, id: u32, is_numbered: bool, writer: &mut Writer) -> Result<()> {
+        writer.pointee(id, is_numbered, |writer| Self::put(pointer, writer))
+    }
+
+    /// Something that keeps any other pointee from getting this one's address.
+    fn reserve(pointer: &P) -> Box<dyn Any> {
+        Box::new(Self::downgrade(pointer))
+    }
 
     /// Swaps a cell's content, and says whether it could.
     fn swap(_: &P, _: &mut Self::Content) -> bool {
@@ -239,6 +174,10 @@ macro_rules! std_pointer {
         }
 
         #[inline]
+        fn get(reader: &mut Reader<'_, '_>) -> Result<Self::Content> {
+            M::get(reader)
+        }
+
         fn load<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self::Content, D::Error> {
             M::load(deserializer)
         }
@@ -275,7 +214,7 @@ impl<P, C, M> Target<P> for InCell<M>
 where
     P: SizedPointer<Target = C>,
     C: Cell<Inner: 'static>,
-    M: Save<C::Inner> + for<'de> Load<'de, C::Inner> + 'static,
+    M: Put<C::Inner> + for<'de> Get<'de, C::Inner> + 'static,
 {
     type Content = C::Inner;
     const CELL: bool = true;
@@ -284,8 +223,8 @@ where
     std_pointer!(sized);
 
     #[inline]
-    fn with_pointee<W: WithPointee>(pointer: &P, work: W) -> Result<W::Output> {
-        Ok(work.call(&Saving::<M, _>::new(&*pointer.read()?)))
+    fn put(pointer: &P, writer: &mut Writer) -> Result<()> {
+        M::put(&*pointer.read()?, writer)
     }
 
     #[inline]
@@ -303,7 +242,7 @@ impl<P, T, M> Target<P> for Fixed<M>
 where
     P: SizedPointer<Target = T>,
     T: 'static,
-    M: Save<T> + for<'de> Load<'de, T> + 'static,
+    M: Put<T> + for<'de> Get<'de, T> + 'static,
 {
     type Content = T;
     const CYCLIC: bool = true;
@@ -311,8 +250,8 @@ where
     std_pointer!(sized);
 
     #[inline]
-    fn with_pointee<W: WithPointee>(pointer: &P, work: W) -> Result<W::Output> {
-        Ok(work.call(&Saving::<M, T>::new(pointer)))
+    fn put(pointer: &P, writer: &mut Writer) -> Result<()> {
+        M::put(pointer, writer)
     }
 
     #[inline]
@@ -329,15 +268,15 @@ impl<P, T, M> Target<P> for Boxed<M>
 where
     P: Pointer<Target = T> + From<Box<T>>,
     T: ?Sized + 'static,
-    M: Save<T> + for<'de> Load<'de, Box<T>> + 'static,
+    M: Put<T> + for<'de> Get<'de, Box<T>> + 'static,
 {
     type Content = Box<T>;
 
     std_pointer!();
 
     #[inline]
-    fn with_pointee<W: WithPointee>(pointer: &P, work: W) -> Result<W::Output> {
-        Ok(work.call(&Saving::<M, T>::new(pointer)))
+    fn put(pointer: &P, writer: &mut Writer) -> Result<()> {
+        M::put(pointer, writer)
     }
 
     fn wrap(content: Box<T>) -> P {
@@ -355,42 +294,57 @@ where
 }
 
 /// What the tables can do with a pointer whose type they do not know.
-pub(super) struct Ops {
+pub(super) struct Kind {
     pub pointer_type: fn() -> TypeId,
     pub name: fn() -> &'static str,
-    pub cell: bool,
-    pub cyclic: bool,
-    /// Reads a node's definition and finishes the node.
-    pub build: fn(usize) -> Result<()>,
-    /// As `build`, inside `new_cyclic` and after the given work.
-    pub build_cyclic: fn(usize, &mut dyn FnMut() -> Result<()>) -> Result<()>,
-    /// Serializes a pointee, in whatever mode the session is in.
-    pub walk: fn(&Erased) -> Result<Value>,
-    pub weak_count: fn(&Erased) -> usize,
+    pub is_cell: bool,
+    pub is_cyclic: bool,
+    /// Writes the pointee with no id.
+    pub put: fn(&Erased, &mut Writer) -> Result<()>,
+    /// Writes the pointee under an id.
+    pub define: fn(&Erased, u32, &mut Writer) -> Result<()>,
     pub address: fn(&Erased) -> usize,
+    pub weak_count: fn(&Erased) -> usize,
+    pub reserve: fn(&Erased) -> Option<Box<dyn Any>>,
+    /// Reads an open node's definition and finishes the node.
+    pub build: fn(&Reader<'_, '_>, Index) -> Result<()>,
+    /// The same inside `new_cyclic`, after the given work.
+    pub build_cyclic: fn(&Reader<'_, '_>, Index, &mut dyn FnMut() -> Result<()>) -> Result<()>,
+    /// Gives an unfinished cell its own stored data.
+    pub stand_in: fn(&Reader<'_, '_>, Index) -> Result<()>,
+    /// Reads a pointee and drops it.
+    pub read: fn(&mut Reader<'_, '_>) -> Result<()>,
 }
 
-impl Ops {
-    #[cfg_attr(not(debug_assertions), inline(always))]
+impl Kind {
+    #[inline]
     pub fn of<P: Clone + 'static, K: Target<P>>() -> &'static Self {
         const {
             &Self {
                 pointer_type: TypeId::of::<P>,
                 name: type_name::<P>,
-                cell: K::CELL,
-                cyclic: K::CYCLIC,
-                build: planned::build::<P, K>,
-                build_cyclic: relink::build_cyclic::<P, K>,
-                walk: relink::walk::<P, K>,
-                weak_count: |erased| K::recover(erased).map_or(0, |pointer| K::weak_count(&pointer)),
+                is_cell: K::CELL,
+                is_cyclic: K::CYCLIC,
+                put: |erased, writer| K::recover(erased).map_or(Ok(()), |pointer| K::put(&pointer, writer)),
+                define: |erased, id, writer| {
+                    K::recover(erased).map_or(Ok(()), |pointer| save::define::<P, K>(&pointer, id, true, writer))
+                },
                 address: |erased| K::recover(erased).map_or(0, |pointer| K::address(&pointer)),
+                weak_count: |erased| K::recover(erased).map_or(0, |pointer| K::weak_count(&pointer)),
+                reserve: |erased| K::recover(erased).map(|pointer| K::reserve(&pointer)),
+                build: load::build::<P, K>,
+                build_cyclic: rebuild::build_cyclic::<P, K>,
+                stand_in: |reader, node| stand_in::own::<P, K>(reader, node).map(drop),
+                read: |reader| {
+                    with_stack_for(size_of::<K::Content>(), || load::read_content::<P, K>(reader).map(drop))
+                },
             }
         }
     }
 
     #[inline]
-    pub fn same_kind(&'static self, other: &'static Self) -> bool {
+    pub fn is(&'static self, other: &'static Self) -> bool {
         std::ptr::eq(self, other)
-            || ((self.pointer_type)() == (other.pointer_type)() && self.cell == other.cell)
+            || ((self.pointer_type)() == (other.pointer_type)() && self.is_cell == other.is_cell)
     }
 }

@@ -1,72 +1,104 @@
 //! What generated code needs to call a step whose types it cannot name.
 //!
-//! It chooses between cases as [`Pick`](crate::graph::infer::Pick) does, by method lookup.
+//! It chooses between cases by method lookup. See [`Of`].
 
-use std::any::Any;
+use std::any::{Any, type_name};
 use std::fmt::Display;
 use std::marker::PhantomData;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use super::marked::{LoadBody, Outcome};
-use super::run::{Missing, read_body};
-use crate::envelope::{Kind, Layer, enter, probe};
-use crate::error::{Error, Result};
-use crate::session::{self, Mode};
-use crate::value::{Context, Value, build};
+use super::edit::Draft;
+use super::info::Marked;
+use super::marked::{LoadBody, Making, Outcome};
+use super::run::Source;
+use super::zeros::{OldType, restoring_zeros};
+use crate::codec::{Of, Terms, lift, unfilled};
+use crate::error::{Error, ErrorKind, Result};
+use crate::graph;
+use crate::read::Reader;
+use crate::value::Value;
 
-/// A value part-way along its chain of steps.
+/// What a `convert` step returned.
 pub enum Stage<T> {
-    Document(Value),
     Old(Old),
     Today(T),
 }
 
-/// What a `convert` step returned on the way to today's type.
+type ToValue = fn(&dyn Any, &Reader<'_, '_>) -> Result<Value>;
+
+/// An old type, on the way to today's.
 pub struct Old {
     value: Box<dyn Any>,
-    to_document: Option<fn(&dyn Any) -> Result<Value>>,
+    to_value: Option<ToValue>,
+    /// It is marked only for the sake of its pointers, so its markers mean nothing.
+    is_marked: bool,
 }
 
-impl<T> Stage<T> {
-    #[inline]
-    pub(super) fn into_document(self) -> Result<Outcome<Value>> {
-        match self {
-            Self::Document(document) => Ok(Ok(document)),
-            Self::Old(Old { value, to_document: Some(to_document) }) => to_document(&*value).map(Ok),
-            Self::Old(_) => Ok(Err(
-                "the `convert` step before it returns a type that does not implement Serialize".into(),
-            )),
-            Self::Today(_) => Ok(Err("the `convert` step before it already returns today's type".into())),
-        }
+fn to_value<T: Serialize + 'static>(old: &dyn Any, reader: &Reader<'_, '_>) -> Result<Value> {
+    graph::relink(old.downcast_ref::<T>().ok_or_else(unfilled)?, reader)
+}
+
+impl Old {
+    pub(super) fn to_draft(&self, reader: &Reader<'_, '_>) -> Result<Outcome<Draft>> {
+        let Some(to_value) = self.to_value else {
+            return Ok(Err(
+                "the `convert` step before it returns a type that does not implement Serialize".into()
+            ));
+        };
+        Draft::of_written(&to_value(&*self.value, reader)?, self.is_marked, reader).map(Ok)
     }
 }
 
-fn to_document<T: Serialize + 'static>(old: &dyn Any) -> Result<Value> {
-    let Some(old) = old.downcast_ref::<T>() else { return Ok(Value::Null) };
-    let mode = if session::mode() == Mode::Tracking { Mode::Relinking } else { Mode::Copying };
-    session::ensure(|| {
-        let document = session::complete(|| session::in_mode(mode, || build(old)))?;
-        // An old type is marked only for the sake of its pointers.
-        let marked = probe(old) == Kind::Typed && document.header().is_typed();
-        if marked { enter(Context::new().reader(document), Layer::Type, PhantomData) } else { Ok(document) }
-    })
+/// Where a `convert` step gets its argument: from the step before it, or else from the source.
+pub struct Argument<'r, 'a, 'de> {
+    pub(super) source: Source<'r, 'a, 'de>,
+    pub(super) draft: Option<Draft>,
+    pub(super) old: Option<Old>,
+    pub(super) step: OldType,
 }
 
-/// Where a `convert` step gets its argument.
-pub enum Input<D> {
-    Stored(D),
-    Old(Old),
-}
+impl<'de> Argument<'_, '_, 'de> {
+    /// What the step before returned, if that is the type that this one takes.
+    pub fn take<T: 'static>(&mut self, _: &Of<T>) -> Option<T> {
+        let old = self.old.take_if(|old| old.value.is::<T>())?;
+        old.value.downcast().ok().map(|value| *value)
+    }
 
-/// The type that a step takes, or that an expression has.
-pub struct Of<T: ?Sized>(PhantomData<fn() -> Box<T>>);
+    pub fn read<T>(&mut self, read: impl Fn(&mut Source<'_, '_, 'de>) -> Result<T>) -> Result<T> {
+        let mut value = None;
+        self.fill(type_name::<T>(), &mut |source| read(source).map(|read| value = Some(read)))?;
+        value.ok_or_else(unfilled)
+    }
 
-impl<T: ?Sized> Of<T> {
-    pub const NEW: Self = Self(PhantomData);
+    fn fill(
+        &mut self,
+        type_name: &str,
+        read: &mut dyn FnMut(&mut Source<'_, '_, 'de>) -> Result<()>,
+    ) -> Result<()> {
+        let reader = &mut *self.source.reader;
+        // A type that borrows cannot do so from a draft.
+        let restores_zeros =
+            reader.session().options.omits_zeros() && self.source.live.is_none() && !type_name.contains('\'');
+        let draft = match (self.draft.take(), self.old.take()) {
+            (_, Some(old)) => {
+                Some(old.to_draft(reader)?.map_err(|cause| Error::new(ErrorKind::Migration, cause))?)
+            }
+            (None, None) if restores_zeros => Some(Draft::of_stored(reader)?),
+            (draft, None) => draft,
+        };
+        match draft {
+            Some(mut draft) => restoring_zeros(self.step, &mut draft, reader, &mut |reader| {
+                read(&mut Source { reader, live: None })
+            })?,
+            None => read(&mut self.source)?,
+        }
+        graph::before_user_code(self.source.reader)
+    }
 }
 
 impl<T> Of<T> {
+    /// The type that a step takes.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn argument<R>(_: &impl FnOnce(T) -> R) -> Self {
         Self::NEW
@@ -79,49 +111,46 @@ impl<T> Of<T> {
 }
 
 pub trait ReadMarked<'de, T: LoadBody<'de>> {
-    #[inline]
-    fn read<D: Deserializer<'de>>(&self, body: D) -> Result<T, D::Error> {
-        read_body(Missing::MayBeZero, body)
+    fn read<const IS_LIVE: bool>(&self, source: &mut Source<'_, '_, 'de>) -> Result<T> {
+        let mut making = Making::<T, IS_LIVE>(None);
+        source.read_body(&mut making, Terms::CURRENT)?;
+        making.0.ok_or_else(unfilled)
     }
 }
 
 impl<'de, T: LoadBody<'de>> ReadMarked<'de, T> for &Of<T> {}
 
-pub trait ReadPlain<T> {
-    #[inline]
-    fn read<'de, D: Deserializer<'de>>(&self, body: D) -> Result<T, D::Error>
+pub trait ReadPlain<'de, T> {
+    fn read<const IS_LIVE: bool>(&self, source: &mut Source<'_, '_, 'de>) -> Result<T>
     where
         T: Deserialize<'de>,
     {
-        T::deserialize(body)
+        if const { IS_LIVE }
+            && let Some(live) = &mut source.live
+        {
+            return T::deserialize(&mut **live).map_err(lift);
+        }
+        T::deserialize(source.reader.source())
     }
 }
 
-impl<T> ReadPlain<T> for Of<T> {}
+impl<T> ReadPlain<'_, T> for Of<T> {}
 
-impl Old {
-    /// The value, if it is the type that the next step takes.
-    pub fn downcast<T: 'static>(self, _: &Of<T>) -> Result<T, Self> {
-        self.value.downcast().map(|value| *value).map_err(|value| Self { value, ..self })
-    }
-
-    /// The value as a document, for a next step that takes another type.
-    pub fn into_reader<'de>(self) -> Result<impl Deserializer<'de, Error = Error>> {
-        let document = Stage::<()>::Old(self).into_document()?;
-        Ok(Context::new().reader(document.map_err(|cause| Error::new(crate::ErrorKind::Migration, cause))?))
+pub trait IsMarked<T: Marked> {
+    fn marked(&self) -> Option<&'static super::TypeInfo> {
+        Some(T::type_info())
     }
 }
 
-/// Passes one of our errors through the deserializer's.
-pub fn raise<E: serde::de::Error>(error: Error) -> E {
-    error.into_de()
+impl<T: Marked> IsMarked<T> for &Of<T> {}
+
+pub trait IsUnmarked {
+    fn marked(&self) -> Option<&'static super::TypeInfo> {
+        None
+    }
 }
 
-/// Called before a step or a `from` conversion sees loaded pointers.
-#[inline]
-pub fn before_step<E: serde::de::Error>() -> Result<(), E> {
-    crate::graph::before_step().map_err(Error::into_de)
-}
+impl<T: ?Sized> IsUnmarked for Of<T> {}
 
 pub trait Fallible<T, E: Display> {
     #[inline]
@@ -160,7 +189,7 @@ impl<Today, T> Returned<Today, T> {
 
 pub trait IsFinished<T> {
     #[inline]
-    fn stage(&self, value: T) -> (Stage<T>, Finished) {
+    fn stage(&self, value: T, _: bool) -> (Stage<T>, Finished) {
         (Stage::Today(value), Finished)
     }
 }
@@ -168,22 +197,22 @@ pub trait IsFinished<T> {
 impl<T> IsFinished<T> for &&Returned<T, T> {}
 
 pub trait IsStorable<Today, T> {
-    fn stage(&self, value: T) -> (Stage<Today>, Storable)
+    fn stage(&self, value: T, is_marked: bool) -> (Stage<Today>, Storable)
     where
         T: Serialize + 'static,
     {
-        (Stage::Old(Old { value: Box::new(value), to_document: Some(to_document::<T>) }), Storable)
+        (Stage::Old(Old { value: Box::new(value), to_value: Some(to_value::<T>), is_marked }), Storable)
     }
 }
 
 impl<Today, T: Serialize> IsStorable<Today, T> for &Returned<Today, T> {}
 
 pub trait IsOpaque<Today, T> {
-    fn stage(&self, value: T) -> (Stage<Today>, Opaque)
+    fn stage(&self, value: T, is_marked: bool) -> (Stage<Today>, Opaque)
     where
         T: 'static,
     {
-        (Stage::Old(Old { value: Box::new(value), to_document: None }), Opaque)
+        (Stage::Old(Old { value: Box::new(value), to_value: None, is_marked }), Opaque)
     }
 }
 

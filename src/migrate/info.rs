@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 
 use super::route::{Routes, Step};
 use crate::registry;
+use crate::report::StepKind;
+use crate::write::Stamp;
 
 /// A type with `#[serializable]`. Only the macro may implement it.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not marked #[scylla_ser::serializable]")]
@@ -13,7 +15,10 @@ pub trait Marked {
     fn type_info() -> &'static TypeInfo;
 
     #[doc(hidden)]
-    const STAMP: &'static str;
+    const WRAPS: bool;
+
+    #[doc(hidden)]
+    const CONVERTS: bool;
 
     /// `value` as `Any`, unless the type has parameters.
     #[doc(hidden)]
@@ -33,18 +38,6 @@ pub trait Marked {
 )]
 pub trait Concrete: Marked + 'static {}
 
-/// How a step changes old data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum StepKind {
-    /// Rewrites the stored document.
-    Edit,
-    /// Loads an old type and turns it into a later one.
-    Convert,
-    /// Mends the value after it is loaded as today's type.
-    With,
-}
-
 /// One migration step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -55,12 +48,26 @@ pub struct StepInfo {
     pub to: u32,
     /// How it gets there.
     pub kind: StepKind,
+    /// The fields that data from before it may lack: `"stamina"`, `"Variant.field"` or `"Move.2"`.
+    pub adds: &'static [&'static str],
+    /// For a `renames` step, the pairs of old and new names.
+    pub renames: &'static [(&'static str, &'static str)],
 }
 
 impl StepInfo {
     #[doc(hidden)]
     pub const fn new(from: u32, to: u32, kind: StepKind) -> Self {
-        Self { from, to, kind }
+        Self { from, to, kind, adds: &[], renames: &[] }
+    }
+
+    #[doc(hidden)]
+    pub const fn adding(self, adds: &'static [&'static str]) -> Self {
+        Self { adds, ..self }
+    }
+
+    #[doc(hidden)]
+    pub const fn renaming(self, renames: &'static [(&'static str, &'static str)]) -> Self {
+        Self { renames, ..self }
     }
 }
 
@@ -87,14 +94,13 @@ impl FieldInfo {
 #[derive(Clone, Copy)]
 #[doc(hidden)]
 pub enum Form {
-    /// Beside them. With the keys that it takes out of an object it is flattened into, unless it
-    /// has flattened fields itself.
+    /// Beside them. With the keys that it takes out of an object it is flattened into, `$of` and
+    /// `$version` first, unless it has flattened fields itself.
     Struct(Option<&'static [&'static str]>),
     /// Under `$value`.
     Wrapped,
-    /// Under `$value`, and stored bare it is another type's data. The function gives that type, if
-    /// it is marked, and says whether it may be a pointer.
-    Wrapper(fn() -> (Option<&'static TypeInfo>, bool)),
+    /// Under `$value`, and stored bare it is another type's data.
+    Wrapper,
 }
 
 /// What the macro read off a type.
@@ -105,7 +111,10 @@ pub struct Declared {
     pub alias: Option<&'static str>,
     pub old_names: &'static [&'static str],
     pub version: u32,
+    pub stamp: Stamp<'static>,
     pub form: Form,
+    /// The marked types that it flattens or wraps, as far as they show.
+    pub held: &'static [fn() -> Option<&'static TypeInfo>],
     pub fields: &'static [FieldInfo],
     pub steps: &'static [StepInfo],
 }
@@ -182,6 +191,27 @@ impl TypeInfo {
     #[inline]
     pub(crate) fn routes(&self) -> &Routes {
         self.routes.get_or_init(|| Routes::to(self.version(), self.declared_steps()))
+    }
+
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    /// Whether today's version is stored as fields beside its markers.
+    pub(crate) fn has_fields(&self) -> bool {
+        matches!(self.declared.form, Form::Struct(_))
+    }
+
+    /// Whether any of its keys may look like a marker.
+    pub(crate) fn may_have_odd_keys(&self) -> bool {
+        !matches!(self.declared.form, Form::Struct(Some(keys)) if !keys[2..].iter().any(|key| key.starts_with('$')))
+    }
+
+    /// Whether it flattens or wraps the type with this name, at most `levels` down.
+    pub(crate) fn holds(&self, name: &str, levels: u8) -> bool {
+        let mut held = self.declared.held.iter().filter_map(|held| held());
+        levels > 0 && held.any(|held| held.answers_to(name) || held.holds(name, levels - 1))
     }
 
     #[inline]

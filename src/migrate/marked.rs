@@ -1,256 +1,196 @@
-//! The `Serialize` and `Deserialize` of a marked type.
+//! What the macro implements for a marked type, and the little that is compiled for each such type.
 
-use std::fmt;
-use std::marker::PhantomData;
+use std::any::{Any, type_name};
 
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, Visitor};
-use serde::{Serialize, Serializer};
+use serde::Deserializer;
 
-use super::convert::Stage;
-use super::info::Marked;
-use super::owner::{Claimant, Owner};
-use super::run::{self, Missing, Stored, load_version};
-use crate::envelope::{
-    Attempt, Header, Kind, Resume, Stamp, Stream, answer_probe, is_binary, is_probe, may_look_ahead,
-    protocol, read_foreign, write_inline, write_wrapped,
-};
-use crate::error::Error;
-use crate::session::{Mode, Traced};
-use crate::value::{Object, Value};
-use crate::{custom, session};
-
-/// What serde's derive wrote for the type.
-pub trait SaveBody: Marked {
-    fn save_body<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error>;
-
-    /// Whether the field under `key` may be left out of JSON.
-    fn omits(&self, _key: &str) -> bool {
-        false
-    }
-}
+use super::claim::Subject;
+use super::convert::{Argument, Old, Stage};
+use super::{Marked, TypeInfo, foreign, load};
+use crate::codec::{Body, Input, unfilled};
+use crate::custom;
+use crate::error::Result;
+use crate::limits::Depth;
+use crate::read::{Reader, looks_like_reader, with_reader};
+use crate::session::raise_de;
+use crate::stack::{SMALL_VALUE, with_stack_for};
+use crate::value::Value;
+use crate::write::Writer;
 
 /// A failed step's cause, if it failed.
 pub type Outcome<T> = Result<T, String>;
 
-/// What serde's derive wrote for the type, and its steps by their index.
-pub trait LoadBody<'de>: Marked + Sized {
-    /// Whether any declared step is an `edit` or a `convert`.
-    const RESHAPES: bool;
+pub trait SaveBody: Marked {
+    /// Writes the value without its markers.
+    fn save_body(&self, writer: &mut Writer) -> Result<()>;
+}
 
-    fn load_body<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>;
+/// How to build the type, and its steps by their index. Only where it `IS_LIVE` is there code for other
+/// formats.
+pub trait LoadBody<'de>: Marked + Sized {
+    const BODY: &'static Body;
+
+    /// Reads the fields of a body that has been opened, and has all of them in order.
+    fn read_in_order(variant: usize, reader: &mut Reader<'_, 'de>) -> Result<Self>;
+
+    fn build<const IS_LIVE: bool>(variant: usize, input: &mut dyn Input<'de>) -> Result<Self>;
 
     fn edit(_step: usize, _document: &mut Value) -> Outcome<()> {
         Ok(())
     }
 
-    fn with(_step: usize, value: Self) -> Outcome<Self> {
-        Ok(value)
+    fn with(_step: usize, _slot: &mut Option<Self>) -> Outcome<()> {
+        Ok(())
     }
 
-    fn convert<D: Deserializer<'de>>(
+    fn convert<const IS_LIVE: bool>(
         _step: usize,
-        _input: super::convert::Input<D>,
-    ) -> Result<Outcome<Stage<Self>>, D::Error> {
-        Ok(Err(String::new()))
+        _: &mut Argument<'_, '_, 'de>,
+    ) -> Result<Outcome<Stage<Self>>> {
+        Err(unfilled())
     }
 }
 
-pub(crate) struct Body<'a, T: ?Sized>(pub &'a T);
+#[inline]
+pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
+    let stamp = &T::type_info().declared.stamp;
+    if writer.try_stamp(stamp) {
+        return writer.after_stamp(T::WRAPS, |writer| value.save_body(writer));
+    }
+    save_otherwise(T::type_info(), T::as_any(value), writer, &|writer| value.save_body(writer))
+}
 
-impl<T: SaveBody + ?Sized> Serialize for Body<'_, T> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.save_body(serializer)
+/// A type with a custom serializer never gets a stamp, so it always comes here.
+fn save_otherwise(
+    info: &'static TypeInfo,
+    value: Option<&dyn Any>,
+    writer: &mut Writer,
+    body: &dyn Fn(&mut Writer) -> Result<()>,
+) -> Result<()> {
+    match value.and_then(|value| custom::write_override(value, writer)) {
+        Some(outcome) => outcome,
+        None => writer.stamped(&info.declared.stamp, body),
     }
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn save<T: SaveBody + Serialize, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
-    if custom::any_registered() {
-        if needs_scope::<S>() {
-            return serializer.serialize_newtype_struct(protocol::SCOPE, value);
-        } else if let Some((custom, value)) = custom::overriding::<T>().zip(T::as_any(value)) {
-            return custom.save(value, serializer);
-        }
+/// The error for a variant with `skip_serializing`.
+#[cold]
+pub fn skipped_variant(name: &str) -> crate::Error {
+    crate::Error::data(format_args!("the enum variant {name} cannot be serialized"))
+}
+
+#[inline]
+pub fn load<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
+    if const { size_of::<T>() > SMALL_VALUE } {
+        return with_stack_for(size_of::<T>(), || load_here(reader));
     }
-    if is_probe::<S>() {
-        return answer_probe(Kind::Typed, serializer);
-    }
-    if is_binary::<S>() {
-        return serializer.serialize_newtype_struct(T::STAMP, &Body(value));
-    }
-    let stamp = Stamp { text: T::STAMP, name: T::type_info().name(), version: T::type_info().version() };
-    if const { Stamp::wraps(T::STAMP) } {
-        write_wrapped(stamp, &Body(value), serializer)
-    } else {
-        write_inline(stamp, Some(&|key: &str| value.omits(key)), &Body(value), serializer)
+    load_here(reader)
+}
+
+#[inline]
+fn load_here<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
+    let outer = reader.depth;
+    let opened = match T::WRAPS {
+        true => load::try_wrapped(reader, T::type_info(), T::BODY),
+        false => load::try_struct(reader, T::type_info(), T::BODY),
+    };
+    match opened {
+        Some(variant) => T::read_in_order(variant, Restore(reader, outer).0),
+        None => load_otherwise(reader),
     }
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    if is_binary::<D>() && !custom::any_registered() {
-        return deserializer.deserialize_newtype_struct(T::STAMP, Ask(Asked::Stamp, PhantomData));
+/// Restores the depth when dropped. Doing so in any other way would cost a copy of the value read.
+struct Restore<'r, 'a, 'de>(&'r mut Reader<'a, 'de>, Depth);
+
+impl Drop for Restore<'_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.depth = self.1;
     }
-    load_otherwise(deserializer)
 }
 
 #[inline(never)]
-fn load_otherwise<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    let asked = if custom::any_registered() && needs_scope::<D>() {
-        Asked::Scope
-    } else if let Some(custom) = custom::overriding::<T>() {
-        return custom.load(T::slot_as_any, deserializer);
-    } else if is_binary::<D>() {
-        Asked::Stamp
-    } else if session::trace(Traced::Marked(T::type_info())) {
-        return run::read_body(Missing::MayBeZero, deserializer);
-    } else if may_look_ahead::<D>() {
-        Asked::Peek
+fn load_otherwise<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
+    let mut making = Making::<T, false>(None);
+    load::read(reader, &mut making)?;
+    making.0.ok_or_else(unfilled)
+}
+
+/// Called before a `from` conversion sees what has been read.
+pub fn before_user_code(reader: &Reader<'_, '_>) -> Result<()> {
+    crate::graph::before_user_code(reader)
+}
+
+/// A marked type's `Deserialize`.
+#[inline]
+pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    let mut making = Making::<T, true>(None);
+    if const { looks_like_reader::<D>() } {
+        with_reader(deserializer, &mut |reader| load(reader).map(|value| making.0 = Some(value)))?;
     } else {
-        return read_foreign(deserializer, Load::NEW);
-    };
-    Ask(asked, PhantomData).make(deserializer)
-}
-
-/// A serializer or deserializer that is used on its own has no session until it is asked for one.
-#[inline]
-fn needs_scope<Format>() -> bool {
-    is_binary::<Format>() && session::mode() == Mode::Idle
-}
-
-#[inline]
-fn claimant<T: Marked>() -> Claimant {
-    Claimant { info: T::type_info(), type_id: typeid::of::<T>() }
-}
-
-/// The requests of the [`protocol`] that a marked type makes.
-#[derive(Clone, Copy)]
-enum Asked {
-    Stamp,
-    Peek,
-    Scope,
-    Follow,
-    Enter(Stored),
-}
-
-/// Makes a request and takes the answer. One type does so for all, since a format's answers are
-/// compiled anew for each visitor.
-struct Ask<T>(Asked, PhantomData<T>);
-
-impl<'de, T: LoadBody<'de>> Ask<T> {
-    #[inline(never)]
-    fn make<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
-        let request = match self.0 {
-            Asked::Stamp => T::STAMP,
-            Asked::Peek => protocol::peek_for(claimant::<T>().want()),
-            Asked::Scope => protocol::SCOPE,
-            Asked::Follow => protocol::FOLLOW,
-            Asked::Enter(_) => protocol::ENTER_TYPE,
-        };
-        deserializer.deserialize_newtype_struct(request, self)
+        foreign::read(deserializer, &mut making)?;
     }
+    making.0.ok_or_else(|| raise_de(unfilled()))
 }
 
-impl<'de, T: LoadBody<'de>> Visitor<'de> for Ask<T> {
-    type Value = T;
+/// A marked type and the place for one value of it, for code that is compiled only once.
+pub(super) trait Target<'de> {
+    fn subject(&self) -> Subject;
 
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(T::type_info().rust_name())
-    }
+    fn build(&mut self, variant: usize, input: &mut dyn Input<'de>) -> Result<()>;
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
-        match self.0 {
-            Asked::Stamp => run::read_body(Missing::MayBeZero, deserializer),
-            Asked::Scope => load_otherwise(deserializer),
-            // Behind erased-serde there was another format after all.
-            _ => read_foreign(deserializer, Load::NEW),
+    fn edit(&self, step: usize, document: &mut Value) -> Outcome<()>;
+
+    fn with(&mut self, step: usize) -> Outcome<()>;
+
+    /// Gives what the step returned, unless that is today's type.
+    fn convert(&mut self, step: usize, argument: &mut Argument<'_, '_, 'de>) -> Result<Outcome<Option<Old>>>;
+
+    /// The place as an `Option<T>`, unless the type has parameters.
+    fn as_any(&mut self) -> Option<&mut dyn Any>;
+}
+
+pub(super) struct Making<T, const IS_LIVE: bool>(pub Option<T>);
+
+impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> Target<'de> for Making<T, IS_LIVE> {
+    fn subject(&self) -> Subject {
+        Subject {
+            info: T::type_info(),
+            body: T::BODY,
+            type_id: typeid::of::<T>(),
+            type_name: type_name::<T>(),
         }
     }
 
-    #[inline]
-    fn visit_map<A: MapAccess<'de>>(self, mut stamp: A) -> Result<T, A::Error> {
-        let (name, version) = protocol::read_stamp(&mut stamp)?;
-        stamp.next_value_seed(AtVersion(Stored::new(version.unwrap_or(1), !name.is_empty()), PhantomData))
+    fn build(&mut self, variant: usize, input: &mut dyn Input<'de>) -> Result<()> {
+        self.0 = Some(T::build::<IS_LIVE>(variant, input)?);
+        Ok(())
     }
 
-    #[inline]
-    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
-        match self.0 {
-            Asked::Enter(stored) => load_version(stored, deserializer),
-            Asked::Follow => load_otherwise(deserializer),
-            _ => Load::NEW.resume(protocol::take_answer(), deserializer),
+    fn edit(&self, step: usize, document: &mut Value) -> Outcome<()> {
+        T::edit(step, document)
+    }
+
+    fn with(&mut self, step: usize) -> Outcome<()> {
+        T::with(step, &mut self.0)
+    }
+
+    fn convert(&mut self, step: usize, argument: &mut Argument<'_, '_, 'de>) -> Result<Outcome<Option<Old>>> {
+        if const { !T::CONVERTS } {
+            return Err(unfilled());
         }
-    }
-}
-
-struct AtVersion<T>(Stored, PhantomData<T>);
-
-impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for AtVersion<T> {
-    type Value = T;
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, body: D) -> Result<T, D::Error> {
-        load_version(self.0, body)
-    }
-}
-
-/// Reads a value whose markers are known, making it fit at most this far.
-struct Load<T>(Missing, PhantomData<T>);
-
-impl<T> Load<T> {
-    const NEW: Self = Self(Missing::Mended, PhantomData);
-}
-
-impl<'de, T: LoadBody<'de>> Resume<'de> for Load<T> {
-    type Value = T;
-
-    #[inline(never)]
-    fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<T, D::Error> {
-        let at_most = self.0;
-        let asked = match claimant::<T>().owner(&header) {
-            Ok(Owner::Reference) => Asked::Follow,
-            Ok(Owner::This(stored)) if header.is_typed() || header.wrapped => {
-                Asked::Enter(Stored { at_most, ..stored })
+        Ok(match T::convert::<IS_LIVE>(step, argument)? {
+            Ok(Stage::Today(value)) => {
+                self.0 = Some(value);
+                Ok(None)
             }
-            Ok(Owner::This(_) | Owner::Inner) => {
-                return load_version(Stored { at_most, ..Stored::new(1, false) }, deserializer);
-            }
-            Err(error) => return Err(error.into_de()),
-        };
-        Ask(asked, PhantomData).make(deserializer)
-    }
-}
-
-impl<'de, T: LoadBody<'de>> Stream<'de> for Load<T> {
-    fn stored_struct(&self, flattened: bool) -> Option<(&'static str, &'static [&'static str])> {
-        claimant::<T>().stored_struct(flattened)
+            Ok(Stage::Old(old)) => Ok(Some(old)),
+            Err(cause) => Err(cause),
+        })
     }
 
-    fn attempt(self, attempt: Attempt, header: &Header, entries: Option<&Object>) -> Result<Self, Error> {
-        Ok(Self(claimant::<T>().attempt(attempt, header, entries)?, PhantomData))
-    }
-
-    fn has_fields(&self) -> bool {
-        T::type_info().has_fields()
-    }
-
-    fn late_version(&self) -> fn(u64) -> Error {
-        |version| run::unreachable_version(T::type_info(), version)
-    }
-
-    fn can_stream(&self, header: &Header, attempt: Option<Attempt>) -> bool {
-        claimant::<T>().can_stream(header, attempt)
-    }
-
-    fn stream<D: Deserializer<'de>>(
-        self,
-        header: &Header,
-        positional: bool,
-        payload: D,
-    ) -> Result<T, D::Error> {
-        let stored = T::type_info().stored(header).map_err(Error::into_de)?;
-        load_version(Stored { positional, at_most: self.0, ..stored }, payload)
+    fn as_any(&mut self) -> Option<&mut dyn Any> {
+        T::slot_as_any(&mut self.0)
     }
 }

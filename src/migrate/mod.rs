@@ -2,22 +2,24 @@
 //!
 //! This module describes `#[serializable]` types at run time, and reports what a load did.
 
+mod added;
+mod claim;
 #[doc(hidden)]
 pub(crate) mod convert;
-#[doc(hidden)]
-pub(crate) mod field;
+mod edit;
+mod foreign;
 pub(crate) mod info;
+mod load;
 #[doc(hidden)]
 pub(crate) mod marked;
-mod owner;
-mod report;
 mod route;
 mod run;
 mod zeros;
 
-pub use info::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo, find_type, marked_types};
-pub use report::{IgnoredField, Report, StepRun};
-pub(crate) use report::{Journal, note_field};
+pub(crate) use added::{AddedStep, AddedSteps};
+pub use info::{Concrete, FieldInfo, Marked, StepInfo, TypeInfo, find_type, marked_types};
+pub(crate) use marked::SaveBody;
 pub(crate) use route::{Routes, Step};
-pub(crate) use run::{AddedStep, AddedSteps, Missing, Stored, load_version, unreachable_version};
-pub(crate) use zeros::{OldType, restoring_zeros};
+pub(crate) use run::unreachable_version;
+
+pub use crate::report::{IgnoredField, Report, StepKind, StepRun, UnknownType};

@@ -18,7 +18,7 @@ pub(crate) struct Routes(Vec<(u32, Vec<Step>)>);
 
 impl Routes {
     /// Among chains of equal length, the one whose first step goes furthest wins. A `with` step
-    /// leaves today's type, so only more of them may follow it.
+    /// leaves today's type, so only more of them, and `renames` steps, may follow it.
     pub fn to(target: u32, steps: impl Iterator<Item = Step>) -> Self {
         let mut steps: Vec<Step> =
             steps.filter(|step| step.info.from < step.info.to && step.info.to <= target).collect();
@@ -26,13 +26,12 @@ impl Routes {
         let mut any = BTreeMap::from([(target, Vec::new())]);
         let mut only_with = any.clone();
         for step in steps {
-            let with = step.info.kind == StepKind::With;
-            let Some(rest) = if with { &only_with } else { &any }.get(&step.info.to) else { continue };
-            let route: Vec<Step> = [step].iter().chain(rest).copied().collect();
-            for best in [&mut any].into_iter().chain(with.then_some(&mut only_with)) {
-                if best.get(&step.info.from).is_none_or(|known| route.len() < known.len()) {
-                    best.insert(step.info.from, route.clone());
-                }
+            let kind = step.info.kind;
+            let rest = if kind == StepKind::With { &only_with } else { &any }.get(&step.info.to).cloned();
+            offer(&mut any, step, rest);
+            if !kind.reshapes() {
+                let rest = only_with.get(&step.info.to).cloned();
+                offer(&mut only_with, step, rest);
             }
         }
         Self(any.into_iter().collect())
@@ -54,5 +53,21 @@ impl Routes {
         [1].into_iter()
             .chain(after_each_start)
             .filter(move |&version| version < current && self.from(version).is_none())
+    }
+}
+
+/// Keeps the chain of `step` and the `rest`, if it is the shortest so far.
+fn offer(best: &mut BTreeMap<u32, Vec<Step>>, step: Step, rest: Option<Vec<Step>>) {
+    let Some(mut route) = rest else { return };
+    route.insert(0, step);
+    if best.get(&step.info.from).is_none_or(|known| route.len() < known.len()) {
+        best.insert(step.info.from, route);
+    }
+}
+
+impl StepKind {
+    /// Whether it needs the data before that is read as today's type.
+    pub(crate) fn reshapes(self) -> bool {
+        matches!(self, Self::Edit | Self::Convert)
     }
 }

@@ -1,114 +1,16 @@
 //! Bringing one stored value up to today's version.
 
-use std::any::{Any, TypeId, type_name};
-use std::sync::Arc;
-
-use serde::Deserializer;
-
-use super::convert::{Input, Stage};
-use super::info::Form;
-use super::marked::{LoadBody, Outcome};
-use super::report::note_step;
-use super::zeros::restoring_zeros;
-use super::{Routes, Step, StepInfo, StepKind, TypeInfo};
+use super::claim::{Stored, Subject};
+use super::convert::{Argument, Old};
+use super::edit::Draft;
+use super::marked::{Outcome, Target};
+use super::{AddedStep, AddedSteps, Step, StepInfo, StepKind, TypeInfo, load};
+use crate::codec::{self, Live, Renames, Terms, unfilled};
 use crate::error::{Error, ErrorKind, Result};
-use crate::extensions::Extensions;
-use crate::stack::with_pointee_stack;
-use crate::text_key::TextKey;
-use crate::value::{Context, Reader, Value, capture};
-use crate::{graph, session};
-
-/// What the markers said about a value.
-#[derive(Clone, Copy)]
-pub(crate) struct Stored {
-    pub version: u64,
-    /// Its `$type` is this type's, so no other variant of an untagged enum is meant.
-    pub named: bool,
-    /// The format stores no names.
-    pub positional: bool,
-    /// Data that may be another type's must not be made to fit.
-    pub at_most: Missing,
-}
-
-impl Stored {
-    #[inline]
-    pub const fn new(version: u64, named: bool) -> Self {
-        Self { version, named, positional: false, at_most: Missing::Mended }
-    }
-}
-
-/// What becomes of a field that was not stored, from the strictest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Missing {
-    /// serde's own rules hold.
-    Refused,
-    /// It is zero, if `skip_defaults` could have left it out.
-    MayBeZero,
-    /// It takes its type's default, since a `with` step will mend it.
-    Mended,
-}
-
-type Edit = dyn Fn(&mut Value) -> Outcome<()> + Send + Sync;
-/// Works on an `Option<T>`.
-type With = dyn Fn(&mut dyn Any) -> Outcome<()> + Send + Sync;
-/// Fills an `Option<T>`.
-type Convert = dyn Fn(Value, &mut dyn Any) -> Result<Outcome<()>> + Send + Sync;
-
-/// A step that was added on the settings.
-#[derive(Clone)]
-pub(crate) enum AddedStep {
-    Edit(Arc<Edit>),
-    Convert(Arc<Convert>),
-    With(Arc<With>),
-}
-
-#[derive(Clone)]
-pub(crate) struct AddedSteps {
-    pub info: &'static TypeInfo,
-    pub steps: Vec<(StepInfo, AddedStep)>,
-    pub routes: Routes,
-}
-
-impl AddedSteps {
-    pub fn new(info: &'static TypeInfo) -> Self {
-        Self { info, steps: Vec::new(), routes: info.routes().clone() }
-    }
-
-    /// A step replaces any earlier one between the same versions.
-    pub fn add(&mut self, info: StepInfo, step: AddedStep) {
-        self.steps.push((info, step));
-        let added =
-            self.steps.iter().enumerate().map(|(index, &(info, _))| Step { info, index, added: true });
-        self.routes = Routes::to(self.info.version(), added.rev().chain(self.info.declared_steps()));
-    }
-}
-
-/// Reads today's fields.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn read_body<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
-    missing: Missing,
-    body: D,
-) -> Result<T, D::Error> {
-    let _outer = RestoreMissing::set(missing);
-    T::load_body(body)
-}
-
-/// Restoring it in any other way would cost a copy of the value read.
-struct RestoreMissing(Missing);
-
-impl RestoreMissing {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn set(missing: Missing) -> Self {
-        Self(session::current(|current| current.missing.replace(missing)))
-    }
-}
-
-impl Drop for RestoreMissing {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn drop(&mut self) {
-        session::current(|current| current.missing.set(self.0));
-    }
-}
+use crate::graph;
+use crate::read::{Load, Reader};
+use crate::report::Happening;
+use crate::stack::with_stack_for;
 
 #[cold]
 pub(crate) fn unreachable_version(info: &TypeInfo, stored: u64) -> Error {
@@ -125,212 +27,193 @@ pub(crate) fn unreachable_version(info: &TypeInfo, stored: u64) -> Error {
     Error::new(ErrorKind::Migration, message)
 }
 
-struct Migration<'a> {
-    info: &'static TypeInfo,
+/// A value's data, past its markers.
+pub struct Source<'r, 'a, 'de> {
+    pub(super) reader: &'r mut Reader<'a, 'de>,
+    /// If the data is in another format, the reader stands nowhere.
+    pub(super) live: Option<Live<'r, 'de>>,
+}
+
+impl<'de> Source<'_, '_, 'de> {
+    pub(super) fn read_body(&mut self, target: &mut dyn Target<'de>, terms: Terms<'_>) -> Result<()> {
+        let Some(live) = &mut self.live else { return load::read_body(self.reader, target, terms) };
+        let subject = target.subject();
+        let mut build = |variant, input: &mut dyn codec::Input<'de>| target.build(variant, input);
+        codec::load_body(*live, self.reader, (subject.body, subject.type_id), terms, &mut build)
+    }
+}
+
+/// How far a value has come.
+enum Stage {
+    Stored,
+    Draft(Draft),
+    Old(Old),
+    Today,
+}
+
+pub(super) struct Migration<'a> {
+    subject: Subject,
     stored: Stored,
-    /// The value is a map key, which JSON quotes.
-    key: bool,
-    added: &'a [(StepInfo, AddedStep)],
+    added: Option<&'a AddedSteps>,
+    load: &'a Load,
 }
 
 impl<'a> Migration<'a> {
-    /// Finds the steps for a value that is not at today's version.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn plan(
-        info: &'static TypeInfo,
-        type_id: TypeId,
-        stored: Stored,
-        extensions: Option<&'a Extensions>,
-    ) -> Result<(Self, &'a [Step])> {
-        let added = extensions.and_then(|extensions| extensions.steps.get(&type_id));
-        let migration = Self { info, stored, key: false, added: added.map_or(&[], |added| &added.steps) };
-        let routes = added.map_or_else(|| info.routes(), |added| &added.routes);
-        let Some(steps @ [first, ..]) =
-            u32::try_from(stored.version).ok().and_then(|version| routes.from(version))
-        else {
-            return Err(migration.fail(unreachable_version(info, stored.version)));
-        };
-        if stored.positional && (first.info.kind != StepKind::Convert || first.added) {
-            let cause =
-                "this format stores no field names, so only a declared `convert` step can read its old data";
-            return Err(migration.step_failed(first.info, cause));
-        }
-        Ok((migration, steps))
+    pub fn new(subject: Subject, stored: Stored, load: &'a Load) -> Self {
+        Self { subject, stored, added: subject.added_steps(&load.session), load }
+    }
+
+    /// The steps from the stored version.
+    pub fn route(&self) -> Result<&'a [Step]> {
+        let routes = self.added.map_or_else(|| self.subject.info.routes(), |added| &added.routes);
+        let route = u32::try_from(self.stored.version).ok().and_then(|version| routes.from(version));
+        route.ok_or_else(|| self.fail(unreachable_version(self.subject.info, self.stored.version)))
     }
 
     #[cold]
     fn fail(&self, error: Error) -> Error {
-        if self.stored.named && !graph::is_standing_in() { session::fatal(error) } else { error }
+        if self.stored.is_named && !self.load.is_cutting() { self.load.session.fatal(error) } else { error }
     }
 
     #[cold]
-    fn step_failed(&self, StepInfo { from, to, .. }: StepInfo, cause: &str) -> Error {
-        let name = self.info.name();
-        self.fail(Error::new(
-            ErrorKind::Migration,
-            format_args!("cannot migrate {name} from version {from} to version {to}: {cause}"),
-        ))
+    pub fn step_failed(&self, StepInfo { from, to, .. }: StepInfo, cause: &str) -> Error {
+        let name = self.subject.info.name();
+        let message = format!("cannot migrate {name} from version {from} to version {to}: {cause}");
+        self.fail(Error::new(ErrorKind::Migration, message))
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
     fn conclude<R>(&self, step: Step, outcome: Outcome<R>) -> Result<R> {
-        if session::options().reporting {
-            note_step(self.info.name(), step.info);
-        }
+        let StepInfo { from, to, kind, .. } = step.info;
+        self.load.report(|| Happening::Step { type_name: self.subject.info.name(), from, to, kind });
         outcome.map_err(|cause| self.step_failed(step.info, &cause))
     }
 
-    #[inline]
-    fn added(&self, step: Step) -> Option<&AddedStep> {
-        step.added.then(|| &self.added[step.index].1)
+    fn added_step(&self, step: Step) -> Option<&'a AddedStep> {
+        self.added.filter(|_| step.added).map(|added| &added.steps[step.index].1)
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn with<'de, T: LoadBody<'de>>(&self, steps: &[Step], mut value: T) -> Result<T> {
-        // A stand-in shows the data as it is stored.
-        if steps.is_empty() || graph::is_standing_in() {
-            return Ok(value);
-        }
-        graph::before_step()?;
-        for &step in steps {
-            let outcome = match self.added(step) {
-                Some(AddedStep::With(with)) => filled(Some(value), |slot| Ok(with(slot)))?,
-                _ => T::with(step.index, value),
-            };
-            value = self.conclude(step, outcome)?;
-        }
-        Ok(value)
+    /// Whether a step that ends above the stored version adds this field, even one that a jump bypasses.
+    fn adds(&self, variant: Option<&str>, field: &str) -> bool {
+        let added = self.added.iter().flat_map(|added| &added.steps).map(|(info, _)| info);
+        let later = self
+            .subject
+            .info
+            .steps()
+            .iter()
+            .chain(added)
+            .filter(|step| u64::from(step.to) > self.stored.version);
+        later.flat_map(|step| step.adds).any(|name| match variant {
+            Some(variant) => {
+                name.strip_prefix(variant).and_then(|rest| rest.strip_prefix('.')) == Some(field)
+            }
+            None => *name == field,
+        })
     }
 
-    fn edit(
+    pub fn run<'de>(
+        subject: Subject,
+        stored: Stored,
+        terms: Terms<'_>,
+        mut source: Source<'_, 'a, 'de>,
+        target: &mut dyn Target<'de>,
+    ) -> Result<()> {
+        let this = Self::new(subject, stored, source.reader.load);
+        let route = this.route()?;
+        // The steps behind the last that reshapes the data are run on today's type.
+        let reshaping = route.iter().rposition(|step| step.info.kind.reshapes()).map_or(0, |last| last + 1);
+        let (early, late) = route.split_at(reshaping);
+        let renames: Vec<Renames> =
+            late.iter().map(|step| step.info.renames).filter(|pairs| !pairs.is_empty()).collect();
+        let is_added = |variant: Option<&str>, field: &str| this.adds(variant, field);
+        let version = late.first().map_or(0, |step| step.info.from);
+        let terms = Terms { version, is_added: &is_added, renames: &renames, ..terms };
+        match early.last() {
+            None => source.read_body(target, terms)?,
+            Some(&last) => with_stack_for(0, || {
+                let mut stage = Stage::Stored;
+                for &step in early {
+                    stage = this.reshape(step, stage, &mut source, target)?;
+                }
+                if let Stage::Today = stage {
+                    return Ok(());
+                }
+                let draft = this.draft(last, stage, source.reader)?;
+                draft.read(source.reader, &mut |reader| load::read_body(reader, target, terms))
+            })?,
+        }
+        late.iter().try_for_each(|&step| this.mend(step, source.reader, target))
+    }
+
+    /// Runs a `with` step. A `renames` step has been applied by now.
+    fn mend<'de>(&self, step: Step, reader: &Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
+        if step.info.kind != StepKind::With {
+            return self.conclude(step, Ok(()));
+        }
+        graph::before_user_code(reader)?;
+        let outcome = match self.added_step(step) {
+            Some(AddedStep::With(with)) => with(target.as_any().ok_or_else(unfilled)?),
+            _ => target.with(step.index),
+        };
+        self.conclude(step, outcome)
+    }
+
+    fn reshape<'de>(
         &self,
         step: Step,
-        mut document: Value,
-        declared: fn(usize, &mut Value) -> Outcome<()>,
-    ) -> Result<Value> {
-        let has_links = graph::make_links_opaque(&mut document);
-        let mut outcome = match self.added(step) {
-            Some(AddedStep::Edit(edit)) => edit(&mut document),
-            _ => declared(step.index, &mut document),
-        };
-        if has_links
-            && outcome.is_ok()
-            && document.any(&mut |value| {
-                value.as_object().is_some_and(|object| object.link().is_some() && object.len() > 1)
-            })
-        {
-            outcome = Err("the step wrote into a pointer, which it may only move, copy or drop; give the pointee its own step".into());
+        stage: Stage,
+        source: &mut Source<'_, '_, 'de>,
+        target: &mut dyn Target<'de>,
+    ) -> Result<Stage> {
+        if step.info.kind == StepKind::Convert {
+            return self.convert(step, stage, source, target);
         }
-        self.conclude(step, outcome).map(|()| document)
+        let mut draft = self.draft(step, stage, source.reader)?;
+        let outcome = draft.edit(|document| match (step.info.kind, self.added_step(step)) {
+            (StepKind::Renames, _) => {
+                super::edit::rename(document, self.subject.body, step.info.renames);
+                Ok(())
+            }
+            (_, Some(AddedStep::Edit(edit))) => edit(document),
+            _ => target.edit(step.index, document),
+        });
+        self.conclude(step, outcome).map(|()| Stage::Draft(draft))
     }
 
-    /// In a JSON key, a struct or a variant with a payload is stored as its text.
-    fn unquoted(&self, document: Value) -> Value {
-        let is_wrapper = matches!(self.info.declared.form, Form::Wrapper(_));
-        let text = document.as_str().filter(|text| !is_wrapper && text.starts_with(['{', '[']) && self.key);
-        text.and_then(|text| TextKey::transient(text).parsed().ok()).unwrap_or(document)
-    }
-
-    #[inline]
-    fn missing(&self, with_steps: &[Step]) -> Missing {
-        self.stored.at_most.min(if with_steps.is_empty() { Missing::MayBeZero } else { Missing::Mended })
-    }
-
-    fn context(&self) -> Context {
-        Context { key: self.key, ..Context::new() }
-    }
-
-    #[inline(never)]
-    fn document<T>(&self, step: Step, stage: Stage<T>) -> Result<Value> {
-        stage.into_document()?.map_err(|cause| self.step_failed(step.info, &cause))
-    }
-
-    /// Runs the steps that are left after the data has been taken from its format.
-    #[inline(never)]
-    fn rest<'de, T: LoadBody<'de>>(
-        &self,
-        mut steps: &[Step],
-        mut stage: Stage<T>,
-        mut last: Step,
-    ) -> Result<T> {
-        while let [step, rest @ ..] = steps
-            && step.info.kind != StepKind::With
-        {
-            stage = match (step.info.kind, self.added(*step), stage) {
-                (StepKind::Edit, _, stage) => {
-                    Stage::Document(self.edit(*step, self.document(*step, stage)?, T::edit)?)
-                }
-                (_, Some(AddedStep::Convert(convert)), stage) => {
-                    let document = self.document(*step, stage)?;
-                    Stage::Today(self.conclude(*step, filled(None, |slot| convert(document, slot))?)?)
-                }
-                // Never taken: it keeps the arms below out of the build of a type with no such step.
-                (_, _, stage) if const { !T::RESHAPES } => stage,
-                (_, _, Stage::Old(old)) => {
-                    self.conclude(*step, T::convert::<Reader>(step.index, Input::Old(old))?)?
-                }
-                (_, _, stage) => {
-                    let document = self.document(*step, stage)?;
-                    let converted = restoring_zeros((type_name::<T>(), step.index), document, |document| {
-                        T::convert(step.index, Input::Stored(self.context().reader(document)))
-                    })?;
-                    self.conclude(*step, converted)?
-                }
-            };
-            (steps, last) = (rest, *step);
+    /// The value as a document that `step` can work on.
+    fn draft(&self, step: Step, stage: Stage, reader: &mut Reader<'_, '_>) -> Result<Draft> {
+        match stage {
+            Stage::Stored => Draft::of_stored(reader),
+            Stage::Draft(draft) => Ok(draft),
+            Stage::Old(old) => old.to_draft(reader)?.map_err(|cause| self.step_failed(step.info, &cause)),
+            Stage::Today => {
+                Err(self.step_failed(step.info, "the `convert` step before it already returns today's type"))
+            }
         }
-        let value = match stage {
-            Stage::Today(value) => value,
-            stage => read_body(self.missing(steps), self.context().reader(self.document(last, stage)?))?,
-        };
-        self.with(steps, value)
     }
 
-    #[inline]
-    fn run<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
+    fn convert<'de>(
         &self,
-        steps: &[Step],
-        body: D,
-    ) -> Result<T, D::Error> {
-        let [first, rest @ ..] = steps else { return read_body(self.missing(steps), body) };
-        let migrated = match first.info.kind {
-            StepKind::With => self.with(steps, read_body(self.missing(steps), body)?),
-            StepKind::Convert if T::RESHAPES && !first.added && !session::options().omits_zeros() => {
-                let converted = T::convert(first.index, Input::Stored(body))?;
-                self.conclude(*first, converted).and_then(|stage| self.rest(rest, stage, *first))
-            }
-            _ => {
-                let (document, key) = capture(body)?;
-                let this = Self { key, ..*self };
-                with_pointee_stack(|| this.rest(steps, Stage::Document(this.unquoted(document)), *first))
-            }
+        step: Step,
+        stage: Stage,
+        source: &mut Source<'_, '_, 'de>,
+        target: &mut dyn Target<'de>,
+    ) -> Result<Stage> {
+        let (draft, old) = match stage {
+            Stage::Stored => (None, None),
+            Stage::Old(old) => (None, Some(old)),
+            stage => (Some(self.draft(step, stage, source.reader)?), None),
         };
-        migrated.map_err(Error::into_de)
-    }
-}
-
-/// Lets an added step, which knows `T` only as `Any`, work on one.
-fn filled<'de, T: LoadBody<'de>>(
-    mut slot: Option<T>,
-    step: impl FnOnce(&mut dyn Any) -> Result<Outcome<()>>,
-) -> Result<Outcome<T>> {
-    let outcome = T::slot_as_any(&mut slot).map(step).transpose()?;
-    Ok(outcome.unwrap_or(Ok(())).and_then(|()| slot.ok_or_else(|| "the step is for another type".into())))
-}
-
-/// Reads a value's body, without its markers, and migrates it.
-#[inline(never)]
-pub(crate) fn load_version<'de, T: LoadBody<'de>, D: Deserializer<'de>>(
-    stored: Stored,
-    body: D,
-) -> Result<T, D::Error> {
-    let info = T::type_info();
-    if stored.version == u64::from(info.version()) {
-        return read_body(stored.at_most.min(Missing::MayBeZero), body);
-    }
-    let extensions = session::extensions();
-    match Migration::plan(info, typeid::of::<T>(), stored, extensions.as_deref()) {
-        Ok((migration, steps)) => migration.run(steps, body),
-        Err(error) => Err(error.into_de()),
+        let source = Source {
+            reader: &mut *source.reader,
+            live: source.live.as_mut().map(|live| &mut **live as Live<'_, 'de>),
+        };
+        let mut argument = Argument { source, draft, old, step: (self.subject.type_id, step.info.from) };
+        let outcome = match self.added_step(step) {
+            Some(AddedStep::Convert(convert)) => {
+                convert(&mut argument, target.as_any().ok_or_else(unfilled)?)?.map(|()| None)
+            }
+            _ => target.convert(step.index, &mut argument)?,
+        };
+        Ok(self.conclude(step, outcome)?.map_or(Stage::Today, Stage::Old))
     }
 }

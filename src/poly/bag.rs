@@ -3,16 +3,14 @@
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
-use std::marker::PhantomData;
 
-use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::object::{self, Polymorphic};
-use crate::envelope::{Header, Layer, Resume, Want, enter, follow, peek};
-use crate::error::Error;
+use crate::error::Result;
+use crate::polymorphic;
+use crate::read::{Branch, Envelope};
 use crate::value::Value;
-use crate::{polymorphic, session};
 
 /// What a [`Bag`] can hold. Numbers, `bool`, `char`, `String`, `()`, [`Value`], `Bag` and the common
 /// `Vec`s are registered. Add a type with `#[polymorphic] impl BagValue for Weapon {}`.
@@ -140,37 +138,20 @@ impl Serialize for Entry {
 
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Load.deserialize(deserializer).map(Self)
+        object::load_with(deserializer, |reader| object::read_object(reader, |known| known, read_untyped)).map(Self)
     }
 }
 
-struct Load;
-
-impl<'de> DeserializeSeed<'de> for Load {
-    type Value = Box<dyn BagValue>;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        peek(deserializer, Want::Type, self)
+/// Reads a value with no `$type`, or with that of one of .NET's own classes.
+fn read_untyped(name: Option<&str>, branch: &mut Branch<'_, '_, '_, '_>, envelope: &Envelope) -> Result<Box<dyn BagValue>> {
+    let dotnet = branch.session().options.dotnet;
+    if name.is_some_and(|name| !(dotnet && name.starts_with("System."))) {
+        return Err(<dyn BagValue>::table().unknown(name));
     }
-}
-
-impl<'de> Resume<'de> for Load {
-    type Value = Box<dyn BagValue>;
-
-    fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<Self::Value, D::Error> {
-        let dotnet = session::options().dotnet;
-        match (object::find::<dyn BagValue>(&header).map_err(Error::into_de)?, header.type_name.as_deref()) {
-            _ if header.reference.as_ref().is_some_and(|id| id.is_numeric()) => follow(deserializer, self),
-            (Some(implementation), _) => object::read(implementation, &header, deserializer),
-            (None, Some(name)) if !(dotnet && name.starts_with("System.")) => {
-                Err(<dyn BagValue>::table().unknown(Some(name)).into_de())
-            }
-            _ if dotnet && (header.id.is_some() || header.is_typed()) => {
-                enter(deserializer, Layer::Type, PhantomData).map(untyped)
-            }
-            _ => Value::deserialize(deserializer).map(untyped),
-        }
+    if dotnet && !matches!(envelope, Envelope::Named(markers) if !markers.is_typed()) {
+        branch.enter_type(envelope)?;
     }
+    branch.capture().map(untyped)
 }
 
 fn untyped(value: Value) -> Box<dyn BagValue> {

@@ -1,77 +1,116 @@
-//! What the code generated for an `impl` chooses between, by method lookup as in
-//! [`convert`](crate::migrate::convert): a marked type or a plain one, `Send` and `Sync` or not.
+//! What the code generated for an `impl` chooses between by method lookup: a marked type or a plain one,
+//! `Send` and `Sync` or not.
 
-use std::any::Any;
+use std::any::{Any, TypeId, type_name};
 use std::marker::PhantomData;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserializer, Serialize};
 
-use super::object::Payload;
-use super::table::{Implementation, Loaded};
+use super::table::{Form, Implementation, Loaded};
+use crate::codec::{Decode, Encode, Of};
 use crate::custom;
-use crate::envelope::{Kind, Stamp, probe};
-use crate::migrate::convert::Of;
-use crate::migrate::marked::{Body, LoadBody, SaveBody};
-use crate::migrate::{self, load_version};
+use crate::error::{Error, ErrorKind, Result};
+use crate::migrate::{SaveBody, TypeInfo};
+use crate::read::{Envelope, Reader};
+use crate::stack::{SMALL_VALUE, with_stack_for};
+use crate::write::{Writer, has_fields};
 
-fn is_overridden<T>() -> bool {
-    custom::overriding::<T>().is_some()
+#[inline]
+fn write_stamped(
+    implementation: &'static Implementation,
+    form: Form,
+    writer: &mut Writer,
+    write: &dyn Fn(&mut Writer) -> Result<()>,
+) -> Result<()> {
+    let stamp = implementation.stamp(form)?;
+    if writer.try_stamp(stamp) { writer.after_stamp(true, write) } else { writer.stamped(stamp, write) }
 }
 
-pub trait MarkedObject<T: SaveBody + Serialize + DeserializeOwned + for<'de> LoadBody<'de>> {
+/// Reads a value of any size, and gives it in a box.
+#[inline]
+fn boxed<T: 'static>(read: impl FnOnce() -> Result<T>) -> Result<Loaded> {
+    let read = || read().map(|value| Box::new(value) as Loaded);
+    if size_of::<T>() <= SMALL_VALUE { read() } else { with_stack_for(size_of::<T>(), read) }
+}
+
+/// Reads a type that knows nothing of the markers around it. `check` is given its stored version.
+fn read_payload<T: DeserializeOwned + 'static>(reader: &mut Reader<'_, '_>, check: fn(u64) -> Result<()>) -> Result<Loaded> {
+    let mut branch = reader.branch();
+    let envelope = branch.envelope(true)?;
+    let version = match &envelope {
+        Envelope::Stamp(stamp, _) => stamp.version,
+        Envelope::Named(markers) => markers.version.filter(|_| markers.flattened.is_none()),
+        _ => None,
+    };
+    check(version.unwrap_or(1)).map_err(|error| branch.session().fatal(error))?;
+    branch.enter_type(&envelope)?;
+    boxed(|| T::deserialize(branch.source()))
+}
+
+pub trait MarkedObject<T: SaveBody + Encode + DeserializeOwned + for<'de> Decode<'de> + 'static> {
+    fn object_info(&self) -> Option<&'static TypeInfo> {
+        Some(T::type_info())
+    }
+
     #[inline]
-    fn lend(&self, value: &T, implementation: &'static Implementation, with: &mut dyn FnMut(Payload<'_>)) {
-        if is_overridden::<T>() {
-            return with(Payload { implementation, value, wrapped: true, custom: true, omit: None });
+    fn write_object(&self, value: &T, implementation: &'static Implementation, writer: &mut Writer) -> Result<()> {
+        if custom::is_overridden(writer.session(), TypeId::of::<T>()) {
+            return write_stamped(implementation, Form::Custom, writer, &|writer| value.encode(writer));
         }
-        let (wrapped, omit) = (Stamp::wraps(T::STAMP), |key: &str| value.omits(key));
-        with(Payload { implementation, value: &Body(value), wrapped, custom: false, omit: Some(&omit) });
+        let form = if T::WRAPS { Form::Wrapped } else { Form::Fields };
+        write_stamped(implementation, form, writer, &|writer| value.save_body(writer))
     }
 
     #[inline]
-    fn read_object<'de, D: Deserializer<'de>>(&self, version: u64, body: D) -> Result<Loaded, D::Error>
-    where
-        T: 'static,
-    {
-        let value: T = if is_overridden::<T>() {
-            T::deserialize(body)?
-        } else {
-            load_version(migrate::Stored::new(version, true), body)?
-        };
-        Ok(Box::new(value))
+    fn read_object(&self, reader: &mut Reader<'_, '_>) -> Result<Loaded> {
+        if custom::is_overridden(reader.session(), TypeId::of::<T>()) {
+            return read_payload::<T>(reader, |_| Ok(()));
+        }
+        boxed(|| T::decode(reader))
     }
 }
 
-impl<T: SaveBody + Serialize + DeserializeOwned + for<'de> LoadBody<'de>> MarkedObject<T> for &Of<T> {}
+impl<T: SaveBody + Encode + DeserializeOwned + for<'de> Decode<'de> + 'static> MarkedObject<T> for &Of<T> {}
 
 pub trait PlainObject<T> {
+    fn object_info(&self) -> Option<&'static TypeInfo> {
+        None
+    }
+
     #[inline]
-    fn lend(&self, value: &T, implementation: &'static Implementation, with: &mut dyn FnMut(Payload<'_>))
+    fn write_object(&self, value: &T, implementation: &'static Implementation, writer: &mut Writer) -> Result<()>
     where
         T: Serialize,
     {
-        let wrapped = probe(value) != Kind::Fields;
-        with(Payload { implementation, value, wrapped, custom: false, omit: None });
+        let form = if has_fields(value) { Form::Fields } else { Form::Wrapped };
+        write_stamped(implementation, form, writer, &|writer| value.serialize(writer))
     }
 
     #[inline]
-    fn read_object<'de, D: Deserializer<'de>>(&self, version: u64, body: D) -> Result<Loaded, D::Error>
+    fn read_object(&self, reader: &mut Reader<'_, '_>) -> Result<Loaded>
     where
         T: DeserializeOwned + 'static,
     {
-        if version > 1 {
-            let name = std::any::type_name::<T>();
-            let message = format!(
-                "{name} is stored at version {version}, but this build knows only version 1; update the game"
-            );
-            return Err(crate::Error::new(crate::ErrorKind::NewerVersion, message).into_de());
-        }
-        Ok(Box::new(T::deserialize(body)?))
+        read_payload::<T>(reader, |version| if version > 1 { Err(too_new(type_name::<T>(), version)) } else { Ok(()) })
     }
 }
 
 impl<T> PlainObject<T> for Of<T> {}
+
+#[cold]
+fn too_new(name: &str, version: u64) -> Error {
+    let message = format!("{name} is stored at version {version}, but this build knows only version 1; update the game");
+    Error::new(ErrorKind::NewerVersion, message)
+}
+
+/// Lets the schema guard see what a `T` asks for. Without the guard, that would only slow the build.
+pub fn trace<T: DeserializeOwned>(deserializer: &mut dyn erased_serde::Deserializer<'_>) {
+    #[cfg(feature = "guard")]
+    drop(T::deserialize(deserializer));
+    #[cfg(not(feature = "guard"))]
+    let _ = (deserializer, PhantomData::<T>);
+}
 
 /// The `dyn` type `U`, and a concrete type `T`. A trait's macro implements this for each of its
 /// `dyn` types and every `T` that coerces to it.

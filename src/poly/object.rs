@@ -1,18 +1,16 @@
 //! The `Serialize` and `Deserialize` of a trait object.
 
-use std::fmt;
-use std::marker::PhantomData;
+use std::cell::OnceCell;
 
-use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, Visitor};
-use serde::ser::{self, Serializer};
+use serde::{Deserializer, Serializer};
 
 use super::table::{Implementation, TraitTable};
-use crate::envelope::{
-    Header, Kind, Layer, Marker, Omit, Peeked, Resume, Stamp, Want, answer_probe, enter, follow, is_binary,
-    is_probe, peek, protocol, write_inline, write_wrapped,
-};
-use crate::error::Error;
-use crate::{binary, session};
+use crate::binary::tag;
+use crate::error::{Error, ErrorKind, Result};
+use crate::markers::{Id, Marker, spells_envelope};
+use crate::read::{self, Branch, Envelope, Reader};
+use crate::session::raise_de;
+use crate::write::{self, Writer};
 
 /// The `dyn` type of a `#[polymorphic]` trait, with or without `Send` and `Sync`. Only the macro may
 /// implement it.
@@ -24,159 +22,110 @@ pub trait Polymorphic: 'static {
     fn table() -> &'static TraitTable;
 }
 
-/// What a trait object holds.
-#[doc(hidden)]
-pub struct Payload<'a> {
-    pub(super) implementation: &'static Implementation,
-    pub(super) value: &'a dyn binary::Object,
-    /// Whether it goes under `$value`.
-    pub(super) wrapped: bool,
-    pub(super) custom: bool,
-    pub(super) omit: Option<Omit<'a>>,
-}
-
-/// `lend` is the trait's hidden method, which cannot be generic over the serializer.
+/// `write` is the trait's hidden method, which cannot be generic over the serializer.
 #[inline]
 #[doc(hidden)]
-pub fn save<S: Serializer>(
-    lend: impl FnOnce(&mut dyn FnMut(Payload<'_>)),
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    if is_probe::<S>() {
-        return answer_probe(Kind::Typed, serializer);
-    }
-    let (mut serializer, mut written) = (Some(serializer), None);
-    lend(&mut |payload| written = serializer.take().map(|serializer| write(payload, serializer)));
-    written.unwrap_or_else(|| Err(ser::Error::custom("a trait object gave no payload")))
-}
-
-#[inline]
-fn write<S: Serializer>(payload: Payload<'_>, serializer: S) -> Result<S::Ok, S::Error> {
-    let text = payload.implementation.stamp(payload.wrapped, payload.custom).map_err(Error::into_ser)?;
-    if is_binary::<S>() {
-        return serializer.serialize_newtype_struct(text, &binary::Direct(payload.value));
-    }
-    let value: &dyn erased_serde::Serialize = payload.value;
-    match Stamp::wraps(text) {
-        true => write_wrapped(Stamp::parse(text), value, serializer),
-        false => write_inline(Stamp::parse(text), payload.omit, value, serializer),
-    }
+pub fn save<S: Serializer>(write: impl Fn(&mut Writer) -> Result<()>, serializer: S) -> Result<S::Ok, S::Error> {
+    write::serialize(serializer, write)
 }
 
 #[inline]
 #[doc(hidden)]
 pub fn load<'de, T: Polymorphic + ?Sized, D: Deserializer<'de>>(deserializer: D) -> Result<Box<T>, D::Error> {
-    session::trace(session::Traced::Object(T::table()));
-    Object(PhantomData).deserialize(deserializer)
+    load_with(deserializer, |reader| {
+        read_object(reader, |known| known, |name, _, _| Err(T::table().unknown(name)))
+    })
 }
 
-struct Object<T: ?Sized>(PhantomData<T>);
-
-impl<'de, T: Polymorphic + ?Sized> DeserializeSeed<'de> for Object<T> {
-    type Value = Box<T>;
-
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Box<T>, D::Error> {
-        if is_binary::<D>() {
-            return deserializer.deserialize_newtype_struct(protocol::OBJECT, self);
-        }
-        peek(deserializer, Want::Type, self)
-    }
-}
-
-/// The binary format's short way in.
-impl<'de, T: Polymorphic + ?Sized> Visitor<'de> for Object<T> {
-    type Value = Box<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "a dyn {}", T::table().name())
-    }
-
-    #[inline]
-    fn visit_map<A: MapAccess<'de>>(self, mut stamp: A) -> Result<Box<T>, A::Error> {
-        let (name, version) = protocol::read_stamp(&mut stamp)?;
-        let found =
-            T::table().find(name).and_then(|found| found.ok_or_else(|| T::table().unknown(Some(name))));
-        let implementation = found.map_err(Error::into_de)?;
-        stamp.next_value_seed(Body { implementation, version, object: PhantomData })
-    }
-
-    fn visit_some<D: Deserializer<'de>>(self, deserializer: D) -> Result<Box<T>, D::Error> {
-        Peeked(self).visit_some(deserializer)
-    }
-}
-
-impl<'de, T: Polymorphic + ?Sized> Resume<'de> for Object<T> {
-    type Value = Box<T>;
-
-    #[inline]
-    fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<Box<T>, D::Error> {
-        if header.reference.is_some() {
-            return follow(deserializer, self);
-        }
-        match find::<T>(&header).map_err(Error::into_de)? {
-            Some(implementation) => read(implementation, &header, deserializer),
-            None => Err(T::table().unknown(header.type_name.as_deref()).into_de()),
-        }
-    }
-}
-
+/// Gives `read` a reader of the deserializer's value.
 #[inline]
-pub(super) fn find<T: Polymorphic + ?Sized>(
-    header: &Header,
-) -> Result<Option<&'static Implementation>, Error> {
-    header.check(&[Marker::Type, Marker::Version, Marker::Value])?;
-    header.type_name.as_ref().map_or(Ok(None), |name| T::table().find(name))
-}
-
-#[inline]
-pub(super) fn read<'de, T: Polymorphic + ?Sized, D: Deserializer<'de>>(
-    implementation: &'static Implementation,
-    header: &Header,
+pub(super) fn load_with<'de, R, D: Deserializer<'de>>(
     deserializer: D,
-) -> Result<Box<T>, D::Error> {
-    let body = Body { implementation, version: header.version, object: PhantomData };
-    if header.version.is_none() && header.wrapped && (implementation.type_info)().is_some() {
-        // With its keys sorted, an object has its `$version` after its `$value`.
-        return peek(deserializer, Want::Version, body);
-    }
-    enter(deserializer, Layer::Type, body)
+    read: impl Fn(&mut Reader<'_, 'de>) -> Result<R>,
+) -> Result<R, D::Error> {
+    let mut value = None;
+    read::with_reader(deserializer, &mut |reader| read(reader).map(|read| value = Some(read)))?;
+    value.ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
 }
 
-struct Body<T: ?Sized> {
-    implementation: &'static Implementation,
-    version: Option<u64>,
-    object: PhantomData<T>,
-}
-
-impl<'de, T: Polymorphic + ?Sized> Resume<'de> for Body<T> {
-    type Value = Box<T>;
-
-    fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<Box<T>, D::Error> {
-        header.check(&[Marker::Version]).map_err(Error::into_de)?;
-        enter(deserializer, Layer::Type, Self { version: header.version, ..self })
+/// Reads an object of a registered type, or else calls `other` with its `$type` and its markers.
+#[inline]
+pub(super) fn read_object<T: Polymorphic + ?Sized, R>(
+    reader: &mut Reader<'_, '_>,
+    known: impl FnOnce(Box<T>) -> R,
+    other: impl FnOnce(Option<&str>, &mut Branch<'_, '_, '_, '_>, &Envelope) -> Result<R>,
+) -> Result<R> {
+    if let Some(implementation) = known_stamp(reader, T::table()) {
+        return read_as(implementation, reader).map(known);
+    }
+    let key = OnceCell::new();
+    let mut branch = reader.branch();
+    branch.unquote(&key, spells_envelope)?;
+    let envelope = go_to_type(&mut branch)?;
+    let name = match &envelope {
+        Envelope::Stamp(stamp, _) => stamp.name.map(|name| branch.input.text_at(name)),
+        Envelope::Named(markers) => markers.type_name.as_deref(),
+        _ => None,
+    };
+    match find(&branch, T::table(), name)? {
+        Some(implementation) => read_as(implementation, &mut branch).map(known),
+        None => other(name, &mut branch, &envelope),
     }
 }
 
-impl<'de, T: Polymorphic + ?Sized> DeserializeSeed<'de> for Body<T> {
-    type Value = Box<T>;
+/// The implementation that the next stamp has been found to name.
+#[inline]
+fn known_stamp(reader: &Reader<'_, '_>, table: &'static TraitTable) -> Option<&'static Implementation> {
+    let (number, _) = reader.peek_numbered(tag::STAMPS)?;
+    let (address, place) = reader.input.tables.borrow().stamps.get(number.wrapping_sub(1))?.implementation;
+    if address == table.address() { table.all().get(place).copied() } else { None }
+}
 
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, body: D) -> Result<Box<T>, D::Error> {
-        let (implementation, version) = (self.implementation, self.version.unwrap_or(1));
-        let loaded = if is_binary::<D>() {
-            binary::read_with(implementation.load_binary, version, body)?
-        } else {
-            let mut body = <dyn erased_serde::Deserializer>::erase(body);
-            (implementation.load)(version, &mut body).map_err(de::Error::custom)?
-        };
-        let mut object: Option<Box<T>> = None;
-        (implementation.deliver)(loaded, &mut object);
-        object.ok_or_else(|| {
-            let (name, trait_name) = (self.implementation.name(), T::table().name());
-            let message =
-                format!("`{name}` implements {trait_name}, but is not Send or Sync as this field requires");
-            Error::new(crate::ErrorKind::UnknownType, message).into_de()
-        })
+/// Finds the implementation with a stored name, and notes it with the next stamp.
+fn find(reader: &Reader<'_, '_>, table: &'static TraitTable, name: Option<&str>) -> Result<Option<&'static Implementation>> {
+    let Some(name) = name else { return Ok(None) };
+    let found = table.find(name, reader.session())?;
+    if let Some(found) = found
+        && let Some((number, _)) = reader.peek_numbered(tag::STAMPS)
+        && let Some(place) = table.all().iter().position(|known| std::ptr::eq(*known, found))
+        && let Some(stamp) = reader.input.tables.borrow_mut().stamps.get_mut(number.wrapping_sub(1))
+    {
+        stamp.implementation = (table.address(), place);
     }
+    Ok(found)
+}
+
+/// Goes past the markers of any pointers that the object was stored behind.
+fn go_to_type(branch: &mut Branch<'_, '_, '_, '_>) -> Result<Envelope> {
+    loop {
+        let envelope = branch.envelope(true)?;
+        match &envelope {
+            Envelope::Id(_) => branch.enter_pointee(&envelope)?,
+            Envelope::Ref(id) => branch.follow(&Id::Number(*id))?,
+            Envelope::Named(markers) => {
+                markers.check(&[Marker::Type, Marker::Version, Marker::Value])?;
+                match &markers.reference {
+                    // Any other id may be a user's URL.
+                    Some(id) if id.is_numeric() || branch.find_definition(id)?.is_some() => branch.follow(id)?,
+                    _ if markers.id.as_ref().is_some_and(Id::is_numeric) => branch.enter_pointee(&envelope)?,
+                    _ => return Ok(envelope),
+                }
+            }
+            Envelope::None | Envelope::Stamp(..) => return Ok(envelope),
+        }
+    }
+}
+
+fn read_as<T: Polymorphic + ?Sized>(implementation: &'static Implementation, reader: &mut Reader<'_, '_>) -> Result<Box<T>> {
+    // The name has been matched, though it may not be one that the type itself knows.
+    reader.end_trial();
+    // A trait object may hold another with no struct in between.
+    let loaded = (implementation.read)(reader.inside(crate::limits::Depth::enter_option)?.reader)?;
+    let mut object: Option<Box<T>> = None;
+    (implementation.deliver)(loaded, &mut object);
+    object.ok_or_else(|| {
+        let (name, trait_name) = (implementation.name(), T::table().name());
+        let message = format!("`{name}` implements {trait_name}, but is not Send or Sync as this field requires");
+        Error::new(ErrorKind::UnknownType, message)
+    })
 }

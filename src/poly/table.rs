@@ -5,10 +5,12 @@ use std::sync::OnceLock;
 
 use foldhash::HashMap;
 
-use crate::envelope::Stamp;
 use crate::error::{Error, ErrorKind, Result};
 use crate::migrate::TypeInfo;
-use crate::{registry, session};
+use crate::read::Reader;
+use crate::registry;
+use crate::session::Session;
+use crate::write::Stamp;
 
 /// A `Box` of the concrete type.
 pub type Loaded = Box<dyn Any>;
@@ -23,9 +25,10 @@ pub struct Implementation {
     pub bare_name: &'static str,
     pub old_names: &'static [&'static str],
     pub type_info: fn() -> Option<&'static TypeInfo>,
-    /// Reads a payload that is stored at a version.
-    pub load: fn(u64, &mut dyn erased_serde::Deserializer<'_>) -> Result<Loaded, erased_serde::Error>,
-    pub load_binary: fn(u64, &mut crate::binary::Reader<'_>) -> Result<Loaded>,
+    /// Reads an object whose `$type` names this, markers and all.
+    pub read: fn(&mut Reader<'_, '_>) -> Result<Loaded>,
+    /// Runs the type's `Deserialize`, for the schema guard.
+    pub trace: fn(&mut dyn erased_serde::Deserializer<'_>),
     /// Puts what was loaded into an `Option<Box<dyn Trait>>`.
     pub deliver: fn(Loaded, &mut dyn Any),
     /// Fills an `Option<Weak<dyn Trait>>` with a dead one.
@@ -33,9 +36,19 @@ pub struct Implementation {
     pub stamps: OnceLock<Stamps>,
 }
 
+/// What follows an object's markers.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    Fields,
+    /// Its own payload, under `$value`.
+    Wrapped,
+    /// The same for a custom serializer's, which has no version.
+    Custom,
+}
+
 pub struct Stamps {
-    /// For the type's own fields, its own payload, and a custom serializer's.
-    texts: [String; 3],
+    /// By [`Form`].
+    by_form: [Stamp<'static>; 3],
     duplicate: bool,
 }
 
@@ -51,29 +64,30 @@ impl Implementation {
     }
 
     #[inline]
-    pub(super) fn stamp(&'static self, wrapped: bool, custom: bool) -> Result<&'static str> {
+    pub(super) fn stamp(&'static self, form: Form) -> Result<&'static Stamp<'static>> {
         let stamps = self.stamps.get_or_init(|| {
             let (name, version) = (self.name(), (self.type_info)().map_or(0, TypeInfo::version));
-            let texts = [(version, false), (version, true), (0, true)]
-                .map(|(version, wrapped)| Stamp::object_text(name, version, wrapped));
-            Stamps { texts, duplicate: (self.table)().names().get(name).is_none_or(|known| known.len() != 1) }
+            let by_form = [(version, false), (version, true), (0, true)]
+                .map(|(version, wraps)| Stamp { name, version: version.into(), wraps, is_object: true });
+            Stamps { by_form, duplicate: (self.table)().names().get(name).is_none_or(|known| known.len() != 1) }
         });
         if stamps.duplicate {
             return Err((self.table)().duplicate(self.name()));
         }
-        Ok(&stamps.texts[if custom { 2 } else { usize::from(wrapped) }])
+        Ok(&stamps.by_form[form as usize])
     }
 }
 
 /// The implementations of one `#[polymorphic]` trait.
 pub struct TraitTable {
     name: &'static str,
+    all: OnceLock<Vec<&'static Implementation>>,
     names: OnceLock<HashMap<&'static str, Vec<&'static Implementation>>>,
 }
 
 impl TraitTable {
     pub const fn new(name: &'static str) -> Self {
-        Self { name, names: OnceLock::new() }
+        Self { name, all: OnceLock::new(), names: OnceLock::new() }
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -81,8 +95,20 @@ impl TraitTable {
     }
 
     pub(crate) fn implementations(&self) -> impl Iterator<Item = &'static Implementation> {
-        let all = registry::get().implementations.iter().copied();
-        all.filter(|implementation| std::ptr::eq((implementation.table)(), self))
+        self.all().iter().copied()
+    }
+
+    #[inline]
+    pub(super) fn all(&self) -> &[&'static Implementation] {
+        self.all.get_or_init(|| {
+            let all = registry::get().implementations.iter().copied();
+            all.filter(|implementation| std::ptr::eq((implementation.table)(), self)).collect()
+        })
+    }
+
+    #[inline]
+    pub(super) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
     }
 
     #[inline]
@@ -127,19 +153,16 @@ impl TraitTable {
 
     /// The implementation that a stored `$type` means.
     #[inline]
-    pub(super) fn find(&self, stored: &str) -> Result<Option<&'static Implementation>> {
+    pub(super) fn find(&self, stored: &str, session: &Session) -> Result<Option<&'static Implementation>> {
         match self.exactly(stored)? {
             Some(found) => Ok(Some(found)),
-            None => self.find_renamed(stored),
+            None => self.find_renamed(stored, session),
         }
     }
 
-    fn find_renamed(&self, stored: &str) -> Result<Option<&'static Implementation>> {
-        let extensions = session::extensions();
-        let names = [stored].into_iter().chain(session::options().dotnet.then(|| dotnet_class(stored)));
-        let mut candidates = names.flat_map(|name| {
-            [name].into_iter().chain(extensions.iter().flat_map(move |all| all.aliases_of(name)))
-        });
+    fn find_renamed(&self, stored: &str, session: &Session) -> Result<Option<&'static Implementation>> {
+        let names = [stored].into_iter().chain(session.options.dotnet.then(|| dotnet_class(stored)));
+        let mut candidates = names.flat_map(|name| [name].into_iter().chain(session.aliases_of(name)));
         candidates.find_map(|name| self.exactly(name).transpose()).transpose()
     }
 

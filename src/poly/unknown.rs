@@ -1,15 +1,15 @@
 //! Keeping an object whose type this build does not have.
 
-use std::marker::PhantomData;
-
-use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::object::{self, Polymorphic};
-use crate::envelope::{Header, Marker, Resume, Want, follow, peek};
-use crate::error::Error;
-use crate::session;
-use crate::value::{OpenEnded, Value};
+use crate::error::Result;
+use crate::graph::Kept;
+use crate::markers::Marker;
+use crate::read::Reader;
+use crate::report::Happening;
+use crate::value::Value;
+use crate::write::{self, Note, Stamp, Writer};
 
 /// A `Box<dyn Trait>` that survives the removal of its type, such as an item from a mod that is no
 /// longer installed. It is stored exactly as the box would be.
@@ -23,25 +23,56 @@ pub enum MaybeKnown<T: ?Sized> {
 
 /// A stored object of a type that is not registered.
 ///
-/// Saving it fails if it holds pointers, since what they shared with the rest of the old save
-/// cannot be kept.
-#[derive(Clone, Debug, PartialEq)]
-pub struct UnknownObject(Value);
+/// Its pointers stay shared, with each other and with the known values that the same load returned. If a
+/// save does not own such a value any more, the object gets it back as it was stored.
+#[derive(Clone, Debug)]
+pub struct UnknownObject {
+    stored: Value,
+    pointees: Kept,
+}
+
+/// Compares what was stored.
+impl PartialEq for UnknownObject {
+    fn eq(&self, other: &Self) -> bool {
+        self.stored == other.stored
+    }
+}
 
 impl UnknownObject {
     /// Its `$type`.
     pub fn type_name(&self) -> &str {
-        self.0[Marker::Type.name()].as_str().unwrap_or_default()
+        self.stored[Marker::Type.name()].as_str().unwrap_or_default()
     }
 
     /// All of it, markers included.
     pub fn stored(&self) -> &Value {
-        &self.0
+        &self.stored
     }
 
-    /// Whether it holds pointers, and so cannot be saved.
+    /// Whether it holds pointers. Saving it then needs the default `references` and `emit_ids`.
     pub fn has_pointers(&self) -> bool {
-        self.0.has_ids()
+        self.stored.has_ids()
+    }
+
+    fn read(name: &str, reader: &mut Reader<'_, '_>) -> Result<Self> {
+        let stored = reader.capture()?;
+        reader.load.report(|| Happening::Unknown(name.into()));
+        Ok(Self { pointees: Kept::of(&stored, reader), stored })
+    }
+
+    fn write(&self, writer: &mut Writer) -> Result<()> {
+        writer.note(Note::Dynamic)?;
+        // In binary, a `$value` among the keys that follow a pointer's id would be the user's.
+        let is_pointee = writer.depth.level() == 0 && writer.depth.enclosing() > 0;
+        if let Some(payload) = self.stored.marker(Marker::Value).filter(|_| is_pointee) {
+            let version = self.stored.marker(Marker::Version).and_then(Value::as_u64).unwrap_or(0);
+            let stamp = Stamp { name: self.type_name(), version, wraps: true, is_object: true };
+            return writer.stamped_as(stamp, &|writer| self.pointees.write(payload, writer));
+        }
+        match self.stored.as_object() {
+            Some(object) => self.pointees.write_object(object, None, None, writer),
+            None => self.pointees.write(&self.stored, writer),
+        }
     }
 }
 
@@ -73,47 +104,18 @@ impl<T: Serialize + ?Sized> Serialize for MaybeKnown<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Known(object) => object.serialize(serializer),
-            Self::Unknown(object) if object.has_pointers() && session::mode().is_saving() => {
-                Err(Error::reference(format_args!(
-                    "the unknown object `{}` holds pointers, which cannot be kept right without its type; drop \
-                     such objects (see UnknownObject::has_pointers), or install the type again",
-                    object.type_name(),
-                ))
-                .into_ser())
-            }
-            Self::Unknown(object) => OpenEnded(&object.0).serialize(serializer),
-        }
-    }
-}
-
-struct Load<T: ?Sized>(PhantomData<T>);
-
-impl<'de, T: Polymorphic + ?Sized> DeserializeSeed<'de> for Load<T> {
-    type Value = MaybeKnown<T>;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
-        peek(deserializer, Want::Type, self)
-    }
-}
-
-impl<'de, T: Polymorphic + ?Sized> Resume<'de> for Load<T> {
-    type Value = MaybeKnown<T>;
-
-    fn resume<D: Deserializer<'de>>(self, header: Header, deserializer: D) -> Result<Self::Value, D::Error> {
-        match object::find::<T>(&header).map_err(Error::into_de)? {
-            _ if header.reference.is_some() => follow(deserializer, self),
-            Some(implementation) => {
-                object::read(implementation, &header, deserializer).map(MaybeKnown::Known)
-            }
-            None if header.type_name.is_none() => Err(T::table().unknown(None).into_de()),
-            None => Value::deserialize(deserializer).map(|stored| MaybeKnown::Unknown(UnknownObject(stored))),
+            Self::Unknown(object) => write::serialize(serializer, |writer| object.write(writer)),
         }
     }
 }
 
 impl<'de, T: Polymorphic + ?Sized> Deserialize<'de> for MaybeKnown<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        session::trace(session::Traced::Object(T::table()));
-        Load(PhantomData).deserialize(deserializer)
+        object::load_with(deserializer, |reader| {
+            object::read_object(reader, Self::Known, |name, branch, _| match name {
+                Some(name) => UnknownObject::read(name, branch).map(Self::Unknown),
+                None => Err(T::table().unknown(None)),
+            })
+        })
     }
 }

@@ -1,16 +1,17 @@
 //! Tokens in the binary format.
 
+use std::fmt;
+
 use serde::Serialize;
 
-use super::item::Item;
+use super::item::{Item, into_stored};
 use super::reader::{HasTape, TokenReader};
 use super::tape::{Origin, Tape};
 use super::writer::{Output, Sink, put_all};
-use crate::binary::{self, Input, Keys, Output as _, Token, tag};
-use crate::envelope::{Marker, Reserved, Strip};
+use crate::binary::{self, Input, Keys, Span, Token, tag};
 use crate::error::{Error, Result};
 use crate::limits::Expansion;
-use crate::options::Options;
+use crate::markers::{Marker, Reserved};
 use crate::settings::Settings;
 use crate::stack::with_stack;
 use crate::value::{Key, Number, Value, Width};
@@ -59,15 +60,17 @@ fn narrowed(number: Number) -> Result<Number> {
 
 impl Sink for BinaryWriter {
     fn put(&mut self, item: Item<'_>) -> Result<()> {
-        let Output { bytes: out, order, settings, .. } = &mut self.0;
+        let Output { bytes, order, settings, .. } = &mut self.0;
         let item =
             if let Item::Number(number) = item { narrowed(number).map(Item::Number) } else { Ok(item) };
         let accepted =
             item.and_then(|item| order.accept(item.token(), settings.options.max_depth).map(|_| item));
-        match accepted.map_err(|error| error.at_offset(out.len()))? {
+        let item = accepted.map_err(|error| error.at_offset(bytes.len()))?;
+        let mut out = binary::Output::new(std::mem::take(bytes));
+        match item {
             Item::Null => out.push(tag::NULL),
             Item::Bool(flag) => out.number(tag::BOOL, flag.into(), 1),
-            Item::Number(number) => binary::write(out, &number, &Options::DEFAULT)?,
+            Item::Number(number) => out.any_number(number),
             Item::Decimal(bytes) => out.wide_number(tag::DECIMAL, u128::from_le_bytes(bytes)),
             Item::Char(c) => out.number(tag::CHAR, c.into(), 4),
             Item::Lexeme(text) => out.sized(tag::STRING, text.as_bytes()),
@@ -79,16 +82,17 @@ impl Sink for BinaryWriter {
             Item::StartArray => out.push(tag::START_ARRAY),
             Item::EndArray => out.push(tag::END_ARRAY),
         }
+        *bytes = out.into_bytes();
         Ok(())
     }
 
     fn put_serde<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        let stored = self.0.stored(value).map_err(|error| error.at_offset(self.0.bytes.len()))?;
+        let stored = self.0.stored(&|writer| value.serialize(writer)).map_err(|error| error.at_offset(self.0.bytes.len()))?;
         put_all(self, stored)
     }
 
     fn put_json(&mut self, _: &str, parsed: Value) -> Result<()> {
-        put_all(self, parsed.into_stored()?)
+        put_all(self, into_stored(parsed)?)
     }
 }
 
@@ -106,34 +110,56 @@ impl<'a> BinaryReader<'a> {
 
     /// A reader with the limits of `settings`, which also reads serde values with them.
     pub fn with_settings(bytes: &'a [u8], settings: &Settings) -> Self {
-        let tape = Tape::new(Origin::Binary, bytes.len(), settings.clone().format(crate::Format::Binary));
-        let mut splitter = Splitter {
-            input: Input::new(bytes),
-            tape,
-            expansion: Expansion::new(bytes.len(), &settings.options),
-            start: 0,
-        };
-        while splitter.input.peek().is_some() && splitter.tape.failure.is_none() {
+        let mut tape = Tape::new(Origin::Binary, bytes.len(), settings.clone().format(crate::Format::Binary));
+        let expansion = Expansion::new(bytes.len(), bytes.len(), settings.options.max_expansion);
+        let mut offset = 0;
+        while offset < bytes.len() && tape.failure.is_none() {
             // Each document has tables of its own.
-            let offset = splitter.input.offset();
-            splitter.input = Input::new(bytes);
-            splitter.input.seek(offset);
+            let tables = Default::default();
+            let input = Input::new(bytes, &tables).at(offset);
+            let mut splitter = Splitter { input, bytes, tape: &mut tape, expansion: &expansion, start: offset };
             let split = with_stack(settings.options.max_depth, || splitter.value());
-            splitter.tape.failure = split.err().map(|error| error.at_offset(splitter.start));
+            offset = splitter.input.offset();
+            tape.failure = split.err().map(|error| error.at_offset(splitter.start));
         }
-        Self(splitter.tape)
+        Self(tape)
     }
 }
 
-struct Splitter<'a> {
-    input: Input<'a>,
-    tape: Tape<'a>,
-    expansion: Expansion,
+/// Splits one document, whose tables live for `'t`.
+struct Splitter<'t, 'a> {
+    input: Input<'t>,
+    /// The same input, for as long as the tape has it.
+    bytes: &'a [u8],
+    tape: &'t mut Tape<'a>,
+    expansion: &'t Expansion,
     /// Where the token being split starts.
     start: usize,
 }
 
-impl<'a> Splitter<'a> {
+/// The prefix tags in front of an object. Binary stores the keys beneath them unescaped.
+#[derive(Clone, Copy, Default)]
+struct Prefixes {
+    has_id: bool,
+    has_stamp: bool,
+}
+
+impl Prefixes {
+    fn shield(self, marker: Marker) -> bool {
+        self.has_stamp || (self.has_id && !marker.describes_type())
+    }
+}
+
+impl<'t, 'a> Splitter<'t, 'a> {
+    fn lasting(&self, part: &[u8]) -> &'a [u8] {
+        Span { start: self.input.offset_of(part), len: part.len() }.bytes(self.bytes)
+    }
+
+    fn text(&self, text: &str) -> Result<Item<'a>> {
+        self.expansion.name(text.len())?;
+        binary::utf8(self.lasting(text.as_bytes())).map(|text| Item::Text(text.into()))
+    }
+
     fn push(&mut self, item: Item<'a>) -> Result<()> {
         self.tape.push(item, self.start)
     }
@@ -144,7 +170,7 @@ impl<'a> Splitter<'a> {
     }
 
     fn name(&mut self, name: &str, escape: bool) -> Result<()> {
-        self.expansion.spend(name.len())?;
+        self.expansion.name(name.len())?;
         self.push(Item::Name(if escape { Key::shown(&format!("${name}")) } else { Key::shown(name) }))
     }
 
@@ -152,7 +178,7 @@ impl<'a> Splitter<'a> {
         value.map_or(Ok(()), |value| self.name(marker.name(), false).and_then(|()| self.push(value)))
     }
 
-    fn token(&mut self) -> Result<Token<'a>> {
+    fn token(&mut self) -> Result<Token<'t>> {
         self.start = self.input.offset();
         self.input.token()
     }
@@ -163,10 +189,11 @@ impl<'a> Splitter<'a> {
             Token::Null => Item::Null,
             Token::Bool(flag) => Item::Bool(flag),
             Token::Number(number) => Item::Number(number),
+            Token::Lexeme(text) => Item::Lexeme(text.into()),
             Token::Decimal(bytes) => Item::Decimal(*bytes),
             Token::Char(c) => Item::Char(c),
-            Token::Text(text) => self.expansion.spend(text.len()).map(|()| Item::Text(text.into()))?,
-            Token::Bytes(bytes) => Item::Bytes(bytes.into()),
+            Token::Text(text) => self.text(text)?,
+            Token::Bytes(bytes) => Item::Bytes(self.lasting(bytes).into()),
             Token::Array(len) => return self.array(len),
             Token::Run(element, bytes) => return self.run(element, bytes),
             Token::EndArray | Token::EndObject => return Err(token.misplaced()),
@@ -196,27 +223,27 @@ impl<'a> Splitter<'a> {
         self.push(Item::EndArray)
     }
 
-    fn object(&mut self, mut token: Token<'a>) -> Result<()> {
+    fn object(&mut self, mut token: Token<'t>) -> Result<()> {
         self.push(Item::StartObject)?;
-        let (mut strip, mut wraps) = (Strip::default(), false);
+        let (mut prefixes, mut wraps) = (Prefixes::default(), false);
         if let Token::Id(id) = token {
             self.marker(Marker::Id, Some(Item::Number(id.into())))?;
-            strip.under_id = true;
+            prefixes.has_id = true;
             if let Token::Stamp(_) = self.input.peek_token()? {
                 token = self.token()?;
             }
         }
         if let Token::Stamp(stamp) = token {
-            self.expansion.spend(stamp.name.map_or(0, str::len))?;
-            self.marker(Marker::Type, stamp.name.map(|name| Item::Text(name.into())))?;
+            let name = stamp.name.map(|name| self.text(self.input.text_at(name))).transpose()?;
+            self.marker(Marker::Type, name)?;
             self.marker(Marker::Version, stamp.version.map(|version| Item::Number(version.into())))?;
-            (strip.under_stamp, wraps) = (true, stamp.wraps);
+            (prefixes.has_stamp, wraps) = (true, stamp.wraps);
         }
-        if (strip.under_id || strip.under_stamp) && !wraps && self.input.at_fields() {
+        if (prefixes.has_id || prefixes.has_stamp) && !wraps && self.input.at_fields() {
             token = self.token()?;
         }
         match (Keys::of(&token), token) {
-            (Some(keys), _) => return self.entries(keys, strip),
+            (Some(keys), _) => return self.entries(keys, prefixes),
             (_, Token::Ref(id)) => self.marker(Marker::Ref, Some(Item::Number(id.into())))?,
             (_, Token::Variant) => {
                 let Token::Text(name) = self.token()? else {
@@ -230,14 +257,14 @@ impl<'a> Splitter<'a> {
         self.close(Item::EndObject, false)
     }
 
-    fn entries(&mut self, mut keys: Keys, strip: Strip) -> Result<()> {
+    fn entries(&mut self, mut keys: Keys, prefixes: Prefixes) -> Result<()> {
         let end_tag = keys.len().is_none();
         loop {
             self.start = self.input.offset();
             match keys.next(&mut self.input)? {
                 None => return self.close(Item::EndObject, end_tag),
                 Some(Some(name)) => {
-                    self.name(name, Marker::of(name).is_some_and(|marker| strip.shields(marker)))?
+                    self.name(name, Marker::of(name).is_some_and(|marker| prefixes.shield(marker)))?
                 }
                 Some(None) => {
                     let (first, start) = (self.tape.len(), self.start);
@@ -259,3 +286,15 @@ impl HasTape for BinaryReader<'_> {
 }
 
 impl TokenReader for BinaryReader<'_> {}
+
+impl fmt::Debug for BinaryReader<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BinaryReader").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for BinaryWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BinaryWriter").finish_non_exhaustive()
+    }
+}

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use smol_str::SmolStr;
 
-use crate::envelope::Marker;
 use crate::error::Result;
-use crate::value::{Key, Number, Value};
+use crate::markers::{KeyPlan, Marker};
+use crate::value::{Key, Number, Object, Value};
 
 /// The kind of the next thing in a document.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,6 +99,33 @@ pub(super) fn each_item(value: Value, put: &mut impl FnMut(Item<'static>) -> Res
     }
 }
 
+/// Makes every key a string, escaped as a document stores it.
+pub(super) fn into_stored(mut value: Value) -> Result<Value> {
+    if let Value::Object(object) = &mut value {
+        let (beside_markers, entries) = (object.has_markers(), std::mem::take(object));
+        for (key, value) in entries {
+            object.push(stored_key(key, beside_markers, &value)?, value);
+        }
+    }
+    for child in value.iter_mut() {
+        *child = into_stored(child.take())?;
+    }
+    Ok(value)
+}
+
+fn stored_key(key: Key, beside_markers: bool, value: &Value) -> Result<Key> {
+    if let Some(other) = key.as_other() {
+        return Ok(Key::shown(&crate::json::key_text(other)?));
+    }
+    let text = key.as_str().unwrap_or_default();
+    let needs_escape = match KeyPlan::of(text) {
+        KeyPlan::Plain => false,
+        KeyPlan::EscapeIfId => beside_markers || value.is_id(),
+        KeyPlan::Marker(_) | KeyPlan::Escape => true,
+    };
+    Ok(if needs_escape && key.is_literal() { Key::shown(&format!("${text}")) } else { key })
+}
+
 /// Puts tokens together into a value. They must come in a valid order.
 #[derive(Default)]
 pub(super) struct Builder {
@@ -118,9 +145,12 @@ impl Builder {
             Item::Text(text) => text.into(),
             Item::Bytes(bytes) => Value::Bytes(bytes.into()),
             Item::Name(key) => {
-                return self.open.last_mut().into_iter().for_each(|open| open.1 = Some(key.clone()));
+                if let Some((_, waiting)) = self.open.last_mut() {
+                    *waiting = Some(key);
+                }
+                return;
             }
-            Item::StartObject => return self.open.push((crate::value::Object::new().into(), None)),
+            Item::StartObject => return self.open.push((Object::new().into(), None)),
             Item::StartArray => return self.open.push((Value::Array(Vec::new()), None)),
             Item::EndObject | Item::EndArray => {
                 let (mut value, _) = self.open.pop().unwrap_or_default();

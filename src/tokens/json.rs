@@ -1,8 +1,9 @@
 //! Tokens in JSON.
 
+use std::fmt;
+
 use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde_json::ser::{CompactFormatter, Formatter};
 
 use super::item::{Item, Token};
 use super::reader::{HasTape, TokenReader};
@@ -10,7 +11,8 @@ use super::tape::{Origin, Tape};
 use super::writer::{Output, Sink, Slot, put_all};
 use crate::binary::decimal_text;
 use crate::error::{Error, Result};
-use crate::json::{self, position_in};
+use crate::event::{Event, Sink as _};
+use crate::json::{self, Printer, position_in};
 use crate::settings::Settings;
 use crate::value::{Key, Value};
 
@@ -71,11 +73,15 @@ impl JsonWriter {
     }
 
     fn raw(&mut self, text: &str) -> Result<()> {
-        CompactFormatter.write_raw_fragment(&mut self.0.bytes, text).map_err(Error::data)
+        self.0.bytes.extend_from_slice(text.as_bytes());
+        Ok(())
     }
 
-    fn scalar<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        json::write(&mut self.0.bytes, value, &self.0.settings.options, None)
+    fn scalar(&mut self, event: Event<'_>) -> Result<()> {
+        let mut printer = Printer::new(std::mem::take(&mut self.0.bytes), None);
+        let printed = printer.put(event);
+        self.0.bytes = printer.out;
+        printed
     }
 }
 
@@ -87,13 +93,13 @@ impl Sink for JsonWriter {
         self.lead_up_to(item.token())?;
         match item {
             Item::Null | Item::Bytes(_) => self.raw("null"),
-            Item::Bool(flag) => self.scalar(&flag),
-            Item::Number(number) => self.scalar(&number),
+            Item::Bool(flag) => self.scalar(Event::Bool(flag)),
+            Item::Number(number) => self.scalar(Event::Number(number)),
             Item::Lexeme(text) => self.raw(&text),
             Item::Decimal(bytes) => self.raw(&decimal_text(&bytes)),
-            Item::Char(c) => self.scalar(&c),
-            Item::Text(text) => self.scalar(&text),
-            Item::Name(key) => self.scalar(key.as_str().unwrap_or_default()),
+            Item::Char(c) => self.scalar(Event::Char(c)),
+            Item::Text(text) => self.scalar(Event::Text(&text)),
+            Item::Name(key) => self.scalar(Event::Text(key.as_str().unwrap_or_default())),
             Item::StartObject => self.raw("{"),
             Item::EndObject => self.raw("}"),
             Item::StartArray => self.raw("["),
@@ -102,7 +108,7 @@ impl Sink for JsonWriter {
     }
 
     fn put_serde<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        let stored = self.0.stored(value).map_err(|error| self.locate(error))?;
+        let stored = self.0.stored(&|writer| value.serialize(writer)).map_err(|error| self.locate(error))?;
         put_all(self, stored)
     }
 
@@ -129,14 +135,14 @@ impl<'a> JsonReader<'a> {
             serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().find_map(Result::err);
         let valid = invalid
             .as_ref()
-            .map_or(text.len(), |error| json::offset_of(error, text, 0) + usize::from(error.is_eof()));
+            .map_or(text.len(), |error| json::offset_of(error, text) + usize::from(error.is_eof()));
         let mut tape = Tape::new(Origin::Json(text), text.len(), settings.clone());
         let split = json::tokens(text).take_while(|token| token.end <= valid).try_for_each(|token| {
             let item = item(&text[token.clone()], text[token.end..].trim_start().starts_with(':'));
             item.and_then(|item| tape.push(item, token.start))
                 .map_err(|error| error.at(|| position_in(text, token.start)))
         });
-        tape.failure = invalid.map(|error| json::from_serde_json(&error, text, 0)).or(split.err());
+        tape.failure = invalid.map(|error| json::from_serde_json(&error, text)).or(split.err());
         Self(tape)
     }
 }
@@ -166,3 +172,15 @@ impl HasTape for JsonReader<'_> {
 }
 
 impl TokenReader for JsonReader<'_> {}
+
+impl fmt::Debug for JsonReader<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JsonReader").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for JsonWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JsonWriter").finish_non_exhaustive()
+    }
+}

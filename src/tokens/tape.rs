@@ -1,24 +1,26 @@
 //! A document split into tokens ahead of time, so that one reader serves every format.
 
+use std::marker::PhantomData;
 use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
 use super::item::{Builder, Item, Token};
+use crate::binary::{Encoder, tag};
+use crate::calls::{ReadRoot, run_load, seeded};
 use crate::error::{Error, Position, Result};
-use crate::graph::{Loader, ValueSource, offer_source};
+use crate::graph;
 use crate::limits::Depth;
-use crate::session;
+use crate::read::Load;
 use crate::settings::Settings;
-use crate::stack::with_stack;
-use crate::value::{Context, Value};
+use crate::value::Value;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Origin<'a> {
     Json(&'a str),
     Binary,
-    /// The input of a custom serializer, at this level of the running call.
-    Call(u16),
+    /// The input of a custom serializer.
+    Call,
 }
 
 struct Entry<'a> {
@@ -39,7 +41,14 @@ pub struct Tape<'a> {
     next: usize,
     settings: Settings,
     /// Kept from one `read_value` to the next, so that they can share pointees.
-    loader: Option<Box<Loader>>,
+    replay: Option<Replay>,
+}
+
+/// The whole tape as a document that types can be read from.
+struct Replay {
+    load: Rc<Load>,
+    /// Where each entry lies in it.
+    offsets: Vec<usize>,
 }
 
 impl<'a> Tape<'a> {
@@ -52,7 +61,7 @@ impl<'a> Tape<'a> {
             failure: None,
             next: 0,
             settings,
-            loader: None,
+            replay: None,
         }
     }
 
@@ -65,7 +74,9 @@ impl<'a> Tape<'a> {
                 span = 0;
             }
             Item::EndObject | Item::EndArray => {
-                self.open.pop().into_iter().for_each(|start| self.entries[start].span = index + 1 - start);
+                if let Some(start) = self.open.pop() {
+                    self.entries[start].span = index + 1 - start;
+                }
             }
             _ => {}
         }
@@ -89,7 +100,7 @@ impl<'a> Tape<'a> {
     }
 
     pub(super) fn rewind(&mut self) {
-        (self.next, self.loader) = (0, None);
+        (self.next, self.replay) = (0, None);
     }
 
     pub(super) fn offset(&self) -> usize {
@@ -100,13 +111,16 @@ impl<'a> Tape<'a> {
         match self.origin {
             Origin::Json(text) => Some(crate::json::position_in(text, self.offset())),
             Origin::Binary => Some(Position::Offset(self.offset())),
-            Origin::Call(_) => None,
+            Origin::Call => None,
         }
     }
 
     #[cold]
     pub(super) fn locate(&self, error: Error) -> Error {
-        self.position().into_iter().fold(error, |error, position| error.at(|| position))
+        match self.position() {
+            Some(position) => error.at(|| position),
+            None => error,
+        }
     }
 
     pub(super) fn peek(&self) -> Result<Option<&Item<'a>>> {
@@ -174,59 +188,74 @@ impl<'a> Tape<'a> {
         let mut builder = Builder::default();
         for entry in &self.entries[start..start + self.span(start)?] {
             builder.put(match &entry.item {
-                Item::Name(key) if !matches!(self.origin, Origin::Call(_)) => {
-                    Item::Name(key.clone().into_read())
-                }
+                Item::Name(key) => Item::Name(key.clone().into_read()),
                 item => item.clone(),
             });
         }
         Ok(builder.finished.unwrap_or_default())
     }
 
-    pub(super) fn read_value<T: DeserializeOwned>(&mut self) -> Result<T> {
-        let value = self.value(self.next)?;
-        let read = match self.origin {
-            Origin::Call(level) => {
-                let mut context = Context::new();
-                context.depth.descend(usize::from(level) + 1)?;
-                T::deserialize(context.reader(value))
-            }
-            _ => self.read_in_own_session(value),
-        };
-        let read = read.map_err(|error| self.locate(error))?;
-        self.skip().map(|()| read)
+    /// Gives `read` the next value as a document of its own, and takes it if that succeeds.
+    pub(super) fn read_encoded<T>(&mut self, read: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
+        let (mut encoder, span) = (Encoder::default(), self.span(self.next)?);
+        encode(&self.entries[self.next..self.next + span], &mut encoder);
+        let value = read(encoder.out.into_bytes())?;
+        self.next += span;
+        Ok(value)
     }
 
-    fn read_in_own_session<T: DeserializeOwned>(&mut self, value: Value) -> Result<T> {
-        // The tape bounds only total nesting. A writer knows which containers count as levels.
-        if value.deeper_than(self.settings.options.max_depth.saturating_sub(1).into())
-            && let Err(error) = self.settings.serialize(&value)
-            && error.kind() == crate::ErrorKind::Limit
-        {
-            return Err(error);
-        }
-        let session = self.settings.session();
-        let mark = self
-            .loader
-            .take()
-            .map_or_else(Default::default, |loader| session::state(|state| state.loader.resume(*loader)));
-        if value.has_ids() {
-            offer_source(|| {
-                let roots = std::iter::successors(Some(0), |&at| Some(at + self.span(at).ok()?));
-                Rc::new(ValueSource(roots.map_while(|at| self.value(at).ok()).collect()))
-            });
-        }
-        let read = session.verdict(with_stack(self.settings.options.max_depth, || {
-            T::deserialize(Context::new().reader(value))
-        }));
-        if session::has_state() {
-            let mut loader = session::state(|state| std::mem::take(&mut state.loader));
-            loader.keep();
-            if read.is_err() {
-                loader.roll_back(mark);
-            }
-            self.loader = Some(Box::new(loader));
-        }
-        read
+    pub(super) fn read_value<T: DeserializeOwned>(&mut self) -> Result<T> {
+        seeded(PhantomData, |root| self.read_root(root))
     }
+
+    fn read_root(&mut self, root: ReadRoot<'_, '_>) -> Result<()> {
+        let span = self.span(self.next)?;
+        let Replay { load, offsets } = self.replay.get_or_insert_with(|| {
+            // One array holds all the roots, so that a link can lead from one to another.
+            let mut encoder = Encoder::default();
+            let roots = encoder.open(false);
+            let offsets = encode(&self.entries, &mut encoder);
+            encoder.close(roots);
+            Replay { load: self.settings.load_of_made(encoder.out.into_bytes()), offsets }
+        });
+        let read = run_load(load, &[], &mut |reader| root(&mut reader.at(offsets[self.next])));
+        read.inspect_err(|_| graph::roll_back_load(load)).map_err(|error| self.locate(error))?;
+        self.next += span;
+        Ok(())
+    }
+}
+
+/// Adds the entries, closes what they leave open, and gives the offset of each.
+fn encode(entries: &[Entry<'_>], encoder: &mut Encoder) -> Vec<usize> {
+    let (mut offsets, mut open) = (Vec::with_capacity(entries.len()), Vec::new());
+    for Entry { item, .. } in entries {
+        offsets.push(encoder.out.len());
+        match item {
+            Item::Null => encoder.out.push(tag::NULL),
+            Item::Bool(flag) => encoder.out.number(tag::BOOL, (*flag).into(), 1),
+            Item::Number(number) => encoder.out.any_number(*number),
+            Item::Lexeme(text) => encoder.lexeme(text),
+            Item::Decimal(bytes) => encoder.out.wide_number(tag::DECIMAL, u128::from_le_bytes(*bytes)),
+            Item::Char(c) => encoder.text(c.encode_utf8(&mut [0; 4]), None),
+            Item::Text(text) => encoder.text(text, None),
+            Item::Bytes(bytes) => encoder.bytes(bytes, None),
+            Item::Name(key) => match (key.as_str(), open.last()) {
+                (Some(text), Some(&object)) => encoder.key(object, text, key.is_literal()),
+                _ => encoder.value(&key.to_value(), &[]),
+            },
+            Item::StartObject | Item::StartArray => open.push(encoder.open(matches!(item, Item::StartObject))),
+            Item::EndObject | Item::EndArray => {
+                if let Some(start) = open.pop() {
+                    encoder.close(start);
+                }
+            }
+        }
+    }
+    if let Some(Entry { item: Item::Name(_), .. }) = entries.last() {
+        encoder.out.push(tag::NULL);
+    }
+    while let Some(start) = open.pop() {
+        encoder.close(start);
+    }
+    offsets
 }

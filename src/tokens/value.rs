@@ -1,6 +1,8 @@
 //! The writer and reader that a custom serializer is given. They go through a [`Value`], and so
 //! work under any format.
 
+use std::rc::Rc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -8,20 +10,26 @@ use super::item::{Builder, Item, Token, each_item};
 use super::reader::{HasTape, TokenReader};
 use super::tape::{Origin, Tape};
 use super::writer::{Order, Sink};
+use crate::calls::WriteRoot;
 use crate::error::Result;
-use crate::session;
+use crate::limits::Depth;
+use crate::markers::{Id, Marker};
+use crate::read::{Envelope, Reader};
+use crate::session::{self, Session};
 use crate::settings::Settings;
-use crate::value::{Context, Value, build_at};
+use crate::value::{self, Value};
+use crate::write::Writer;
 
 pub(crate) struct ValueWriter {
     builder: Builder,
     order: Order,
-    level: u16,
+    session: Rc<Session>,
+    depth: Depth,
 }
 
 impl ValueWriter {
-    pub fn new(level: u16) -> Self {
-        Self { builder: Builder::default(), order: Order::default(), level }
+    pub fn new(session: &Rc<Session>, depth: Depth) -> Self {
+        Self { builder: Builder::default(), order: Order::default(), session: Rc::clone(session), depth }
     }
 
     /// `None` unless exactly one whole value was written.
@@ -29,20 +37,26 @@ impl ValueWriter {
         self.builder.finished.filter(|_| self.order.roots == 1 && self.order.nesting() == 0)
     }
 
-    fn put_value(&mut self, value: Value) -> Result<()> {
+    fn put_written(&mut self, write: WriteRoot<'_>) -> Result<()> {
+        let mut depth = self.depth;
+        match self.order.nesting() {
+            // Or a serializer that hands its own type back would never stop.
+            0 => depth.wrap()?,
+            nesting => depth.descend(nesting)?,
+        }
+        let writer = Writer::part_to_sink(value::Builder::default(), &self.session, depth).complete();
+        let value = writer.into_value(write)?;
         self.order.accept(Token::Null, 0).map(|_| self.builder.put_value(value))
     }
 }
 
 impl Sink for ValueWriter {
     fn put(&mut self, item: Item<'_>) -> Result<()> {
-        self.order.accept(item.token(), session::options().max_depth).map(|_| self.builder.put(item))
+        self.order.accept(item.token(), self.session.options.max_depth).map(|_| self.builder.put(item))
     }
 
     fn put_serde<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        // At least one level, or a serializer that hands its own type back would never stop.
-        let level = self.level.saturating_add(self.order.nesting().max(1) as u16);
-        self.put_value(session::complete(|| build_at(value, level))?)
+        self.put_written(&|writer| value.serialize(writer))
     }
 
     fn put_json(&mut self, _: &str, parsed: Value) -> Result<()> {
@@ -50,28 +64,48 @@ impl Sink for ValueWriter {
     }
 }
 
-pub(crate) struct ValueReader {
+pub(crate) struct ValueReader<'a, 'de> {
+    /// Stands at the value.
+    start: Reader<'a, 'de>,
     /// Made on first use.
     tape: Option<Tape<'static>>,
-    level: u16,
     /// The whole value, if it is a pointer. Tokens are those of a copy of its pointee, so that a field
     /// may stop being a pointer, but `read_value` must see the pointer itself.
     pointer: Option<Value>,
 }
 
-fn tape_of(value: Result<Value>, level: u16) -> Tape<'static> {
-    let mut tape = Tape::new(Origin::Call(level), 0, Settings::of_session());
+fn tape_of(value: Result<Value>, session: &Session) -> Tape<'static> {
+    let mut tape = Tape::new(Origin::Call, 0, Settings::of(session));
     tape.failure = value.and_then(|value| each_item(value, &mut |item| tape.push(item, 0))).err();
     tape
 }
 
-impl ValueReader {
-    pub fn new(value: Value, level: u16) -> Self {
-        let header = value.header();
-        match header.reference.or(header.id).is_some_and(|id| id.is_numeric()) {
-            true => Self { tape: None, level, pointer: Some(value) },
-            false => Self { tape: Some(tape_of(Ok(value), level)), level, pointer: None },
+/// A copy of what the pointer that `reader` stands at leads to.
+fn pointee(mut reader: Reader<'_, '_>) -> Result<Value> {
+    let mut branch = reader.branch();
+    let mut envelope = branch.envelope(true)?;
+    let reference = match &envelope {
+        Envelope::Ref(id) => Some(Id::Number(*id)),
+        Envelope::Named(markers) => markers.reference.clone(),
+        _ => None,
+    };
+    if let Some(id) = reference {
+        branch.follow(&id)?;
+        envelope = branch.envelope(true)?;
+    }
+    branch.enter_pointee(&envelope)?;
+    branch.capture()
+}
+
+impl<'a, 'de> ValueReader<'a, 'de> {
+    /// Takes the next value of `reader`.
+    pub fn new(reader: &mut Reader<'a, 'de>) -> Result<Self> {
+        let start = reader.clone();
+        let value = reader.capture()?;
+        if value.marker(Marker::Ref).or(value.marker(Marker::Id)).is_some_and(Value::is_id) {
+            return Ok(Self { start, tape: None, pointer: Some(value) });
         }
+        Ok(Self { tape: Some(tape_of(Ok(value), start.session())), start, pointer: None })
     }
 
     pub fn is_at_end(&mut self) -> bool {
@@ -79,18 +113,25 @@ impl ValueReader {
     }
 }
 
-impl HasTape for ValueReader {
+impl HasTape for ValueReader<'_, '_> {
     fn with_tape<R>(&mut self, work: impl FnOnce(&mut Tape<'_>) -> R) -> R {
-        let pointee = || Context::new().reader(self.pointer.clone().unwrap_or_default()).into_pointee();
-        work(self.tape.get_or_insert_with(|| tape_of(pointee(), self.level)))
+        work(self.tape.get_or_insert_with(|| tape_of(pointee(self.start.clone()), self.start.session())))
     }
 }
 
-impl TokenReader for ValueReader {
+impl TokenReader for ValueReader<'_, '_> {
     fn read_value<T: DeserializeOwned>(&mut self) -> Result<T> {
         if let Some(pointer) = self.pointer.take_if(|_| self.tape.as_ref().is_none_or(Tape::is_at_start)) {
-            self.tape = Some(tape_of(Ok(pointer), self.level));
+            self.tape = Some(tape_of(Ok(pointer), self.start.session()));
         }
-        self.with_tape(|tape| tape.read_value())
+        let start = self.start.clone();
+        let read = |bytes| {
+            let document = start.document().derive(bytes);
+            let mut reader = start.within(&document);
+            // Or a serializer that asks for its own type would never stop.
+            reader.depth.wrap()?;
+            T::deserialize(reader.source()).map_err(session::recover)
+        };
+        self.with_tape(|tape| tape.read_encoded(read))
     }
 }

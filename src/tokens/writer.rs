@@ -1,15 +1,17 @@
 //! The writer trait, and the check that its calls come in a valid order.
 
+use std::rc::Rc;
+
 use serde::Serialize;
 
-use super::item::{Item, Token, each_item};
+use super::item::{Item, Token, each_item, into_stored};
+use crate::calls::{WriteRoot, build_value, finish_save};
 use crate::error::{Error, Result};
-use crate::graph::Saver;
+use crate::graph;
 use crate::limits::Depth;
-use crate::session;
+use crate::session::Session;
 use crate::settings::Settings;
-use crate::stack::with_stack;
-use crate::value::{Key, Value, build};
+use crate::value::{Key, Value};
 
 pub trait Sink {
     #[doc(hidden)]
@@ -167,7 +169,7 @@ pub(super) struct Output {
     pub order: Order,
     pub settings: Settings,
     /// Kept from one `write_value` to the next, so that ids stay unique.
-    saver: Option<Box<Saver>>,
+    session: Option<Rc<Session>>,
 }
 
 impl Output {
@@ -175,25 +177,16 @@ impl Output {
         Self { settings: settings.clone(), ..Self::default() }
     }
 
-    /// `value` with its keys as a document stores them.
-    pub fn stored<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<Value> {
+    /// The value that `root` writes, with its keys as a document stores them.
+    pub fn stored(&mut self, root: WriteRoot<'_>) -> Result<Value> {
         self.order.clone().accept(Token::Null, 0)?;
-        let session = self.settings.session();
-        if let Some(saver) = self.saver.take() {
-            session::state(|state| state.saver = *saver);
-        }
-        let built = session.verdict(with_stack(self.settings.options.max_depth, || build(value)));
-        if session::has_state() {
-            let mut saver = session::state(|state| std::mem::take(&mut state.saver));
-            saver.spoiled |= built.is_err() && !saver.is_empty();
-            self.saver = Some(Box::new(saver));
-        }
-        built?.into_stored()
+        let session = self.session.get_or_insert_with(|| Rc::new(self.settings.session()));
+        into_stored(build_value(session, root).inspect_err(|_| graph::spoil_save(session))?)
     }
 
     pub fn finish(self) -> Result<Vec<u8>> {
         self.order.check_finished()?;
-        self.saver.map_or(Ok(()), |saver| saver.check()).map(|()| self.bytes)
+        self.session.map_or(Ok(()), |session| finish_save(&session, Ok(()))).map(|()| self.bytes)
     }
 }
 

@@ -2,13 +2,10 @@
 
 use std::fmt;
 
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::key::Repr;
-use super::reader::Reader;
 use super::{Key, Number, Object, Value};
-use crate::envelope::{Marker, is_type, protocol};
-use crate::session;
+use crate::markers::JSON_NUMBER;
 
 impl<'de> Deserialize<'de> for Value {
     #[inline]
@@ -34,25 +31,12 @@ impl<'de> Deserialize<'de> for Number {
     }
 }
 
-/// As `Value::deserialize`, but a value that is already built is moved. Nested `edit` steps would
-/// otherwise copy their data once for each level. Also says whether the value is a map key.
-#[inline(never)]
-pub(crate) fn capture<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(Value, bool), D::Error> {
-    if !is_type::<D, Reader>() {
-        return Value::deserialize(deserializer).map(|value| (value, crate::envelope::is_key::<D>()));
-    }
-    session::ensure(|| {
-        deserializer.deserialize_newtype_struct(protocol::CAPTURE, de::IgnoredAny)?;
-        Ok(session::state(|state| std::mem::take(&mut state.captured)))
-    })
-}
-
 /// A hint comes from the input, so it may reserve only a little.
 fn cautious(hint: Option<usize>) -> usize {
     hint.unwrap_or(0).min(256)
 }
 
-pub(crate) struct ValueVisitor;
+struct ValueVisitor;
 
 macro_rules! visit_into {
     ($($method:ident($type:ty))*) => {$(
@@ -117,67 +101,12 @@ impl<'de> Visitor<'de> for ValueVisitor {
             entries.push((key, map.next_value()?));
         }
         if let [(key, Value::String(digits))] = &entries[..]
-            && key.as_str() == Some(protocol::JSON_NUMBER)
+            && key.as_str() == Some(JSON_NUMBER)
             && let Some(number) = Number::parse(digits)
         {
             return Ok(number.into());
         }
         Ok(Object(entries).into())
-    }
-}
-
-/// Builds a value without the pointees that a stand-in would leave out anyway: those in lists,
-/// and those behind a second pointer. Each becomes a reference.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Shallow {
-    prunes: bool,
-    pointees: u8,
-}
-
-impl<'de> DeserializeSeed<'de> for Shallow {
-    type Value = Value;
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Shallow {
-    type Value = Value;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        ValueVisitor.expecting(f)
-    }
-
-    visit_scalars!();
-    visit_into!(visit_str(&str));
-
-    fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Value, D::Error> {
-        ValueVisitor.visit_some(inner)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
-        let mut items = Vec::new();
-        while let Some(item) = seq.next_element_seed(Self { prunes: true, ..self })? {
-            items.push(item);
-        }
-        Ok(Value::Array(items))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Value, A::Error> {
-        let mut object = Object::new();
-        while let Some(key) = map.next_key::<Key>()? {
-            let value = map.next_value_seed(self)?;
-            if key.marker() == Some(Marker::Id) {
-                self.pointees += 1;
-                if self.prunes || self.pointees > 2 {
-                    while map.next_entry::<de::IgnoredAny, de::IgnoredAny>()?.is_some() {}
-                    return Ok(Object(vec![(Key::link(false), value)]).into());
-                }
-            }
-            object.push(key, value);
-        }
-        Ok(object.into())
     }
 }
 
@@ -206,7 +135,7 @@ impl<'de> Visitor<'de> for KeyVisitor {
 
     /// Always spelled out, since the key `Some("null")` must not read as `None`.
     fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<Key, D::Error> {
-        Ok(Key(Repr::Other(Box::new(Value::Some(Box::new(Value::deserialize(inner)?))))))
+        Ok(Key::other(Value::Some(Box::new(Value::deserialize(inner)?))))
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<Key, D::Error> {

@@ -1,14 +1,13 @@
 //! The key of an object's entry.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde::de::DeserializeSeed;
 use smol_str::SmolStr;
 
-use super::{Context, Number, Value};
-use crate::envelope::{KeyPlan, Marker, Reserved, is_literal};
-use crate::error::Result;
-use crate::text_key::TextKey;
+use super::{Number, Value};
+use crate::markers::{Marker, Reserved, Spelling};
 
 /// The key of an entry in an [`Object`](super::Object): a string, or in binary any value.
 #[derive(Clone)]
@@ -21,11 +20,23 @@ pub(super) enum Repr {
     Name(SmolStr),
     /// Has the shape of a marker, and is as the document stores it.
     Stored(SmolStr),
-    /// A `$ref` that an `edit` may move but not enter. If `moved`, a definition stood here.
-    Link {
-        moved: bool,
-    },
+    /// The `$ref` of a pointer that an `edit` may move but not enter.
+    Link(Link),
     Other(Box<Value>),
+}
+
+/// Shared by the pointers that one `edit` step is shown. It records whether the step entered any.
+#[derive(Clone, Default)]
+pub(crate) struct Link(Arc<AtomicBool>);
+
+impl Link {
+    pub(super) fn enter(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn was_entered(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 impl Key {
@@ -34,7 +45,7 @@ impl Key {
     pub fn as_str(&self) -> Option<&str> {
         match &self.0 {
             Repr::Name(text) | Repr::Stored(text) => Some(text),
-            Repr::Link { .. } => Some(Marker::Ref.name()),
+            Repr::Link(_) => Some(Marker::Ref.name()),
             Repr::Other(_) => None,
         }
     }
@@ -55,7 +66,7 @@ impl Key {
     /// A key as a deserializer showed it.
     #[inline]
     pub(crate) fn shown(text: &str) -> Self {
-        let stored = Reserved::parse(text).is_some() && !is_literal(text);
+        let stored = Reserved::parse(text).is_some() && Spelling::of(text) != Some(Spelling::Literal);
         Self(if stored { Repr::Stored(text.into()) } else { Repr::Name(text.into()) })
     }
 
@@ -72,50 +83,36 @@ impl Key {
         }
     }
 
-    /// The string that a document stores for this key.
-    pub(super) fn into_stored(self, beside_markers: bool, value: &Value) -> Result<Self> {
-        let escape = |text: &str| match KeyPlan::of(text) {
-            KeyPlan::Plain => false,
-            KeyPlan::EscapeIfId => beside_markers || value.is_id(),
-            KeyPlan::Marker(_) | KeyPlan::Escape => true,
-        };
-        Ok(match &self.0 {
-            Repr::Name(text) if escape(text) => Self::shown(&format!("${text}")),
-            Repr::Other(key) => Self::shown(&crate::json::key_text(key)?),
-            _ => self,
-        })
+    /// The key that a reader would show for one that the writer gave as `text`.
+    pub(super) fn written(text: &str) -> Self {
+        if Spelling::is_stored(text) { Self::shown(text).into_read() } else { text.into() }
     }
 
-    pub(crate) fn link(moved: bool) -> Self {
-        Self(Repr::Link { moved })
+    pub(crate) fn link(link: &Link) -> Self {
+        Self(Repr::Link(link.clone()))
+    }
+
+    /// A key that is not a string.
+    pub(crate) fn other(key: Value) -> Self {
+        Self(Repr::Other(Box::new(key)))
+    }
+
+    /// The key, if it is not a string.
+    pub(crate) fn as_other(&self) -> Option<&Value> {
+        if let Repr::Other(key) = &self.0 { Some(key) } else { None }
+    }
+
+    /// Whether it is the user's, whatever it looks like.
+    pub(crate) fn is_literal(&self) -> bool {
+        matches!(self.0, Repr::Name(_))
     }
 
     #[inline]
     pub(crate) fn marker(&self) -> Option<Marker> {
         match &self.0 {
             Repr::Stored(text) => Marker::of(text),
-            Repr::Link { .. } => Some(Marker::Ref),
+            Repr::Link(_) => Some(Marker::Ref),
             Repr::Name(_) | Repr::Other(_) => None,
-        }
-    }
-
-    /// Removes the `$` that a type's envelope added. What is left may be an inner type's marker.
-    #[inline]
-    pub(crate) fn unescape(&mut self) {
-        match &self.0 {
-            Repr::Name(text) if Reserved::parse(text).is_some() => self.0 = Repr::Stored(text.clone()),
-            Repr::Stored(text) => self.0 = Repr::Stored(text[1..].into()),
-            _ => {}
-        }
-    }
-
-    /// As [`Key::unescape`] for a pointer's envelope, which leaves a type's markers alone.
-    pub(super) fn unescape_for_pointer(&mut self) {
-        if let Repr::Stored(text) = &self.0
-            && let Some(Reserved { marker, dollars: 2.. }) = Reserved::parse(text)
-            && !marker.describes_type()
-        {
-            *self = Self::literal(&text[1..]);
         }
     }
 
@@ -132,19 +129,6 @@ impl Key {
         }
     }
 
-    #[inline(never)]
-    pub(crate) fn read<'de, K: DeserializeSeed<'de>>(&self, seed: K, context: Context) -> Result<K::Value> {
-        let text = match &self.0 {
-            Repr::Other(value) => return seed.deserialize(context.in_key().reader((**value).clone())),
-            Repr::Name(text) => match Reserved::parse(text).and_then(Reserved::literal) {
-                Some(literal) => return seed.deserialize(TextKey::borrowed(literal)),
-                None => text,
-            },
-            Repr::Stored(text) => text.as_str(),
-            Repr::Link { .. } => Marker::Ref.name(),
-        };
-        seed.deserialize(TextKey::transient(text))
-    }
 }
 
 /// `$id`, `$ref` and `$some` stay data. The other markers act as they would in a stored document, so

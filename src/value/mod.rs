@@ -1,32 +1,27 @@
 //! [`Value`], the document tree of both formats.
 
-mod context;
+mod build;
 mod convert;
 mod de;
 mod index;
 mod key;
 mod number;
 mod object;
-mod reader;
 mod ser;
-mod writer;
 
 use std::fmt;
 
-pub(crate) use context::{Context, Cut};
-pub(crate) use de::{Shallow, ValueVisitor, capture};
+pub(crate) use build::Builder;
 pub use index::Index;
 pub use key::Key;
+pub(crate) use key::Link;
 pub use number::Number;
 pub(crate) use number::Width;
 pub use object::{IntoIter, Iter, IterMut, Object};
-pub(crate) use reader::Reader;
-pub(crate) use ser::{AsStored, OpenEnded};
-pub(crate) use writer::{build, build_at, under_key};
-
+pub(crate) use ser::DYNAMIC;
 use serde::de::Unexpected;
 
-use crate::envelope::{Header, Marker, is_numeric_id};
+use crate::markers::{Marker, is_numeric_id};
 
 /// Anything that either format can store, without the types that wrote it.
 ///
@@ -76,6 +71,7 @@ macro_rules! accessors {
         $(#[$doc])*
         #[inline]
         pub fn $name(&$($mut)? self) -> Option<$output> {
+            self.note_read();
             match self {
                 $pattern => $result,
                 _ => None,
@@ -100,10 +96,26 @@ impl Value {
         as_array(&) -> &Vec<Value>: Self::Array(items) => Some(items);
         /// The elements to change, if it is an array.
         as_array_mut(&mut) -> &mut Vec<Value>: Self::Array(items) => Some(items);
-        /// The entries, if it is an object.
-        as_object(&) -> &Object: Self::Object(object) => Some(object);
-        /// The entries to change, if it is an object.
-        as_object_mut(&mut) -> &mut Object: Self::Object(object) => Some(object);
+    }
+
+    /// The entries, if it is an object.
+    #[inline]
+    pub fn as_object(&self) -> Option<&Object> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+
+    /// The entries to change, if it is an object.
+    #[inline]
+    pub fn as_object_mut(&mut self) -> Option<&mut Object> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+
+    /// Notes that an `edit` step took this for data, if it is a pointer.
+    #[inline]
+    fn note_read(&self) {
+        if let Self::Object(object) = self {
+            object.note_entered();
+        }
     }
 
     /// The value, if it is a number or JSON's spelling of NaN or an infinity.
@@ -201,6 +213,7 @@ impl Value {
 
     /// As [`Value::iter`], to change.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.note_read();
         let (items, object) = match self {
             Self::Array(items) => (Some(items), None),
             Self::Object(object) => (None, Some(object)),
@@ -238,11 +251,9 @@ impl Value {
         }
     }
 
-    pub(crate) fn header(&self) -> Header {
-        match self {
-            Self::Object(object) => object.header(),
-            other => Header { null: other.is_null(), ..Header::default() },
-        }
+    /// The value under a marker, if this is an object that has it.
+    pub(crate) fn marker(&self, marker: Marker) -> Option<&Value> {
+        self.as_object()?.iter().find(|(key, _)| key.marker() == Some(marker)).map(|(_, value)| value)
     }
 
     /// Whether `test` holds for this value or any inside it, keys included.
@@ -273,20 +284,6 @@ impl Value {
         })
     }
 
-    /// With every key a string, escaped as a document stores it.
-    pub(crate) fn into_stored(mut self) -> crate::Result<Self> {
-        if let Self::Object(object) = &mut self {
-            let (beside_markers, entries) = (object.has_markers(), std::mem::take(object));
-            for (key, value) in entries {
-                object.push(key.into_stored(beside_markers, &value)?, value);
-            }
-        }
-        for child in self.iter_mut() {
-            *child = child.take().into_stored()?;
-        }
-        Ok(self)
-    }
-
     pub(crate) fn deeper_than(&self, levels: usize) -> bool {
         let deeper = |child: &Value| levels == 0 || child.deeper_than(levels - 1);
         match self {
@@ -297,30 +294,6 @@ impl Value {
         }
     }
 
-    /// Roughly the memory that a copy takes.
-    pub(crate) fn weight(&self) -> usize {
-        let mut bytes = 0;
-        self.any(&mut |value| {
-            bytes += match value {
-                Self::String(text) => text.len(),
-                Self::Bytes(data) => data.len(),
-                Self::Object(object) => object.keys().filter_map(Key::as_str).map(str::len).sum(),
-                _ => 0,
-            } + 2;
-            false
-        });
-        bytes
-    }
-}
-
-/// Prints JSON; `{:#}` indents it.
-impl fmt::Display for Value {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match crate::json::print(self, f.alternate()) {
-            Ok(text) => f.write_str(&text),
-            Err(error) => write!(f, "<{error}>"),
-        }
-    }
 }
 
 impl fmt::Debug for Value {

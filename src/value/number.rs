@@ -29,6 +29,8 @@ pub(crate) enum Width {
     I128(u64, u64),
     F32(f32),
     F64(f64),
+    /// A JSON number in an `edit` step: the nearest `f64`, and where the step's load keeps its digits.
+    Spelled(f64, u32),
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +60,7 @@ macro_rules! by_width {
             Width::I64(n) => $on.$i64(n),
             Width::I128(low, high) => $on.$i128(join(low, high) as i128),
             Width::F32(n) => $on.$f32(n),
-            Width::F64(n) => $on.$f64(n),
+            Width::F64(n) | Width::Spelled(n, _) => $on.$f64(n),
         }
     };
 }
@@ -79,7 +81,7 @@ impl Number {
             Width::I64(n) => signed(n.into()),
             Width::I128(low, high) => signed(join(low, high) as i128),
             Width::F32(n) => Exact::Float(n.into()),
-            Width::F64(n) => Exact::Float(n),
+            Width::F64(n) | Width::Spelled(n, _) => Exact::Float(n),
         }
     }
 
@@ -144,7 +146,7 @@ impl Number {
 
     /// Whether it was stored as a float, whole or not.
     pub fn is_float(self) -> bool {
-        matches!(self.0, Width::F32(_) | Width::F64(_))
+        matches!(self.0, Width::F32(_) | Width::F64(_) | Width::Spelled(..))
     }
 
     /// Parses a JSON number. Integers stay exact up to 128 bits.
@@ -173,6 +175,16 @@ impl Number {
         whole.then(integer).flatten().or_else(float)
     }
 
+    /// Digits for the only `f32`s whose shortest ones, read as an `f64` first, round to a neighbour.
+    #[inline]
+    pub(crate) fn long_digits(float: f32) -> Option<&'static str> {
+        match float.to_bits() {
+            0x15ae_43fd => Some("7.0385307e-26"),
+            0x95ae_43fd => Some("-7.0385307e-26"),
+            _ => None,
+        }
+    }
+
     /// The float that JSON spells as this string.
     pub(crate) fn non_finite(text: &str) -> Option<f64> {
         match text {
@@ -198,39 +210,16 @@ impl Number {
     }
 
     /// Shows a visitor the number as it was stored.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline]
     pub(crate) fn visit<'de, V: Visitor<'de>, E: de::Error>(self, visitor: V) -> Result<V::Value, E> {
         by_width!(self, visitor: visit_u8 visit_u16 visit_u32 visit_u64 visit_u128
             visit_i8 visit_i16 visit_i32 visit_i64 visit_i128 visit_f32 visit_f64)
     }
 
-    /// Shows the number to a visitor that asked for an integer. `5.0` will do.
-    #[inline]
-    pub(crate) fn visit_integer<'de, V: Visitor<'de>, E: de::Error>(self, visitor: V) -> Result<V::Value, E> {
-        match self.whole().unwrap_or(self).exact() {
-            Exact::NotNegative(n) => match u64::try_from(n) {
-                Ok(n) => visitor.visit_u64(n),
-                Err(_) => visitor.visit_u128(n),
-            },
-            Exact::Negative(n) => match i64::try_from(n) {
-                Ok(n) => visitor.visit_i64(n),
-                Err(_) => visitor.visit_i128(n),
-            },
-            Exact::Float(n) => visitor.visit_f64(n),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn visit_f64<'de, V: Visitor<'de>, E: de::Error>(self, visitor: V) -> Result<V::Value, E> {
-        visitor.visit_f64(self.as_f64())
-    }
-
-    #[inline]
-    pub(crate) fn visit_f32<'de, V: Visitor<'de>, E: de::Error>(self, visitor: V) -> Result<V::Value, E> {
-        match self.as_f32() {
-            Some(narrow) => visitor.visit_f32(narrow),
-            None => Err(E::custom(format_args!("number out of range: {self} does not fit f32"))),
-        }
+    /// The number for a visitor that asked for an integer: of 64 bits if that holds it. `5.0` will do.
+    pub(crate) fn for_integer(self) -> Self {
+        let whole = self.whole().unwrap_or(self);
+        whole.as_u64().map(Self::from).or(whole.as_i64().map(Self::from)).unwrap_or(whole)
     }
 }
 
@@ -265,10 +254,11 @@ from_primitive! {
 impl PartialEq for Number {
     fn eq(&self, other: &Self) -> bool {
         match (self.0, other.0) {
-            (Width::F32(narrow), Width::F64(wide)) | (Width::F64(wide), Width::F32(narrow))
+            (Width::F32(narrow), Width::F64(wide) | Width::Spelled(wide, _))
+            | (Width::F64(wide) | Width::Spelled(wide, _), Width::F32(narrow))
                 if narrow.is_finite() =>
             {
-                return narrow.to_string().parse() == Ok(wide);
+                return Self::long_digits(narrow).map_or_else(|| narrow.to_string(), String::from).parse() == Ok(wide);
             }
             _ => {}
         }

@@ -6,14 +6,14 @@ use std::{fmt, slice, vec};
 
 use super::key::Repr;
 use super::{Key, Value};
-use crate::envelope::{Header, Marker};
+use crate::markers::{Marker, may_spell_pointer};
 
 /// The entries of a struct or map, in stored order.
 ///
 /// A lookup walks the entries, which suits records; iterate over large maps. If a document repeats
 /// a key, every entry is kept and lookups find the last. Order does not matter to `==`.
 #[derive(Clone, Default)]
-pub struct Object(pub(super) Vec<(Key, Value)>);
+pub struct Object(pub(crate) Vec<(Key, Value)>);
 
 impl Object {
     /// An object with no entries.
@@ -33,6 +33,10 @@ impl Object {
 
     #[inline]
     fn position(&self, key: &str) -> Option<usize> {
+        // Looking for a marker is how a step tells what a value is.
+        if !key.starts_with('$') {
+            self.note_entered();
+        }
         self.0.iter().rposition(|(stored, _)| stored.matches(key))
     }
 
@@ -72,12 +76,12 @@ impl Object {
     /// Adds an entry without looking for its key, which may be any value.
     #[inline]
     pub fn push(&mut self, key: impl Into<Key>, value: Value) {
+        self.note_entered();
         self.0.push((key.into(), value));
     }
 
     /// Takes out the value under `key`. The other entries keep their order.
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.note_if_entered(key);
         let (_, value) = self.0.remove(self.position(key)?);
         self.0.retain(|(stored, _)| !stored.matches(key));
         Some(value)
@@ -85,7 +89,6 @@ impl Object {
 
     /// Renames a key in place, replacing any entry called `new`. Returns whether `old` was there.
     pub fn rename(&mut self, old: &str, new: &str) -> bool {
-        self.note_if_entered(old);
         if old != new && self.contains_key(new) && self.contains_key(old) {
             self.remove(new);
         }
@@ -139,23 +142,13 @@ impl Object {
 
     #[inline]
     pub(crate) fn has_markers(&self) -> bool {
-        self.0.iter().any(|(key, _)| matches!(key.0, Repr::Stored(_) | Repr::Link { .. }))
+        self.0.iter().any(|(key, _)| matches!(key.0, Repr::Stored(_) | Repr::Link(_)))
     }
 
     /// The keys that hold JSON text with what may be a pointer in it.
     pub(crate) fn pointer_keys(&self) -> impl Iterator<Item = &str> {
         let keys = self.keys().filter_map(Key::as_str);
-        keys.filter(|key| key.starts_with(['{', '[']) && (key.contains("$id") || key.contains("$ref")))
-    }
-
-    pub(crate) fn header(&self) -> Header {
-        let mut header = Header::default();
-        for (key, value) in &self.0 {
-            if let Some(marker) = key.marker() {
-                header.record(marker, value.as_number(), value.as_str());
-            }
-        }
-        header
+        keys.filter(|key| may_spell_pointer(key))
     }
 
     pub(crate) fn take_marker(&mut self, marker: Marker) -> Option<Value> {
@@ -163,18 +156,11 @@ impl Object {
         Some(self.0.remove(at).1)
     }
 
-    /// A change to a link's pointee would silently do nothing. An extra entry fails the step.
-    fn note_if_entered(&mut self, key: &str) {
-        if self.link().is_some() && !self.contains_key(key) {
-            self.0.push((Key::literal(""), Value::Null));
-        }
-    }
-
-    /// Whether this is a link, and if so whether it replaced a definition.
-    pub(crate) fn link(&self) -> Option<bool> {
-        match self.0.first()?.0.0 {
-            Repr::Link { moved } => Some(moved),
-            _ => None,
+    /// Notes that an `edit` step looked for an entry here, if this is a pointer.
+    #[inline]
+    pub(super) fn note_entered(&self) {
+        if let Some((Key(Repr::Link(link)), _)) = self.0.first() {
+            link.enter();
         }
     }
 }

@@ -3,10 +3,13 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::fmt::Debug;
+use std::process::Command;
+use std::rc::Rc;
 
-use scylla_ser::{Error, ErrorKind, Format, Settings, Value};
-use serde::Serialize;
+use scylla_ser::graph::Shared;
+use scylla_ser::{Error, ErrorKind, Format, Result, Settings, Value, serializable};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 pub fn binary() -> Settings {
     Settings::default().format(Format::Binary)
@@ -91,7 +94,59 @@ pub fn routes<T: Serialize + ?Sized>(value: &T) -> Vec<(String, Settings, Vec<u8
     routes
 }
 
-/// Stores `value` by every route, loads it as `U`, and hands that to `check`.
+/// A stored document.
+#[track_caller]
+pub fn stored(json: &str) -> Value {
+    scylla_ser::from_json(json).unwrap()
+}
+
+/// Holds any value behind an `edit` step that changes nothing.
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, edit = |_| ())]
+#[derive(Deserialize)]
+struct EmptyEdit<T> {
+    inner: T,
+}
+
+#[derive(Serialize)]
+struct BeforeEmptyEdit<T> {
+    inner: T,
+}
+
+/// Loads `document` from between a reference and its later definition.
+fn load_under_forward_link<U: DeserializeOwned>(settings: &Settings, document: Value) -> Result<U> {
+    let (early, late) = (stored(r#"{"$ref":4000000}"#), stored(r#"{"$id":4000000,"$value":7}"#));
+    let bytes = settings.serialize(&[early, document, late])?;
+    let (early, loaded, late): (Shared<Rc<u8>>, U, Shared<Rc<u8>>) = settings.deserialize(&bytes)?;
+    assert!(Rc::ptr_eq(&early, &late));
+    Ok(loaded)
+}
+
+/// Loads `value` as `U` in the ways that a plain `deserialize` does not take.
+fn each_detour<U: DeserializeOwned>(
+    value: &(impl Serialize + ?Sized),
+    mut check: impl FnMut(&str, Result<U>),
+) {
+    check("from_value", scylla_ser::to_value(value).and_then(scylla_ser::from_value));
+    for settings in [Settings::default(), Settings::compact_binary()] {
+        // The detours put a level around the value.
+        let settings = settings.max_depth(256);
+        let format = settings.get_format();
+
+        let document = settings.deserialize(&settings.serialize(value).unwrap()).unwrap();
+        check(&format!("a forward link in {format:?}"), load_under_forward_link(&settings, document));
+
+        let old = settings.serialize(&BeforeEmptyEdit { inner: value }).unwrap();
+        let edited = settings.deserialize::<EmptyEdit<U>>(&old);
+        check(&format!("an empty edit in {format:?}"), edited.map(|edited| edited.inner));
+    }
+    let bytes = binary().serialize(value).unwrap();
+    let adapted = serde_path_to_error::deserialize(&mut binary().binary_deserializer(&bytes));
+    check("an adapter", adapted.map_err(serde_path_to_error::Error::into_inner));
+}
+
+/// Stores `value` by every route, loads it as `U`, and hands that to `check`. Beyond [`routes`], it
+/// goes through `from_value`, a forward link, an empty `edit` step and an adapter.
 #[track_caller]
 pub fn each_load<U: DeserializeOwned>(value: &(impl Serialize + ?Sized), mut check: impl FnMut(U)) {
     for (route, settings, bytes) in routes(value) {
@@ -101,6 +156,37 @@ pub fn each_load<U: DeserializeOwned>(value: &(impl Serialize + ?Sized), mut che
                 check(loaded);
             }
             Err(error) => panic!("{route}: {error:?}\n{:.2000}", String::from_utf8_lossy(&bytes)),
+        }
+    }
+    each_detour(value, |route, loaded| {
+        println!("checking {route}");
+        check(loaded.unwrap_or_else(|error| panic!("{route}: {error:?}")));
+    });
+}
+
+/// As [`loads_as`], but compares what `Debug` prints, so NaN equals itself.
+#[track_caller]
+pub fn loads_like<U: DeserializeOwned + Debug>(value: &impl Serialize, expected: &U) {
+    each_load(value, |loaded: U| assert_eq!(format!("{loaded:?}"), format!("{expected:?}")));
+}
+
+/// The settings of `save`, of `to_vec_tagged` and of `to_json`.
+pub fn usual_settings() -> [Settings; 3] {
+    [Settings::compact_binary(), binary(), Settings::default()]
+}
+
+/// Saves `old` with the check and loads it as `New`. Either may be refused, but no other value than
+/// `expected` may come out.
+#[track_caller]
+pub fn never_loads_wrongly<Old, New>(old: &Old, expected: &New)
+where
+    Old: Serialize + DeserializeOwned,
+    New: DeserializeOwned + Debug,
+{
+    for settings in usual_settings() {
+        match settings.pack(old).and_then(|file| settings.unpack::<New>(&file)) {
+            Ok(loaded) => assert_eq!(format!("{loaded:?}"), format!("{expected:?}"), "{settings:?}"),
+            Err(error) => println!("refused in {:?}: {error}", settings.get_format()),
         }
     }
 }
@@ -156,4 +242,20 @@ pub fn fails_to_save(value: &impl Serialize, kind: ErrorKind, path: &str, words:
 
 pub fn on_small_stack(work: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
+}
+
+/// Says whether this process runs only the test whose name contains `test`. If not, starts one that
+/// does, and requires it to pass. For tests that could crash, or that measure the whole process.
+#[track_caller]
+pub fn is_own_process(test: &str, prepare: impl FnOnce(&mut Command)) -> bool {
+    const MARK: &str = "SCYLLA_TEST_OWN_PROCESS";
+    if std::env::var_os(MARK).is_some() {
+        return true;
+    }
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    prepare(command.args([test, "--nocapture"]).env(MARK, "1"));
+    let output = command.output().unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success() && printed.contains(" 1 passed"), "{}: {printed}", output.status);
+    false
 }

@@ -34,6 +34,15 @@ fn every_single_byte_change_and_truncation_is_detected() {
     }
 }
 
+#[test]
+fn a_zeroed_first_sector_is_corruption() {
+    for settings in containers() {
+        let mut file = settings.pack(&(0..5000u32).collect::<Vec<_>>()).unwrap();
+        file[..512].fill(0);
+        assert_eq!(settings.unpack::<Vec<u32>>(&file).unwrap_err().kind(), ErrorKind::Corrupt);
+    }
+}
+
 /// Changes a header and mends the checksum, as an attacker or a later release could.
 fn forged(mut file: Vec<u8>, at: usize, bytes: &[u8]) -> Vec<u8> {
     file[at..at + bytes.len()].copy_from_slice(bytes);

@@ -150,6 +150,33 @@ fn a_write_that_runs_out_of_room_leaves_the_old_save() {
     assert_eq!((load(&path).unwrap(), count_files(folder.path())), (1, 1));
 }
 
+#[cfg(unix)]
+#[test]
+fn a_save_fails_only_if_the_old_file_is_still_there() {
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
+    use std::os::unix::process::CommandExt;
+
+    // Permissions do not bind root, so it hands the test to `nobody`.
+    let is_root = tempfile::tempfile().unwrap().metadata().unwrap().uid() == 0;
+    let give_up_root = |command: &mut Command| {
+        if is_root {
+            command.uid(65534);
+        }
+    };
+    if !is_own_process("a_save_fails_only_if", give_up_root) {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("slot");
+    let set_mode = |mode| fs::set_permissions(folder.path(), fs::Permissions::from_mode(mode)).unwrap();
+    save(&path, &1).unwrap();
+    // The folder can be written, but not opened for syncing.
+    set_mode(0o300);
+    let saved = save(&path, &2);
+    set_mode(0o700);
+    assert_eq!(load::<u8>(&path).unwrap(), if saved.is_ok() { 2 } else { 1 }, "{saved:?}");
+}
+
 #[test]
 fn a_bare_file_is_read_in_the_format_that_it_resembles() {
     let settings = Settings::default();

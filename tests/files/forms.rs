@@ -117,8 +117,18 @@ macro_rules! forms {
             impl Object for InPlain<Named> {}
 
             /// What formats that store no names can hold.
-            pub type Positional =
-                (Named, Empty, Unit, Newtype, Tuple, Wrapper, Generic<Named>, Transparent, Converted, Vec<External>);
+            pub type Positional = (
+                Named,
+                Empty,
+                Unit,
+                Newtype,
+                Tuple,
+                Wrapper,
+                Generic<Named>,
+                Transparent,
+                Converted,
+                Vec<External>,
+            );
 
             #[derive(Serialize, Deserialize, Debug)]
             pub struct Values {
@@ -148,9 +158,15 @@ macro_rules! forms {
             pub struct Forms {
                 /// Three times, since binary stores a first and a second use differently from the rest.
                 values: Vec<Values>,
-                keys: (BTreeMap<Newtype, u8>, BTreeMap<Named, u8>, BTreeMap<External, u8>, BTreeMap<Rc<Named>, u8>),
+                keys: (
+                    BTreeMap<Newtype, u8>,
+                    BTreeMap<Named, u8>,
+                    BTreeMap<External, u8>,
+                    BTreeMap<Rc<Named>, u8>,
+                ),
                 pub named: Pointers<Named>,
-                wrapped: (Pointers<Wrapper>, Pointers<External>, Pointers<Untagged>, Pointers<InPlain<Named>>),
+                wrapped:
+                    (Pointers<Wrapper>, Pointers<External>, Pointers<Untagged>, Pointers<InPlain<Named>>),
                 pub shared_objects: [Rc<dyn Object>; 2],
             }
 
@@ -159,7 +175,12 @@ macro_rules! forms {
             }
 
             fn externals() -> Vec<External> {
-                vec![External::Unit, External::Newtype(named()), External::Tuple(1, 2), External::Fields { x: 3 }]
+                vec![
+                    External::Unit,
+                    External::Newtype(named()),
+                    External::Tuple(1, 2),
+                    External::Fields { x: 3 },
+                ]
             }
 
             pub fn positional() -> Positional {
@@ -203,7 +224,12 @@ macro_rules! forms {
                             Internal::Enum(External::Tuple(1, 2)),
                             Internal::Fields { x: 2 },
                         ],
-                        vec![Adjacent::Unit, Adjacent::Newtype(named()), Adjacent::Tuple(1, 2), Adjacent::Fields { x: 3 }],
+                        vec![
+                            Adjacent::Unit,
+                            Adjacent::Newtype(named()),
+                            Adjacent::Tuple(1, 2),
+                            Adjacent::Fields { x: 3 },
+                        ],
                         vec![
                             Untagged::Fields { x: 1 },
                             Untagged::Marked(named()),
@@ -218,7 +244,12 @@ macro_rules! forms {
                         beside_a_map(Some(named())),
                         beside_a_map(External::Fields { x: 1 }),
                     ),
-                    in_plain: (in_plain(named()), in_plain(None), in_plain(External::Unit), in_plain(dollars)),
+                    in_plain: (
+                        in_plain(named()),
+                        in_plain(None),
+                        in_plain(External::Unit),
+                        in_plain(dollars),
+                    ),
                     buffered: (
                         vec![UnderTag::Holds(named()), UnderTag::Inside { named: named() }],
                         vec![UnderUntagged::Number(1), UnderUntagged::Holds(named())],
@@ -238,7 +269,8 @@ macro_rules! forms {
 
             fn pointers<T: Clone>(value: T) -> Pointers<T> {
                 let (fixed, atomic) = (Rc::new(value.clone()), Arc::new(value.clone()));
-                let (cell, mutex) = (Rc::new(RefCell::new(value.clone())), Arc::new(Mutex::new(value.clone())));
+                let (cell, mutex) =
+                    (Rc::new(RefCell::new(value.clone())), Arc::new(Mutex::new(value.clone())));
                 Pointers {
                     early: Rc::downgrade(&cell),
                     fixed: [fixed.clone(), fixed],

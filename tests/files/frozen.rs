@@ -63,6 +63,64 @@ fn flattened_types_load_with_their_own_version() {
     }
 }
 
+macro_rules! forms_load {
+    ($test:ident, $module:ident, $prefix:literal) => {
+        #[test]
+        fn $test() {
+            use crate::forms::$module::{Forms, Positional, Values, forms, positional, values};
+            let file = |name: &str| std::fs::read(path(&format!("forms/{}-{name}", $prefix))).unwrap();
+            for name in [
+                "default.json",
+                "readable.json",
+                "tagged.bin",
+                "compact.sav",
+                "sparse.json",
+                "bare.json",
+                "bare.bin",
+            ] {
+                let settings = Settings::default().skip_defaults(name == "sparse.json");
+                let loaded: Forms =
+                    settings.unpack(&file(name)).unwrap_or_else(|error| panic!("{name}: {error}"));
+                assert_eq!(format!("{loaded:?}"), format!("{:?}", forms()), "{name}");
+                assert!(Rc::ptr_eq(&loaded.named.early.upgrade().unwrap(), &loaded.named.cells[1]), "{name}");
+                assert!(Rc::ptr_eq(&loaded.shared_objects[0], &loaded.shared_objects[1]), "{name}");
+            }
+            let named: [Values; 2] = [
+                serde_json::from_slice(&file("serde_json.json")).unwrap(),
+                rmp_serde::from_slice(&file("named.msgpack")).unwrap(),
+            ];
+            assert_eq!(format!("{named:?}"), format!("{:?}", [values(), values()]));
+            assert_eq!(
+                postcard::from_bytes::<Positional>(&file("positional.postcard")).unwrap(),
+                positional()
+            );
+            assert_eq!(
+                rmp_serde::from_slice::<Positional>(&file("positional.msgpack")).unwrap(),
+                positional()
+            );
+
+            // The writer has a choice in binary, and in bare JSON, where a `$value` shield is needed
+            // only around a value that has markers.
+            let sparse = Settings::default().skip_nulls(true).skip_defaults(true);
+            let written = [
+                ("default.json", Settings::default().serialize(&forms()).unwrap()),
+                ("readable.json", Settings::readable_json().serialize(&forms()).unwrap()),
+                ("sparse.json", sparse.serialize(&forms()).unwrap()),
+                ("serde_json.json", serde_json::to_vec(&values()).unwrap()),
+                ("named.msgpack", rmp_serde::to_vec_named(&values()).unwrap()),
+                ("positional.postcard", postcard::to_stdvec(&positional()).unwrap()),
+                ("positional.msgpack", rmp_serde::to_vec(&positional()).unwrap()),
+            ];
+            for (name, bytes) in written {
+                assert_eq!(String::from_utf8_lossy(&bytes), String::from_utf8_lossy(&file(name)), "{name}");
+            }
+        }
+    };
+}
+
+forms_load!(every_form_of_a_marked_type_loads_at_version_one, first, "v1");
+forms_load!(every_form_of_a_marked_type_loads_at_version_two, second, "v2");
+
 #[test]
 fn rare_tags_mean_what_their_json_says() {
     for name in ["rare-tags", "range-ends", "short-numbers"] {

@@ -95,7 +95,7 @@ pub type Link = Rc<RefCell<Room>>;
 
 #[serializable(version = 3)]
 #[migration(from = 1, to = 2, edit = |room| _ = room.rename("title", "name"))]
-#[migration(from = 2, to = 3, with = |room| room)]
+#[migration(from = 2, to = 3, adds = [], with = |room| room)]
 #[derive(Serialize, Deserialize, Default)]
 pub struct Room {
     pub name: Rc<str>,
@@ -137,7 +137,7 @@ pub fn world(size: usize) -> World {
 }
 
 #[serializable(version = 2)]
-#[migration(from = 1, to = 2, with = |old| Self { wood: old.wood.wrapping_mul(10) })]
+#[migration(from = 1, to = 2, adds = [], with = |old| Self { wood: old.wood.wrapping_mul(10) })]
 #[derive(Serialize, Deserialize, Debug, PartialEq)]
 pub struct Stock {
     wood: u8,

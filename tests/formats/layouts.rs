@@ -125,3 +125,50 @@ fn two_serializers_may_be_open_at_once() {
     assert_eq!([first, second], [0; 2].map(|_| to_vec_tagged(&[&shared, &shared]).unwrap()));
     assert_eq!(serde_json::to_string(&[&shared, &shared]).unwrap(), "[7,7]");
 }
+
+#[test]
+fn layouts_whose_names_hash_to_one_sum_stay_apart() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Default, Clone)]
+    #[serde(default, rename = "Data")]
+    struct First {
+        stringified: u8,
+        show: u8,
+        adjusted: u8,
+        carry: u8,
+    }
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Default)]
+    #[serde(default, rename = "Data")]
+    struct Second {
+        falsy: u8,
+        print: u8,
+        list: u8,
+        nextafterf: u8,
+    }
+
+    round_trips(&(vec![First::default(); 2], Second { falsy: 1, print: 2, list: 3, nextafterf: 4 }));
+}
+
+#[test]
+fn a_visitors_size_does_not_change_what_it_is_given() {
+    struct Padded<const SIZE: usize>([u8; SIZE]);
+    impl<const SIZE: usize> Drop for Padded<SIZE> {
+        fn drop(&mut self) {}
+    }
+    impl<const SIZE: usize> serde::de::Visitor<'_> for Padded<SIZE> {
+        type Value = u64;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a number")
+        }
+
+        fn visit_u64<E>(self, number: u64) -> Result<u64, E> {
+            Ok(number)
+        }
+    }
+    fn read<const SIZE: usize>() -> u64 {
+        let bytes = to_vec_tagged(&7u64).unwrap();
+        serde::Deserializer::deserialize_any(&mut Deserializer::new(&bytes), Padded([0; SIZE])).unwrap()
+    }
+
+    assert_eq!([read::<0>(), read::<60>(), read::<61>(), read::<62>()], [7; 4]);
+}

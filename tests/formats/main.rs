@@ -4,6 +4,7 @@ mod binary_spec;
 #[path = "../common/mod.rs"]
 mod common;
 mod data_model;
+mod digits;
 mod ecosystem;
 mod errors;
 mod json;

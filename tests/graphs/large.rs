@@ -163,3 +163,28 @@ fn deep_pointees_keep_json_under_256_levels() {
         }
     }
 }
+
+#[test]
+fn a_chain_of_large_pointees_does_not_overflow_the_stack() {
+    /// Saves and loads a chain whose nodes each take `2048 * LAYERS` bytes.
+    macro_rules! survives {
+        ($layers:literal, $length:literal) => {{
+            #[serializable]
+            #[derive(Serialize, Deserialize)]
+            struct Chunk {
+                blocks: [[[u16; 32]; 32]; $layers],
+                next: Option<Link<Chunk>>,
+            }
+            let chunk = |next| Some(link(Chunk { blocks: [[[1; 32]; 32]; $layers], next }));
+            let first = SharedCell((0..$length).fold(None, |next, _| chunk(next)).unwrap());
+            let settings = Settings::compact_binary();
+            let loaded: SharedCell<Link<Chunk>> = settings.unpack(&settings.pack(&first).unwrap()).unwrap();
+            let chain = std::iter::successors(Some(loaded.0), |chunk| chunk.borrow().next.clone());
+            assert_eq!(chain.filter(|chunk| chunk.borrow().blocks[0][31][31] == 1).count(), $length);
+        }};
+    }
+    if is_own_process("a_chain_of_large_pointees", |_| ()) {
+        on_small_stack(|| survives!(8, 30));
+        on_small_stack(|| survives!(32, 100));
+    }
+}

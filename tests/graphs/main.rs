@@ -9,7 +9,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod copies;
 mod large;
+mod links;
+#[cfg(feature = "parking_lot")]
+mod locks;
 mod migrations;
 mod random;
 mod refusals;

@@ -31,7 +31,7 @@ fn family(generations: u32) -> SharedCell<Link<Old>> {
 #[test]
 fn a_step_sees_what_it_owns_migrated_and_its_parent_as_stored() {
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = migrate)]
+    #[migration(from = 1, to = 2, adds = ["inherited", "total"], with = migrate)]
     #[derive(Serialize, Deserialize)]
     struct New {
         gold: u32,
@@ -62,7 +62,7 @@ fn a_step_sees_what_it_owns_migrated_and_its_parent_as_stored() {
 #[test]
 fn a_step_in_an_immutable_tree_sees_its_parent_too() {
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |node| Node { inherited: node.parent.borrow().upgrade().map(|parent| parent.gold), parent: node.parent.clone(), ..node })]
+    #[migration(from = 1, to = 2, adds = [], with = |node| Node { inherited: node.parent.borrow().upgrade().map(|parent| parent.gold), parent: node.parent.clone(), ..node })]
     #[derive(Serialize, Deserialize)]
     struct Node {
         gold: u32,
@@ -81,7 +81,7 @@ fn a_step_in_an_immutable_tree_sees_its_parent_too() {
 #[test]
 fn a_step_that_writes_through_a_back_link_fails_the_load() {
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = pay_parent)]
+    #[migration(from = 1, to = 2, adds = [], with = pay_parent)]
     #[derive(Serialize, Deserialize)]
     struct New {
         gold: u32,
@@ -120,7 +120,6 @@ struct Middle {
 fn pointers_keep_their_identity_through_edit_and_convert() {
     #[serializable(version = 4)]
     #[migration(from = 1, to = 2, edit = |pair| {
-        assert!(pair["left"].get("gold").is_none());
         pair["right"] = pair["right"].clone();
         pair["left"] = pair["left"].take();
     })]
@@ -161,6 +160,21 @@ fn an_edit_may_drop_a_definition_but_not_enter_it() {
 }
 
 #[test]
+fn reading_through_a_pointer_fails_the_step() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |pair| _ = pair["left"].get("gold"))]
+    #[derive(Deserialize)]
+    struct Asked {}
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |pair| pair["gold"] = pair["right"]["gold"].clone())]
+    #[derive(Deserialize)]
+    struct Indexed {}
+
+    fails_to_load::<Asked>(&pair(), ErrorKind::Migration, "", &["pointer"]);
+    fails_to_load::<Indexed>(&pair(), ErrorKind::Migration, "", &["pointer"]);
+}
+
+#[test]
 fn renaming_or_removing_behind_a_pointer_fails_the_step() {
     #[derive(Serialize, Deserialize)]
     struct Stats {
@@ -180,4 +194,54 @@ fn renaming_or_removing_behind_a_pointer_fails_the_step() {
     for error in load_errors::<New>(&Old { stats: Shared(Rc::new(Stats { hp: Some(1) })) }) {
         assert_error(&error, ErrorKind::Migration, "", &["pointer"]);
     }
+}
+
+#[test]
+fn an_edit_step_on_a_strong_cycle_keeps_the_cycle() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Launch {
+        hp: u32,
+        target: Option<Link<Launch>>,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |unit| _ = unit.rename("hp", "health"))]
+    #[derive(Serialize, Deserialize)]
+    struct Duelist {
+        health: u32,
+        target: Option<Link<Duelist>>,
+    }
+
+    let first = link(Launch { hp: 1, target: None });
+    first.borrow_mut().target = Some(link(Launch { hp: 2, target: Some(first.clone()) }));
+    each_load(&SharedCell(first), |SharedCell::<Link<Duelist>>(first)| {
+        let second = first.borrow().target.clone().unwrap();
+        assert_eq!((first.borrow().health, second.borrow().health), (1, 2));
+        assert!(Rc::ptr_eq(second.borrow().target.as_ref().unwrap(), &first));
+    });
+}
+
+#[test]
+fn an_edit_never_reads_null_for_what_a_pointer_holds() {
+    #[derive(Serialize, Deserialize)]
+    struct Town {
+        name: String,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Launch {
+        home: Rc<Town>,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |hero| hero["born"] = hero["home"]["name"].clone())]
+    #[derive(Deserialize, Debug)]
+    #[allow(dead_code, reason = "only `Debug` reads it")]
+    struct Hero {
+        born: Option<String>,
+    }
+
+    never_loads_wrongly(
+        &Launch { home: Town { name: "Moor".into() }.into() },
+        &Hero { born: Some("Moor".into()) },
+    );
 }

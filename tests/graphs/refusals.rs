@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use scylla_ser::graph::{Scope, Shared, SharedCell};
-use scylla_ser::{ErrorKind, Value, from_json, polymorphic, serializable, to_json};
+use scylla_ser::{ErrorKind, Value, polymorphic, serializable, to_json};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
@@ -156,7 +156,6 @@ fn broken_references_are_errors_even_under_untagged() {
         Pointer(Shared<Rc<u8>>),
         Anything(Value),
     }
-    let stored = |json| from_json::<Value>(json).unwrap();
     let duplicate = stored(r#"[{"$id":1,"$value":1},{"$id":1,"$value":2}]"#);
     fails_to_load::<Vec<Shared<Rc<u8>>>>(
         &stored(r#"[{"$ref":4}]"#),

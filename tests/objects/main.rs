@@ -4,3 +4,4 @@
 mod common;
 mod custom;
 mod traits;
+mod unknown;

@@ -26,7 +26,7 @@ struct Potion {
 }
 
 #[serializable(version = 2)]
-#[migration(from = 1, to = 2, with = |coins| Coins(coins.0 * 100))]
+#[migration(from = 1, to = 2, adds = [], with = |coins| Coins(coins.0 * 100))]
 #[derive(Serialize, Deserialize, Debug)]
 struct Coins(u32);
 
@@ -68,15 +68,6 @@ fn items() -> Vec<Box<dyn Item>> {
         Box::new(Stack(vec![1u8])),
         Box::new(swords),
     ]
-}
-
-fn stored(json: &str) -> Value {
-    from_json(json).unwrap()
-}
-
-#[track_caller]
-fn loads_like<T: serde::de::DeserializeOwned + Debug>(stored: &impl Serialize, expected: &T) {
-    each_load(stored, |loaded: T| assert_eq!(format!("{loaded:?}"), format!("{expected:?}")));
 }
 
 #[test]
@@ -211,8 +202,6 @@ fn an_unknown_object_is_written_back_unchanged() {
         binary().pack(&kept).unwrap();
     });
     assert_eq!(to_json(&from_json::<Kept>(json).unwrap()).unwrap(), json);
-    let linked: MaybeKnown<dyn Item> = from_json(r#"{"$type":"Wand","owner":{"$ref":1}}"#).unwrap();
-    fails_to_save(&linked, ErrorKind::Reference, "", &["Wand", "holds pointers"]);
 }
 
 #[test]

@@ -15,6 +15,6 @@ struct Generic<T>(T);
 
 fn main() {
     TypeInfo::of::<Unregistered>();
-    _ = Settings::default().with_step::<Generic<u8>>(1, 2, Ok);
+    _ = Settings::default().with_step::<Generic<u8>>(1, 2, &[], Ok);
     _ = scylla_ser::from_json::<scylla_ser::poly::MaybeKnown<dyn Send>>("");
 }

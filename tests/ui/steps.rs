@@ -2,17 +2,17 @@ use scylla_ser::serializable;
 use serde::Deserialize;
 
 #[serializable(version = 2)]
-#[migration(from = 2, to = 1, with = |same| same)]
+#[migration(from = 2, to = 1, adds = [], with = |same| same)]
 #[derive(Deserialize)]
 struct Backward;
 
 #[serializable(version = 2)]
-#[migration(from = 2, to = 3, with = |same| same)]
+#[migration(from = 2, to = 3, adds = [], with = |same| same)]
 #[derive(Deserialize)]
 struct PastTheVersion;
 
 #[serializable(version = 2)]
-#[migration(from = 1, to = 2, with = |same| same)]
+#[migration(from = 1, to = 2, adds = [], with = |same| same)]
 #[migration(from = 1, to = 2, edit = |_| ())]
 #[derive(Deserialize)]
 struct Twice;
@@ -23,7 +23,7 @@ struct Twice;
 struct NoFunction;
 
 #[serializable(version = 3)]
-#[migration(from = 1, to = 2, with = |same| same)]
+#[migration(from = 1, to = 2, adds = [], with = |same| same)]
 #[migration(from = 2, to = 3, edit = |_| ())]
 #[derive(Deserialize)]
 struct WithBeforeEdit;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::common::*;
 
 #[serializable(version = 2)]
-#[migration(from = 1, to = 2, with = |old| Self { edge: old.edge * 100, ..old })]
+#[migration(from = 1, to = 2, adds = ["weight"], with = |old| Self { edge: old.edge * 100, ..old })]
 #[derive(Serialize, Deserialize, Debug, PartialEq)]
 struct Axe {
     edge: u32,
@@ -88,7 +88,7 @@ fn a_flattened_none_stays_none() {
 #[test]
 fn a_flattened_types_version_stays_its_own_as_the_parent_changes() {
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1, ..old })]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self { level: old.level + 1, ..old })]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
     struct Dwarf {
         level: u8,
@@ -128,7 +128,7 @@ fn a_parent_marked_later_leaves_the_version_of_a_type_flattened_at_any_depth() {
         hand: Hand,
     }
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1, ..old })]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self { level: old.level + 1, ..old })]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
     struct Elf {
         level: u8,
@@ -220,7 +220,7 @@ fn a_marked_type_that_becomes_flattened_keeps_its_version() {
 #[test]
 fn a_parent_that_takes_in_a_flattened_types_fields_does_not_take_its_version() {
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1, ..old })]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self { level: old.level + 1, ..old })]
     #[derive(Deserialize, Debug, PartialEq)]
     struct Merged {
         level: u8,

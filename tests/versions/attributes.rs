@@ -121,7 +121,7 @@ same_as_plain! {
 #[test]
 fn conversions_and_container_defaults() {
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |even| Even(even.0 + 2))]
+    #[migration(from = 1, to = 2, adds = [], with = |even| Even(even.0 + 2))]
     #[derive(Serialize, Deserialize, Debug, PartialEq, Clone)]
     #[serde(try_from = "u8", into = "u8")]
     struct Even(u8);
@@ -183,7 +183,7 @@ fn marked_types_borrow() {
 #[test]
 fn calling_deserialize_on_the_type_migrates() {
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |_| Flag { set: true })]
+    #[migration(from = 1, to = 2, adds = ["set"], with = |_| Flag { set: true })]
     #[derive(Serialize, Deserialize)]
     struct Flag {
         set: bool,

@@ -1,10 +1,17 @@
 //! Marked types: versions, migrations and metadata.
 
+mod adapters;
+mod adds;
 mod ambiguity;
 mod attributes;
 #[path = "../common/mod.rs"]
 mod common;
+mod differential;
+mod field_types;
+mod lossless;
 mod metadata;
 mod other_formats;
+mod ownership;
 mod patches;
+mod renames;
 mod steps;

@@ -6,9 +6,9 @@ use crate::common::*;
 
 #[serializable(version = 4, alias = "Campaign", old_names = ["Story"])]
 #[migration(from = 1, to = 2, edit = |_| ())]
-#[migration(from = 2, to = 3, with = |same| same)]
-#[migration(from = 3, to = 4, with = |same| same)]
-#[migration(from = 2, to = 4, with = |same| same)]
+#[migration(from = 2, to = 3, adds = [], with = |same| same)]
+#[migration(from = 3, to = 4, adds = [], with = |same| same)]
+#[migration(from = 2, to = 4, adds = [], with = |same| same)]
 #[derive(Serialize, Deserialize, Debug)]
 #[serde(rename_all = "camelCase")]
 struct Game {

@@ -6,6 +6,8 @@ use scylla_ser::serializable;
 use serde::{Deserialize, Serialize};
 use serde_test::{Configure, Token, assert_de_tokens, assert_tokens};
 
+use crate::common::*;
+
 #[serializable]
 #[derive(Serialize, Deserialize)]
 struct Sword1 {
@@ -14,7 +16,7 @@ struct Sword1 {
 }
 
 #[serializable(version = 2, alias = "Sword")]
-#[migration(from = 1, to = 2, with = |sword| Sword { edge: sword.damage * 2, ..sword })]
+#[migration(from = 1, to = 2, adds = ["edge"], with = |sword| Sword { edge: sword.damage * 2, ..sword })]
 #[derive(Serialize, Deserialize, Debug, PartialEq)]
 struct Sword {
     damage: u8,
@@ -56,6 +58,7 @@ macro_rules! formats_with_names {
 formats_with_names! {
     serde_json_keeps_versions: serde_json::to_string, serde_json::from_str;
     toml_keeps_versions: toml::to_string, toml::from_str;
+    ron_keeps_versions: ron::to_string, ron::from_str;
     named_messagepack_keeps_versions: rmp_serde::to_vec_named, rmp_serde::from_slice;
 }
 
@@ -101,7 +104,7 @@ fn an_adapter_around_our_deserializer_loads_marked_types() {
     use serde_test::{Configure, Readable};
 
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |old| Self { level: old.level + 1 })]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self { level: old.level + 1 })]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
     struct Monk {
         level: u8,
@@ -112,4 +115,53 @@ fn an_adapter_around_our_deserializer_loads_marked_types() {
     assert_eq!(monks, vec![Monk { level: 1 }, Monk { level: 2 }].readable());
     let bytes = scylla_ser::to_vec_tagged(&monks).unwrap();
     assert_eq!(scylla_ser::from_slice_tagged::<Readable<Vec<Monk>>>(&bytes).unwrap(), monks);
+}
+
+#[test]
+fn an_old_value_inside_a_current_one_migrates_in_each_format_with_names() {
+    #[serializable(version = 2)]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Armoury<T> {
+        racks: Vec<T>,
+        spare: Option<T>,
+    }
+
+    let old = Armoury { racks: vec![OLD, OLD], spare: Some(OLD) };
+    let today = Armoury { racks: vec![SWORD, SWORD], spare: Some(SWORD) };
+    assert_eq!(today, serde_json::from_str(&serde_json::to_string(&old).unwrap()).unwrap());
+    assert_eq!(today, toml::from_str(&toml::to_string(&old).unwrap()).unwrap());
+    assert_eq!(today, ron::from_str(&ron::to_string(&old).unwrap()).unwrap());
+    assert_eq!(today, rmp_serde::from_slice(&rmp_serde::to_vec_named(&old).unwrap()).unwrap());
+}
+
+#[test]
+fn ron_from_before_the_type_was_marked_is_version_one() {
+    assert_eq!(ron::from_str::<Sword>("(damage: 3)").unwrap(), SWORD);
+    assert_eq!(ron::from_str::<Sword>("Sword(damage: 3)").unwrap(), SWORD);
+}
+
+#[test]
+fn a_side_call_to_another_format_takes_none_of_a_saves_ids() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Hero {
+        home: Rc<String>,
+        location: Rc<String>,
+    }
+    /// Writes a log line on the way.
+    fn logged<S: serde::Serializer>(hero: &Hero, serializer: S) -> Result<S::Ok, S::Error> {
+        let line = serde_json::to_string(hero).unwrap();
+        assert_eq!(line, r#"{"$type":"Hero","$version":1,"home":"Moor","location":"Moor"}"#);
+        hero.serialize(serializer)
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Game {
+        #[serde(serialize_with = "logged")]
+        hero: Hero,
+    }
+
+    let home = Rc::new(String::from("Moor"));
+    each_load(&Game { hero: Hero { location: home.clone(), home } }, |Game { hero }| {
+        assert!(*hero.home == "Moor" && Rc::ptr_eq(&hero.home, &hero.location));
+    });
 }

@@ -95,7 +95,7 @@ struct Pet {
 #[migration(from = 1, to = 2, edit = |hero| hero["stamina"] = 10.into())]
 #[migration(from = 2, to = 3, edit = count_gold)]
 #[migration(from = 3, to = 4, edit = split_name)]
-#[migration(from = 4, to = 5, with = |hero| Hero { max_health: hero.health * 2, ..hero })]
+#[migration(from = 4, to = 5, adds = ["max_health"], with = |hero| Hero { max_health: hero.health * 2, ..hero })]
 #[derive(Serialize, Deserialize, Debug, PartialEq)]
 struct Hero {
     first: String,

@@ -1,21 +1,16 @@
 use std::collections::BTreeMap;
 
-use scylla_ser::{ErrorKind, Settings, Value, from_json, serializable, to_json};
+use scylla_ser::{ErrorKind, Settings, Value, serializable, to_json};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
 
-/// A stored document, by every route.
-fn stored(json: &str) -> Value {
-    from_json(json).unwrap()
-}
-
 #[test]
 fn the_character_recipe_takes_the_jump() {
     #[serializable(version = 3)]
-    #[migration(from = 1, to = 2, with = |old| Self { stamina: 50, ..old })]
-    #[migration(from = 2, to = 3, with = Self::fill_stamina)]
-    #[migration(from = 1, to = 3, with = |old| Self { stamina: 100, max_stamina: 100, ..old })]
+    #[migration(from = 1, to = 2, adds = ["Stamina"], with = |old| Self { stamina: 50, ..old })]
+    #[migration(from = 2, to = 3, adds = ["MaxStamina"], with = Self::fill_stamina)]
+    #[migration(from = 1, to = 3, adds = ["Stamina", "MaxStamina"], with = |old| Self { stamina: 100, max_stamina: 100, ..old })]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
     #[serde(rename_all = "PascalCase")]
     struct CharacterSave {
@@ -43,7 +38,7 @@ fn the_character_recipe_takes_the_jump() {
 }
 
 #[serializable(version = 2, alias = "PlayerV2")]
-#[migration(from = 1, to = 2, with = |old| Self { level: old.level.max(1), ..old })]
+#[migration(from = 1, to = 2, adds = ["level", "secret_inventory_size"], with = |old| Self { level: old.level.max(1), ..old })]
 #[derive(Serialize, Deserialize, Debug, PartialEq)]
 struct PlayerSave {
     #[serde(rename = "name")]
@@ -76,7 +71,7 @@ fn the_player_recipe_locks_its_names() {
 fn each_failure_has_its_own_error() {
     #[serializable(version = 4, alias = "Tower")]
     #[migration(from = 2, to = 3, edit = |_| Err::<(), _>("no floors"))]
-    #[migration(from = 3, to = 4, with = |_| Err::<Self, _>(std::fmt::Error))]
+    #[migration(from = 3, to = 4, adds = [], with = |_| Err::<Self, _>(std::fmt::Error))]
     #[derive(Serialize, Deserialize, Debug)]
     struct Tower {}
 
@@ -140,7 +135,7 @@ struct WalletV4 {
 #[migration(from = 2, to = 3, edit = |wallet| _ = wallet.rename("copper", "coins"))]
 #[migration(from = 3, to = 4, convert = |old: WalletV3| WalletV4 { copper: old.coins * 10 })]
 #[migration(from = 4, to = 5, convert = |old: WalletV4| Wallet { gold: old.copper / 100, copper: old.copper % 100, rich: false })]
-#[migration(from = 5, to = 6, with = |wallet| Wallet { rich: wallet.gold > 10, ..wallet })]
+#[migration(from = 5, to = 6, adds = ["rich"], with = |wallet| Wallet { rich: wallet.gold > 10, ..wallet })]
 #[derive(Serialize, Deserialize, Debug, PartialEq, Clone)]
 struct Wallet {
     gold: u32,
@@ -201,7 +196,7 @@ fn missing_fields_are_mended_only_in_old_data() {
         }
     }
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |same| same)]
+    #[migration(from = 1, to = 2, adds = ["Boss.lives", "Minion.id"], with = |same| same)]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
     #[serde(tag = "kind")]
     enum Mob {
@@ -219,7 +214,7 @@ fn missing_fields_are_mended_only_in_old_data() {
         7
     }
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |pair| Pair(pair.0, pair.1 + pair.0))]
+    #[migration(from = 1, to = 2, adds = ["1"], with = |pair| Pair(pair.0, pair.1 + pair.0))]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
     struct Pair(u8, u8);
 
@@ -231,7 +226,7 @@ fn missing_fields_are_mended_only_in_old_data() {
     fails_to_load::<Mob>(
         &stored(r#"{"kind":"Boss","pair":{"$version":2,"$value":[4]}}"#),
         ErrorKind::Data,
-        "",
+        "pair",
         &["invalid length 1"],
     );
 }
@@ -321,7 +316,7 @@ fn nested_types_migrate_wherever_they_stand() {
 #[test]
 fn steps_added_at_run_time_join_the_search() {
     #[serializable(version = 5)]
-    #[migration(from = 4, to = 5, with = |relic| Relic { power: relic.power + 1 })]
+    #[migration(from = 4, to = 5, adds = [], with = |relic| Relic { power: relic.power + 1 })]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
     struct Relic {
         power: u32,
@@ -333,7 +328,7 @@ fn steps_added_at_run_time_join_the_search() {
                 relic.rename("might", "force").then_some(()).ok_or("no might".into())
             })
             .convert_step(2, 3, |old: BTreeMap<String, u32>| Ok(Relic { power: old["force"] * 2 }))
-            .with_step(3, 4, |relic: Relic| Ok(Relic { power: relic.power * 10 }));
+            .with_step(3, 4, &[], |relic: Relic| Ok(Relic { power: relic.power * 10 }));
         let old = preset.serialize(&stored(r#"{"might":2}"#)).unwrap();
         assert_eq!(settings.deserialize::<Relic>(&old).unwrap(), Relic { power: 41 });
         assert_eq!(preset.deserialize::<Relic>(&old).unwrap_err().kind(), ErrorKind::Migration);
@@ -357,7 +352,7 @@ fn a_map_key_is_bare_at_version_one_only() {
     #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
     struct Slot<T>(T);
     #[serializable(version = 2, alias = "Place")]
-    #[migration(from = 1, to = 2, with = |slot| NewSlot(slot.0 + 100))]
+    #[migration(from = 1, to = 2, adds = [], with = |slot| NewSlot(slot.0 + 100))]
     #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
     struct NewSlot(u32);
 
@@ -380,7 +375,7 @@ fn a_map_key_is_bare_at_version_one_only() {
 #[test]
 fn a_wrapper_and_its_content_keep_their_own_versions() {
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, with = |safe| Safe(Wallet { gold: safe.0.gold + 1, ..safe.0 }))]
+    #[migration(from = 1, to = 2, adds = [], with = |safe| Safe(Wallet { gold: safe.0.gold + 1, ..safe.0 }))]
     #[derive(Serialize, Deserialize, Debug, PartialEq)]
     #[serde(transparent)]
     struct Safe(Wallet);

@@ -1,0 +1,127 @@
+//! The check of a save: that it loads, and that what it loads as has the shape of what was saved.
+//!
+//! The original and the loaded value are both written in binary. Equal bytes settle most saves. For the
+//! rest, [`shape`] hashes both in a way that ignores order and the values of scalars, and only if those
+//! differ does [`difference`] look for the place.
+
+mod difference;
+mod shape;
+mod types;
+
+use std::marker::PhantomData;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::calls::{Loading, Stored, WriteRoot, seeded};
+use crate::error::{Error, Result};
+use crate::graph;
+use crate::options::Format;
+use crate::report::Happening;
+use crate::settings::Settings;
+use crate::write::Notes;
+use shape::{Leeway, Shape};
+
+const CURE: &str = "mark the type with #[serializable], or switch this check off with Settings::check_shape";
+
+/// Loads a value, shows it to a closure that may write it, and drops it.
+pub(crate) type TestLoad = fn(&Loading<'_>, &dyn Fn(WriteRoot<'_>) -> Result<()>) -> Result<()>;
+
+/// The [`TestLoad`] of a `T`. It is all of the check that is compiled for each type.
+pub(crate) fn test_load<T: Serialize + DeserializeOwned>(
+    loading: &Loading<'_>,
+    compare: &dyn Fn(WriteRoot<'_>) -> Result<()>,
+) -> Result<()> {
+    let loaded: T = seeded(PhantomData, |root| loading.read(root)).map_err(would_not_load)?;
+    compare(&|writer| loaded.serialize(writer))
+}
+
+/// What a snapshot keeps until it is checked.
+#[derive(Clone)]
+pub(crate) struct Check {
+    test_load: TestLoad,
+    /// The original in binary, if the save itself is JSON. That has one text for `NaN` and `"NaN"`.
+    binary: Option<Vec<u8>>,
+    notes: Notes,
+}
+
+impl Check {
+    /// Writes the document of a save to `out`, and keeps what its check will need.
+    pub fn write(settings: &Settings, out: &mut Vec<u8>, root: WriteRoot<'_>, test_load: TestLoad) -> Result<Self> {
+        let (checks_shape, is_binary) = (settings.options.check_shape, settings.options.format == Format::Binary);
+        let mut notes = settings.write(out, checks_shape && is_binary, root)?;
+        let mut binary = None;
+        if checks_shape && !is_binary {
+            notes = in_binary(settings).write(binary.insert(Vec::new()), true, root)?;
+        }
+        Ok(Self { test_load, binary, notes })
+    }
+
+    /// Checks the document, whose file will have `file_len` bytes.
+    pub fn run(&self, settings: &Settings, stored: Stored<'_>, file_len: usize) -> Result<()> {
+        let checks_shape = settings.options.check_shape;
+        let loading = Loading::new(settings, stored, file_len, checks_shape);
+        let original = self.binary.as_deref().unwrap_or(stored.bytes());
+        let checked = (self.test_load)(&loading, &|loaded| {
+            if !checks_shape {
+                return Ok(());
+            }
+            self.compare(settings, original, loaded, &loading.load.take_journal()).map_err(would_change)
+        });
+        // The copy has been dropped, but its cycles would keep it alive.
+        graph::abandon_load(&loading.load);
+        checked
+    }
+
+    fn compare(&self, settings: &Settings, original: &[u8], loaded: WriteRoot<'_>, journal: &[Happening]) -> Result<()> {
+        for happening in journal {
+            if let Happening::Step { type_name, from, .. } = happening {
+                return Err(Error::data(format_args!(
+                    "{type_name} would be taken for version {from} and migrated again, because what encloses it \
+                     hides its version; {CURE}"
+                )));
+            }
+        }
+        // A link whose target the load has lost is to show as a difference, which has a path.
+        let settings = in_binary(settings).drop_outside_links(true);
+        let mut bytes = Vec::with_capacity(original.len());
+        let notes = settings.write(&mut bytes, true, loaded)?;
+        if bytes == original && notes == self.notes {
+            return Ok(());
+        }
+        let leeway = Leeway::new(journal, settings.options.skip_defaults);
+        let shapes = |keeps_nodes| -> Result<_> {
+            let saved = Shape::of(original, &self.notes, &leeway, keeps_nodes)?;
+            Ok((saved, Shape::of(&bytes, &notes, &leeway, keeps_nodes)?))
+        };
+        let (saved, loaded) = shapes(false)?;
+        if saved.hash == loaded.hash {
+            return Ok(());
+        }
+        let (saved, loaded) = shapes(true)?;
+        Err(difference::find(&saved, &loaded).with_hint(CURE))
+    }
+}
+
+/// The settings in which the two values are compared.
+fn in_binary(settings: &Settings) -> Settings {
+    match settings.options.format {
+        Format::Binary => settings.clone(),
+        Format::Json => settings.clone().format(Format::Binary).skip_defaults(false),
+    }
+}
+
+#[cold]
+fn would_not_load(error: Error) -> Error {
+    refusal("this save would not load", error)
+}
+
+#[cold]
+fn would_change(error: Error) -> Error {
+    refusal("this save would not load as it is now", error)
+}
+
+fn refusal(reason: &str, error: Error) -> Error {
+    let (kind, message) = (error.kind(), format!("{reason}, so it was not written: {}", error.message()));
+    error.reworded(kind, message)
+}

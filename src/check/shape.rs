@@ -1,0 +1,479 @@
+//! A hash of a binary document's shape: its names, its kinds of value and how many there are of each.
+//!
+//! The hash of a container is made from the sum of its children's, so order does not count. A pointer
+//! hashes the same whether it holds its pointee or refers to it, and each pointee is added once, at the
+//! end. Markers hash as the entries that JSON would have, since binary has two spellings for them.
+
+use std::hash::{BuildHasher, Hash};
+use std::mem::discriminant;
+
+use foldhash::quality::FixedState;
+use foldhash::HashMap;
+
+use crate::binary::{Input, Keys, StoredStamp, Token, number_from, tag};
+use crate::error::Result;
+use crate::markers::{self, Id, Marker, Reserved};
+use crate::report::Happening;
+use crate::stack::with_stack_for;
+use crate::value::{Number, Width};
+use crate::write::Note;
+
+fn hash(parts: impl Hash) -> u64 {
+    FixedState::with_seed(0).hash_one(parts)
+}
+
+/// What a value is, in the words of an error.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Kind {
+    Null,
+    Bool,
+    Number,
+    Char,
+    Text,
+    Bytes,
+    Some,
+    Array,
+    Map,
+    Object,
+    Variant,
+    Pointer,
+    /// The user's own code reads it.
+    Exempt,
+}
+
+/// How a value is reached from the one that holds it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Step {
+    /// By no name of its own.
+    Through,
+    Index(usize),
+    /// By a name, which lies at this place of [`Shape::names`].
+    Name(usize),
+    /// By the key of a map, which is no part of the shape.
+    Key(usize),
+    /// It is a pointee, and so is compared apart from its holder.
+    Pointee,
+}
+
+/// One value. It comes after the nodes of its contents, which begin at `first`.
+pub(super) struct Node {
+    pub step: Step,
+    pub first: usize,
+    pub summary: Summary,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Summary {
+    pub kind: Kind,
+    /// For a container, the sum over its contents.
+    sum: u64,
+    pub len: usize,
+    /// Which variant of an untagged enum it is, or 0.
+    pub untagged: u32,
+}
+
+impl Summary {
+    fn of(kind: Kind, sum: u64) -> Self {
+        Self { kind, sum, len: 0, untagged: 0 }
+    }
+
+    fn add(&mut self, part: u64) {
+        (self.sum, self.len) = (self.sum.wrapping_add(part), self.len + 1);
+    }
+
+    pub fn hash(self) -> u64 {
+        hash((self.kind, self.sum, self.untagged))
+    }
+}
+
+pub(super) struct Shape {
+    pub hash: u64,
+    /// Empty unless they were asked for. The root is the last.
+    pub nodes: Vec<Node>,
+    pub names: Vec<String>,
+    /// The nodes of the pointees that count.
+    pub pointees: Vec<usize>,
+}
+
+/// What may differ between the two documents, beyond what their notes say.
+pub(super) struct Leeway<'j> {
+    /// For each field that the load has skipped, the fields that its structs do have.
+    skipped: HashMap<&'j str, Vec<&'static [&'static str]>>,
+    /// The width of an integer follows from its value.
+    is_compact: bool,
+}
+
+impl<'j> Leeway<'j> {
+    pub fn new(journal: &'j [Happening], is_compact: bool) -> Self {
+        let mut fields = HashMap::<_, Vec<_>>::default();
+        for happening in journal {
+            if let Happening::Ignored { field, known, .. } = happening {
+                let structs = fields.entry(field.as_str()).or_default();
+                if !structs.contains(known) {
+                    structs.push(*known);
+                }
+            }
+        }
+        Self { skipped: fields, is_compact }
+    }
+
+    /// Whether the object with these `entries` may be a struct that has skipped `field`. A document does
+    /// not name plain types, so their fields have to tell.
+    fn is_skipped(&self, field: &str, entries: &[Entry<'_>]) -> bool {
+        let fits = |known: &&[&str]| {
+            let is_own = |entry: &Entry<'_>| {
+                let is_tag = entry.summary.kind == Kind::Variant;
+                is_tag || entry.name.starts_with('$') || known.contains(&entry.name) || self.skipped.contains_key(entry.name)
+            };
+            // A flattened struct shares its object with other fields.
+            let is_present = |name: &&str| entries.iter().any(|entry| entry.name == *name);
+            entries.iter().all(is_own) || (!known.is_empty() && known.iter().all(is_present))
+        };
+        self.skipped.get(field).is_some_and(|structs| structs.iter().any(fits))
+    }
+}
+
+/// An entry of an object that is still open.
+struct Entry<'a> {
+    name: &'a str,
+    summary: Summary,
+    /// Its part of [`Walker::links`].
+    links: std::ops::Range<usize>,
+    node: usize,
+}
+
+struct Pointee {
+    hash: u64,
+    /// The pointers in it that count.
+    links: Vec<Option<Id>>,
+    node: usize,
+}
+
+struct Walker<'a> {
+    input: Input<'a>,
+    /// Those that have not been met yet.
+    notes: &'a [(usize, Note)],
+    leeway: &'a Leeway<'a>,
+    /// Whether the value lies in a `Value`, whose numbers, bytes and keys JSON stores in another kind.
+    is_dynamic: bool,
+    /// The pointers met in the open pointees. Those in exempt values are struck out.
+    links: Vec<Option<Id>>,
+    pointees: HashMap<Id, Pointee>,
+    entries: Vec<Entry<'a>>,
+    keeps_nodes: bool,
+    nodes: Vec<Node>,
+    names: Vec<String>,
+}
+
+impl Shape {
+    pub fn of(bytes: &[u8], notes: &[(usize, Note)], leeway: &Leeway<'_>, keeps_nodes: bool) -> Result<Self> {
+        let tables = Default::default();
+        let mut walker = Walker {
+            input: Input::new(bytes, &tables),
+            notes,
+            leeway,
+            is_dynamic: false,
+            links: Vec::new(),
+            pointees: HashMap::default(),
+            entries: Vec::new(),
+            keeps_nodes,
+            nodes: Vec::new(),
+            names: Vec::new(),
+        };
+        let mut sum = walker.child(Step::Through, false)?.hash();
+        // A pointee counts unless only exempt values lead to it.
+        let (mut due, mut pointees) = (walker.links, Vec::new());
+        while let Some(link) = due.pop() {
+            if let Some(pointee) = link.and_then(|id| walker.pointees.remove(&id)) {
+                sum = sum.wrapping_add(hash(pointee.hash));
+                due.extend(pointee.links);
+                pointees.extend(keeps_nodes.then_some(pointee.node));
+            }
+        }
+        pointees.sort_unstable();
+        Ok(Self { hash: sum, nodes: walker.nodes, names: walker.names, pointees })
+    }
+}
+
+/// A reserved key has more escapes in one spelling of an envelope than in the other.
+fn unescaped(name: &str) -> &str {
+    Reserved::parse(name).map_or(name, |reserved| reserved.marker.name())
+}
+
+impl<'a> Walker<'a> {
+    fn keep_node(&mut self, step: Step, first: usize, summary: Summary) {
+        if self.keeps_nodes {
+            self.nodes.push(Node { step, first, summary });
+        }
+    }
+
+    fn keep_name(&mut self, name: impl FnOnce() -> String) -> usize {
+        if self.keeps_nodes {
+            self.names.push(name());
+        }
+        self.names.len().wrapping_sub(1)
+    }
+
+    fn child(&mut self, step: Step, is_key: bool) -> Result<Summary> {
+        let first = self.nodes.len();
+        let summary = self.value(is_key)?;
+        self.keep_node(step, first, summary);
+        Ok(summary)
+    }
+
+    /// Takes the next note if it is about the value at `start`.
+    fn note_at(&mut self, start: usize) -> Option<Note> {
+        while let [(offset, note), rest @ ..] = self.notes
+            && *offset <= start
+        {
+            self.notes = rest;
+            if *offset == start {
+                return Some(*note);
+            }
+        }
+        None
+    }
+
+    fn value(&mut self, is_key: bool) -> Result<Summary> {
+        let (start, first_link, was_dynamic) = (self.input.offset(), self.links.len(), self.is_dynamic);
+        let (mut untagged, mut is_opaque, mut is_variant, mut is_wide, mut pointee) = (0, false, false, false, None);
+        // The notes after that of a pointee are about what it holds.
+        while pointee.is_none()
+            && let Some(note) = self.note_at(start)
+        {
+            match note {
+                Note::Opaque => is_opaque = true,
+                Note::Dynamic => self.is_dynamic = true,
+                Note::Untagged(index) => untagged = index.wrapping_add(untagged),
+                Note::Variant => is_variant = true,
+                Note::WideZero => is_wide = true,
+                Note::Pointee(id) => pointee = Some(Id::Number(id.into())),
+            }
+        }
+        // Only a variant's name gets a number where it is no key.
+        is_variant |= !is_key && self.input.peek().is_some_and(is_numbered_name);
+        let summary = match pointee {
+            Some(id) => self.pointee(id, |walker| walker.value(is_key))?,
+            None => self.unnoted_value(is_variant, is_wide, is_key)?,
+        };
+        self.is_dynamic = was_dynamic;
+        if is_opaque {
+            self.links.truncate(first_link);
+            return Ok(Summary { untagged, ..Summary::of(Kind::Exempt, 0) });
+        }
+        Ok(Summary { untagged: summary.untagged.wrapping_add(untagged), ..summary })
+    }
+
+    fn unnoted_value(&mut self, is_variant: bool, is_wide: bool, is_key: bool) -> Result<Summary> {
+        Ok(match self.input.token()? {
+            Token::Null => Summary::of(Kind::Null, 0),
+            Token::Bool(_) => Summary::of(Kind::Bool, 0),
+            Token::Number(_) if is_wide => self.number(0f64.into()),
+            Token::Number(number) => self.number(number),
+            Token::Lexeme(_) | Token::Decimal(_) => Summary::of(Kind::Number, 0),
+            Token::Char(_) => Summary::of(Kind::Char, 0),
+            Token::Text(name) if is_variant => Summary::of(Kind::Variant, hash(name)),
+            Token::Text(_) => Summary::of(Kind::Text, 0),
+            Token::Bytes(bytes) if self.is_dynamic => self.run(tag::U8, bytes),
+            Token::Bytes(_) => Summary::of(Kind::Bytes, 0),
+            Token::Run(element, bytes) => self.run(element, bytes),
+            Token::Ref(id) => self.link(Id::Number(id)),
+            token => with_stack_for(0, || self.container(token, is_key))?,
+        })
+    }
+
+    fn number(&self, number: Number) -> Summary {
+        let is_float = matches!(number.0, Width::F32(_) | Width::F64(_));
+        let width_counts = !self.is_dynamic && (is_float || !self.leeway.is_compact);
+        Summary::of(Kind::Number, if width_counts { hash(discriminant(&number.0)) } else { 0 })
+    }
+
+    fn run(&self, element: u8, bytes: &[u8]) -> Summary {
+        let len = bytes.len() / tag::width(element).unwrap_or(8);
+        let each = self.number(number_from(element, &[0; 8])).hash();
+        Summary { len, ..Summary::of(Kind::Array, each.wrapping_mul(len as u64)) }
+    }
+
+    fn link(&mut self, id: Id) -> Summary {
+        self.links.push(Some(id));
+        Summary::of(Kind::Pointer, 0)
+    }
+
+    fn pointee(&mut self, id: Id, walk: impl FnOnce(&mut Self) -> Result<Summary>) -> Result<Summary> {
+        let (first, first_link) = (self.nodes.len(), self.links.len());
+        let summary = walk(self)?;
+        let pointee = Pointee { hash: summary.hash(), links: self.links.split_off(first_link), node: self.nodes.len() };
+        self.keep_node(Step::Pointee, first, summary);
+        self.pointees.insert(id.clone(), pointee);
+        Ok(self.link(id))
+    }
+
+    fn container(&mut self, token: Token<'a>, is_key: bool) -> Result<Summary> {
+        match token {
+            Token::Some => Ok(Summary::of(Kind::Some, self.child(Step::Through, false)?.hash())),
+            Token::Id(id) => self.pointee(Id::Number(id), |walker| walker.value(false)),
+            Token::Stamp(stamp) => self.stamped(stamp, is_key),
+            Token::Array(len) => self.array(len),
+            Token::Variant => {
+                let name = self.input.string()?.unwrap_or_default();
+                let step = Step::Name(self.keep_name(|| name.to_owned()));
+                Ok(Summary::of(Kind::Variant, hash((name, self.child(step, false)?.hash()))))
+            }
+            Token::Map(Some(len)) if !self.has_marker_key(len) => self.map(len),
+            token => match Keys::of(&token) {
+                Some(mut keys) => self.object(&mut keys, self.entries.len(), false),
+                None => Err(token.misplaced()),
+            },
+        }
+    }
+
+    /// Whether a map begins with a marker, as that of a `Value` or a custom serializer may.
+    fn has_marker_key(&self, len: usize) -> bool {
+        len > 0 && matches!({ self.input }.string(), Ok(Some(key)) if Marker::of(key).is_some())
+    }
+
+    fn array(&mut self, len: Option<usize>) -> Result<Summary> {
+        let mut array = Summary::of(Kind::Array, 0);
+        while len.map_or_else(|| !self.input.eat(tag::END_ARRAY), |len| array.len < len) {
+            array.add(self.child(Step::Index(array.len), false)?.hash());
+        }
+        Ok(array)
+    }
+
+    /// The keys of a map are values like any other, so a changed one is no difference.
+    fn map(&mut self, len: usize) -> Result<Summary> {
+        let mut map = Summary::of(Kind::Map, 0);
+        for _ in 0..len {
+            let entry = self.map_entry()?;
+            map.add(entry);
+        }
+        Ok(map)
+    }
+
+    fn map_entry(&mut self) -> Result<u64> {
+        let at_key = self.input;
+        let step = Step::Key(self.keep_name(|| key_text(at_key)));
+        let key = self.child(step, true)?.hash();
+        Ok(hash((if self.is_dynamic { 0 } else { key }, self.child(step, false)?.hash())))
+    }
+
+    fn stamped(&mut self, stamp: StoredStamp, is_key: bool) -> Result<Summary> {
+        let wraps = stamp.wraps || !self.input.at_fields();
+        let step = if wraps { Step::Name(self.keep_name(|| Marker::Value.name().to_owned())) } else { Step::Through };
+        let (first, content) = (self.nodes.len(), self.value(is_key)?);
+        let mut object = content;
+        if wraps {
+            self.keep_node(step, first, content);
+            object = Summary::of(Kind::Object, 0);
+            object.add(hash((Marker::Value.name(), content.hash())));
+        } else if content.kind == Kind::Exempt {
+            return Ok(content);
+        }
+        if let Some(name) = stamp.name {
+            object.add(hash((Marker::Type.name(), type_name(self.input.text_at(name)).hash())));
+        }
+        if stamp.version.is_some() {
+            object.add(hash((Marker::Version.name(), Summary::of(Kind::Number, 0).hash())));
+        }
+        Ok(object)
+    }
+
+    /// Walks the rest of an object, whose entries so far begin at `first`. After an `$id`, the rest
+    /// `is_pointee`.
+    fn object(&mut self, keys: &mut Keys, first: usize, is_pointee: bool) -> Result<Summary> {
+        let (mut object, mut pointer) = (Summary::of(Kind::Object, 0), None);
+        while let Some(key) = keys.next(&mut self.input)? {
+            let Some(name) = key else {
+                let entry = self.map_entry()?;
+                object.add(entry);
+                continue;
+            };
+            let marker = Marker::of(name);
+            let is_link = matches!(marker, Some(Marker::Id | Marker::Ref));
+            match (marker, if is_link { self.input.peek_token()?.id() } else { None }) {
+                (Some(Marker::Id), Some(id)) if !is_pointee => {
+                    self.input.skip()?;
+                    pointer = Some(self.pointee(id, |walker| walker.object(keys, walker.entries.len(), true))?);
+                }
+                (Some(Marker::Ref), Some(id)) => {
+                    self.input.skip()?;
+                    pointer = Some(self.link(id));
+                }
+                // Which pointees of a long chain are moved here depends on the order of the walk.
+                (Some(Marker::Defs), _) if pointer.is_some() => {
+                    let first_link = self.links.len();
+                    self.child(Step::Pointee, false)?;
+                    self.links.truncate(first_link);
+                }
+                _ => self.entry(unescaped(name))?,
+            }
+        }
+        let summary = match (&self.entries[first..], pointer) {
+            ([], Some(pointer)) if object.len == 0 => pointer,
+            ([only], None) if is_pointee && only.name == Marker::Value.name() => only.summary,
+            _ => self.sum_entries(object, first, pointer),
+        };
+        self.entries.truncate(first);
+        Ok(summary)
+    }
+
+    fn entry(&mut self, name: &'a str) -> Result<()> {
+        let (first_link, step) = (self.links.len(), Step::Name(self.keep_name(|| name.to_owned())));
+        let marker = match name {
+            markers::TYPE => self.input.string()?.map(type_name),
+            markers::VERSION if self.input.peek_token()?.number().is_some() => {
+                self.input.skip().map(|()| Some(Summary::of(Kind::Number, 0)))?
+            }
+            _ => None,
+        };
+        let summary = match marker {
+            Some(summary) => {
+                self.keep_node(step, self.nodes.len(), summary);
+                summary
+            }
+            None => self.child(step, false)?,
+        };
+        let (links, node) = (first_link..self.links.len(), self.nodes.len().wrapping_sub(1));
+        self.entries.push(Entry { name, summary, links, node });
+        Ok(())
+    }
+
+    fn sum_entries(&mut self, mut object: Summary, first: usize, pointer: Option<Summary>) -> Summary {
+        let entries = &self.entries[first..];
+        for entry in entries {
+            let mut summary = entry.summary;
+            if self.leeway.is_skipped(entry.name, entries) {
+                summary = Summary::of(Kind::Exempt, 0);
+                self.links[entry.links.clone()].fill(None);
+                if let Some(node) = self.nodes.get_mut(entry.node) {
+                    node.summary = summary;
+                }
+            }
+            object.add(hash((entry.name, summary.hash())));
+        }
+        if let Some(pointer) = pointer {
+            object.add(pointer.hash());
+        }
+        object
+    }
+}
+
+/// Another `$type` is another variant of a trait object.
+fn type_name(name: &str) -> Summary {
+    Summary::of(Kind::Variant, hash(name))
+}
+
+fn is_numbered_name(tag: u8) -> bool {
+    matches!(tag, tag::NAME | tag::DEFINE_NAME) || tag::NAMES.number(tag).is_some()
+}
+
+/// How a path shows the key that `input` stands at.
+fn key_text(mut input: Input<'_>) -> String {
+    match input.token() {
+        Ok(Token::Text(text)) => text.to_owned(),
+        Ok(Token::Number(number)) => number.to_string(),
+        Ok(Token::Bool(flag)) => flag.to_string(),
+        Ok(Token::Char(c)) => c.to_string(),
+        _ => "?".to_owned(),
+    }
+}

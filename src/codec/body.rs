@@ -1,0 +1,132 @@
+//! The constant table of a marked type's fields and variants, as they are read.
+
+use crate::error::{Error, Result};
+use crate::read::Reader;
+use crate::session::{under_index, under_key};
+
+type Names = &'static [&'static str];
+
+pub enum Body {
+    Struct(&'static Fields),
+    Enum(Variants),
+}
+
+/// The fields of one struct or variant, but for those that are never read.
+pub struct Fields {
+    /// The name that serde knows the struct by. For a variant, its stored name.
+    pub name: &'static str,
+    pub is_variant: bool,
+    pub style: Style,
+    pub fields: &'static [Field],
+    /// Every key that it takes, with aliases.
+    pub keys: Names,
+    /// The key that a struct stores its own name under.
+    pub tag: Option<&'static str>,
+    pub denies_unknown: bool,
+    pub flattens: bool,
+    pub expecting: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Struct,
+    Tuple,
+    Newtype,
+    /// It is stored as its one field, with no word to the format.
+    Transparent,
+    Unit,
+}
+
+pub struct Field {
+    /// For an element of a tuple, its position.
+    pub name: &'static str,
+    pub aliases: Names,
+    pub need: Need,
+}
+
+/// What it means when a field was not stored.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    /// An `Option` is `None`, and a step may have added it.
+    Ordinary,
+    /// The same, and `skip_defaults` may have left it out.
+    Omissible,
+    /// A step may have added it. Its `deserialize_with` is not asked.
+    Adapted,
+    /// Generated code has a default for it.
+    Defaulted,
+    Required,
+    /// It has no key of its own.
+    Flattened,
+}
+
+pub struct Variants {
+    pub name: &'static str,
+    pub tagging: Tagging,
+    /// The tagged ones first.
+    pub variants: &'static [Fields],
+    pub tagged: usize,
+    /// The names and aliases of the tagged ones, and for each the place of its variant.
+    pub names: Names,
+    pub places: &'static [usize],
+    /// The variant with `#[serde(other)]`.
+    pub other: Option<usize>,
+    pub expecting: &'static str,
+}
+
+#[derive(Clone, Copy)]
+pub enum Tagging {
+    External,
+    Internal(&'static str),
+    /// The keys of the tag and of the content.
+    Adjacent(&'static [&'static str; 2]),
+}
+
+impl Fields {
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
+    /// The place of the field with this key, which is `likely` the one after the last.
+    #[inline]
+    pub(crate) fn find(&self, key: &str, likely: usize) -> Option<usize> {
+        let has_key = |field: &Field| {
+            field.need != Need::Flattened && (field.name == key || field.aliases.contains(&key))
+        };
+        if self.fields.get(likely).is_some_and(has_key) {
+            Some(likely)
+        } else {
+            self.fields.iter().position(has_key)
+        }
+    }
+
+    /// What steps put in front of the names of these fields.
+    pub(crate) fn variant(&self) -> Option<&'static str> {
+        self.is_variant.then_some(self.name)
+    }
+
+    /// Adds to an error the field at `index`, whose value begins at `rest`, and its variant.
+    #[cold]
+    pub(crate) fn locate(&self, error: Error, reader: &Reader<'_, '_>, rest: &[u8], index: usize) -> Error {
+        let error = reader.locate(error, reader.input.offset_of(rest));
+        let error = match self.style {
+            Style::Struct => under_key(error, self.fields[index].name),
+            Style::Tuple => under_index(error, index),
+            Style::Newtype | Style::Transparent | Style::Unit => error,
+        };
+        if self.is_variant { under_key(error, self.name) } else { error }
+    }
+}
+
+impl Variants {
+    /// The place of the tagged variant with this name.
+    pub(crate) fn find(&self, name: &str) -> Result<usize> {
+        let known = self.names.iter().position(|known| *known == name).map(|at| self.places[at]);
+        known.or(self.other).ok_or_else(|| serde::de::Error::unknown_variant(name, self.names))
+    }
+
+    pub(crate) fn has_untagged(&self) -> bool {
+        self.tagged < self.variants.len()
+    }
+}

@@ -1,0 +1,75 @@
+//! Shapes: how one field is written and read. A shape is a unit struct that the macro picks by type.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::error::Result;
+use crate::read::Reader;
+use crate::write::Writer;
+
+/// `Self` is a way to write a `T`.
+pub trait Put<T: ?Sized> {
+    fn put(value: &T, writer: &mut Writer) -> Result<()>;
+
+    /// The same where the holder could be built without the value.
+    #[inline]
+    fn put_optional(value: &T, writer: &mut Writer) -> Result<()> {
+        Self::put(value, writer)
+    }
+}
+
+/// `Self` is a way to read a `T`.
+pub trait Get<'de, T> {
+    #[inline]
+    fn get(reader: &mut Reader<'_, 'de>) -> Result<T> {
+        Self::load(reader.source())
+    }
+
+    /// Reads it from another format, as it comes.
+    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error>;
+}
+
+/// Through the type's serde impls.
+#[derive(Clone, Copy, Default)]
+pub struct Plain;
+
+impl<T: Serialize + ?Sized> Put<T> for Plain {
+    #[inline]
+    fn put(value: &T, writer: &mut Writer) -> Result<()> {
+        value.serialize(writer)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Get<'de, T> for Plain {
+    #[inline]
+    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        T::deserialize(deserializer)
+    }
+}
+
+/// `#[serde(borrow)]` on a `Cow`.
+#[derive(Clone, Copy, Default)]
+pub struct Borrowing;
+
+macro_rules! borrow {
+    ($($type:ty),*) => {$(
+        impl<'de: 'a, 'a> Get<'de, Cow<'a, $type>> for Borrowing {
+            fn load<D: Deserializer<'de>>(deserializer: D) -> Result<Cow<'a, $type>, D::Error> {
+                #[derive(Deserialize)]
+                #[serde(transparent)]
+                struct Borrowed<'a>(#[serde(borrow)] Cow<'a, $type>);
+
+                Borrowed::deserialize(deserializer).map(|borrowed| borrowed.0)
+            }
+        }
+    )*};
+}
+
+borrow!(str, [u8]);
+
+/// Writes a field. It comes before its shape, so that its type is known when the shape is looked up.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn put<T: ?Sized, M: Put<T>>(field: &T, _: M, writer: &mut Writer) -> Result<()> {
+    M::put(field, writer)
+}

@@ -1,0 +1,173 @@
+//! Moving links off the stand-ins of immutable values, which cannot be filled in place.
+//!
+//! A `Weak` in a cell is patched. A strong link, or a bare `Weak` as `new_cyclic` makes, needs its holder
+//! built once more, now that every cell exists. That also sorts sets again, now that their members are whole.
+
+use foldhash::{HashMap, HashSet};
+
+use super::load::{definition, read_content};
+use super::loader::{self, Index, Round, Status, loader};
+use super::saver::Saver;
+use super::target::{Erased, Kind, Target};
+use super::{order, watch};
+use crate::error::{Error, Result};
+use crate::read::Reader;
+use crate::session::Links;
+use crate::stack::with_stack_for;
+
+/// Each pass but the first only follows from finding more bare weak links.
+const MAX_PASSES: usize = 8;
+
+/// By node: how many weak links its stand-in had from values that have been replaced themselves.
+type OldLinks = HashMap<Index, usize>;
+
+/// Ends a round in which every node is done.
+pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
+    let (round, is_counted) = {
+        let mut loader = loader(reader);
+        loader.stand_ins.has_immutable = false;
+        (std::mem::take(&mut loader.round), !loader.counted.is_empty())
+    };
+    if is_counted || (round.replaced.is_empty() && !round.has_keyed) {
+        return Ok(());
+    }
+    let (reported, mut targets) = (reader.load.journal_len(), HashSet::default());
+    // With a strong stand-in the order is not yet one in which `new_cyclic` could be nested.
+    if !round.has_strong_stand_in {
+        targets.extend(patch(reader, &round, &OldLinks::default())?);
+        if targets.is_empty() && !round.has_keyed {
+            return Ok(());
+        }
+    }
+    loader(reader).is_rebuilding = true;
+    let rebuilt = rebuild_until_linked(reader, round.finished, targets);
+    loader(reader).is_rebuilding = false;
+    reader.load.forget_since(reported);
+    rebuilt
+}
+
+fn rebuild_until_linked(reader: &Reader<'_, '_>, mut nodes: Vec<Index>, mut targets: HashSet<Index>) -> Result<()> {
+    for _ in 0..MAX_PASSES {
+        let old_links = reopen_immutables(reader, &nodes);
+        rebuild(reader, &nodes, &targets)?;
+        let round = std::mem::take(&mut loader(reader).round);
+        let (unlinked, known) = (patch(reader, &round, &old_links)?, targets.len());
+        if unlinked.is_empty() {
+            return Ok(());
+        }
+        targets.extend(unlinked);
+        if targets.len() == known {
+            break;
+        }
+        nodes = round.finished;
+    }
+    Err(Error::reference(
+        "a Weak that leads back to an unsized value cannot be rebuilt unless it is in a cell; use RefCell<Weak<_>>",
+    ))
+}
+
+fn kind_of(reader: &Reader<'_, '_>, node: Index) -> Result<&'static Kind> {
+    let loader = loader(reader);
+    loader.nodes[node].kind.ok_or_else(|| loader.nodes[node].id.undefined())
+}
+
+fn reopen_immutables(reader: &Reader<'_, '_>, nodes: &[Index]) -> OldLinks {
+    let mut old_links = OldLinks::default();
+    for &node in nodes {
+        let mut loader = loader(reader);
+        let Some(kind) = loader.nodes[node].kind.filter(|kind| !kind.is_cell) else { continue };
+        loader.reopen(node);
+        let pointer = loader.shared(node);
+        drop(loader);
+        old_links.insert(node, pointer.map_or(0, |pointer| (kind.weak_count)(&pointer)));
+    }
+    old_links
+}
+
+/// Moves the weak links in cells off the round's stand-ins. Gives the nodes whose stand-ins still have some.
+fn patch(reader: &Reader<'_, '_>, round: &Round, old_links: &OldLinks) -> Result<Vec<Index>> {
+    let linked = || {
+        round.replaced.iter().filter_map(|(node, stand_in)| {
+            let kind = loader(reader).nodes[*node].kind?;
+            let is_linked = (kind.weak_count)(stand_in) > old_links.get(node).copied().unwrap_or(0);
+            is_linked.then(|| (*node, (kind.address)(stand_in)))
+        })
+    };
+    let finished = |(node, address)| Some((address, loader(reader).shared(node)?));
+    let patches: HashMap<usize, Erased> = linked().filter_map(finished).collect();
+    if patches.is_empty() {
+        return Ok(Vec::new());
+    }
+    let session = watch::scratch_session(reader, Links::Patched);
+    session.graph::<Saver>().patches = patches;
+    let mut writer = watch::hashing_writer(&session);
+    for &node in &round.finished {
+        watch::walk(reader, node, &mut writer)?;
+    }
+    Ok(linked().map(|(node, _)| node).collect())
+}
+
+/// Builds `nodes` again. The `targets` of bare weak links must have their new pointers before the rest.
+fn rebuild(reader: &Reader<'_, '_>, nodes: &[Index], targets: &HashSet<Index>) -> Result<()> {
+    let mut cyclic = Vec::new();
+    for (at, &node) in nodes.iter().enumerate().rev().filter(|(_, node)| targets.contains(node)) {
+        if kind_of(reader, node)?.is_cyclic { cyclic.push(at) } else { rebuild_one(reader, node)? }
+    }
+    rebuild_nested(reader, nodes, &cyclic)
+}
+
+/// Builds `nodes` in order, with the `new_cyclic` of each `cyclic` one around all that come before it.
+/// Those are given by their places, the last first.
+fn rebuild_nested(reader: &Reader<'_, '_>, nodes: &[Index], cyclic: &[usize]) -> Result<()> {
+    let mut rest = nodes;
+    if let Some((&last, inner)) = cyclic.split_first() {
+        let (node, kind) = (nodes[last], kind_of(reader, nodes[last])?);
+        let mut first = || rebuild_nested(reader, &nodes[..last], inner);
+        if loader(reader).nodes[node].status == Status::Done {
+            with_stack_for(0, first)?;
+        } else {
+            let opened = loader(reader).open(node, kind);
+            loader::close(reader, node, opened, (kind.build_cyclic)(reader, node, &mut first))?;
+        }
+        rest = &nodes[last + 1..];
+    }
+    rest.iter().try_for_each(|&node| rebuild_one(reader, node))
+}
+
+fn rebuild_one(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
+    let kind = kind_of(reader, node)?;
+    if kind.is_cell {
+        let mut loader = loader(reader);
+        loader.reopen(node);
+        loader.nodes[node].is_owned_early = true;
+    }
+    let is_unread = loader(reader).nodes[node].status == Status::Unread;
+    if is_unread { order::read_now(reader, node, kind) } else { Ok(()) }
+}
+
+/// Builds an open node inside `new_cyclic`, after the work that comes `first`.
+pub(super) fn build_cyclic<P: Clone + 'static, K: Target<P>>(
+    reader: &Reader<'_, '_>,
+    node: Index,
+    first: &mut dyn FnMut() -> Result<()>,
+) -> Result<()> {
+    let read = || read_content::<P, K>(&mut definition(reader, node)?.0);
+    with_stack_for(size_of::<K::Content>(), || {
+        // `new_cyclic` must be given a value even if the read fails.
+        let fallback = super::stand_in::read_own::<P, K>(reader, node)?;
+        let mut failure = None;
+        let pointer = K::cyclic(|weak| {
+            let weak = Box::new(weak.clone());
+            loader(reader).cyclic.insert(node, weak);
+            first().and_then(|()| read()).unwrap_or_else(|error| {
+                failure = Some(error);
+                fallback
+            })
+        });
+        loader(reader).cyclic.remove(&node);
+        if let Some(erased) = pointer.filter(|_| failure.is_none()).map(K::erase) {
+            loader(reader).hold_finished(node, Kind::of::<P, K>(), erased);
+        }
+        failure.map_or(Ok(()), Err)
+    })
+}

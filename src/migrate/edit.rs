@@ -1,0 +1,149 @@
+//! A stored value as a [`Value`], between the steps that work on one.
+
+use std::cell::Cell;
+
+use super::marked::Outcome;
+use crate::codec::{Body, Renames, Tagging, pairs_for};
+use crate::error::Result;
+use crate::read::{Capture, Read, Reader, Sharing, View};
+use crate::value::{Key, Value};
+
+pub(super) struct Draft {
+    pub value: Value,
+    capture: Capture,
+    /// Its keys stood beside a type's markers.
+    is_typed: bool,
+}
+
+impl Draft {
+    /// Takes the value that the reader stands at.
+    pub fn of_stored(reader: &mut Reader<'_, '_>) -> Result<Self> {
+        let (mut capture, view) = (Capture::for_edit(reader), reader.view().cloned());
+        let value = match &view {
+            // Looking at a shared object must not count as a use of its entries.
+            Some(view) => view.unchanged(|| capture.value(reader))?,
+            None => capture.value(reader)?,
+        };
+        Ok(Self { value, capture, is_typed: view.is_some_and(|view| view.types > 0) })
+    }
+
+    /// The draft of a value that a step returned. One that `is_marked` has its own markers taken off.
+    pub fn of_written(value: &Value, is_marked: bool, reader: &Reader<'_, '_>) -> Result<Self> {
+        let document = Capture::default().document(reader, value, false);
+        let mut written = reader.within(&document);
+        let mut branch = written.branch();
+        if is_marked {
+            let envelope = branch.envelope(true)?;
+            branch.enter_type(&envelope)?;
+        }
+        Self::of_stored(&mut branch)
+    }
+
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Value) -> Outcome<()>) -> Outcome<()> {
+        let outcome = edit(&mut self.value);
+        if self.capture.link.as_ref().is_some_and(|link| link.was_entered()) {
+            return Err(
+                "the step looked or wrote into a pointer, which it may only move, copy or drop; give the \
+                        pointee its own step"
+                    .into(),
+            );
+        }
+        outcome
+    }
+
+    /// Runs `read` on the draft, in place of the value that `stored` stood at.
+    pub fn read<'de>(&self, stored: &Reader<'_, 'de>, read: Read<'_, 'de>) -> Result<()> {
+        let document = self.capture.document(stored, &self.value, self.is_typed);
+        let mut reader = stored.within(&document);
+        if stored.view().is_none() && !self.is_typed {
+            if self.value.is_string() && stored.was_at_key() {
+                reader.expect_key();
+            }
+            return read(&mut reader);
+        }
+        let mut branch = reader.branch();
+        branch.list()?;
+        if let Some(view) = branch.view_mut() {
+            view.types = usize::from(self.is_typed);
+            (view.sharing, view.is_entered) =
+                stored.view().map_or((Sharing::Own, false), |view| (view.sharing, view.is_entered));
+        }
+        let edited = (*branch).clone();
+        read(&mut branch)?;
+        pass_on_takings(stored, &edited);
+        Ok(())
+    }
+}
+
+/// Takes those entries of a shared object that the steps have removed, or the type has taken since.
+fn pass_on_takings(stored: &Reader<'_, '_>, edited: &Reader<'_, '_>) {
+    let Some(view) = stored.view().filter(|view| view.sharing != Sharing::Own) else { return };
+    let left = edited.view().into_iter().flat_map(View::left).map(Cell::get);
+    let left: foldhash::HashMap<_, _> = left.map(|entry| (edited.name_of(&entry), entry.is_seen)).collect();
+    for entry in view.left().filter(|entry| stored.name_of(&entry.get()).is_some()) {
+        match left.get(&stored.name_of(&entry.get())) {
+            None => View::take(entry),
+            Some(true) => entry.set(entry.get().seen()),
+            Some(false) => {}
+        }
+    }
+}
+
+/// Applies a `renames` step to a value that a later step will read.
+pub(super) fn rename(value: &mut Value, body: &Body, step: Renames) {
+    let Body::Enum(variants) = body else { return rename_keys(value, step, None) };
+    let (tag, content) = match variants.tagging {
+        Tagging::External => (None, None),
+        Tagging::Internal(tag) => (Some(tag), None),
+        Tagging::Adjacent([tag, content]) => (Some(*tag), Some(*content)),
+    };
+    let variant = match tag {
+        Some(tag) => value.get_mut(tag).and_then(|name| rename_variant(name, step)),
+        None if variants.tagged > 0 => rename_variant(value, step),
+        None => None,
+    };
+    let Some(variant) = variant else {
+        // Data with no tag may be any of the untagged variants.
+        let untagged = &variants.variants[variants.tagged..];
+        return untagged.iter().for_each(|variant| rename_keys(value, step, Some(variant.name)));
+    };
+    let payload = match (tag, content) {
+        (None, _) => value.get_mut(variant.as_str()),
+        (_, Some(content)) => value.get_mut(content),
+        _ => Some(value),
+    };
+    if let Some(payload) = payload {
+        rename_keys(payload, step, Some(&variant));
+    }
+}
+
+/// Gives the name that the variant then has.
+fn rename_variant(value: &mut Value, step: Renames) -> Option<String> {
+    rename_keys(value, step, None);
+    match &*value {
+        Value::Object(object) if object.len() == 1 => object.keys().next()?.as_str().map(str::to_owned),
+        _ => value.as_str().map(str::to_owned),
+    }
+}
+
+fn rename_keys(value: &mut Value, step: Renames, variant: Option<&str>) {
+    match value {
+        Value::String(name) if variant.is_none() => {
+            if let Some((_, new)) = step.iter().find(|(old, _)| old == name) {
+                *name = (*new).to_owned();
+            }
+        }
+        Value::Object(object) => {
+            let has = |name: &str| object.keys().any(|key| key.as_str() == Some(name));
+            let applied: Vec<_> = pairs_for(step, variant).filter(|(old, _)| has(old)).collect();
+            object.0.retain_mut(|(key, _)| match applied.iter().find(|(old, _)| key.as_str() == Some(old)) {
+                Some((_, new)) => {
+                    *key = Key::literal(new);
+                    true
+                }
+                None => applied.iter().all(|(_, new)| key.as_str() != Some(new)),
+            });
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,148 @@
+//! Reading a marked value: past its markers, and then through its steps if it is old.
+
+use std::cell::OnceCell;
+
+use super::TypeInfo;
+use super::claim::{Claim, Stored, Subject};
+use super::info::Form;
+use super::marked::Target;
+use super::run::{Migration, Source};
+use crate::binary::tag;
+use crate::codec::{self, Body, Terms};
+use crate::custom;
+use crate::error::{Error, Result};
+use crate::markers::spells_envelope;
+use crate::read::{Branch, Envelope, Origin, Reader, Sharing};
+
+/// Opens a struct if it is known to be just as today's type would write it.
+#[inline]
+pub(super) fn try_struct(reader: &mut Reader<'_, '_>, info: &TypeInfo, body: &Body) -> Option<usize> {
+    let (rest, depth) = (reader.input.rest, reader.depth);
+    let opened = if reader.try_stamp(info.address()) { codec::try_in_order(reader, body) } else { None };
+    if opened.is_none() {
+        (reader.input.rest, reader.depth) = (rest, depth);
+    }
+    opened
+}
+
+/// The same for any other type.
+pub(super) fn try_wrapped(reader: &mut Reader<'_, '_>, info: &TypeInfo, body: &Body) -> Option<usize> {
+    let (rest, depth) = (reader.input.rest, reader.depth);
+    // Only this enum's own slow path makes its variants known, so one with no stamp is its own too.
+    let is_current =
+        reader.try_stamp(info.address()) || (info.version() == 1 && matches!(body, Body::Enum(_)));
+    let opened =
+        if is_current && reader.depth.wrap().is_ok() { codec::try_in_order(reader, body) } else { None };
+    if opened.is_none() {
+        (reader.input.rest, reader.depth) = (rest, depth);
+    }
+    opened
+}
+
+/// Reads a marked value, however it is stored.
+pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
+    let subject = target.subject();
+    if reader.is_missing() {
+        return reader.skip();
+    }
+    if custom::is_overridden(reader.session(), subject.type_id)
+        && let Some(slot) = target.as_any()
+    {
+        return custom::read_override(subject.type_id, slot, reader);
+    }
+    if reader.is_blank() {
+        let mut branch = reader.branch();
+        branch.depth.wrap()?;
+        return read_body(&mut branch, target, Terms::CURRENT);
+    }
+
+    let (key, is_on_trial) = (OnceCell::new(), reader.is_on_trial());
+    let left_before = reader
+        .view()
+        .filter(|view| view.sharing == Sharing::Flatten)
+        .map(|view| (view.clone(), view.left().count()));
+    let is_buffered = reader.document().origin == Origin::Buffered;
+    let mut branch = reader.branch();
+    let is_wrapper = matches!(subject.info.declared.form, Form::Wrapper);
+    branch.unquote(&key, |text| spells_envelope(text) || (!is_wrapper && text.starts_with(['{', '['])))?;
+    let stored = pass_markers(&mut branch, subject)?;
+
+    let terms = Terms {
+        is_doubtful: is_on_trial && !stored.is_named,
+        is_bare: !stored.has_markers,
+        ..Terms::CURRENT
+    };
+    let outcome = match stored.version == u64::from(subject.info.version()) {
+        true => read_body(&mut branch, target, terms),
+        false => Migration::run(subject, stored, terms, Source { reader: &mut branch, live: None }, target),
+    };
+
+    // What is left is for a flattened option. serde's buffer does not say whether this is one.
+    let Some((view, left_before)) = left_before.filter(|_| is_on_trial) else { return outcome };
+    let is_absent = terms.is_bare
+        && view.left().count() == left_before
+        && matches!(subject.info.declared.form, Form::Struct(Some(_)));
+    match outcome {
+        Err(error) if stored.is_named && !branch.load.is_cutting() => Err(branch.session().fatal(error)),
+        Ok(()) if is_absent && (!is_buffered || subject.reshapes(Some(branch.session()))) => {
+            Err(Error::data(format_args!("no field of the flattened {} is stored", subject.info.name())))
+        }
+        outcome => outcome,
+    }
+}
+
+pub(super) fn read_body<'de>(
+    reader: &mut Reader<'_, 'de>,
+    target: &mut dyn Target<'de>,
+    terms: Terms<'_>,
+) -> Result<()> {
+    let subject = target.subject();
+    codec::read_body(reader, (subject.body, subject.type_id), terms, &mut |variant, input| {
+        target.build(variant, input)
+    })
+}
+
+/// Leaves the branch at the type's own data.
+fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject) -> Result<Stored> {
+    let info = subject.info;
+    loop {
+        let mut envelope = branch.envelope(info.has_fields())?;
+        let stored = match subject.claim(branch, &envelope)? {
+            Claim::Own(stored) => stored,
+            Claim::Leave if info.has_fields() => return Ok(Stored::BARE),
+            Claim::Leave => return branch.depth.wrap().map(|()| Stored::BARE),
+            Claim::Follow(id) => {
+                branch.follow(&id)?;
+                continue;
+            }
+            Claim::EnterPointee => {
+                branch.enter_pointee(&envelope)?;
+                continue;
+            }
+            Claim::Unwrap => {
+                branch.enter_type(&envelope)?;
+                continue;
+            }
+        };
+        if let Envelope::Stamp(stamp, wraps) = envelope {
+            let is_current = stored.version == u64::from(info.version());
+            if is_current && wraps != info.has_fields() && (stored.is_named || stamp.name.is_none()) {
+                note_current(branch, info);
+            }
+            // What a key that looks like a marker means depends on the stamp, so they are listed together.
+            if !wraps && (!is_current || info.may_have_odd_keys()) && branch.has_keys_behind_stamp() {
+                branch.list()?;
+                envelope = branch.envelope(true)?;
+            }
+        }
+        return branch.enter_type(&envelope).map(|()| stored);
+    }
+}
+
+/// Lets later values with the stamp that the reader stands at take the quick path.
+fn note_current(reader: &Reader<'_, '_>, info: &TypeInfo) {
+    let Some((number, _)) = reader.peek_numbered(tag::STAMPS) else { return };
+    if let Some(stamp) = reader.input.tables.borrow_mut().stamps.get_mut(number.wrapping_sub(1)) {
+        stamp.current = info.address();
+    }
+}

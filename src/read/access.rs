@@ -1,0 +1,337 @@
+//! An object's entries, as serde's visitors take them.
+
+use std::any::TypeId;
+
+use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
+
+use super::scalar::Scalar;
+use super::{Entries, EntryKey, Reader, Shows};
+use crate::binary::{Plan, Tables, tag};
+use crate::error::{Error, Result};
+use crate::identify::is_derived;
+use crate::report::Happening;
+use crate::session;
+
+/// The entries of a map, whose keys may be of any type.
+pub(super) struct MapEntries<'r, 'a, 'de> {
+    pub entries: Entries<'r, 'a, 'de>,
+    /// The visitor is a struct's with flattened fields, one of which may ask for the `$version`.
+    pub flattens: bool,
+}
+
+impl<'de> MapEntries<'_, '_, 'de> {
+    #[inline]
+    pub fn visit<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
+        let value = visitor.visit_map(&mut self)?;
+        self.entries.end().map(|()| value)
+    }
+
+    #[inline(never)]
+    fn other_key(&mut self) -> Result<bool> {
+        if self.entries.next()?.is_some() {
+            self.entries.stand_at_key();
+            return Ok(true);
+        }
+        if self.flattens {
+            self.entries.reader.load.flattened_version.set(self.entries.version);
+        }
+        Ok(false)
+    }
+}
+
+impl<'de> MapAccess<'de> for &mut MapEntries<'_, '_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        if !self.entries.try_plain_key() && !self.other_key()? {
+            return Ok(None);
+        }
+        let reader = &mut *self.entries.reader;
+        let outer = reader.depth;
+        reader.expect_key();
+        reader.depth.set_keyed(true);
+        let key = seed.deserialize(reader.source());
+        reader.depth = outer;
+        key.map(Some).map_err(|error| self.entries.at_key(error))
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
+        self.entries.stand_at_value();
+        let start = self.entries.reader.offset();
+        seed.deserialize(self.entries.reader.source()).map_err(|error| self.entries.locate(error, start))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> Option<usize> {
+        self.entries.exact_len()
+    }
+}
+
+impl<'a, 'de> Reader<'a, 'de> {
+    /// Takes the next tag if it opens a record that this visitor may read by position.
+    #[inline]
+    pub(super) fn try_positional(&mut self, visitor: TypeId) -> bool {
+        let Some((number, rest)) = self.input.peek_short(tag::RECORDS) else { return false };
+        let is_positional = self.input.tables.borrow().layouts.get(number).is_some_and(|layout| {
+            // The instances of a generic struct have one layout between them.
+            layout
+                .exact_visitor
+                .is_some_and(|first| first == visitor || layout.visitors.contains(&(visitor, true)))
+        });
+        if is_positional {
+            self.input.rest = rest;
+        }
+        is_positional
+    }
+
+    /// If the next value is a record with no reserved key: its layout, and the plan by which the list
+    /// that `key` identifies reads it. `find` gives the places of the stored names in that list.
+    pub(crate) fn plan(
+        &mut self,
+        key: (usize, usize),
+        find: &dyn Fn(&[&str]) -> Vec<Option<usize>>,
+    ) -> Option<(usize, Plan)> {
+        let (number, behind) = self.peek_numbered(tag::RECORDS)?;
+        let mut tables = self.input.tables.borrow_mut();
+        let Tables { layouts, fields, .. } = &mut *tables;
+        let layout = layouts.get_mut(number).filter(|layout| layout.defined && !layout.has_dollars)?;
+        self.input = behind;
+        if let Some((_, plan)) = layout.plans.iter().find(|(known, _)| *known == key) {
+            return Some((number, plan.clone()));
+        }
+        let names: Vec<&str> =
+            fields[layout.fields.clone()].iter().map(|name| behind.text_at(*name)).collect();
+        let plan: Plan =
+            find(&names).into_iter().map(|place| place.map_or(Tables::UNKNOWN, |at| at as u32)).collect();
+        layout.plans.push((key, plan.clone()));
+        Some((number, plan))
+    }
+
+    /// The stored name of the field at `position` of a layout.
+    pub(crate) fn layout_field(&self, layout: usize, position: usize) -> &'a str {
+        let first = self.input.tables.borrow().layouts[layout].fields.start;
+        self.input.field(first + position)
+    }
+
+    /// Reports a stored field that is not among the `known` ones of its struct.
+    pub(crate) fn report_ignored(
+        &self,
+        type_name: &'static str,
+        field: &str,
+        known: &'static [&'static str],
+    ) {
+        self.load.report(|| Happening::Ignored { type_name, field: field.into(), known });
+    }
+}
+
+/// The fields of a plain struct that is read by name.
+pub(super) struct Fields<'r, 'a, 'de> {
+    name: &'static str,
+    fields: &'static [&'static str],
+    stored: Stored<'r, 'a, 'de>,
+    /// How many keys have been shown.
+    shown: usize,
+    shows_all: bool,
+}
+
+enum Stored<'r, 'a, 'de> {
+    Record { inside: super::Inside<'r, 'a, 'de>, layout: usize, plan: Plan },
+    Object(Entries<'r, 'a, 'de>),
+}
+
+impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
+    #[inline(never)]
+    pub fn open(
+        reader: &'r mut Reader<'a, 'de>,
+        name: &'static str,
+        fields: &'static [&'static str],
+        expected: &dyn de::Expected,
+    ) -> Result<Self> {
+        // A marked type is asking through an adapter, and does its own matching.
+        if std::ptr::eq(fields, &super::MARKER_FIELDS) {
+            return Ok(Self {
+                name,
+                fields: &[],
+                stored: Stored::Object(reader.entries(Shows::All, expected)?),
+                shown: 0,
+                shows_all: true,
+            });
+        }
+        let find =
+            |names: &[&str]| names.iter().map(|name| fields.iter().position(|field| field == name)).collect();
+        let stored = match reader.plan((fields.as_ptr().addr(), fields.len()), &find) {
+            Some((layout, plan)) => {
+                Stored::Record { inside: reader.inside(crate::limits::Depth::enter)?, layout, plan }
+            }
+            None => Stored::Object(reader.entries(Shows::Fields(fields), expected)?),
+        };
+        Ok(Self { name, fields, stored, shown: 0, shows_all: false })
+    }
+
+    #[inline]
+    fn reader(&mut self) -> &mut Reader<'a, 'de> {
+        match &mut self.stored {
+            Stored::Record { inside, .. } => inside.reader,
+            Stored::Object(entries) => entries.reader,
+        }
+    }
+
+    #[inline(never)]
+    fn next(&mut self) -> Result<Option<Name<'a, 'de>>> {
+        let position = self.shown;
+        let (reader, key) = match &mut self.stored {
+            Stored::Record { inside, layout, plan } => {
+                let Some(&place) = plan.get(position) else { return Ok(None) };
+                match self.fields.get(place as usize) {
+                    Some(field) => (&*inside.reader, EntryKey::Static(field)),
+                    None => (
+                        &*inside.reader,
+                        EntryKey::Text(
+                            inside.reader.input.span_of(inside.reader.layout_field(*layout, position)),
+                        ),
+                    ),
+                }
+            }
+            Stored::Object(entries) => match self.fields.get(position) {
+                Some(field) if entries.try_field(field) => {
+                    self.shown += 1;
+                    return Ok(Some(Name::Lent(field)));
+                }
+                _ => match entries.next()? {
+                    Some(key) => (&*entries.reader, key),
+                    None => return Ok(None),
+                },
+            },
+        };
+        self.shown += 1;
+        // A derived struct would take a number for the index of a field.
+        let text = reader.key_text(key).ok_or_else(|| Error::data("a field's name is not a string"))?;
+        if reader.load.is_reporting() && !self.fields.contains(&text) && !self.shows_all {
+            reader.report_ignored(self.name, text, self.fields);
+        }
+        Ok(Some(match (key, reader.text(text)) {
+            (EntryKey::Static(text), _) | (_, Scalar::LentText(text)) => Name::Lent(text),
+            _ => Name::Transient(text),
+        }))
+    }
+
+    /// If the names were just the visitor's own, and so none was an alias of another, it reads later
+    /// records by position. Only a derived visitor is sure to take a sequence.
+    #[inline(never)]
+    pub fn end(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
+        let (inside, layout, plan) = match &mut self.stored {
+            Stored::Object(entries) => return entries.end(),
+            Stored::Record { plan, .. } if self.shown < plan.len() => return Err(Error::too_many_entries()),
+            Stored::Record { inside, layout, plan } => (inside, *layout, plan),
+        };
+        let layout = &mut inside.reader.input.tables.borrow_mut().layouts[layout];
+        if layout.visitors.iter().all(|(known, _)| *known != visitor) {
+            let is_exact = plan.iter().copied().eq(0..self.fields.len() as u32) && is_derived(visitor_name);
+            layout.visitors.push((visitor, is_exact));
+            layout.exact_visitor = layout.exact_visitor.or(is_exact.then_some(visitor));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn at_key(&mut self, error: Error) -> Error {
+        match &self.stored {
+            Stored::Record { inside, .. } => inside.reader.locate(error, inside.reader.offset()),
+            Stored::Object(entries) => entries.at_key(error),
+        }
+    }
+
+    #[cold]
+    fn locate(&self, error: Error, start: usize) -> Error {
+        match &self.stored {
+            Stored::Record { inside, layout, .. } => {
+                let field =
+                    self.shown.checked_sub(1).map_or("", |at| inside.reader.layout_field(*layout, at));
+                session::under_key(inside.reader.locate(error, start), field)
+            }
+            Stored::Object(entries) => entries.locate(error, start),
+        }
+    }
+}
+
+impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        let Some(name) = self.next()? else { return Ok(None) };
+        seed.deserialize(NameSource::new(&name)).map(Some).map_err(|error| self.at_key(error))
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
+        if let Stored::Object(entries) = &mut self.stored {
+            entries.stand_at_value();
+        }
+        let reader = self.reader();
+        let start = reader.offset();
+        seed.deserialize(reader.source()).map_err(|error| self.locate(error, start))
+    }
+}
+
+/// The name of a field or a variant.
+#[derive(Clone, Copy)]
+pub(super) enum Name<'a, 'de> {
+    Lent(&'de str),
+    Transient(&'a str),
+}
+
+/// A name as a deserializer.
+pub(super) struct NameSource<'n, 'a, 'de>(&'n Name<'a, 'de>, super::handover::ReaderMark);
+
+impl<'n, 'a, 'de> NameSource<'n, 'a, 'de> {
+    #[inline]
+    pub fn new(name: &'n Name<'a, 'de>) -> Self {
+        Self(name, super::handover::ReaderMark)
+    }
+
+    #[inline]
+    fn text(&self) -> &str {
+        match *self.0 {
+            Name::Lent(text) => text,
+            Name::Transient(text) => text,
+        }
+    }
+}
+
+impl<'de> de::Deserializer<'de> for NameSource<'_, '_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match *self.0 {
+            Name::Lent(text) => visitor.visit_borrowed_str(text),
+            Name::Transient(text) => visitor.visit_str(text),
+        }
+    }
+
+    #[inline]
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_str(self.text())
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        visitor.visit_enum(de::value::StrDeserializer::new(self.text()))
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
+        unit_struct seq tuple tuple_struct map struct ignored_any
+    }
+}

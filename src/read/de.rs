@@ -1,0 +1,629 @@
+//! The reader as a serde deserializer, for the types that are not marked.
+
+use std::any::type_name;
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use serde::de::{self, Expected, Visitor};
+
+use super::access::{Fields, MapEntries, Name, NameSource};
+use super::handover::{HANDOVER, ReaderMark};
+use super::items::Run;
+use super::scalar::{Hint, Scalar, out_of_range};
+use super::variant::Variant;
+use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Sharing, Shows, Wants};
+use crate::binary::{Encoder, Token, tag, utf8};
+use crate::error::{Error, Result};
+use crate::identify::{is_type, may_be_derived};
+use crate::limits::Depth;
+use crate::markers::{JSON_NUMBER, RAW_JSON, spells_option};
+use crate::value::{Number, Value, Width};
+
+type Names = &'static [&'static str];
+
+pub(crate) struct Source<'r, 'a, 'de>(&'r mut Reader<'a, 'de>, ReaderMark);
+
+impl<'r, 'a, 'de> Source<'r, 'a, 'de> {
+    #[inline]
+    pub(super) fn new(reader: &'r mut Reader<'a, 'de>) -> Self {
+        Self(reader, ReaderMark)
+    }
+}
+
+/// Whether a collection with this name may order or hash its elements.
+#[inline]
+pub(crate) fn may_be_keyed(collection: &str) -> bool {
+    !collection.starts_with("alloc::vec::Vec<") && !collection.starts_with("alloc::collections::vec_deque::")
+}
+
+/// Whether the type with this name would silently keep one of two entries with the same key.
+fn drops_duplicates(map: &str) -> bool {
+    let modules = [
+        "std::collections::hash::map::",
+        "alloc::collections::btree::map::",
+        "indexmap::map::",
+        "hashbrown::map::",
+    ];
+    modules.iter().any(|module| map.starts_with(module))
+}
+
+/// What an option has been found to be.
+pub(crate) enum Optional<'r, 'a, 'h, 'de> {
+    None,
+    Some(Branch<'r, 'a, 'h, 'de>),
+}
+
+impl<'a, 'de> Reader<'a, 'de> {
+    /// Whether the next value is plainly the content of a `Some`.
+    #[inline]
+    pub(crate) fn is_at_plain_some(&self) -> bool {
+        let may_be_spelled_out = match *self.input.rest {
+            [tag::START_OBJECT, tag::PROPERTY_NAME, _, first, ..] => first == b'$',
+            [tag, ..] => matches!(tag, tag::SOME | tag::SIZED_ENVELOPE),
+            [] => true,
+        };
+        !may_be_spelled_out && !self.is_at_key() && !self.load.is_cutting()
+    }
+
+    /// Reads the start of an option, however it is stored.
+    pub(crate) fn optional<'h>(
+        &mut self,
+        key: &'h OnceCell<std::rc::Rc<super::Document>>,
+    ) -> Result<Optional<'_, 'a, 'h, 'de>>
+    where
+        'a: 'h,
+    {
+        if self.is_missing() || self.is_blank() || self.cuts()? {
+            return Ok(Optional::None);
+        }
+        let mut branch = self.branch();
+        if branch.view().is_some_and(|view| view.sharing == Sharing::Flatten) {
+            // It is `Some` if its value loads. See `Reader::try_flattened`.
+            branch.load.rare().met_flattened_option.set(true);
+            branch.put_on_trial();
+            return branch.depth.enter_option().map(|()| Optional::Some(branch));
+        }
+        branch.unquote(key, spells_option)?;
+        branch.depth.enter_option()?;
+        if branch.input.eat(tag::NULL) {
+            return Ok(Optional::None);
+        }
+        if !branch.input.eat(tag::SOME)
+            && let Envelope::Named(markers) = branch.envelope(false)?
+            && let Some(inner) = markers.some.filter(|_| !branch.document.has_bare_keys)
+        {
+            branch.go_under(inner)?;
+        }
+        Ok(Optional::Some(branch))
+    }
+
+    /// Runs `read` for a flattened field. Returns false if that is an option whose value did not load.
+    pub(crate) fn try_flattened(&self, read: super::Read<'_, 'de>) -> Result<bool> {
+        let Some(view) = self.view() else { return Ok(false) };
+        let (met_option, journal) = (&self.load.rare().met_flattened_option, self.load.journal_len());
+        let mut reader = Self { trial_at: super::NOWHERE, ..self.clone() };
+        let outer = met_option.replace(false);
+        let outcome = view.attempt(|| read(&mut reader));
+        let is_option = met_option.replace(outer);
+        match outcome {
+            Err(error) if is_option && !self.is_final(&error) => self.load.forget_since(journal),
+            outcome => return outcome.map(|()| true),
+        }
+        Ok(false)
+    }
+
+    /// Whether an error means more than that the data is not of the type that was tried.
+    pub(crate) fn is_final(&self, error: &Error) -> bool {
+        self.session().has_failed()
+            || matches!(error.kind(), crate::ErrorKind::Limit | crate::ErrorKind::Syntax)
+    }
+
+    /// Opens the next value as a map, or as a plain struct with flattened fields.
+    #[inline(never)]
+    fn map_entries(
+        &mut self,
+        flattens: bool,
+        map: &str,
+        expected: &dyn Expected,
+    ) -> Result<MapEntries<'_, 'a, 'de>> {
+        if !flattens && self.cuts()? {
+            return Ok(MapEntries { entries: self.no_entries()?, flattens });
+        }
+        let hides_text_ids = flattens || self.session().options.dotnet;
+        let mut entries = self.entries(Shows::Entries { hides_text_ids }, expected)?;
+        if flattens {
+            entries.name_as_flattened();
+        } else if entries.reader.document.refuses_duplicates && drops_duplicates(map) {
+            entries.refuse_duplicates();
+        }
+        Ok(MapEntries { entries, flattens })
+    }
+
+    /// Whether the next value is an object that can be seen at a glance to have no envelope.
+    #[inline]
+    fn is_at_plain_object(&self) -> bool {
+        match *self.input.rest {
+            [tag::START_OBJECT, tag::PROPERTY_NAME, 1..0x80, first, ..] => first != b'$',
+            [tag::SIZED_OBJECT, ..] | [tag::MAP, 0, ..] => true,
+            [tag, ..] if tag == tag::MAP || tag::RECORDS.number(tag).is_some() => {
+                !self.may_have_markers(false)
+            }
+            _ => false,
+        }
+    }
+
+    /// The scalar to show for a JSON number to a visitor that makes a `target` out of any value.
+    fn any_lexeme(&self, digits: &'a str, target: &str, is_value: bool) -> Result<Scalar<'a, 'de>> {
+        // Its visitor would take an f64 too, and lose digits.
+        if target == "rust_decimal::decimal::Decimal" {
+            return Ok(Scalar::Text(digits));
+        }
+        let number = Number::parse(digits).ok_or_else(|| out_of_range(&digits, &"f64"))?;
+        // Most visitors have no 128-bit methods, and serde_json gives them a float.
+        let is_wide = matches!(number.0, Width::U128(..) | Width::I128(..));
+        Ok(Scalar::Number(if is_wide && !is_value { number.as_f64().into() } else { number }))
+    }
+
+    /// For a stand-in, whose type is not known here: lists may be empty, and later links may be null.
+    #[cold]
+    fn cuts_any(&mut self) -> Result<Option<Token<'a>>> {
+        if self.is_at_array() {
+            return Ok(self.cuts()?.then_some(Token::Array(Some(0))));
+        }
+        let is_link = match self.clone().branch().envelope(false)? {
+            Envelope::Ref(_) => true,
+            Envelope::Named(markers) => markers.reference.is_some(),
+            _ => false,
+        };
+        let is_retry = self.load.cut.get().is_some_and(|cut| cut.attempt > 0);
+        Ok((is_link && is_retry && self.cuts()?).then_some(Token::Null))
+    }
+
+    /// The token by which a value of any kind is shown. A view gives that of a map.
+    #[inline]
+    fn any_token(&mut self) -> Result<Token<'a>> {
+        if self.load.is_cutting()
+            && let Some(token) = self.cuts_any()?
+        {
+            return Ok(token);
+        }
+        self.token()
+    }
+
+    /// Whether the next value is a `Some` as JSON and the token writer spell it.
+    #[inline]
+    pub(super) fn is_at_named_some(&self) -> bool {
+        let key = match self.input.rest {
+            [tag::START_OBJECT, key @ ..] | [tag::SIZED_ENVELOPE, _, _, _, _, key @ ..] => key,
+            _ => return false,
+        };
+        matches!(key, [_, 5, b'$', b's', b'o', b'm', b'e', ..]) && !self.document.has_bare_keys
+    }
+}
+
+/// Whether serde_json is built with `arbitrary_precision`, under which its own types keep every digit.
+fn json_keeps_digits() -> bool {
+    serde_json::from_str::<serde_json::Number>("1.10").is_ok_and(|number| number.to_string() == "1.10")
+}
+
+#[inline]
+fn visit_items<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    len: Option<usize>,
+    fields: Names,
+    visitor: V,
+) -> Result<V::Value> {
+    let inside = reader.inside(Depth::enter)?;
+    let mut items = Items::new(inside.reader, len, fields);
+    let value = visitor.visit_seq(&mut items)?;
+    items.end().map(|()| value)
+}
+
+/// Reads a sequence whose tag was not plainly that of an array. A tuple has a `len`.
+#[inline(never)]
+fn other_sequence<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    len: Option<usize>,
+    visitor: V,
+) -> Result<V::Value> {
+    let key = OnceCell::new();
+    let mut branch = reader.plain(Wants::Other, &key)?;
+    match branch.elements(len, &visitor)? {
+        Elements::Tagged(len) => visit_items(&mut branch, len, &[], visitor),
+        Elements::Run(element, bytes) => Run::visit(&branch, element, bytes, visitor),
+    }
+}
+
+#[inline(never)]
+fn other_struct<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    name: &'static str,
+    fields: Names,
+    visitor: V,
+) -> Result<V::Value> {
+    if !reader.is_at_plain_object() {
+        return enveloped_struct(reader, name, fields, visitor);
+    }
+    visit_fields(reader, name, fields, visitor)
+}
+
+#[inline(never)]
+fn visit_fields<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    name: &'static str,
+    fields: Names,
+    visitor: V,
+) -> Result<V::Value> {
+    let mut access = Fields::open(reader, name, fields, &visitor)?;
+    let value = visitor.visit_map(&mut access)?;
+    access.end(typeid::of::<V>(), type_name::<V>()).map(|()| value)
+}
+
+#[cold]
+fn enveloped_struct<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    name: &'static str,
+    fields: Names,
+    visitor: V,
+) -> Result<V::Value> {
+    let key = OnceCell::new();
+    let mut branch = reader.struct_branch(fields, &key)?;
+    match branch.struct_len(fields.len(), &visitor)? {
+        Some(len) => visit_items(&mut branch, len, fields, visitor),
+        None => visit_fields(&mut branch, name, fields, visitor),
+    }
+}
+
+impl<'a, 'de> Reader<'a, 'de> {
+    fn struct_branch<'h>(
+        &mut self,
+        fields: Names,
+        key: &'h OnceCell<std::rc::Rc<super::Document>>,
+    ) -> Result<Branch<'_, 'a, 'h, 'de>>
+    where
+        'a: 'h,
+    {
+        if !std::ptr::eq(fields, &MARKER_FIELDS) {
+            return self.plain(Wants::Names(fields), key);
+        }
+        // A marked type is asking through an adapter, and must see its markers.
+        let mut branch = self.branch();
+        branch.unquote(key, |_| true)?;
+        Ok(branch)
+    }
+
+    /// If a struct is stored as an array, opens that and gives its length.
+    fn struct_len(&mut self, fields: usize, expected: &dyn Expected) -> Result<Option<Option<usize>>> {
+        if !self.is_blank() && !self.is_at_array() {
+            return Ok(None);
+        }
+        match self.elements(Some(fields), expected)? {
+            Elements::Tagged(len) => Ok(Some(len)),
+            Elements::Run(..) => Err(de::Error::invalid_type(de::Unexpected::Seq, expected)),
+        }
+    }
+}
+
+#[inline(never)]
+fn other_option<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+    let key = OnceCell::new();
+    match reader.optional(&key)? {
+        Optional::None => visitor.visit_none(),
+        Optional::Some(mut branch) => visitor.visit_some(branch.source()),
+    }
+}
+
+macro_rules! integers {
+    ($($method:ident: $tag:ident $type:ty => $visit:ident,)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            match self.0.input.payload_of(tag::$tag) {
+                Some(bytes) => visitor.$visit(<$type>::from_le_bytes(*bytes)),
+                None => other_integer(self.0, visitor),
+            }
+        }
+    )*};
+}
+
+#[inline(never)]
+fn other_integer<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+    match reader.input.narrowed() {
+        Some(number @ 0..) => visitor.visit_u64(number as u64),
+        Some(number) => visitor.visit_i64(number),
+        None => other_scalar(reader, Hint::Integer, visitor),
+    }
+}
+
+#[inline(never)]
+fn other_scalar<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    hint: Hint,
+    visitor: V,
+) -> Result<V::Value> {
+    reader.scalar(hint, &visitor)?.visit(visitor)
+}
+
+impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let reader = self.0;
+        if reader.is_at_named_some() {
+            return other_any_some(reader, visitor);
+        }
+        let token = reader.any_token()?;
+        let scalar = match token {
+            Token::Null => Scalar::Unit,
+            Token::Bool(flag) => Scalar::Bool(flag),
+            Token::Number(number) => Scalar::Number(number),
+            Token::Text(text) => reader.text(text),
+            Token::Lexeme(digits)
+                if type_name::<V::Value>().starts_with("serde_json::") && json_keeps_digits() =>
+            {
+                return digits_for_serde_json(reader, digits, visitor);
+            }
+            Token::Lexeme(digits) => {
+                reader.any_lexeme(digits, type_name::<V::Value>(), is_type::<V::Value, Value>())?
+            }
+            Token::Decimal(_) | Token::Char(_) | Token::Bytes(_) => {
+                reader.scalar_of(token, Hint::Str, false, &visitor)?
+            }
+            Token::Some => return visitor.visit_some(reader.inside(Depth::wrap)?.reader.source()),
+            Token::Array(len) => return visit_items(reader, len, &[], visitor),
+            Token::Run(element, bytes) => return Run::visit(reader, element, bytes, visitor),
+            _ => {
+                reader.load.buffered_at.set(reader.depth);
+                let entries = match reader.place {
+                    Place::View(_) => reader.entries(Shows::All, &visitor)?,
+                    _ => reader.entries_after(token, Shows::All, &visitor)?,
+                };
+                return MapEntries { entries, flattens: false }.visit(visitor);
+            }
+        };
+        scalar.visit(visitor)
+    }
+
+    integers! {
+        deserialize_u8: U8 u8 => visit_u8, deserialize_u16: U16 u16 => visit_u16,
+        deserialize_u32: U32 u32 => visit_u32, deserialize_u64: U64 u64 => visit_u64,
+        deserialize_i8: I8 i8 => visit_i8, deserialize_i16: I16 i16 => visit_i16,
+        deserialize_i32: I32 i32 => visit_i32, deserialize_i64: I64 i64 => visit_i64,
+        deserialize_u128: U128 u128 => visit_u128, deserialize_i128: I128 i128 => visit_i128,
+    }
+
+    #[inline]
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let whole = self.0.input.payload_of(tag::F32).map(|bytes| f32::from_le_bytes(*bytes));
+        match whole.or_else(|| self.0.input.short_float()) {
+            Some(number) => visitor.visit_f32(number),
+            None => other_scalar(self.0, Hint::F32, visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0.input.payload_of(tag::F64) {
+            Some(bytes) => visitor.visit_f64(f64::from_le_bytes(*bytes)),
+            None => other_scalar(self.0, Hint::F64, visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0.input.flag() {
+            Some(flag) => visitor.visit_bool(flag),
+            None => other_scalar(self.0, Hint::Bool, visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let mut input = self.0.input;
+        match input.short_string().and_then(|bytes| self.0.lend(bytes)) {
+            Some(bytes) => {
+                self.0.input.rest = input.rest;
+                visitor.visit_borrowed_str(utf8(bytes)?)
+            }
+            None => other_scalar(self.0, Hint::Str, visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0.input.short_string() {
+            Some(bytes) => visitor.visit_str(utf8(bytes)?),
+            None => other_scalar(self.0, Hint::String, visitor),
+        }
+    }
+
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_str(visitor)
+    }
+
+    fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        other_scalar(self.0, Hint::Char, visitor)
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let key = OnceCell::new();
+        let mut branch = self.0.plain(Wants::Other, &key)?;
+        // So that adding `serde_bytes` to a `Vec<u8>` needs no migration, even to borrow it.
+        match branch.input.peek_token() {
+            Ok(Token::Array(Some(0))) => branch.skip().and_then(|()| visitor.visit_borrowed_bytes(&[])),
+            Ok(Token::Run(tag::U8, _) | Token::Bytes(_)) => other_scalar(&mut branch, Hint::Bytes, visitor),
+            _ if branch.is_at_array() => other_sequence(&mut branch, None, visitor),
+            _ => other_scalar(&mut branch, Hint::Bytes, visitor),
+        }
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_bytes(visitor)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.0.input.eat(tag::NULL) {
+            return visitor.visit_none();
+        }
+        if !self.0.is_at_plain_some() {
+            return other_option(self.0, visitor);
+        }
+        visitor.visit_some(self.0.inside(Depth::enter_option)?.reader.source())
+    }
+
+    #[inline]
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.0.is_at_unit() { visitor.visit_unit() } else { other_scalar(self.0, Hint::Unit, visitor) }
+    }
+
+    #[inline]
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        if name == HANDOVER {
+            return self.0.hand_over(visitor);
+        }
+        self.0.unit()?;
+        visitor.visit_unit()
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        if name == RAW_JSON {
+            return raw_json(self.0, visitor);
+        } else if self.0.input.rest.is_empty() && self.0.is_missing() {
+            self.0.skip()?;
+        }
+        visitor.visit_newtype_struct(self)
+    }
+
+    #[inline]
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let inside = self.0.inside(|depth| {
+            if may_be_keyed(type_name::<V::Value>()) {
+                depth.set_keyed(true);
+            }
+            Ok(())
+        })?;
+        let reader = &mut *inside.reader;
+        let len = match reader.try_array() {
+            Some(len) => Some(len),
+            None if !reader.is_at_array() => return other_sequence(reader, None, visitor),
+            None => match reader.elements(None, &visitor)? {
+                Elements::Tagged(len) => len,
+                Elements::Run(element, bytes) => return Run::visit(reader, element, bytes, visitor),
+            },
+        };
+        visit_items(reader, len, &[], visitor)
+    }
+
+    #[inline]
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        if !tag::ARRAYS.tag(len).is_some_and(|tag| self.0.input.eat(tag)) {
+            return other_sequence(self.0, Some(len), visitor);
+        }
+        visit_items(self.0, Some(len), &[], visitor)
+    }
+
+    #[inline]
+    fn deserialize_tuple_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        len: usize,
+        visitor: V,
+    ) -> Result<V::Value> {
+        self.deserialize_tuple(len, visitor)
+    }
+
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let (flattens, map) = (may_be_derived(type_name::<V>()), type_name::<V::Value>());
+        if self.0.is_at_plain_object() {
+            return self.0.map_entries(flattens, map, &visitor)?.visit(visitor);
+        }
+        let key = OnceCell::new();
+        let mut branch = self.0.plain(if flattens { Wants::Flattened } else { Wants::Map }, &key)?;
+        branch.map_entries(flattens, map, &visitor)?.visit(visitor)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: Names,
+        visitor: V,
+    ) -> Result<V::Value> {
+        if !self.0.try_positional(typeid::of::<V>()) {
+            return other_struct(self.0, name, fields, visitor);
+        }
+        visit_items(self.0, Some(fields.len()), fields, visitor)
+    }
+
+    #[inline]
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: Names,
+        visitor: V,
+    ) -> Result<V::Value> {
+        Variant::visit(self.0, variants, visitor)
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.0.skip()?;
+        visitor.visit_unit()
+    }
+
+    fn is_human_readable(&self) -> bool {
+        self.0.document.is_human_readable
+    }
+}
+
+#[cold]
+fn other_any_some<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+    let mut branch = reader.branch();
+    match branch.envelope(false)? {
+        Envelope::Named(super::Markers { some: Some(inner), .. }) => branch.go_under(inner)?,
+        _ => return Err(Error::syntax("a `$some` holds no value")),
+    }
+    visitor.visit_some(branch.source())
+}
+
+/// Gives serde_json's `RawValue` the one entry that it asks for.
+#[cold]
+fn raw_json<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+    visitor.visit_map(OneEntry { key: Some(RAW_JSON), text: reader.raw_text()? })
+}
+
+/// How serde_json's own types are given JSON text.
+struct OneEntry<'de> {
+    key: Option<&'static str>,
+    text: Cow<'de, str>,
+}
+
+impl<'de> de::MapAccess<'de> for OneEntry<'de> {
+    type Error = Error;
+
+    fn next_key_seed<K: de::DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        self.key.take().map(|key| seed.deserialize(NameSource::new(&Name::Lent(key)))).transpose()
+    }
+
+    fn next_value_seed<S: de::DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        seed.deserialize(NameSource::new(&match &self.text {
+            Cow::Borrowed(text) => Name::Lent(text),
+            Cow::Owned(text) => Name::Transient(text),
+        }))
+    }
+}
+
+/// Shows the digits as a map that lies in a document, so that no visitor is compiled for one more kind.
+#[cold]
+fn digits_for_serde_json<'de, V: Visitor<'de>>(
+    reader: &Reader<'_, 'de>,
+    digits: &str,
+    visitor: V,
+) -> Result<V::Value> {
+    let mut encoder = Encoder::default();
+    encoder.value(&[(JSON_NUMBER, digits)].into_iter().collect(), &[]);
+    de::Deserializer::deserialize_any(
+        reader.within(&reader.document.derive(encoder.out.into_bytes())).source(),
+        visitor,
+    )
+}

@@ -1,0 +1,362 @@
+//! Walking the entries of an object, as a type with no envelope sees them.
+
+use foldhash::HashSet;
+use serde::de::Expected;
+
+use super::items::DOTNET_HINT;
+use super::view::{Held, Walk};
+use super::{Entry, EntryKey, NOWHERE, Place, Reader, Sharing, View};
+use crate::binary::{Keys, Token, tag};
+use crate::error::{Error, Result};
+use crate::limits::Depth;
+use crate::markers::{Marker, Spelling, may_spell_pointer};
+use crate::session;
+
+/// Which of the markers among the keys are shown.
+#[derive(Clone, Copy)]
+pub(crate) enum Shows {
+    /// All, to a reader of any value.
+    All,
+    /// Those that are among a struct's fields. If it is flattened, it sees nothing but its fields.
+    Fields(&'static [&'static str]),
+    /// All but a pointer's `$id`. One in a string may be the user's, unless the flag says otherwise.
+    Entries { hides_text_ids: bool },
+}
+
+enum Rest {
+    Walk(Walk),
+    /// With the index of the next entry.
+    View(View, usize),
+}
+
+pub(crate) struct Entries<'r, 'a, 'de> {
+    pub reader: &'r mut Reader<'a, 'de>,
+    rest: Rest,
+    shows: Shows,
+    /// The current entry, with its key as it is shown.
+    current: Entry,
+    /// Where the walk goes on, while the reader stands elsewhere.
+    resume_at: usize,
+    /// The keys so far, if one that comes twice is an error.
+    seen: Option<HashSet<(&'a str, bool)>>,
+    outer: Depth,
+    /// What the reader stood at, if that was a view.
+    outer_place: Option<(Place, usize)>,
+    /// The `$version` that has been shown.
+    pub version: Option<u64>,
+}
+
+impl<'a, 'de> Reader<'a, 'de> {
+    /// Opens the next value as an object, and enters it until the result is dropped.
+    #[inline]
+    pub(crate) fn entries(&mut self, shows: Shows, expected: &dyn Expected) -> Result<Entries<'_, 'a, 'de>> {
+        if let Place::View(view) = &self.place {
+            let rest = Rest::View(view.clone(), 0);
+            return Entries::new(self, rest, shows);
+        }
+        if self.is_blank() {
+            return self.no_entries();
+        }
+        let token = self.token()?;
+        self.entries_after(token, shows, expected)
+    }
+
+    /// The same for a value whose first token has been taken.
+    #[inline]
+    pub(super) fn entries_after(
+        &mut self,
+        token: Token<'a>,
+        shows: Shows,
+        expected: &dyn Expected,
+    ) -> Result<Entries<'_, 'a, 'de>> {
+        let walk = Walk::of(token.clone(), &mut self.input)?.ok_or_else(|| token.mismatch(expected))?;
+        Entries::new(self, Rest::Walk(walk), shows)
+    }
+
+    pub(super) fn no_entries(&mut self) -> Result<Entries<'_, 'a, 'de>> {
+        Entries::new(self, Rest::Walk(Walk::of_keys(Keys::NONE)), Shows::All)
+    }
+}
+
+impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
+    #[inline]
+    fn new(reader: &'r mut Reader<'a, 'de>, rest: Rest, shows: Shows) -> Result<Self> {
+        let outer = reader.depth;
+        if !matches!(&rest, Rest::View(view, _) if view.is_entered) {
+            reader.depth.enter_object()?;
+        }
+        let outer_place = matches!(rest, Rest::View(..)).then(|| (reader.place.clone(), reader.offset()));
+        let current = Entry {
+            key: EntryKey::Static(""),
+            reserved: None,
+            value: Held::Number(0),
+            is_taken: false,
+            is_seen: false,
+        };
+        Ok(Self {
+            reader,
+            rest,
+            shows,
+            current,
+            resume_at: NOWHERE,
+            seen: None,
+            outer,
+            outer_place,
+            version: None,
+        })
+    }
+
+    /// Makes a key that comes twice an error, in a document that people may have edited.
+    pub fn refuse_duplicates(&mut self) {
+        self.seen = self.reader.document.refuses_duplicates.then(HashSet::default);
+    }
+
+    pub(super) fn name_as_flattened(&mut self) {
+        if let Rest::Walk(walk) = &mut self.rest {
+            walk.name_as_flattened();
+        }
+    }
+
+    /// Moves to the next entry if its key is stored in place and is surely no marker. The reader then
+    /// stands at that key.
+    #[inline]
+    pub(super) fn try_plain_key(&mut self) -> bool {
+        let Rest::Walk(Walk { keys: Keys::Counted(left @ 1..), .. }) = &mut self.rest else { return false };
+        let is_plain = match *self.reader.input.rest {
+            [tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..] => !matches!(first, b'$' | b'{' | b'['),
+            [tag, first, ..] if tag::STRINGS.number(tag).is_some() => !matches!(first, b'$' | b'{' | b'['),
+            [tag, ..] => tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some(),
+            [] => false,
+        };
+        if is_plain && self.resume_at == NOWHERE {
+            *left -= 1;
+            (self.current.key, self.current.reserved) = (EntryKey::Other(self.reader.offset()), None);
+        }
+        is_plain && self.resume_at == NOWHERE
+    }
+
+    /// Takes the next key if it is `name`, spelled out as in the first struct of its kind.
+    #[inline]
+    pub(crate) fn try_field(&mut self, name: &'static str) -> bool {
+        let is_next = matches!(self.rest, Rest::Walk(Walk { keys: Keys::Open, .. }))
+            && self.resume_at == NOWHERE
+            && !name.starts_with('$')
+            && self.reader.input.eat_property(name);
+        if is_next {
+            (self.current.key, self.current.reserved) = (EntryKey::Static(name), None);
+        }
+        is_next
+    }
+
+    /// Moves to the next entry that is shown, and gives its key.
+    pub fn next(&mut self) -> Result<Option<EntryKey>> {
+        while let Some((entry, types)) = self.next_stored()? {
+            let shown = entry.shown_key(types, self.reader.document.has_bare_keys);
+            self.current = Entry { key: shown.unwrap_or(entry.key), reserved: None, ..entry };
+            if shown.is_some() && self.is_shown(&entry, types)? {
+                self.check_key()?;
+                return Ok(shown);
+            }
+            if let (Rest::Walk(_), Held::At(_)) = (&self.rest, entry.value) {
+                self.reader.input.skip()?;
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn next_stored(&mut self) -> Result<Option<(Entry, usize)>> {
+        match &mut self.rest {
+            Rest::Walk(walk) => {
+                if self.resume_at != NOWHERE {
+                    self.reader.go_to(std::mem::replace(&mut self.resume_at, NOWHERE));
+                }
+                Ok(walk.next(&mut self.reader.input)?.map(|entry| (entry, 0)))
+            }
+            Rest::View(view, next) => {
+                let found = (*next..view.entries.len()).find(|&at| !view.entries[at].get().is_taken);
+                *next = found.map_or(view.entries.len(), |at| at + 1);
+                Ok(found.map(|at| (view.entries[at].get(), view.types)))
+            }
+        }
+    }
+
+    #[inline]
+    fn is_shown(&mut self, entry: &Entry, types: usize) -> Result<bool> {
+        if let (Shows::Fields(fields), Rest::View(view, next)) = (self.shows, &self.rest) {
+            let is_own = self.reader.key_text(self.current.key).is_some_and(|key| fields.contains(&key));
+            if is_own {
+                View::take(&view.entries[next - 1]);
+            } else if view.sharing == Sharing::Flatten {
+                return Ok(false);
+            }
+        } else if let Rest::View(view, next) = &self.rest {
+            view.entries[next - 1].set(entry.seen());
+        }
+        match entry.as_marker(types) {
+            Some(marker) => self.is_marker_shown(marker, types),
+            None => Ok(true),
+        }
+    }
+
+    fn is_marker_shown(&mut self, marker: Marker, types: usize) -> Result<bool> {
+        let token = self.reader.first_token(self.current.value)?;
+        if marker == Marker::Version {
+            self.version = self.version.or(token.number().and_then(|number| number.as_whole()));
+        }
+        if types > 0 {
+            return Ok(true);
+        }
+        self.current.reserved = Some(crate::markers::Reserved { marker, dollars: 1 });
+        let is_shown = match self.shows {
+            Shows::All => true,
+            Shows::Fields(fields) => fields.contains(&marker.name()),
+            Shows::Entries { hides_text_ids } => {
+                let is_id = marker == Marker::Id && token.id().is_some_and(|id| id.is_numeric());
+                !is_id
+                    || self.reader.document.has_bare_keys
+                    || (matches!(token, Token::Text(_)) && !hides_text_ids)
+            }
+        };
+        if is_shown && matches!(marker, Marker::Id | Marker::Ref) {
+            self.reader.load.keep_input(self.reader.lender.stored);
+        }
+        // The same markers of a type and of a pointer count the same, however they are stored.
+        self.reader.depth.meet(marker).map(|()| is_shown)
+    }
+
+    #[inline]
+    fn check_key(&mut self) -> Result<()> {
+        let EntryKey::Text(span) = self.current.key else { return self.check_duplicate() };
+        self.reader.load.expansion.name(span.len)?;
+        if matches!(self.reader.input.whole.get(span.start), Some(b'{' | b'['))
+            && may_spell_pointer(self.reader.input.text_at(span))
+        {
+            self.reader.load.keep_input(self.reader.lender.stored);
+        }
+        self.check_duplicate()
+    }
+
+    #[inline]
+    fn check_duplicate(&mut self) -> Result<()> {
+        let Some(seen) = &mut self.seen else { return Ok(()) };
+        match self.reader.key_text(self.current.key) {
+            // A reader of any value keeps a marker apart from a user's key that looks like it.
+            Some(key)
+                if !seen.insert((
+                    key,
+                    matches!(self.shows, Shows::All) && Spelling::of(key) == Some(Spelling::Literal),
+                )) =>
+            {
+                Err(self.at_key(Error::data(format_args!("duplicate key `{key}`; remove one of the two"))))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the current key is a marker.
+    pub fn marker(&self) -> Option<Marker> {
+        self.current.reserved.map(|reserved| reserved.marker)
+    }
+
+    /// Makes the reader stand at the current key.
+    pub(crate) fn stand_at_key(&mut self) {
+        match self.current.key {
+            EntryKey::Other(offset) => self.reader.go_to(offset),
+            EntryKey::Text(span) => self.stand_elsewhere(Place::Text(span)),
+            EntryKey::Static(text) => self.stand_elsewhere(Place::Static(text)),
+        }
+    }
+
+    fn stand_elsewhere(&mut self, place: Place) {
+        if self.resume_at == NOWHERE && matches!(self.rest, Rest::Walk(_)) {
+            self.resume_at = self.reader.offset();
+        }
+        self.reader.divert(place);
+    }
+
+    /// Makes the reader stand at the current value. A key that is not a string must have been read.
+    #[inline]
+    pub fn stand_at_value(&mut self) {
+        self.reader.key_at = NOWHERE;
+        let is_in_place = matches!(self.current.key, EntryKey::Other(_)) || self.current.reserved.is_none();
+        if !(is_in_place && self.resume_at == NOWHERE && matches!(self.rest, Rest::Walk(_))) {
+            self.move_to_value();
+        }
+    }
+
+    fn move_to_value(&mut self) {
+        match self.current.value {
+            Held::At(offset) => {
+                self.resume_at = NOWHERE;
+                self.reader.go_to(offset);
+            }
+            Held::Number(number) => self.stand_elsewhere(Place::Number(number)),
+            Held::Text(span) => self.stand_elsewhere(Place::Text(span)),
+        }
+    }
+
+    /// Skipped markers would make the count too high, and transcoders pass it on as exact.
+    #[inline]
+    pub(super) fn exact_len(&self) -> Option<usize> {
+        match (&self.rest, self.shows) {
+            (Rest::Walk(walk), Shows::All | Shows::Entries { hides_text_ids: false }) => walk.len(),
+            _ => None,
+        }
+    }
+
+    /// Fails unless the visitor has been shown every entry.
+    #[inline]
+    pub fn end(&mut self) -> Result<()> {
+        let is_shared = matches!(&self.rest, Rest::View(view, _) if view.sharing == Sharing::Flatten);
+        if !is_shared && self.next()?.is_some() {
+            return Err(Error::too_many_entries());
+        }
+        self.reader.depth.check()
+    }
+
+    /// Says that an error lies in the current key.
+    #[cold]
+    pub fn at_key(&self, error: Error) -> Error {
+        let start = match self.current.key {
+            EntryKey::Text(span) if self.reader.document.origin != super::Origin::Stored => span.start,
+            EntryKey::Other(offset) => offset,
+            _ => self.reader.offset(),
+        };
+        self.reader.locate(self.with_hint(error), start)
+    }
+
+    fn with_hint(&self, error: Error) -> Error {
+        let is_map = matches!(self.shows, Shows::Entries { .. });
+        if is_map && self.marker() == Some(Marker::Id) { error.with_hint(DOTNET_HINT) } else { error }
+    }
+
+    /// Adds the current entry, whose value begins at `start`, to an error.
+    #[cold]
+    pub fn locate(&self, error: Error, start: usize) -> Error {
+        let error = self.reader.locate(self.with_hint(error), start);
+        let key = match self.current.key {
+            _ if self.marker().is_some() && !matches!(self.shows, Shows::Entries { .. }) => return error,
+            EntryKey::Other(offset) => match self.reader.input.at(offset).token() {
+                Ok(Token::Text(text)) => text.to_owned(),
+                Ok(Token::Number(number)) => number.to_string(),
+                Ok(Token::Bool(flag)) => flag.to_string(),
+                Ok(Token::Char(c)) => c.to_string(),
+                _ => "?".to_owned(),
+            },
+            key => self.reader.key_text(key).unwrap_or_default().to_owned(),
+        };
+        session::under_key(error, &key)
+    }
+}
+
+impl Drop for Entries<'_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.reader.depth = self.outer;
+        if let Some((place, offset)) = self.outer_place.take() {
+            self.reader.go_to(offset);
+            self.reader.divert(place);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! How a type that reads itself from the [`Reader`] implements serde's `Deserialize`.
+//!
+//! Generic code cannot downcast its deserializer. If that is the reader, a reserved call makes it leave its
+//! place with the running load and lend the input, and a reader is put together again from those.
+
+use std::cell::Cell;
+use std::fmt;
+use std::rc::Rc;
+
+use serde::de::{self, Deserializer, Visitor};
+
+use super::{Buffer, Document, Lender, Load, NOWHERE, Place, Reader, Source};
+use crate::error::{Error, Result};
+use crate::identify::{is_key, is_standalone, is_type, knows_if_readable, may_be_ours};
+use crate::limits::Depth;
+use crate::session::raise_de;
+
+pub(crate) const HANDOVER: &str = "\0handover";
+
+pub(crate) type Read<'r, 'de> = &'r mut dyn FnMut(&mut Reader<'_, 'de>) -> Result<()>;
+
+/// Gives our deserializers a layout that [`looks_like_reader`] can see at compile time.
+pub(super) struct ReaderMark;
+
+impl Drop for ReaderMark {
+    #[inline]
+    fn drop(&mut self) {}
+}
+
+/// Whether `D` may be one of the reader's own deserializers. It spares a program that has only those the
+/// code for other formats. Any other that passes is buffered, which is right too.
+pub(crate) const fn looks_like_reader<'de, D: Deserializer<'de>>() -> bool {
+    size_of::<D>() == size_of::<usize>()
+        && std::mem::needs_drop::<D>()
+        && size_of::<Option<D::Error>>() == size_of::<usize>()
+}
+
+/// Whether `D` can hand the reader over.
+#[inline]
+pub(crate) fn is_reader<D>() -> bool {
+    is_type::<D, Source<'static, 'static, 'static>>() || is_standalone::<D>()
+}
+
+/// The running load, if `D` leads to its reader. A side call to another format must not join it.
+pub(crate) fn joined<'de, D: Deserializer<'de>>() -> Option<Rc<Load>> {
+    Load::running().filter(|_| may_be_ours::<D::Error>())
+}
+
+pub(crate) fn is_human_readable<'de, D: Deserializer<'de>>(deserializer: &D) -> bool {
+    match joined::<D>() {
+        Some(load) => load.main.is_human_readable,
+        None => !knows_if_readable::<D>() || deserializer.is_human_readable(),
+    }
+}
+
+/// A reader without what it borrows.
+pub(super) struct Handover {
+    offset: Cell<usize>,
+    depth: Cell<Depth>,
+    key_at: Cell<usize>,
+    trial_at: Cell<usize>,
+    place: Cell<Place>,
+    document: Cell<Option<Rc<Document>>>,
+    failure: Cell<Option<Error>>,
+}
+
+impl Handover {
+    #[inline]
+    pub fn new() -> Self {
+        Self {
+            offset: Cell::new(0),
+            depth: Cell::new(Depth::new(0)),
+            key_at: Cell::new(NOWHERE),
+            trial_at: Cell::new(NOWHERE),
+            place: Cell::default(),
+            document: Cell::new(None),
+            failure: Cell::new(None),
+        }
+    }
+}
+
+impl<'de> Reader<'_, 'de> {
+    #[inline]
+    pub(super) fn hand_over<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        self.leave_place();
+        let value = visitor.visit_borrowed_bytes(self.lender.input)?;
+        self.take_back().map(|()| value)
+    }
+
+    /// Called when a value has been read for code that is not ours, which may look behind its links.
+    #[inline]
+    pub(crate) fn before_return(&self) -> Result<()> {
+        self.load.before_return.get().map_or(Ok(()), |hook| hook(self))
+    }
+
+    fn leave_place(&self) {
+        let handover = &self.load.handover;
+        handover.offset.set(self.offset());
+        handover.depth.set(self.depth);
+        handover.key_at.set(self.key_at);
+        handover.trial_at.set(self.trial_at);
+        handover.place.set(self.place.clone());
+        handover.document.set(self.derived_document());
+    }
+
+    fn take_back(&mut self) -> Result<()> {
+        if matches!(self.place, Place::Next) {
+            self.input.seek(self.load.handover.offset.get());
+        }
+        self.load.handover.failure.take().map_or(Ok(()), Err)
+    }
+}
+
+struct Receiver<'r, 'de>(Read<'r, 'de>);
+
+impl<'de> Visitor<'de> for Receiver<'_, 'de> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the reader")
+    }
+
+    #[inline]
+    fn visit_borrowed_bytes<E: de::Error>(self, input: &'de [u8]) -> Result<(), E> {
+        if receive(input, self.0) {
+            Ok(())
+        } else {
+            Err(E::custom("the reader was handed over outside its load"))
+        }
+    }
+}
+
+fn receive<'de>(input: &'de [u8], read: Read<'_, 'de>) -> bool {
+    let Some(load) = Load::running() else { return false };
+    let (handover, document) = (&load.handover, load.handover.document.take());
+    let lender =
+        Lender { input, stored: if input.is_empty() { load.kept_input() } else { input }, pieces: &[] };
+    let mut reader = Reader::new(&load, document.as_deref().unwrap_or(&load.main), lender);
+    reader.input.seek(handover.offset.get());
+    (reader.depth, reader.key_at, reader.trial_at) =
+        (handover.depth.get(), handover.key_at.get(), handover.trial_at.get());
+    match handover.place.take() {
+        Place::Next => {}
+        place => reader.divert(place),
+    }
+    let outcome = read(&mut reader).and_then(|()| reader.before_return());
+    handover.offset.set(reader.offset());
+    handover.failure.set(outcome.err());
+    true
+}
+
+/// Runs `read` on a reader of the deserializer's value. Any deserializer but ours is buffered first.
+#[inline]
+pub(crate) fn with_reader<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    read: Read<'_, 'de>,
+) -> Result<(), D::Error> {
+    if is_reader::<D>() {
+        return deserializer.deserialize_unit_struct(HANDOVER, Receiver(read));
+    }
+    let mut buffer = Buffer::of::<D>(is_human_readable(&deserializer));
+    buffer.add(deserializer)?;
+    buffer.read(is_key::<D>(), read).map_err(raise_de)
+}
+
+/// The same, but under another format the pointers in the value keep their identity.
+pub(crate) fn in_scope<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    read: Read<'_, 'de>,
+) -> Result<(), D::Error> {
+    if is_reader::<D>()
+        || joined::<D>().is_some_and(|load| load.session.links == crate::session::Links::Tracked)
+    {
+        return with_reader(deserializer, read);
+    }
+    let mut buffer = Buffer::apart(is_human_readable(&deserializer));
+    buffer.add(deserializer)?;
+    buffer.read_as_scope(read).map_err(raise_de)
+}

@@ -1,0 +1,233 @@
+//! What one pass over a document finds out, for readers that must look ahead or follow a link.
+
+use std::rc::Rc;
+
+use foldhash::HashMap;
+
+use super::{Document, Lender, Place, Reader};
+use crate::binary::{Input, Keys, Token, tag};
+use crate::error::{Error, Result};
+use crate::markers::{Id, IdMap, Marker, may_spell_pointer};
+use crate::session::Links;
+
+/// A value this long is worth an entry that says where it ends.
+const LONG_VALUE: usize = 512;
+
+/// Where an id is defined.
+#[derive(Clone, Copy)]
+struct Definition {
+    start: usize,
+    /// Counted from 1: the key whose text it lies in.
+    key: u32,
+    /// It holds no pointers.
+    is_leaf: bool,
+    is_duplicate: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Index {
+    definitions: IdMap<Definition>,
+    /// The keys that hold JSON with definitions in it.
+    keys: Vec<Rc<Document>>,
+    ends: HashMap<usize, usize>,
+    /// An id that is surely a marker, and is defined twice.
+    duplicate: Option<Id>,
+}
+
+/// A value whose contents have not all been passed.
+struct Frame {
+    start: usize,
+    /// Values still to come before the next key or the end. `usize::MAX` until an end tag.
+    owed: usize,
+    keys: Option<Keys>,
+    id: Option<Id>,
+    /// How many pointers came before its contents.
+    pointers: usize,
+}
+
+struct Indexer<'i> {
+    index: &'i mut Index,
+    max_depth: u16,
+    key: u32,
+    pointers: usize,
+}
+
+impl Indexer<'_> {
+    fn walk(&mut self, input: &mut Input<'_>) -> Result<()> {
+        let mut frame = Frame { start: 0, owed: 1, keys: None, id: None, pointers: 0 };
+        let mut enclosing = Vec::new();
+        loop {
+            if frame.owed == usize::MAX && input.eat(tag::END_ARRAY) {
+                frame.owed = 0;
+            }
+            if frame.owed == 0 && !self.next_key(&mut frame, input)? {
+                self.close(&frame, input.offset());
+                let Some(outer) = enclosing.pop() else { return Ok(()) };
+                frame = outer;
+                continue;
+            }
+            frame.owed -= usize::from(frame.owed != usize::MAX);
+            if let Some(inner) = self.open(input)? {
+                enclosing.push(std::mem::replace(&mut frame, inner));
+            }
+        }
+    }
+
+    /// Takes the next token, and gives a frame if contents follow it.
+    #[inline]
+    fn open(&mut self, input: &mut Input<'_>) -> Result<Option<Frame>> {
+        let start = input.offset();
+        if input.peek().is_some_and(|tag| tag < tag::SIZED_ARRAY) && input.skip_at_once() {
+            return Ok(None);
+        }
+        let token = input.token()?;
+        let (mut owed, mut keys, mut id) = (token.contents(), None, None);
+        match token {
+            Token::Id(number) => (id, self.pointers) = (Some(Id::Number(number)), self.pointers + 1),
+            Token::Ref(_) => self.pointers += 1,
+            Token::Array(None) => owed = usize::MAX,
+            Token::Record { layout: layout @ 1.., .. }
+                if !input.tables.borrow().layouts[layout].has_dollars => {}
+            Token::Map(_) | Token::Record { .. } => (owed, keys) = (0, Keys::of(&token)),
+            Token::EndArray | Token::EndObject => return Err(token.misplaced()),
+            _ => {}
+        }
+        Ok((owed > 0 || keys.is_some()).then_some(Frame { start, owed, keys, id, pointers: self.pointers }))
+    }
+
+    /// Takes the next key of an object, and returns whether there was one.
+    fn next_key(&mut self, frame: &mut Frame, input: &mut Input<'_>) -> Result<bool> {
+        let Some(key) = frame.keys.as_mut().map(|keys| keys.next(input)).transpose()?.flatten() else {
+            return Ok(false);
+        };
+        frame.owed = if key.is_some() { 1 } else { 2 };
+        match key.map(|key| (key, Marker::of(key))) {
+            Some((_, Some(Marker::Id))) if frame.id.is_none() => {
+                frame.id = input.peek_token()?.id();
+                (self.pointers, frame.pointers) = (self.pointers + 1, frame.pointers + 1);
+            }
+            Some((_, Some(Marker::Ref))) => self.pointers += 1,
+            Some((key, None)) if may_spell_pointer(key) => self.walk_key(key),
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    /// JSON stores a key that is not a string as its text, pointers and all.
+    fn walk_key(&mut self, text: &str) {
+        let Some(document) = Document::of_key(text, self.max_depth) else { return };
+        self.pointers += 1;
+        self.index.keys.push(Rc::clone(&document));
+        let key = self.index.keys.len() as u32;
+        let mut inner = Indexer { index: self.index, max_depth: self.max_depth, key, pointers: 0 };
+        // What has just been transcoded is well-formed. Each level doubles the escapes, so keys nest little.
+        _ = inner.walk(&mut Input::new(document.bytes(Lender::default()), &document.tables));
+    }
+
+    #[inline]
+    fn close(&mut self, frame: &Frame, end: usize) {
+        if self.key == 0 && end - frame.start >= LONG_VALUE {
+            self.index.ends.insert(frame.start, end);
+        }
+        let Some(id) = &frame.id else { return };
+        let is_leaf = frame.pointers == self.pointers;
+        let mut definition = Definition { start: frame.start, key: self.key, is_leaf, is_duplicate: false };
+        // One in a key's text may be the user's own string, so any other wins over it.
+        match self.index.definitions.get(id) {
+            Some(known) if known.key == 0 && self.key != 0 => return,
+            Some(known) if (known.key == 0) == (self.key == 0) => definition.is_duplicate = true,
+            _ => {}
+        }
+        if definition.is_duplicate && self.key == 0 && id.is_numeric() {
+            self.index.duplicate.get_or_insert_with(|| id.clone());
+        }
+        self.index.definitions.insert(id, definition);
+    }
+}
+
+impl<'a, 'de> Reader<'a, 'de> {
+    fn index(&self) -> Result<&'a Index> {
+        let index = self.document.index.get_or_init(|| {
+            let (mut index, mut input) = (Index::default(), self.input.at(0));
+            let mut indexer = Indexer {
+                index: &mut index,
+                max_depth: self.session().options.max_depth,
+                key: 0,
+                pointers: 0,
+            };
+            // Under another format, outside any scope, the main document is empty.
+            if input.peek().is_some() {
+                indexer.walk(&mut input).map_err(|error| self.locate(error, input.offset()))?;
+            }
+            Ok(index)
+        });
+        index.as_ref().map_err(Clone::clone)
+    }
+
+    /// Passes a value that is also read, now or at another time. Done at every level of a document, that
+    /// would take more than linear time, so past a point it asks the index.
+    #[inline]
+    pub(crate) fn look_past(&mut self) -> Result<()> {
+        if !matches!(self.place, Place::Next) || self.input.skip_at_once() { Ok(()) } else { self.look_far() }
+    }
+
+    fn look_far(&mut self) -> Result<()> {
+        let (start, document) = (self.offset(), self.document);
+        let asks = document.index.get().is_some() || document.looked_ahead.get() > 2 * self.input.whole.len();
+        match asks.then(|| self.index()).transpose()?.and_then(|index| index.ends.get(&start)) {
+            Some(&end) => self.input.seek(end),
+            None => self.input.skip()?,
+        }
+        document.looked_ahead.update(|bytes| bytes + self.offset() - start);
+        Ok(())
+    }
+
+    /// A reader of the main document's definition of `id`, if it has one, and whether that is a leaf.
+    pub(crate) fn find_definition(&self, id: &Id) -> Result<Option<(Reader<'a, 'de>, bool)>> {
+        let main = self.within(&self.load.main);
+        let index = main.index()?;
+        if let Some(duplicate) = &index.duplicate {
+            return Err(self.session().fatal(duplicate.duplicate()));
+        }
+        let Some(definition) = index.definitions.get(id) else { return Ok(None) };
+        if definition.is_duplicate {
+            return Err(self.session().fatal(id.duplicate()));
+        }
+        let mut reader = match definition.key.checked_sub(1) {
+            Some(key) => self.within(&index.keys[key as usize]),
+            None => main,
+        };
+        reader.input.seek(definition.start);
+        Ok(Some((reader, definition.is_leaf)))
+    }
+
+    /// As [`Reader::find_definition`], for an id that must be defined.
+    pub(crate) fn definition(&self, id: &Id) -> Result<Reader<'a, 'de>> {
+        self.find_definition(id)?.map(|(reader, _)| reader).ok_or_else(|| self.undefined(id))
+    }
+
+    #[cold]
+    pub(crate) fn undefined(&self, id: &Id) -> Error {
+        match self.session().links {
+            Links::Tracked => self.session().fatal(id.undefined()),
+            _ => id.undefined().with_hint("under another format, wrap the value in graph::Scope"),
+        }
+    }
+
+    /// The same, charged as a copy.
+    pub(crate) fn copy_of(&self, id: &Id) -> Result<Reader<'a, 'de>> {
+        let definition = self.definition(id)?;
+        let (mut input, mut end) = (definition.input, definition.clone());
+        end.look_past()?;
+        let mut values = 0;
+        while input.offset() < end.offset() {
+            values += match input.token()? {
+                // Its numbers may be read into a wider type.
+                Token::Run(_, bytes) => 1 + bytes.len() / 4,
+                _ => 1,
+            };
+        }
+        let charged = self.load.expansion.copy(end.offset() - definition.offset(), values);
+        charged.map(|()| definition).map_err(|error| self.session().fatal(error))
+    }
+}

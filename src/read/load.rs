@@ -1,0 +1,306 @@
+//! One load, and the documents that it reads.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::{Rc, Weak};
+
+use foldhash::HashMap;
+
+use super::handover::Handover;
+use super::index::Index;
+use super::{Cut, Reader};
+use crate::binary::Tables;
+use crate::error::{Error, Position, Result};
+use crate::json;
+use crate::limits::{Depth, Expansion};
+use crate::report::Happening;
+use crate::session::{Running, Session, Slot};
+
+/// Where a document's bytes came from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    /// They are the caller's.
+    Stored,
+    /// The caller's JSON text, whose strings it `lends`.
+    Json { lends: bool },
+    /// What another deserializer showed.
+    Buffered,
+    /// A `Value`, tokens, or the text of a key.
+    Made,
+}
+
+pub(crate) struct Document {
+    /// Empty if the bytes are the caller's.
+    owned: Vec<u8>,
+    pub tables: RefCell<Tables>,
+    pub origin: Origin,
+    /// Whether its offsets mean something to the user.
+    pub has_positions: bool,
+    /// Whether a key that a map gets twice is an error. Only people write such documents.
+    pub refuses_duplicates: bool,
+    /// Another format wrote it, so only the keys beside markers have escapes.
+    pub has_bare_keys: bool,
+    pub is_human_readable: bool,
+    /// Other documents may follow it in the same bytes.
+    pub may_be_followed: bool,
+    pub(super) index: OnceCell<Result<Index>>,
+    /// The bytes passed so far in looking ahead.
+    pub(super) looked_ahead: Cell<usize>,
+    /// Tells it from every other of its load, also from those that are gone. The main one has 0.
+    pub number: usize,
+    this: Weak<Self>,
+}
+
+impl Document {
+    #[inline]
+    pub fn new(origin: Origin, owned: Vec<u8>) -> Self {
+        let mut tables = Tables::default();
+        tables.is_transcoded = origin != Origin::Stored;
+        Self {
+            owned,
+            tables: RefCell::new(tables),
+            origin,
+            has_positions: matches!(origin, Origin::Stored | Origin::Json { .. }),
+            refuses_duplicates: matches!(origin, Origin::Json { .. }),
+            has_bare_keys: false,
+            is_human_readable: true,
+            may_be_followed: false,
+            index: OnceCell::new(),
+            looked_ahead: Cell::new(0),
+            number: 0,
+            this: Weak::new(),
+        }
+    }
+
+    /// Makes it a document beside the load's main one.
+    pub fn derived(self) -> Rc<Self> {
+        thread_local!(static MADE: Cell<usize> = const { Cell::new(0) });
+        let number = MADE.get().wrapping_add(1);
+        MADE.set(number);
+        Rc::new_cyclic(|this| Self { this: this.clone(), number, ..self })
+    }
+
+    /// A document for what was made out of a part of this one.
+    pub fn derive(&self, bytes: Vec<u8>) -> Rc<Self> {
+        let Self { has_bare_keys, is_human_readable, .. } = *self;
+        Self { has_bare_keys, is_human_readable, ..Self::new(Origin::Made, bytes) }.derived()
+    }
+
+    /// The document for a key that holds JSON, if it does.
+    pub fn of_key(text: &str, max_depth: u16) -> Option<Rc<Self>> {
+        let json::Transcoded { bytes, fault } = json::transcode(text, false, max_depth);
+        fault.is_none().then(|| Self::new(Origin::Made, bytes).derived())
+    }
+
+    #[inline]
+    pub(super) fn shared(&self) -> Option<Rc<Self>> {
+        self.this.upgrade()
+    }
+
+    #[inline]
+    pub fn is_main(&self) -> bool {
+        self.this.strong_count() == 0
+    }
+
+    #[inline]
+    pub(super) fn bytes<'a>(&'a self, lender: Lender<'a, '_>) -> &'a [u8] {
+        if self.origin == Origin::Stored { lender.stored } else { &self.owned }
+    }
+}
+
+/// What values may borrow from.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lender<'a, 'de> {
+    /// The caller's input. Empty under serde's buffer, which cannot pass it on.
+    pub input: &'de [u8],
+    /// The same, or under serde's buffer a copy of it.
+    pub stored: &'a [u8],
+    /// The strings that another deserializer has lent.
+    pub pieces: &'a [&'de [u8]],
+}
+
+impl<'de> Lender<'de, 'de> {
+    #[inline]
+    pub fn of(input: &'de [u8]) -> Self {
+        Self { input, stored: input, pieces: &[] }
+    }
+}
+
+impl<'de> Reader<'_, 'de> {
+    /// The same bytes in the caller's input, if it has them.
+    #[inline]
+    pub(super) fn lend(&self, part: &[u8]) -> Option<&'de [u8]> {
+        let start = match self.document.origin {
+            Origin::Stored => self.input.offset_of(part),
+            Origin::Json { lends: true } => self.input.lent_place(part)?,
+            Origin::Buffered => return self.lender.pieces.get(self.input.lent_place(part)?).copied(),
+            Origin::Json { lends: false } | Origin::Made => return None,
+        };
+        self.lender.input.get(start..)?.get(..part.len())
+    }
+
+    /// The JSON text of the next value, if the document is the caller's text.
+    pub(super) fn raw_json(&self) -> Option<&'de str> {
+        if !matches!(self.document.origin, Origin::Json { .. }) || self.lender.input.is_empty() {
+            return None;
+        }
+        let rest = self.lender.input.get(self.load.text_offset(self.lender.input, self.offset())..)?;
+        let mut values =
+            serde_json::Deserializer::from_slice(rest).into_iter::<&serde_json::value::RawValue>();
+        Some(values.next()?.ok()?.get())
+    }
+}
+
+type Hook = fn(&Reader<'_, '_>) -> Result<()>;
+
+pub(crate) struct Load {
+    pub session: Session,
+    pub main: Document,
+    pub expansion: Expansion,
+    /// Set while a stand-in is being read.
+    pub cut: Cell<Option<Cut>>,
+    /// Set once a link has led to an unfinished pointee. It runs before a value goes to code that is not ours.
+    pub before_return: Cell<Option<Hook>>,
+    /// The depth at which serde last began to buffer a value, from which reading it anew goes on.
+    pub buffered_at: Cell<Depth>,
+    /// The `$version` among the keys of the last plain struct with flattened fields.
+    pub flattened_version: Cell<Option<u64>>,
+    pub(super) handover: Handover,
+    /// Kept only for those who ask. A list and not a tally, so that a read can be taken back.
+    journal: Option<RefCell<Vec<Happening>>>,
+    rare: OnceCell<Box<Rare>>,
+}
+
+/// What most loads never need.
+#[derive(Default)]
+pub(crate) struct Rare {
+    /// A copy of the caller's input, for links that are read out of serde's buffer.
+    copy: OnceCell<Box<[u8]>>,
+    /// For each token of JSON: its offset in the document, and in the text.
+    places: OnceCell<Vec<(usize, usize)>>,
+    /// By untagged enum and the document and offset of a value: the variant that fitted, if any did.
+    pub choices: RefCell<HashMap<(std::any::TypeId, usize, usize), Option<usize>>>,
+    /// Whether the innermost of them is on its second round, in which text may spell a number.
+    pub is_lenient: Cell<bool>,
+    /// Whether the flattened field being read has turned out to be an option.
+    pub met_flattened_option: Cell<bool>,
+    /// How many untagged enums are trying a variant.
+    pub trials: Cell<usize>,
+    /// By old type: the fields that `skip_defaults` has been found to leave out, with their zeros.
+    pub zeros: RefCell<Vec<((std::any::TypeId, u32), &'static str, crate::value::Value)>>,
+}
+
+thread_local! {
+    static LOAD: Slot<Rc<Load>> = const { Slot::new() };
+}
+
+impl Load {
+    /// The input has `len` bytes, and the file that it came in had `file_len`.
+    #[inline]
+    pub fn new(session: Session, main: Document, len: usize, file_len: usize) -> Self {
+        Self {
+            expansion: Expansion::new(len, file_len, session.options.max_expansion),
+            buffered_at: Cell::new(Depth::new(session.options.max_depth)),
+            handover: Handover::new(),
+            session,
+            main,
+            cut: Cell::new(None),
+            before_return: Cell::new(None),
+            flattened_version: Cell::new(None),
+            journal: None,
+            rare: OnceCell::new(),
+        }
+    }
+
+    #[inline]
+    pub fn reporting(self, reports: bool) -> Self {
+        Self { journal: reports.then(RefCell::default), ..self }
+    }
+
+    /// Makes this the running load, until the result is dropped.
+    #[inline]
+    pub fn run(self: &Rc<Self>) -> Running<Self> {
+        Running::new(&LOAD, self)
+    }
+
+    #[inline]
+    pub fn running() -> Option<Rc<Self>> {
+        Running::current(&LOAD)
+    }
+
+    pub fn rare(&self) -> &Rare {
+        self.rare.get_or_init(Box::default)
+    }
+
+    /// Whether an untagged enum is trying a variant. A number must then be of the kind that was stored.
+    #[inline]
+    pub fn is_trying(&self) -> bool {
+        self.rare.get().is_some_and(|rare| rare.trials.get() > 0)
+    }
+
+    #[inline]
+    pub fn is_cutting(&self) -> bool {
+        self.cut.get().is_some()
+    }
+
+    #[inline]
+    pub fn is_reporting(&self) -> bool {
+        self.journal.is_some()
+    }
+
+    #[inline]
+    pub fn report(&self, happening: impl FnOnce() -> Happening) {
+        if let Some(journal) = &self.journal {
+            journal.borrow_mut().push(happening());
+        }
+    }
+
+    /// A mark for [`Load::forget_since`].
+    #[inline]
+    pub fn journal_len(&self) -> usize {
+        self.journal.as_ref().map_or(0, |journal| journal.borrow().len())
+    }
+
+    pub fn forget_since(&self, mark: usize) {
+        if let Some(journal) = &self.journal {
+            journal.borrow_mut().truncate(mark);
+        }
+    }
+
+    pub fn take_journal_since(&self, mark: usize) -> Vec<Happening> {
+        self.journal.as_ref().map(|journal| journal.borrow_mut().drain(mark..).collect()).unwrap_or_default()
+    }
+
+    pub fn take_journal(&self) -> Vec<Happening> {
+        self.journal.as_ref().map(RefCell::take).unwrap_or_default()
+    }
+
+    /// Keeps the input for readers that cannot be given it. Called when serde's buffer may get a link.
+    pub(super) fn keep_input(&self, input: &[u8]) {
+        if self.main.origin == Origin::Stored {
+            self.rare().copy.get_or_init(|| input.into());
+        }
+    }
+
+    /// What a reader of serde's buffer has in place of the input.
+    pub fn kept_input(&self) -> &[u8] {
+        self.rare.get().and_then(|rare| rare.copy.get()).map_or(&[], |copy| copy)
+    }
+
+    fn text_offset(&self, text: &[u8], offset: usize) -> usize {
+        let lends = self.main.origin == Origin::Json { lends: true };
+        let places =
+            self.rare().places.get_or_init(|| json::places(str::from_utf8(text).unwrap_or_default(), lends));
+        places[..places.partition_point(|(start, _)| *start <= offset)].last().map_or(0, |(_, place)| *place)
+    }
+
+    /// Turns the position of an error into one in the caller's input.
+    #[cold]
+    pub fn explain(&self, error: Error, input: &[u8]) -> Error {
+        match (self.main.origin, error.position(), str::from_utf8(input)) {
+            (Origin::Json { .. }, Some(Position::Offset(offset)), Ok(text)) => {
+                error.without_position().at(|| json::position_in(text, self.text_offset(input, offset)))
+            }
+            _ => error,
+        }
+    }
+}

@@ -1,0 +1,316 @@
+//! The one typed reader. Every type is compiled against it, and against nothing else of ours.
+//!
+//! It reads the binary format. JSON, a `Value` and what serde has buffered are transcoded to that first.
+//! Each request has a quick path for what our writer would have stored. Everything else goes through a
+//! [`Branch`], which is where markers are understood.
+
+mod access;
+mod branch;
+mod buffer;
+mod capture;
+mod cut;
+mod de;
+mod entries;
+mod handover;
+mod index;
+mod items;
+mod load;
+mod scalar;
+mod variant;
+mod view;
+
+use std::rc::Rc;
+
+pub(crate) use branch::{Branch, Envelope, Wants};
+pub(crate) use buffer::{Buffer, MARKER_FIELDS, within_load};
+pub(crate) use capture::Capture;
+pub(crate) use cut::Cut;
+pub(crate) use de::{Optional, Source, may_be_keyed};
+pub(crate) use entries::{Entries, Shows};
+pub(crate) use handover::{
+    Read, in_scope, is_human_readable, is_reader, joined, looks_like_reader, with_reader,
+};
+pub(crate) use items::{Elements, Items};
+pub(crate) use load::{Document, Lender, Load, Origin};
+pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
+
+use crate::binary::{Input, Span, Token, tag};
+use crate::error::{Error, Result};
+use crate::limits::Depth;
+use crate::session::{self, Session};
+
+const NOWHERE: usize = usize::MAX;
+
+/// A place in a document. Strings may be borrowed from the caller's input, which lives for `'de`.
+#[derive(Clone)]
+pub struct Reader<'a, 'de> {
+    pub(crate) input: Input<'a>,
+    pub(crate) load: &'a Load,
+    document: &'a Document,
+    lender: Lender<'a, 'de>,
+    pub(crate) depth: Depth,
+    /// The offset of a map's key, where a string may be the JSON of something else.
+    key_at: usize,
+    /// The offset of a value that is being tried, and so may be another type's.
+    trial_at: usize,
+    place: Place,
+}
+
+/// What is to be read. Unless that is the next value, the input is empty, so that no quick path applies.
+#[derive(Clone, Default)]
+enum Place {
+    #[default]
+    Next,
+    /// A name that has no tag of its own in front.
+    Text(Span),
+    Static(&'static str),
+    /// A number out of a prefix tag.
+    Number(u64),
+    /// What is left of an object.
+    View(View),
+    /// A field that was not stored.
+    Missing(&'static str),
+    /// Any value will do.
+    Blank,
+}
+
+impl<'a, 'de> Reader<'a, 'de> {
+    #[inline]
+    pub(crate) fn new(load: &'a Load, document: &'a Document, lender: Lender<'a, 'de>) -> Self {
+        Self {
+            input: Input::new(document.bytes(lender), &document.tables),
+            load,
+            document,
+            lender,
+            depth: Depth::new(load.session.options.max_depth),
+            key_at: NOWHERE,
+            trial_at: NOWHERE,
+            place: Place::Next,
+        }
+    }
+
+    /// A reader of the start of another document of the load, which goes on from this depth.
+    pub(crate) fn within<'b>(&self, document: &'b Document) -> Reader<'b, 'de>
+    where
+        'a: 'b,
+    {
+        Reader { depth: self.depth, ..Reader::new(self.load, document, self.lender) }
+    }
+
+    /// A reader of the value at `offset` of this document.
+    pub(crate) fn at(&self, offset: usize) -> Self {
+        Self { input: self.input.at(offset), key_at: NOWHERE, trial_at: NOWHERE, place: Place::Next, ..*self }
+    }
+
+    /// A reader that gives `None` to an option, and otherwise says that the field `name` is missing.
+    pub(crate) fn missing(&self, name: &'static str) -> Self {
+        let mut reader = self.at(self.offset());
+        reader.divert(Place::Missing(name));
+        reader
+    }
+
+    /// A reader that makes up whatever is asked for: ones, which `NonZero` takes, and empty collections.
+    pub(crate) fn blank(&self) -> Self {
+        let mut reader = self.at(self.offset());
+        reader.divert(Place::Blank);
+        reader
+    }
+
+    /// A reader of a string that is in no document.
+    pub(crate) fn of_text(&self, text: &'static str) -> Self {
+        let mut reader = self.at(self.offset());
+        reader.divert(Place::Static(text));
+        reader
+    }
+
+    fn divert(&mut self, place: Place) {
+        (self.input.rest, self.place) = (&self.input.rest[..0], place);
+    }
+
+    fn go_to(&mut self, offset: usize) {
+        self.place = Place::Next;
+        self.input.seek(offset);
+    }
+
+    #[inline]
+    pub(crate) fn offset(&self) -> usize {
+        self.input.offset()
+    }
+
+    #[inline]
+    pub(crate) fn session(&self) -> &'a Session {
+        &self.load.session
+    }
+
+    pub(crate) fn document(&self) -> &'a Document {
+        self.document
+    }
+
+    /// The document, unless it is the load's main one.
+    pub(crate) fn derived_document(&self) -> Option<Rc<Document>> {
+        self.document.shared()
+    }
+
+    /// The offset of the next value, if that lies in the load's main document.
+    #[inline]
+    pub(crate) fn main_offset(&self) -> Option<usize> {
+        (matches!(self.place, Place::Next) && std::ptr::eq(self.document, &self.load.main))
+            .then(|| self.offset())
+    }
+
+    pub(crate) fn is_blank(&self) -> bool {
+        matches!(self.place, Place::Blank)
+    }
+
+    pub(crate) fn is_missing(&self) -> bool {
+        matches!(self.place, Place::Missing(_))
+    }
+
+    pub(crate) fn is_at_key(&self) -> bool {
+        self.key_at == self.offset()
+    }
+
+    /// Whether the value that has just been passed was a map's key.
+    pub(crate) fn was_at_key(&self) -> bool {
+        self.key_at != NOWHERE
+    }
+
+    /// Says that the next value is a map's key.
+    #[inline]
+    pub(crate) fn expect_key(&mut self) {
+        self.key_at = self.offset();
+    }
+
+    pub(crate) fn is_on_trial(&self) -> bool {
+        self.trial_at == self.offset()
+    }
+
+    /// Says that the next value may be another type's.
+    pub(crate) fn put_on_trial(&mut self) {
+        self.trial_at = self.offset();
+    }
+
+    /// Says that the next value is known to be of the type that will read it.
+    pub(crate) fn end_trial(&mut self) {
+        self.trial_at = NOWHERE;
+    }
+
+    /// The reader as a serde deserializer.
+    #[inline]
+    pub(crate) fn source(&mut self) -> Source<'_, 'a, 'de> {
+        Source::new(self)
+    }
+
+    /// Takes the next token. A repeated name counts against the expansion limit.
+    #[inline]
+    fn token(&mut self) -> Result<Token<'a>> {
+        let token = match self.place {
+            Place::Next => self.input.token()?,
+            Place::Text(span) => Token::Text(self.input.text_at(span)),
+            Place::Static(text) => Token::Text(text),
+            Place::Number(number) => Token::Number(number.into()),
+            Place::View(_) => Token::Map(None),
+            Place::Missing(name) => return Err(serde::de::Error::missing_field(name)),
+            Place::Blank => Token::Null,
+        };
+        if let Token::Text(text) = token {
+            self.load.expansion.name(text.len())?;
+        }
+        Ok(token)
+    }
+
+    /// The next value, if it is a string. It is not taken.
+    pub(crate) fn peek_text(&self) -> Option<&'a str> {
+        match self.place {
+            Place::Next => { self.input }.string().ok().flatten(),
+            Place::Text(span) => Some(self.input.text_at(span)),
+            Place::Static(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Passes the next value.
+    #[inline]
+    pub(crate) fn skip(&mut self) -> Result<()> {
+        match self.place {
+            Place::Next => self.input.skip(),
+            Place::Missing(_) => self.token().map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Says where in the input an error lies, unless something inside the value at `start` has.
+    #[cold]
+    pub(crate) fn locate(&self, error: Error, start: usize) -> Error {
+        let error = session::recover(error);
+        session::remember(if self.document.has_positions { error.at_offset(start) } else { error })
+    }
+
+    /// Goes one `step` deeper, and gives the depth to come back to.
+    #[inline]
+    pub(crate) fn enter(&mut self, step: impl FnOnce(&mut Depth) -> Result<()>) -> Result<Depth> {
+        let outer = self.depth;
+        step(&mut self.depth).map(|()| outer)
+    }
+
+    /// Takes the next stamp if it is known to be today's of the marked type whose address is `owner`.
+    #[inline]
+    pub(crate) fn try_stamp(&mut self, owner: usize) -> bool {
+        let Some((number, rest)) = self.input.peek_short(tag::STAMPS) else { return false };
+        let stamps = &self.input.tables.borrow().stamps;
+        let is_current = stamps.get(number.wrapping_sub(1)).is_some_and(|stamp| stamp.current == owner);
+        if is_current {
+            self.input.rest = rest;
+        }
+        is_current
+    }
+
+    /// Takes the next tag if it opens a record that is known to have just the fields of the `table`.
+    #[inline]
+    pub(crate) fn try_record(&mut self, table: usize) -> bool {
+        let Some((number, rest)) = self.input.peek_short(tag::RECORDS) else { return false };
+        let is_exact =
+            self.input.tables.borrow().layouts.get(number).is_some_and(|layout| layout.exact_table == table);
+        if is_exact {
+            self.input.rest = rest;
+        }
+        is_exact
+    }
+
+    /// The number of the stamp or layout that the next tag names, of any size, and the input behind it.
+    pub(crate) fn peek_numbered(&self, family: tag::Short) -> Option<(usize, Input<'a>)> {
+        let mut input = self.input;
+        let number = match input.short(family) {
+            Some(number) => number,
+            None => input.eat(family.long).then(|| input.index().ok())??,
+        };
+        Some((number, input))
+    }
+}
+
+/// Restores the depth when dropped. Doing so in any other way would cost a copy of the value read.
+pub(crate) struct Inside<'r, 'a, 'de> {
+    pub reader: &'r mut Reader<'a, 'de>,
+    outer: Depth,
+}
+
+impl<'a, 'de> Reader<'a, 'de> {
+    /// Goes one `step` deeper until the result is dropped.
+    #[inline]
+    pub(crate) fn inside(
+        &mut self,
+        step: impl FnOnce(&mut Depth) -> Result<()>,
+    ) -> Result<Inside<'_, 'a, 'de>> {
+        let (outer, mut inner) = (self.depth, self.depth);
+        step(&mut inner)?;
+        self.depth = inner;
+        Ok(Inside { reader: self, outer })
+    }
+}
+
+impl Drop for Inside<'_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.reader.depth = self.outer;
+    }
+}

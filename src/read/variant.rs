@@ -1,0 +1,234 @@
+//! Finding the variant of an externally tagged enum.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use serde::de::{
+    self, DeserializeSeed, Deserializer, EnumAccess, Expected, Unexpected, VariantAccess, Visitor,
+};
+
+use super::access::{Name, NameSource};
+use super::view::{Held, Walk};
+use super::{Branch, Document, Reader, Sharing, View, Wants};
+use crate::binary::{Token, tag};
+use crate::error::{Error, Result};
+use crate::limits::Depth;
+use crate::session;
+
+type Names = &'static [&'static str];
+
+/// The variant that was stored. If it has a payload, the reader stands at that.
+#[derive(Clone, Copy)]
+pub(crate) struct Chosen<'a> {
+    pub name: &'a str,
+    /// Its place among the enum's names.
+    pub index: Option<usize>,
+    pub has_payload: bool,
+}
+
+impl<'a, 'de> Reader<'a, 'de> {
+    /// Takes the name of the next variant, if that is known to be among `names`. Gives its place there,
+    /// and whether a payload follows.
+    #[inline]
+    pub(crate) fn try_variant(&mut self, names: Names) -> Option<(usize, bool)> {
+        let mut input = self.input;
+        let has_payload = input.eat(tag::VARIANT);
+        let number = input.short(tag::NAMES)?;
+        let (list, index) = input.tables.borrow().names.get(number.wrapping_sub(1))?.variant;
+        if list != names.as_ptr().addr() || index >= names.len() || self.load.is_cutting() {
+            return None;
+        }
+        self.input.rest = input.rest;
+        Some((index, has_payload))
+    }
+
+    /// Finds the variant, however it is stored. The branch stands at its payload, one level down.
+    pub(crate) fn variant<'h>(
+        &mut self,
+        names: Names,
+        key: &'h OnceCell<Rc<Document>>,
+        expected: &dyn Expected,
+    ) -> Result<(Branch<'_, 'a, 'h, 'de>, Chosen<'h>)>
+    where
+        'a: 'h,
+    {
+        let mut branch = self.branch();
+        branch.unquote(key, |text| text.starts_with('{') && !names.contains(&text))?;
+        branch.unwrap(Wants::Names(names))?;
+        let (name, has_payload) = match branch.made_up_variant(names.len())? {
+            Some(index) => (names[index], true),
+            None => branch.variant_name(names, expected)?,
+        };
+        if has_payload {
+            branch.depth.enter()?;
+        }
+        Ok((branch, Chosen { name, index: names.iter().position(|known| *known == name), has_payload }))
+    }
+}
+
+impl<'h> Branch<'_, '_, 'h, '_> {
+    /// The variant to read in place of the stored one, if any. The branch then makes up its payload.
+    pub fn made_up_variant(&mut self, count: usize) -> Result<Option<usize>> {
+        let attempt = self.load.cut.get().map_or(0, |cut| usize::from(cut.attempt));
+        let index = match self.is_blank() {
+            true => 0,
+            false if (1..=count).contains(&attempt) && self.holds_unfinished()? => attempt - 1,
+            false => return Ok(None),
+        };
+        self.switch_to(self.blank()).map(|()| Some(index).filter(|&index| index < count))
+    }
+
+    fn variant_name(&mut self, names: Names, expected: &dyn Expected) -> Result<(&'h str, bool)> {
+        if let Some(view) = self.view().cloned() {
+            return self.variant_in(&view, names, expected).map(|name| (name, true));
+        }
+        let has_payload = self.input.eat(tag::VARIANT);
+        let number = self.input.peek_short(tag::NAMES);
+        if let Some(name) = self.peek_text() {
+            self.skip()?;
+            if let Some(((number, _), index)) = number.zip(names.iter().position(|known| *known == name)) {
+                self.input.tables.borrow_mut().names[number - 1].variant = (names.as_ptr().addr(), index);
+            }
+            return Ok((name, has_payload));
+        } else if has_payload {
+            return Err(Error::syntax("a variant's name is not a string"));
+        }
+
+        // JSON and the token writer store it as an object with one entry.
+        let mut end = (**self).clone();
+        let token = end.token()?;
+        let mut walk = Walk::of(token.clone(), &mut end.input)?.ok_or_else(|| token.mismatch(expected))?;
+        let entry = walk.next(&mut end.input)?.ok_or_else(no_entry)?;
+        let name = self.name_of(&entry).ok_or_else(|| Error::data("a variant's name is not a string"))?;
+        if let Held::At(_) = entry.value {
+            end.look_past()?;
+        }
+        if walk.next(&mut end.input)?.is_some() {
+            return Err(Error::too_many_entries());
+        }
+        self.switch_to(self.value_of(&entry)).map(|()| (name, true))
+    }
+
+    fn variant_in(&mut self, view: &View, names: Names, expected: &dyn Expected) -> Result<&'h str> {
+        let name_of = |entry: &&std::cell::Cell<super::Entry>| self.name_of(&entry.get());
+        let is_known = |entry: &_| name_of(entry).is_some_and(|name| names.contains(&name));
+        let is_data = |entry: &_| {
+            is_known(entry) || (name_of(entry).is_some() && entry.get().as_marker(view.types).is_none())
+        };
+        let found = match view.sharing {
+            Sharing::Flatten => view.left().find(is_known),
+            _ if view.left().filter(is_data).count() > 1 => return Err(Error::too_many_entries()),
+            _ => view.left().find(is_data),
+        };
+        let Some((entry, name)) = found.and_then(|entry| Some((entry, name_of(&entry)?))) else {
+            return Err(match view.sharing {
+                Sharing::Flatten => {
+                    Error::data(format_args!("no variant of {expected} found in flattened data"))
+                }
+                _ => no_entry(),
+            });
+        };
+        View::take(entry);
+        self.switch_to(self.value_of(&entry.get())).map(|()| name)
+    }
+}
+
+#[cold]
+fn no_entry() -> Error {
+    Error::data("an object that holds a variant needs one entry, and this has none")
+}
+
+/// A variant, as serde's visitors take it.
+pub(super) struct Variant<'r, 'a, 'de> {
+    pub reader: &'r mut Reader<'a, 'de>,
+    pub name: &'r str,
+    pub has_payload: bool,
+}
+
+impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
+    #[inline]
+    pub fn visit<V: Visitor<'de>>(
+        reader: &'r mut Reader<'a, 'de>,
+        names: Names,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let Some((index, has_payload)) = reader.try_variant(names) else {
+            return Self::visit_otherwise(reader, names, visitor);
+        };
+        let inside = reader.inside(|depth: &mut Depth| if has_payload { depth.enter() } else { Ok(()) })?;
+        visitor.visit_enum(Variant { reader: inside.reader, name: names[index], has_payload })
+    }
+
+    #[inline(never)]
+    fn visit_otherwise<V: Visitor<'de>>(
+        reader: &mut Reader<'a, 'de>,
+        names: Names,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let key = OnceCell::new();
+        let (mut branch, Chosen { name, has_payload, .. }) = reader.variant(names, &key, &visitor)?;
+        visitor.visit_enum(Variant { reader: &mut branch, name, has_payload })
+    }
+
+    #[inline]
+    fn payload<T>(self, kind: &str, read: impl FnOnce(&mut Reader<'a, 'de>) -> Result<T>) -> Result<T> {
+        if !self.has_payload {
+            return Err(de::Error::invalid_type(Unexpected::UnitVariant, &kind));
+        }
+        let start = self.reader.offset();
+        read(self.reader).map_err(|error| session::under_key(self.reader.locate(error, start), self.name))
+    }
+}
+
+impl<'de> EnumAccess<'de> for Variant<'_, '_, 'de> {
+    type Error = Error;
+    type Variant = Self;
+
+    #[inline]
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self)> {
+        Ok((seed.deserialize(NameSource::new(&Name::Transient(self.name)))?, self))
+    }
+}
+
+impl<'de> VariantAccess<'de> for Variant<'_, '_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn unit_variant(self) -> Result<()> {
+        if self.has_payload { self.payload("", Reader::unit) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        self.payload("newtype variant", |reader| seed.deserialize(reader.source()))
+    }
+
+    #[inline]
+    fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
+        self.payload("tuple variant", |reader| reader.source().deserialize_tuple(len, visitor))
+    }
+
+    #[inline]
+    fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Result<V::Value> {
+        self.payload("struct variant", |reader| reader.source().deserialize_struct("", fields, visitor))
+    }
+}
+
+impl Reader<'_, '_> {
+    /// Reads a unit. An object that others have taken their part of will do for one.
+    pub(crate) fn unit(&mut self) -> Result<()> {
+        if self.is_at_unit() { Ok(()) } else { de::Deserialize::deserialize(self.source()) }
+    }
+
+    #[inline]
+    pub(super) fn is_at_unit(&mut self) -> bool {
+        self.input.eat(tag::NULL)
+            || self.view().is_some_and(|view| view.types > 0 || view.sharing != Sharing::Own)
+    }
+
+    /// Fails with a message that names the kind of the next value.
+    #[cold]
+    pub(crate) fn mismatch(&self, expected: &dyn Expected) -> Error {
+        self.clone().token().map_or_else(|error| error, |token: Token<'_>| token.mismatch(expected))
+    }
+}

@@ -1,0 +1,125 @@
+//! What a load did, for those who ask.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use smol_str::SmolStr;
+
+use crate::error::printable;
+
+/// How a step changes old data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum StepKind {
+    /// Rewrites the stored document.
+    Edit,
+    /// Loads an old type and turns it into a later one.
+    Convert,
+    /// Mends the value after it is loaded as today's type.
+    With,
+    /// Gives fields and variants new names.
+    Renames,
+}
+
+/// The steps that a load ran, and the stored fields that no type took.
+///
+/// Fields are not listed for a plain struct with flattened fields, or inside a plain enum that is
+/// untagged or internally tagged, where serde drops them itself. Mark the type to see those too.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Report {
+    /// By type, then version.
+    pub steps: Vec<StepRun>,
+    /// By type, then field.
+    pub ignored_fields: Vec<IgnoredField>,
+    /// The objects that a [`MaybeKnown`](crate::poly::MaybeKnown) has kept, by type.
+    pub unknown_objects: Vec<UnknownType>,
+}
+
+/// A step that ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StepRun {
+    /// The type's stored name.
+    pub type_name: &'static str,
+    /// The version that it started from.
+    pub from: u32,
+    /// The version that it led to.
+    pub to: u32,
+    /// How it got there.
+    pub kind: StepKind,
+    /// How many values it migrated.
+    pub count: usize,
+}
+
+/// A stored field that its struct does not have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct IgnoredField {
+    /// The struct's name, as serde knows it. Empty for a struct variant.
+    pub type_name: &'static str,
+    /// The stored name.
+    pub field: String,
+    /// How many values had it.
+    pub count: usize,
+}
+
+/// A `$type` that is not registered, whose objects were kept as they were stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UnknownType {
+    /// The stored name.
+    pub type_name: String,
+    /// How many objects had it.
+    pub count: usize,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for StepRun { type_name, from, to, kind, count } in &self.steps {
+            writeln!(
+                f,
+                "migrated {count} {type_name} from version {from} to {to} ({})",
+                format!("{kind:?}").to_lowercase()
+            )?;
+        }
+        for IgnoredField { type_name, field, count } in &self.ignored_fields {
+            writeln!(f, "ignored `{}` in {count} {type_name}", printable(field, 80))?;
+        }
+        for UnknownType { type_name, count } in &self.unknown_objects {
+            writeln!(f, "kept {count} of the unknown type `{}`", printable(type_name, 80))?;
+        }
+        Ok(())
+    }
+}
+
+/// One thing that a load did.
+#[derive(PartialEq)]
+pub(crate) enum Happening {
+    Step { type_name: &'static str, from: u32, to: u32, kind: StepKind },
+    /// A stored field was not among the `known` ones of its struct.
+    Ignored { type_name: &'static str, field: SmolStr, known: &'static [&'static str] },
+    Unknown(SmolStr),
+}
+
+impl Report {
+    pub(crate) fn of(journal: &[Happening]) -> Self {
+        let (mut steps, mut fields, mut unknown) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        for happening in journal {
+            let count = match happening {
+                Happening::Step { type_name, from, to, kind } => steps.entry((*type_name, *from, *to, *kind)).or_insert(0),
+                Happening::Ignored { type_name, field, .. } => fields.entry((*type_name, field)).or_insert(0),
+                Happening::Unknown(name) => unknown.entry(name).or_insert(0),
+            };
+            *count += 1;
+        }
+        let step = |((type_name, from, to, kind), count)| StepRun { type_name, from, to, kind, count };
+        let field = |((type_name, field), count): ((_, &SmolStr), _)| IgnoredField { type_name, field: field.to_string(), count };
+        let unknown_type = |(name, count): (&SmolStr, _)| UnknownType { type_name: name.to_string(), count };
+        Self {
+            steps: steps.into_iter().map(step).collect(),
+            ignored_fields: fields.into_iter().map(field).collect(),
+            unknown_objects: unknown.into_iter().map(unknown_type).collect(),
+        }
+    }
+}

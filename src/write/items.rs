@@ -1,0 +1,137 @@
+//! Writing sequences and tuples.
+
+use super::{Writer, under_variant, wrong_length};
+use crate::binary::{Encoded, runs, tag};
+use crate::error::{Error, Result};
+use crate::event::{Container, Event, VariantName};
+use crate::limits::Depth;
+use crate::session;
+
+/// An array that is being written.
+pub struct Items<'w> {
+    pub(crate) writer: &'w mut Writer,
+    outer: Depth,
+    /// Where its tag starts, and where its elements do.
+    start: usize,
+    body: usize,
+    announced: Option<usize>,
+    written: usize,
+    variant: Option<&'static str>,
+}
+
+impl Writer {
+    #[inline]
+    pub(crate) fn seq(&mut self, len: Option<usize>) -> Result<Items<'_>> {
+        self.items(len, || Container::Seq(len))
+    }
+
+    #[inline]
+    pub(crate) fn tuple(&mut self, len: usize) -> Result<Items<'_>> {
+        self.items(Some(len), || Container::Tuple)
+    }
+
+    #[inline]
+    pub fn tuple_struct(&mut self, name: &'static str, len: usize) -> Result<Items<'_>> {
+        self.items(Some(len), || Container::TupleStruct(name))
+    }
+
+    /// The payload of a tuple variant that has no name around it.
+    pub fn bare_tuple(&mut self, len: usize) -> Result<Items<'_>> {
+        self.tuple(len)
+    }
+
+    #[inline]
+    pub fn tuple_variant(&mut self, variant: VariantName, len: usize) -> Result<Items<'_>> {
+        let is_named = self.begin_variant(variant.name)?;
+        let outer = self.enter(Depth::enter)?;
+        let container = || if is_named { Container::Tuple } else { Container::TupleVariant(variant) };
+        let items = self.items(Some(len), container)?;
+        Ok(Items { outer, variant: Some(variant.name), ..items })
+    }
+
+    #[inline]
+    fn items(&mut self, len: Option<usize>, container: impl FnOnce() -> Container) -> Result<Items<'_>> {
+        let mut start = self.out.len();
+        if !len.and_then(|len| Encoded::short(tag::ARRAYS, len)).is_some_and(|head| self.out.try_put(head)) {
+            start = self.open_array(len, &container())?;
+        }
+        let outer = self.enter(Depth::enter)?;
+        Ok(Items { body: self.out.len(), writer: self, outer, start, announced: len, written: 0, variant: None })
+    }
+
+    /// Gives the offset of its tag.
+    #[inline(never)]
+    fn open_array(&mut self, len: Option<usize>, container: &Container) -> Result<usize> {
+        self.begin_value("a sequence")?;
+        let start = self.out.len();
+        match len {
+            _ if self.has_sink() => self.emit(Event::Start(*container))?,
+            Some(len) => self.out.short(tag::ARRAYS, len),
+            None => self.out.push(tag::START_ARRAY),
+        }
+        Ok(start)
+    }
+
+    #[inline(never)]
+    fn close_array(&mut self, start: usize, body: usize, announced: Option<usize>, len: usize) -> Result<()> {
+        if let Some(announced) = announced.filter(|&announced| announced != len) {
+            return Err(wrong_length(announced));
+        }
+        if self.has_sink() {
+            return self.emit(Event::End);
+        }
+        let packed = len >= runs::MIN_REPACKED
+            && !self.has_notes_after(start)
+            && runs::repack(&mut self.out, start, body, len, self.compact);
+        if !packed && announced.is_none() {
+            self.out.push(tag::END_ARRAY);
+        }
+        Ok(())
+    }
+
+    /// Whether the next value can be a run.
+    #[inline]
+    pub(crate) fn takes_runs(&self) -> bool {
+        !self.out.is_suspended()
+    }
+
+    /// Writes `len` numbers with the tag `element`, given as their bits.
+    #[inline]
+    pub(crate) fn run(&mut self, element: u8, len: usize, numbers: impl Iterator<Item = u64>) -> Result<()> {
+        let start = self.out.len();
+        { self.depth }.enter()?;
+        if !runs::write(&mut self.out, element, len, numbers) {
+            return Err(wrong_length(len));
+        }
+        if self.compact && !matches!(element, tag::F32 | tag::F64) {
+            runs::narrow(&mut self.out, start, element, len);
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn under_index(error: Error, index: usize, variant: Option<&str>) -> Error {
+    under_variant(session::under_index(error, index), variant)
+}
+
+impl Items<'_> {
+    /// Adds the element that `write` writes.
+    #[inline]
+    pub fn item(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
+        if let Err(error) = write(self.writer) {
+            return Err(under_index(error, self.written, self.variant));
+        }
+        self.written += 1;
+        Ok(())
+    }
+
+    #[inline]
+    pub fn close(&mut self) -> Result<()> {
+        self.writer.depth = self.outer;
+        if self.announced == Some(self.written) && self.written < runs::MIN_REPACKED && !self.writer.out.is_suspended() {
+            return Ok(());
+        }
+        self.writer.close_array(self.start, self.body, self.announced, self.written)
+    }
+}

@@ -1,0 +1,104 @@
+//! The struct layouts that the writer has defined.
+//!
+//! serde names a struct's fields one at a time, so a layout is known only at the struct's end. The
+//! layouts of one struct form a tree, and each field is one step down it.
+
+use crate::binary::{Output, tag};
+
+/// What the quick path needs of a node.
+#[derive(Clone, Copy)]
+struct Prediction {
+    /// The field that first came next, and the node that it leads to.
+    field: Option<&'static str>,
+    next: u32,
+    /// The number of the layout that ends here, or 0.
+    number: u16,
+}
+
+struct Node {
+    /// The node before it, and the stored name of the field between the two.
+    parent: Option<(u32, &'static str)>,
+    children: Vec<(&'static str, u32)>,
+    defined_at: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Layouts {
+    predictions: Vec<Prediction>,
+    nodes: Vec<Node>,
+    defined: u16,
+}
+
+impl Layouts {
+    pub fn add(&mut self, parent: Option<(u32, &'static str)>) -> u32 {
+        self.predictions.push(Prediction { field: None, next: 0, number: 0 });
+        self.nodes.push(Node { parent, children: Vec::new(), defined_at: 0 });
+        self.nodes.len() as u32 - 1
+    }
+
+    /// The node after `field`, if that is the very string that came first.
+    #[inline]
+    pub fn predicted(&self, node: u32, field: &'static str) -> Option<u32> {
+        let prediction = self.predictions.get(node as usize)?;
+        prediction.field.is_some_and(|first| std::ptr::eq(first, field)).then_some(prediction.next)
+    }
+
+    /// The node after the field with this stored name.
+    #[inline]
+    pub fn step(&mut self, node: u32, stored: &'static str) -> u32 {
+        let children = &self.nodes[node as usize].children;
+        let by_address = children.iter().find(|(field, _)| std::ptr::eq(*field, stored));
+        match by_address.or_else(|| children.iter().find(|(field, _)| *field == stored)) {
+            Some(&(_, child)) => child,
+            None => self.branch(node, stored),
+        }
+    }
+
+    #[cold]
+    fn branch(&mut self, node: u32, stored: &'static str) -> u32 {
+        let child = self.add(Some((node, stored)));
+        self.nodes[node as usize].children.push((stored, child));
+        let prediction = &mut self.predictions[node as usize];
+        // A name that may be a marker must be looked at each time.
+        if prediction.field.is_none() && !stored.starts_with('$') {
+            (prediction.field, prediction.next) = (Some(stored), child);
+        }
+        child
+    }
+
+    /// Whether the layout that ends at `node` has this number.
+    #[inline]
+    pub fn ends_with(&self, node: u32, number: u16) -> bool {
+        self.predictions.get(node as usize).is_some_and(|prediction| prediction.number == number)
+    }
+
+    /// The number of the layout that ends at `node`, if a reader will know it by offset `start`.
+    #[inline]
+    pub fn number(&self, node: u32, start: usize) -> Option<u16> {
+        let number = self.predictions[node as usize].number;
+        // A record inside this one may have defined the layout, too late for a reader.
+        (number != 0 && self.nodes[node as usize].defined_at <= start).then_some(number)
+    }
+
+    /// The number of the layout that ends at `node`, and the tag that defines it at `start`.
+    #[cold]
+    pub fn define(&mut self, node: u32, start: usize) -> (u16, Output) {
+        let number = &mut self.predictions[node as usize].number;
+        if *number == 0 && usize::from(self.defined) < tag::MAX_TABLE {
+            self.defined += 1;
+            *number = self.defined;
+        }
+        let number = *number;
+        self.nodes[node as usize].defined_at = start;
+
+        let parent = |node: u32| self.nodes[node as usize].parent;
+        let path: Vec<_> = std::iter::successors(parent(node), |(node, _)| parent(*node)).collect();
+        let mut definition = Output::default();
+        definition.counted(tag::DEFINE_RECORD, number.into());
+        definition.varint(path.len() as u64);
+        for (_, field) in path.iter().rev() {
+            definition.text(field.as_bytes());
+        }
+        (number, definition)
+    }
+}

@@ -1,0 +1,206 @@
+//! The one typed writer. Every type is compiled against it, and against nothing else of ours.
+//!
+//! It writes the binary format. For JSON, a `Value` or another format it has a [`Sink`] instead, and its
+//! buffer is suspended, so each call falls through to a slow path that makes an [`Event`].
+
+mod bits;
+mod envelope;
+mod handover;
+mod items;
+mod keys;
+mod layouts;
+mod names;
+mod notes;
+mod probe;
+mod record;
+mod recording;
+mod scalars;
+mod ser;
+
+use std::any::Any;
+use std::rc::Rc;
+
+pub use envelope::Stamp;
+pub use handover::serialize;
+pub(crate) use handover::serialize_in_scope;
+pub use items::Items;
+pub(crate) use keys::Entries;
+pub(crate) use notes::{Note, Notes};
+pub(crate) use probe::has_fields;
+pub use record::{Layout, Record};
+pub(crate) use ser::TupleVariant;
+
+use crate::binary::Output;
+use crate::error::{Error, Result};
+use crate::event::{Event, Sink};
+use crate::limits::Depth;
+use crate::options::Options;
+use crate::session::{self, Running, Session, Slot, under_key};
+use crate::value::{Builder, Value};
+
+const NOWHERE: usize = usize::MAX - 1;
+
+/// Writes one document.
+pub struct Writer {
+    out: Output,
+    pub(crate) depth: Depth,
+    /// Where the map key being written starts.
+    key_at: usize,
+    compact: bool,
+    /// Apart from the rest, which is then quick to hand over.
+    state: Box<State>,
+}
+
+struct State {
+    session: Rc<Session>,
+    options: Options,
+    sink: Option<Box<dyn Sink>>,
+    /// It writes the document itself, and not a part that another writer will take in.
+    is_root: bool,
+    is_human_readable: bool,
+    /// The keys `$id` and `$ref` are the user's, and not those of a document being transcoded.
+    escapes_ids: bool,
+    names: names::Names,
+    layouts: layouts::Layouts,
+    pending: envelope::Pending,
+    /// The open objects whose keys are spelled out.
+    objects: Vec<keys::Object>,
+    /// With a sink: the next value is a map key.
+    at_key: bool,
+    notes: Notes,
+    /// Blank writers, which stand in for this one while it is handed over.
+    #[expect(clippy::vec_box, reason = "the box is what gets handed over")]
+    spares: Vec<Box<Writer>>,
+    /// How the write went for which it was handed over.
+    failure: Option<Error>,
+}
+
+thread_local! {
+    static SAVE: Slot<Rc<Session>> = const { Slot::new() };
+}
+
+/// Makes `session` the running save, until the result is dropped.
+#[inline]
+pub(crate) fn run(session: &Rc<Session>) -> Running<Session> {
+    Running::new(&SAVE, session)
+}
+
+pub(crate) fn running() -> Option<Rc<Session>> {
+    Running::current(&SAVE)
+}
+
+impl Writer {
+    /// A writer that appends a binary document to `out`.
+    #[inline]
+    pub(crate) fn binary(out: Vec<u8>, session: &Rc<Session>) -> Self {
+        let options = session.options;
+        let state = Box::new(State {
+            session: Rc::clone(session),
+            options,
+            sink: None,
+            is_root: true,
+            is_human_readable: true,
+            escapes_ids: true,
+            names: names::Names::new(out.len()),
+            layouts: layouts::Layouts::default(),
+            pending: envelope::Pending::default(),
+            objects: Vec::new(),
+            at_key: false,
+            notes: Notes::default(),
+            spares: Vec::new(),
+            failure: None,
+        });
+        let depth = Depth::new(options.max_depth);
+        Self { out: Output::new(out), depth, key_at: NOWHERE, compact: options.skip_defaults, state }
+    }
+
+    /// A writer whose document goes to `sink`.
+    pub(crate) fn to_sink(sink: impl Sink, session: &Rc<Session>) -> Self {
+        let mut writer = Self::binary(Vec::new(), session);
+        writer.out.suspend();
+        (writer.compact, writer.state.sink) = (false, Some(Box::new(sink)));
+        writer
+    }
+
+    /// The same for a part, which another writer of the session will take in at `depth`.
+    pub(crate) fn part_to_sink(sink: impl Sink, session: &Rc<Session>, depth: Depth) -> Self {
+        let mut writer = Self::to_sink(sink, session);
+        (writer.depth, writer.state.is_root) = (depth, false);
+        writer
+    }
+
+    /// Makes it write every marker, whatever the settings.
+    pub(crate) fn complete(mut self) -> Self {
+        self.state.options = self.state.options.complete();
+        self
+    }
+
+    /// Makes it store the keys `$id` and `$ref` as they are.
+    pub(crate) fn transcoding(mut self) -> Self {
+        self.state.escapes_ids = false;
+        self
+    }
+
+    /// The buffer of a binary writer, once it has written a whole value.
+    #[inline]
+    pub(crate) fn bytes_written(&self) -> &[u8] {
+        self.out.written()
+    }
+
+    #[inline]
+    pub(crate) fn take_bytes(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.out).into_bytes()
+    }
+
+    pub(crate) fn take_notes(&mut self) -> Notes {
+        std::mem::take(&mut self.state.notes)
+    }
+
+    pub(crate) fn sink<S: Sink>(&mut self) -> Option<&mut S> {
+        (self.state.sink.as_deref_mut()? as &mut dyn Any).downcast_mut()
+    }
+
+    /// Runs `write` on a writer whose sink is a [`Builder`], and gives what that built.
+    pub(crate) fn into_value(mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<Value> {
+        write(&mut self).map_err(session::recover)?;
+        Ok(self.sink::<Builder>().map(|builder| builder.finished.take()).unwrap_or_default())
+    }
+
+    #[inline]
+    pub(crate) fn session(&self) -> &Rc<Session> {
+        &self.state.session
+    }
+
+    /// Goes deeper by `step`, and gives the depth to come back to.
+    #[inline]
+    fn enter(&mut self, step: impl FnOnce(&mut Depth) -> Result<()>) -> Result<Depth> {
+        let outer = self.depth;
+        step(&mut self.depth).map(|()| outer)
+    }
+
+    #[inline]
+    fn has_sink(&self) -> bool {
+        self.state.sink.is_some()
+    }
+
+    #[inline]
+    fn emit(&mut self, event: Event<'_>) -> Result<()> {
+        match &mut self.state.sink {
+            Some(sink) => sink.put(event),
+            None => Ok(()),
+        }
+    }
+}
+
+#[cold]
+fn under_variant(error: Error, variant: Option<&str>) -> Error {
+    match variant {
+        Some(variant) => under_key(error, variant),
+        None => error,
+    }
+}
+
+#[cold]
+fn wrong_length(announced: usize) -> Error {
+    Error::data(format_args!("a collection announced {announced} elements and gave another number"))
+}

@@ -1,0 +1,186 @@
+//! The writer's memory of the names, stamps and structs that it has met.
+//!
+//! A lookup goes by address first and by text on a miss, so the bytes never depend on where a string lies.
+
+use std::hash::BuildHasher;
+
+use foldhash::HashMap;
+use foldhash::fast::FixedState;
+
+use crate::binary::{Encoded, tag};
+
+/// Something that the program holds for good, and that a document numbers.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Static {
+    Struct(&'static str),
+    Variant(&'static str),
+    /// A marked type's stamp or layout, by its address.
+    Table(usize),
+}
+
+impl Static {
+    #[inline]
+    pub fn table<T>(table: &'static T) -> Self {
+        Self::Table(std::ptr::from_ref(table).addr())
+    }
+
+    /// Equal identities mean the same thing, though not the reverse.
+    #[inline]
+    fn identity(self) -> (usize, usize) {
+        match self {
+            Self::Struct(name) => (name.as_ptr().addr(), name.len() << 2 | 1),
+            Self::Variant(name) => (name.as_ptr().addr(), name.len() << 2 | 2),
+            Self::Table(address) => (address, 3),
+        }
+    }
+
+    #[inline]
+    fn slot(self) -> usize {
+        let (address, kind) = self.identity();
+        ((address as u64 ^ kind as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as usize
+    }
+}
+
+/// What to write for a [`Static`].
+#[derive(Clone, Copy, Default)]
+pub(super) struct Known {
+    /// Its number in the document's table, or 0. For a struct, that of its first layout.
+    pub number: u16,
+    /// For a struct, where its layouts begin.
+    pub root: u32,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    identity: (usize, usize),
+    known: Known,
+    /// Its tag, and the byte after that if `width` is 1.
+    head: [u8; 2],
+    width: u8,
+}
+
+pub(super) const REMEMBERED_KEYS: usize = 256;
+
+struct Tables {
+    recent: [Recent; 128],
+    all: HashMap<Static, Known>,
+    /// Map keys met lately, by hash, with their number once they have one.
+    keys: [(u32, u32); REMEMBERED_KEYS],
+    names: Vec<Box<str>>,
+    stamps: u16,
+}
+
+pub(super) struct Names {
+    /// What was met once. A small message gets no further, and so allocates nothing.
+    first_met: [Option<Static>; 8],
+    tables: Option<Box<Tables>>,
+    /// Map keys are numbered only past this offset, which small messages never reach.
+    pub numbering_from: usize,
+    /// The map being written has too many keys for any to be remembered until it comes again.
+    pub in_large_map: bool,
+}
+
+impl Names {
+    /// Longer names are never numbered, which bounds how far a document can expand.
+    const MAX_NAME: usize = 64;
+
+    #[inline]
+    pub fn new(start: usize) -> Self {
+        Self { first_met: [None; 8], tables: None, numbering_from: start + 256, in_large_map: false }
+    }
+
+    /// The tag for `item`, if it is at hand.
+    #[inline]
+    pub fn recent(&self, item: Static) -> Option<(Encoded, Known)> {
+        let recent = &self.tables.as_ref()?.recent;
+        // Two ways, so that two items which share a slot do not evict each other forever.
+        let mut entry = &recent[item.slot()];
+        if entry.identity != item.identity() {
+            entry = Some(&recent[item.slot() ^ 1]).filter(|other| other.identity == item.identity())?;
+        }
+        Some((Encoded::new(entry.head[0], entry.head[1].into(), entry.width.into()), entry.known))
+    }
+
+    fn tables(&mut self) -> &mut Tables {
+        self.tables.get_or_insert_with(|| {
+            Box::new(Tables {
+                recent: [Recent::default(); 128],
+                all: HashMap::default(),
+                keys: [(0, 0); REMEMBERED_KEYS],
+                names: Vec::new(),
+                stamps: 0,
+            })
+        })
+    }
+
+    /// Whether `item` is one of the first few, and is met for the first time.
+    #[inline]
+    pub fn is_first_meeting(&mut self, item: Static) -> bool {
+        for slot in &mut self.first_met {
+            match slot {
+                Some(met) if *met == item => return false,
+                Some(_) => {}
+                None => {
+                    *slot = Some(item);
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    pub fn get(&self, item: Static) -> Option<Known> {
+        self.tables.as_ref()?.all.get(&item).copied()
+    }
+
+    /// Remembers `item`, whose tag is of `family`.
+    pub fn set(&mut self, item: Static, known: Known, family: tag::Short) {
+        let tables = self.tables();
+        tables.all.insert(item, known);
+        if let Some(head) = Encoded::short(family, known.number.into()).filter(|_| known.number != 0) {
+            let slot = item.slot();
+            tables.recent[slot ^ 1] = tables.recent[slot];
+            let (identity, width) = (item.identity(), head.width as u8);
+            tables.recent[slot] = Recent { identity, known, head: [head.tag, head.bits as u8], width };
+        }
+    }
+
+    /// The next number for a stamp, or 0 if none is left.
+    pub fn add_stamp(&mut self) -> u16 {
+        let stamps = &mut self.tables().stamps;
+        stamps.checked_add(1).inspect(|next| *stamps = *next).unwrap_or(0)
+    }
+
+    /// The number for a new name, if it may have one.
+    pub fn add_name(&mut self, text: &str) -> Option<u16> {
+        let names = &mut self.tables().names;
+        if text.len() > Self::MAX_NAME || names.len() == tag::MAX_TABLE {
+            return None;
+        }
+        names.push(text.into());
+        Some(names.len() as u16)
+    }
+
+    /// The number of a map key, and whether it is new. A key gets one on being met twice in short order,
+    /// so maps of unique keys cost one hash each and no memory.
+    #[inline]
+    pub fn key_number(&mut self, key: &str) -> Option<(u16, bool)> {
+        let hash = FixedState::with_seed(0).hash_one(key);
+        let (tables, slot, check) = (self.tables(), hash as usize % REMEMBERED_KEYS, (hash >> 32) as u32);
+        let Some(slot) = [slot, slot ^ 1].into_iter().find(|&slot| tables.keys[slot].0 == check) else {
+            let spare = if tables.keys[slot].1 == 0 { slot } else { slot ^ 1 };
+            if tables.keys[spare].1 == 0 || check & 15 == 0 {
+                tables.keys[spare] = (check, 0);
+            }
+            return None;
+        };
+        match tables.keys[slot].1 {
+            0 => {
+                let number = self.add_name(key)?;
+                self.tables().keys[slot].1 = number.into();
+                Some((number, true))
+            }
+            number => (*tables.names[number as usize - 1] == *key).then_some((number as u16, false)),
+        }
+    }
+}

@@ -1,0 +1,234 @@
+//! Writing structs.
+
+use super::names::{Known, Static};
+use super::{Writer, under_key, under_variant};
+use crate::binary::{Encoded, Output, tag};
+use crate::error::{Error, Result};
+use crate::event::{Container, Event, Omit, VariantName};
+use crate::limits::Depth;
+use crate::markers::{JSON_NUMBER, KeyPlan, Spelling};
+use crate::value::Number;
+
+/// One struct or struct variant of a marked type. Its address is what the writer knows it by.
+pub struct Layout {
+    pub name: &'static str,
+    /// Every value has the same fields, and none of their names begins with `$`.
+    pub is_fixed: bool,
+}
+
+// What a record has in place of a node of the writer's layouts.
+
+/// Its tag is final, so its fields need no names.
+const FIXED: u32 = u32::MAX;
+/// It is an object of its own, with its names spelled out.
+const SPELLED: u32 = u32::MAX - 1;
+/// The same, but its names are not worth numbering, since later ones will have a layout.
+const FIRST: u32 = u32::MAX - 2;
+/// Its fields join those of another value's object.
+const MERGED: u32 = u32::MAX - 3;
+
+/// A struct that is being written.
+pub struct Record<'w> {
+    pub(crate) writer: &'w mut Writer,
+    outer: Depth,
+    start: usize,
+    item: Static,
+    node: u32,
+    /// The layout whose tag has been written at `start`. With 0, one byte has been kept there.
+    predicted: u16,
+    variant: Option<&'static str>,
+}
+
+impl Writer {
+    #[inline]
+    pub(crate) fn plain_record(&mut self, name: &'static str) -> Result<Record<'_>> {
+        self.open_record(Static::Struct(name), false, || Container::Struct(name))
+    }
+
+    #[inline]
+    pub fn record(&mut self, layout: &'static Layout) -> Result<Record<'_>> {
+        self.open_record(Static::table(layout), layout.is_fixed, || Container::Struct(layout.name))
+    }
+
+    /// A struct whose fields are not all known, since some are flattened.
+    pub fn open_ended_record(&mut self) -> Result<Record<'_>> {
+        let outer = self.depth;
+        let node = if self.begin_object(Container::Map(None))? { MERGED } else { SPELLED };
+        Ok(Record { writer: self, outer, start: 0, item: Static::Table(0), node, predicted: 0, variant: None })
+    }
+
+    /// A struct variant. A plain one has no `layout`.
+    #[inline]
+    pub fn variant_record(&mut self, variant: VariantName, layout: Option<&'static Layout>) -> Result<Record<'_>> {
+        let is_named = self.begin_variant(variant.name)?;
+        let outer = self.enter(Depth::enter)?;
+        let container = || if is_named { Container::Struct(variant.name) } else { Container::StructVariant(variant) };
+        let item = layout.map_or(Static::Struct(variant.name), Static::table);
+        let record = self.open_record(item, layout.is_some_and(|layout| layout.is_fixed), container)?;
+        Ok(Record { outer, variant: Some(variant.name), ..record })
+    }
+
+    #[inline]
+    fn open_record(&mut self, item: Static, is_fixed: bool, container: impl FnOnce() -> Container) -> Result<Record<'_>> {
+        let (outer, mut start) = (self.depth, self.out.len());
+        let known = match self.state.names.recent(item) {
+            Some((head, known)) if self.out.try_put(head) => {
+                self.depth.enter_object()?;
+                if is_fixed { Known { root: FIXED, ..known } } else { known }
+            }
+            _ => self.open_other_record(item, &container(), &mut start)?,
+        };
+        Ok(Record { writer: self, outer, start, item, node: known.root, predicted: known.number, variant: None })
+    }
+
+    #[inline(never)]
+    fn open_other_record(&mut self, item: Static, container: &Container, start: &mut usize) -> Result<Known> {
+        let spelled = |root| Ok(Known { number: 0, root });
+        if self.out.is_suspended() {
+            return spelled(if self.begin_object(*container)? { MERGED } else { SPELLED });
+        }
+        *start = self.out.len();
+        self.depth.enter_object()?;
+        let state = &mut *self.state;
+        if item == Static::Struct(JSON_NUMBER) || state.names.is_first_meeting(item) {
+            self.out.push(tag::START_OBJECT);
+            return spelled(FIRST);
+        }
+        let known = state.names.get(item).unwrap_or_else(|| Known { number: 0, root: state.layouts.add(None) });
+        state.names.set(item, known, tag::RECORDS);
+        match known.number {
+            0 => self.out.push(tag::START_OBJECT),
+            number => self.out.short(tag::RECORDS, number.into()),
+        }
+        Ok(known)
+    }
+
+    /// Names a field that was not predicted, and gives the record's next node.
+    #[inline(never)]
+    fn other_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
+        if let SPELLED | MERGED = node {
+            return self.spelled_field(name, omit).map(|()| node);
+        }
+        let stored = if name.starts_with('$') { self.stored_field(name, false)? } else { name };
+        if node != FIRST {
+            return Ok(self.state.layouts.step(node, stored));
+        }
+        let head = Encoded::new(tag::PROPERTY_NAME, stored.len() as u64, 1);
+        if stored.len() >= 0x80 || !self.out.try_put_with(head, stored.as_bytes()) {
+            self.out.sized(tag::PROPERTY_NAME, stored.as_bytes());
+        }
+        Ok(node)
+    }
+
+    /// Ends a record whose layout is not the one that was predicted.
+    #[inline(never)]
+    fn close_other_record(&mut self, item: Static, start: usize, node: u32, predicted: u16) -> Result<()> {
+        match node {
+            MERGED => {}
+            SPELLED => return self.close_object(true),
+            FIRST if item == Static::Struct(JSON_NUMBER) => return self.close_json_number(start),
+            FIRST => self.out.push(tag::END_OBJECT),
+            _ => self.correct_tag(item, start, node, predicted),
+        }
+        Ok(())
+    }
+
+    fn correct_tag(&mut self, item: Static, start: usize, node: u32, predicted: u16) {
+        let kept = match tag::RECORDS.tag(predicted.max(1).into()) {
+            Some(_) => 1,
+            None => 2 + predicted.ilog2() as usize / 7,
+        };
+        let state = &mut *self.state;
+        let Some(number) = state.layouts.number(node, start) else {
+            let (number, definition) = state.layouts.define(node, start);
+            if let Some(known @ Known { number: 0, .. }) = state.names.get(item) {
+                state.names.set(item, Known { number, ..known }, tag::RECORDS);
+            }
+            return self.replace(start..start + kept, definition.written());
+        };
+        match Encoded::short(tag::RECORDS, number.into()) {
+            Some(head) => self.replace(start..start + kept, &[head.tag, head.bits as u8][..=head.width]),
+            None => {
+                let mut head = Output::default();
+                head.short(tag::RECORDS, number.into());
+                self.replace(start..start + kept, head.written());
+            }
+        }
+    }
+
+    /// Stores serde_json's `arbitrary_precision` digits as a number, if that loses none. So a save does
+    /// not depend on whether some crate has switched that feature on.
+    #[cold]
+    fn close_json_number(&mut self, start: usize) -> Result<()> {
+        let tables = Default::default();
+        let value = self.out.written().get(start + 3 + JSON_NUMBER.len()..).unwrap_or_default();
+        let digits = crate::binary::Input::new(value, &tables).string().ok().flatten();
+        let Some(number) = digits.and_then(Number::from_exact_json) else {
+            self.out.push(tag::END_OBJECT);
+            return Ok(());
+        };
+        self.replace(start..self.out.len(), &[]);
+        serde::Serialize::serialize(&number, self)
+    }
+}
+
+#[cold]
+fn under_field(error: Error, name: &str, variant: Option<&str>) -> Error {
+    let is_marker = Spelling::is_stored(name) && KeyPlan::of(name) != KeyPlan::Plain;
+    under_variant(if is_marker { error } else { under_key(error, name) }, variant)
+}
+
+impl Record<'_> {
+    /// Adds the field that `write` writes.
+    #[inline]
+    pub fn field(&mut self, name: &'static str, omit: Omit, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
+        self.node = match self.writer.state.layouts.predicted(self.node, name) {
+            Some(next) => next,
+            None => self.writer.other_field(self.node, name, omit)?,
+        };
+        write(self.writer).map_err(|error| under_field(error, name, self.variant))
+    }
+
+    /// Begins a field of a record whose [`Layout`] is fixed. It takes no closure, which generated code
+    /// would need for every field.
+    #[inline]
+    pub fn next(&mut self, name: &'static str, omit: Omit) -> Result<()> {
+        if self.node != FIXED {
+            self.node = self.writer.other_field(self.node, name, omit)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn writer(&mut self) -> &mut Writer {
+        self.writer
+    }
+
+    /// Ends such a field.
+    #[inline]
+    pub fn wrote(&self, name: &'static str, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Ok(()) => Ok(()),
+            Err(error) => Err(under_field(error, name, self.variant)),
+        }
+    }
+
+    /// Adds the field that holds a variant's name, or a struct's.
+    pub fn tag(&mut self, key: &'static str, name: &'static str) -> Result<()> {
+        self.field(key, Omit::Never, |writer| writer.str(name))
+    }
+
+    #[inline]
+    pub fn skip(&mut self, name: &'static str) -> Result<()> {
+        if self.node == SPELLED { self.writer.emit(Event::SkippedField(name)) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn close(&mut self) -> Result<()> {
+        std::mem::replace(&mut self.writer.depth, self.outer).check()?;
+        if self.node == FIXED || (self.predicted != 0 && self.writer.state.layouts.ends_with(self.node, self.predicted)) {
+            return Ok(());
+        }
+        self.writer.close_other_record(self.item, self.start, self.node, self.predicted)
+    }
+}

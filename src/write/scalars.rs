@@ -1,0 +1,316 @@
+//! Writing the values that hold no others, and the wrappers that leave no trace.
+
+use super::names::{Known, Static};
+use super::{Note, Writer};
+use crate::binary::{Encoded, tag};
+use crate::error::Result;
+use crate::event::{Container, Event, VariantName};
+use crate::limits::Depth;
+use crate::markers::spells_envelope;
+use crate::value::Number;
+
+macro_rules! numbers {
+    ($($method:ident, $slowly:ident($number:ident: $type:ty) => $tag:ident $bits:expr, $narrow:expr;)*) => {$(
+        #[inline]
+        pub(crate) fn $method(&mut self, $number: $type) -> Result<()> {
+            let written = match self.compact {
+                true => self.out.try_put($narrow),
+                false => self.out.try_put(Encoded::new(tag::$tag, $bits, size_of::<$type>())),
+            };
+            if written { Ok(()) } else { self.$slowly($number) }
+        }
+
+        #[cold]
+        fn $slowly(&mut self, $number: $type) -> Result<()> {
+            let encoded = if self.compact { $narrow } else { Encoded::new(tag::$tag, $bits, size_of::<$type>()) };
+            self.scalar(encoded, Event::Number($number.into()))
+        }
+    )*};
+}
+
+impl Writer {
+    numbers! {
+        u8, u8_slowly(n: u8) => U8 n.into(), Encoded::narrow_unsigned(n.into());
+        u16, u16_slowly(n: u16) => U16 n.into(), Encoded::narrow_unsigned(n.into());
+        u32, u32_slowly(n: u32) => U32 n.into(), Encoded::narrow_unsigned(n.into());
+        u64, u64_slowly(n: u64) => U64 n, Encoded::narrow_unsigned(n);
+        i8, i8_slowly(n: i8) => I8 n as u64, Encoded::narrow_signed(n.into());
+        i16, i16_slowly(n: i16) => I16 n as u64, Encoded::narrow_signed(n.into());
+        i32, i32_slowly(n: i32) => I32 n as u64, Encoded::narrow_signed(n.into());
+        i64, i64_slowly(n: i64) => I64 n as u64, Encoded::narrow_signed(n);
+        f32, f32_slowly(n: f32) => F32 n.to_bits().into(), Encoded::narrow_f32(n);
+        any_f64, f64_slowly(n: f64) => F64 n.to_bits(), Encoded::narrow_f64(n);
+    }
+
+    #[inline]
+    pub(crate) fn f64(&mut self, number: f64) -> Result<()> {
+        if self.compact && number.to_bits() == 0 {
+            self.note(Note::WideZero)?;
+        }
+        self.any_f64(number)
+    }
+
+    pub(crate) fn wide_integer(&mut self, number: Number) -> Result<()> {
+        match (number.as_u64(), number.as_i64()) {
+            (Some(small), _) if self.compact => return self.u64(small),
+            (_, Some(small)) if self.compact => return self.i64(small),
+            _ => self.begin_value("an integer")?,
+        }
+        if self.has_sink() {
+            return self.emit(Event::Number(number));
+        }
+        self.out.any_number(number);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn bool(&mut self, flag: bool) -> Result<()> {
+        let encoded = match self.compact {
+            true => Encoded::new(tag::FALSE + u8::from(flag), 0, 0),
+            false => Encoded::new(tag::BOOL, flag.into(), 1),
+        };
+        if self.out.try_put(encoded) { Ok(()) } else { self.bool_slowly(flag) }
+    }
+
+    #[cold]
+    fn bool_slowly(&mut self, flag: bool) -> Result<()> {
+        let (tag, width) = if self.compact { (tag::FALSE + u8::from(flag), 0) } else { (tag::BOOL, 1) };
+        self.scalar(Encoded::new(tag, flag.into(), width), Event::Bool(flag))
+    }
+
+    pub(crate) fn char(&mut self, c: char) -> Result<()> {
+        self.scalar(Encoded::new(tag::CHAR, c.into(), 4), Event::Char(c))
+    }
+
+    #[inline]
+    fn scalar(&mut self, encoded: Encoded, event: Event<'_>) -> Result<()> {
+        self.begin_value("a number, a boolean or a char")?;
+        match &mut self.state.sink {
+            Some(sink) => return sink.put(event),
+            None => self.out.put(encoded),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn unit(&mut self) -> Result<()> {
+        if self.out.try_put(Encoded::new(tag::NULL, 0, 0)) { Ok(()) } else { self.null(&Event::Unit) }
+    }
+
+    #[inline]
+    pub(crate) fn none(&mut self) -> Result<()> {
+        if self.out.try_put(Encoded::new(tag::NULL, 0, 0)) { Ok(()) } else { self.null(&Event::None) }
+    }
+
+    pub fn unit_struct(&mut self, name: &'static str) -> Result<()> {
+        self.null(&Event::UnitStruct(name))
+    }
+
+    #[inline(never)]
+    fn null(&mut self, event: &Event<'_>) -> Result<()> {
+        if matches!(event, Event::None) {
+            self.refuse_option_under_tag()?;
+        }
+        // Flattened, it adds no entry.
+        if self.end_merge() { Ok(()) } else { self.scalar(Encoded::new(tag::NULL, 0, 0), *event) }
+    }
+
+    pub(crate) fn str(&mut self, text: &str) -> Result<()> {
+        if self.out.len() != self.key_at
+            && let Some(head) = self.string_head(tag::STRING, text)
+            && self.out.try_put_with(head, text.as_bytes())
+        {
+            return Ok(());
+        }
+        self.other_str(text)
+    }
+
+    /// The tag and length of a string, if they take at most two bytes.
+    #[inline]
+    pub(super) fn string_head(&self, plain_tag: u8, text: &str) -> Option<Encoded> {
+        match tag::STRINGS.tag(text.len()) {
+            Some(tag) if self.compact => Some(Encoded::new(tag, 0, 0)),
+            _ => (text.len() < 0x80).then(|| Encoded::new(plain_tag, text.len() as u64, 1)),
+        }
+    }
+
+    #[inline(never)]
+    fn other_str(&mut self, text: &str) -> Result<()> {
+        if spells_envelope(text) {
+            self.raise_shield()?;
+        }
+        self.begin_value_but_key("a string")?;
+        if self.is_at_key() {
+            return self.text_key(text);
+        }
+        if self.has_sink() {
+            return self.emit(Event::Text(text));
+        }
+        self.spell_out(tag::STRING, text);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn spell_out(&mut self, plain_tag: u8, text: &str) {
+        match self.string_head(plain_tag, text) {
+            Some(head) if self.out.try_put_with(head, text.as_bytes()) => return,
+            Some(head) => self.out.put(head),
+            None => self.out.counted(plain_tag, text.len()),
+        }
+        self.out.extend(text.as_bytes());
+    }
+
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.begin_value("bytes")?;
+        if self.has_sink() {
+            // JSON stores them as an array.
+            { self.depth }.enter()?;
+            return self.emit(Event::Bytes(bytes));
+        }
+        self.out.sized(tag::BYTES, bytes);
+        Ok(())
+    }
+
+    /// Writes `Some` around what `write` writes.
+    #[inline]
+    pub(crate) fn some(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let (outer, mut start) = (self.depth, self.out.len());
+        if start >= super::NOWHERE || start == self.key_at {
+            start = self.begin_odd_some()?;
+        }
+        self.depth.enter_option()?;
+        write(self)?;
+        self.depth = outer;
+        if matches!(self.out.byte_at(start), Some(tag::NULL | tag::SOME)) {
+            return self.spell_out_some(start);
+        }
+        Ok(())
+    }
+
+    /// Gives the offset of the value, if it may still need a `Some` in front.
+    #[cold]
+    fn begin_odd_some(&mut self) -> Result<usize> {
+        self.refuse_option_under_tag()?;
+        if !self.begin_invisible()? {
+            return Ok(super::NOWHERE);
+        }
+        if self.has_sink() {
+            self.state.at_key = false;
+            return self.emit(Event::Some).map(|()| super::NOWHERE);
+        }
+        if self.out.len() != self.key_at {
+            return Ok(self.out.len());
+        }
+        // Readers take a bare string key for JSON's spelling of a key, where "null" is `None`.
+        self.out.push(tag::SOME);
+        self.depth.wrap().map(|()| super::NOWHERE)
+    }
+
+    #[cold]
+    fn spell_out_some(&mut self, start: usize) -> Result<()> {
+        self.depth.check_somes(self.out.len() - start)?;
+        self.replace(start..start, &[tag::SOME]);
+        Ok(())
+    }
+
+    /// Begins a newtype struct.
+    #[inline]
+    pub fn newtype(&mut self, name: &'static str) -> Result<()> {
+        if self.out.is_suspended() || name.starts_with('\0') { self.odd_newtype(name) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn odd_newtype(&mut self, name: &'static str) -> Result<()> {
+        if name.starts_with('\0') {
+            return Note::named(name).map_or(Ok(()), |note| self.note(note));
+        }
+        if self.begin_invisible()? { self.emit(Event::Newtype(name)) } else { Ok(()) }
+    }
+
+    #[inline]
+    pub fn unit_variant(&mut self, variant: VariantName) -> Result<()> {
+        // A reader could not tell a variant's number from that of a string key which has come before.
+        if self.out.len() == self.key_at {
+            self.note(Note::Variant)?;
+        }
+        if self.try_variant_name(variant.name) { Ok(()) } else { self.other_unit_variant(variant) }
+    }
+
+    #[inline]
+    fn try_variant_name(&mut self, name: &'static str) -> bool {
+        self.state.names.recent(Static::Variant(name)).is_some_and(|(head, _)| self.out.try_put(head))
+    }
+
+    #[inline(never)]
+    fn other_unit_variant(&mut self, variant: VariantName) -> Result<()> {
+        if self.end_merge() {
+            return self.spelled_field(variant.name, crate::event::Omit::Never).and_then(|()| self.unit());
+        }
+        self.begin_value_but_key("a variant")?;
+        if variant.name.starts_with('$') && self.is_at_key() {
+            return self.text_key(variant.name);
+        }
+        if self.has_sink() {
+            self.state.at_key = false;
+            return self.emit(Event::UnitVariant(variant));
+        }
+        self.note(Note::Variant)?;
+        self.variant_name(variant.name);
+        Ok(())
+    }
+
+    fn variant_name(&mut self, name: &'static str) {
+        let (item, names) = (Static::Variant(name), &mut self.state.names);
+        if let Some(known) = names.get(item) {
+            names.set(item, known, tag::NAMES);
+            return self.out.short(tag::NAMES, known.number.into());
+        }
+        // As a key, a name that begins with `$` may need an escape, so it is never at hand.
+        if !name.starts_with('$')
+            && !names.is_first_meeting(item)
+            && let Some(number) = names.add_name(name)
+        {
+            names.set(item, Known { number, root: 0 }, tag::NAMES);
+            self.out.counted(tag::DEFINE_NAME, number.into());
+            return self.out.text(name.as_bytes());
+        }
+        self.spell_out(tag::STRING, name);
+    }
+
+    /// Writes the name of a variant that has a payload. Returns false if a sink is still to be told.
+    #[inline]
+    pub(super) fn begin_variant(&mut self, name: &'static str) -> Result<bool> {
+        if let Some((head, _)) = self.state.names.recent(Static::Variant(name))
+            && self.out.try_put(Encoded::new(tag::VARIANT, u64::from(head.tag) | head.bits << 8, 1 + head.width))
+        {
+            return Ok(true);
+        }
+        self.begin_other_variant(name)
+    }
+
+    #[inline(never)]
+    fn begin_other_variant(&mut self, name: &'static str) -> Result<bool> {
+        if self.end_merge() {
+            return self.spelled_field(name, crate::event::Omit::Never).map(|()| true);
+        }
+        self.begin_value("a variant")?;
+        if !self.has_sink() {
+            self.out.push(tag::VARIANT);
+            self.variant_name(name);
+        }
+        Ok(!self.has_sink())
+    }
+
+    /// Writes a variant whose payload `write` writes.
+    #[inline]
+    pub fn newtype_variant(&mut self, variant: VariantName, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let is_named = self.begin_variant(variant.name)?;
+        if !is_named {
+            self.emit(Event::Start(Container::NewtypeVariant(variant)))?;
+        }
+        let outer = self.enter(Depth::enter)?;
+        write(self).map_err(|error| super::under_key(error, variant.name))?;
+        self.depth = outer;
+        if is_named { Ok(()) } else { self.emit(Event::End) }
+    }
+}

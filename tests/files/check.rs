@@ -1,0 +1,351 @@
+//! `save`, `pack` and `snapshot` refuse a value that would load as another, and no other.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use scylla_ser::{Error, Settings, serializable};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::common::*;
+
+#[track_caller]
+fn passes<T: Serialize + DeserializeOwned>(value: &T) {
+    for settings in presets() {
+        if let Err(error) = settings.pack(value).and(settings.snapshot(value).and_then(|copy| copy.pack())) {
+            panic!("{error} under {settings:?}");
+        }
+    }
+}
+
+/// The errors of `save`, `pack` and `snapshot`, which must leave the old file as it was.
+#[track_caller]
+fn refusals<T: Serialize + DeserializeOwned>(settings: &Settings, value: &T) -> [Error; 3] {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("slot");
+    std::fs::write(&path, "1").unwrap();
+    let errors = [
+        settings.save(&path, value).expect_err("`save` took it"),
+        settings.pack(value).expect_err("`pack` took it"),
+        settings.snapshot(value).and_then(|copy| copy.write(&path)).expect_err("`snapshot` took it"),
+    ];
+    assert_eq!(std::fs::read(&path).unwrap(), b"1");
+    errors
+}
+
+/// Requires a refusal at `path` or beneath it, which says to mark the type.
+#[track_caller]
+fn is_refused<T: Serialize + DeserializeOwned>(settings: &Settings, value: &T, path: &str) {
+    for error in refusals(settings, value) {
+        assert!(error.path().starts_with(path), "{path:?} is not the path of: {error}");
+        assert!(error.message().to_lowercase().contains("mark the type"), "{error}");
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Game<T> {
+    turn: u8,
+    party: Vec<T>,
+}
+
+fn game<T>(member: T) -> Game<T> {
+    Game { turn: 1, party: vec![member] }
+}
+
+#[test]
+fn hash_maps_and_sets_may_come_back_in_another_order() {
+    let mixed = |key: u32| (key.to_string(), key.is_multiple_of(3).then(|| vec![key; key as usize % 5]));
+    let map: HashMap<_, _> = (0..200).map(mixed).collect();
+    let set: HashSet<_> = (0..200).map(mixed).collect();
+    let nested: HashMap<u8, HashSet<u32>> = (0..20).map(|key| (key, (0..key.into()).collect())).collect();
+    passes(&(map, set, nested));
+}
+
+#[test]
+fn pointers_in_hash_maps_may_be_defined_at_other_places() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Atlas {
+        by_number: HashMap<u32, Rc<Vec<u32>>>,
+        by_name: HashMap<String, (u8, Option<Rc<Vec<u32>>>)>,
+        all: HashSet<Rc<Vec<u32>>>,
+    }
+
+    let routes: Vec<_> = (0..7).map(|length| Rc::new((0..length).collect::<Vec<_>>())).collect();
+    passes(&Atlas {
+        by_number: (0..100).map(|key| (key, routes[key as usize % 5].clone())).collect(),
+        by_name: (0..100).map(|key| (key.to_string(), (1, routes.get(key % 9).cloned()))).collect(),
+        all: routes.into_iter().collect(),
+    });
+}
+
+#[test]
+fn a_timestamp_may_differ_at_each_writing() {
+    /// Grows fast enough to take another width each time.
+    fn now<S: Serializer>(_: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+        static WRITINGS: AtomicU64 = AtomicU64::new(0);
+        serializer.serialize_u64(1 << (WRITINGS.fetch_add(9, Ordering::Relaxed) % 64))
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Slot {
+        #[serde(serialize_with = "now")]
+        saved_at: u64,
+    }
+
+    passes(&game(Slot { saved_at: 0 }));
+}
+
+#[test]
+fn a_load_may_normalise_a_scalar() {
+    fn trimmed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+        String::deserialize(deserializer).map(|text| text.trim().to_owned())
+    }
+    fn clamped<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i32, D::Error> {
+        i32::deserialize(deserializer).map(|number| number.max(0))
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Player {
+        #[serde(deserialize_with = "trimmed")]
+        name: String,
+        #[serde(deserialize_with = "clamped")]
+        health: i32,
+    }
+
+    passes(&[" Ada ", " "].map(|name| Player { name: name.into(), health: -500 }));
+}
+
+#[test]
+fn a_field_that_is_only_written_may_come_back_empty() {
+    #[derive(Serialize, Deserialize)]
+    struct Plain {
+        #[serde(skip_deserializing)]
+        log: Vec<String>,
+        level: u8,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Marked {
+        #[serde(skip_deserializing)]
+        best: Option<BTreeMap<u8, u8>>,
+        level: u8,
+    }
+
+    passes(&game(Plain { log: vec!["born".into()], level: 1 }));
+    passes(&game(Marked { best: Some([(1, 2)].into()), level: 1 }));
+}
+
+fn unexpired<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+    Vec::deserialize(deserializer).map(|turns: Vec<u8>| turns.into_iter().filter(|&left| left > 0).collect())
+}
+
+#[test]
+fn a_marked_type_may_drop_entries_as_it_loads() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Clone)]
+    #[serde(from = "BTreeMap<String, u8>", into = "BTreeMap<String, u8>")]
+    struct Buffs(BTreeMap<String, u8>);
+    impl From<BTreeMap<String, u8>> for Buffs {
+        fn from(turns: BTreeMap<String, u8>) -> Self {
+            Self(turns.into_iter().filter(|&(_, left)| left > 0).collect())
+        }
+    }
+    impl From<Buffs> for BTreeMap<String, u8> {
+        fn from(buffs: Buffs) -> Self {
+            buffs.0
+        }
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Curses {
+        #[serde(deserialize_with = "unexpired")]
+        turns: Vec<u8>,
+    }
+
+    passes(&game(Buffs([("haste".into(), 0), ("shield".into(), 2)].into())));
+    passes(&game(Curses { turns: vec![0, 2] }));
+}
+
+#[derive(Serialize, Deserialize)]
+struct Bank {
+    coins: u128,
+}
+
+/// serde's buffer holds no `u128`, so a `Some` loads as `None`.
+#[derive(Serialize, Deserialize)]
+struct Merchant {
+    level: u8,
+    #[serde(flatten)]
+    bank: Option<Bank>,
+}
+
+const MERCHANT: Merchant = Merchant { level: 1, bank: Some(Bank { coins: 5 }) };
+
+#[test]
+fn a_flattened_some_that_would_load_as_none_is_refused() {
+    for settings in usual_settings() {
+        is_refused(&settings, &game(MERCHANT), "party[0]");
+    }
+}
+
+#[test]
+fn marking_the_type_cures_it() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Marked {
+        level: u8,
+        #[serde(flatten)]
+        bank: Option<Bank>,
+    }
+
+    passes(&game(Marked { level: 1, bank: MERCHANT.bank }));
+}
+
+#[test]
+fn a_plain_type_that_would_lose_an_element_is_refused() {
+    #[derive(Serialize, Deserialize)]
+    struct Curses {
+        #[serde(deserialize_with = "unexpired")]
+        turns: Vec<u8>,
+    }
+
+    for settings in usual_settings() {
+        is_refused(&settings, &game(Curses { turns: vec![0, 2] }), "party[0].turns");
+    }
+}
+
+#[test]
+fn a_loss_is_found_among_entries_in_another_order() {
+    let mut merchants: HashMap<_, _> =
+        (0..100).map(|key| (format!("m{key}"), Merchant { level: 1, bank: None })).collect();
+    merchants.insert("rich".into(), MERCHANT);
+    let game = game(merchants);
+    for settings in usual_settings() {
+        is_refused(&settings, &game, "party[0]");
+    }
+}
+
+#[test]
+fn an_untagged_variant_that_would_load_as_a_smaller_one_is_refused() {
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Find {
+        Junk { name: String },
+        Sword { name: String, damage: u8 },
+    }
+
+    for settings in usual_settings() {
+        is_refused(&settings, &game(Find::Sword { name: "Edge".into(), damage: 3 }), "party[0]");
+    }
+}
+
+#[test]
+fn a_number_key_that_json_would_load_as_text_is_refused() {
+    #[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+    #[serde(untagged)]
+    enum Key {
+        Slot(u32),
+        Name(String),
+    }
+
+    let slots = game(BTreeMap::from([(Key::Slot(5), 1u8)]));
+    is_refused(&Settings::default(), &slots, "party[0]");
+    Settings::compact_binary().pack(&slots).unwrap();
+}
+
+#[test]
+fn a_nan_that_json_would_load_as_text_is_refused() {
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Stat {
+        Number(f64),
+        Text(String),
+    }
+
+    is_refused(&Settings::default(), &game(Stat::Number(f64::NAN)), "party[0]");
+    passes(&game(Stat::Text("NaN".into())));
+}
+
+#[test]
+fn a_skipped_none_that_would_load_as_its_default_is_refused() {
+    fn three() -> Option<u8> {
+        Some(3)
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Hero {
+        #[serde(default = "three")]
+        lives: Option<u8>,
+    }
+
+    is_refused(&Settings::default().skip_nulls(true), &game(Hero { lives: None }), "party[0].lives");
+}
+
+#[test]
+fn a_save_whose_test_load_runs_a_step_is_refused() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self { edge: old.edge * 10 })]
+    #[derive(Serialize, Deserialize)]
+    struct Axe {
+        edge: u32,
+    }
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Find {
+        Axe(Axe),
+        Chip { edge: u32 },
+    }
+
+    for settings in usual_settings() {
+        for error in refusals(&settings, &game(Find::Chip { edge: 1 })) {
+            assert!(error.message().contains("Axe"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_marked_untagged_variant_that_would_load_as_its_twin_is_refused() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Amount {
+        Gold(u8),
+        Gems(u8),
+    }
+
+    passes(&game(Amount::Gold(1)));
+    for settings in usual_settings() {
+        for error in refusals(&settings, &game(Amount::Gems(1))) {
+            assert!(error.path().starts_with("party[0]") && error.message().contains("variant"), "{error}");
+        }
+    }
+}
+
+/// This is serde's limit, which the manual states.
+#[test]
+fn plain_untagged_variants_with_equal_bytes_cannot_be_told_apart() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    #[serde(untagged)]
+    enum Amount {
+        Gold(u8),
+        Gems(u8),
+    }
+
+    let file = binary().pack(&Amount::Gems(1)).unwrap();
+    assert_eq!(binary().unpack::<Amount>(&file).unwrap(), Amount::Gold(1));
+}
+
+#[test]
+fn without_the_shape_check_only_the_test_load_remains() {
+    #[derive(Serialize, Deserialize)]
+    struct Unloadable {
+        #[serde(flatten)]
+        bank: Bank,
+    }
+
+    for settings in usual_settings().map(|settings| settings.check_shape(false)) {
+        assert!(settings.unpack::<Merchant>(&settings.pack(&MERCHANT).unwrap()).unwrap().bank.is_none());
+        for error in refusals(&settings, &Unloadable { bank: Bank { coins: 5 } }) {
+            assert!(error.message().contains("would not load"), "{error}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! An object from a removed mod keeps its pointers.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use scylla_ser::poly::MaybeKnown;
+use scylla_ser::{Settings, polymorphic, serializable};
+use serde::{Deserialize, Serialize};
+
+use crate::common::*;
+
+type Mana = Rc<RefCell<u32>>;
+
+#[polymorphic]
+trait Charm {
+    fn pools(&self) -> [&Mana; 2];
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize)]
+struct Wand {
+    shared: Mana,
+    private: Mana,
+}
+
+#[polymorphic]
+impl Charm for Wand {
+    fn pools(&self) -> [&Mana; 2] {
+        [&self.shared, &self.private]
+    }
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize)]
+struct Witch {
+    before: Vec<Mana>,
+    charms: Vec<MaybeKnown<dyn Charm>>,
+    after: Vec<Mana>,
+}
+
+/// Two wands of a type that is not registered. They share one pool with the witch, and another only
+/// with each other.
+const SAVES: [&str; 2] = [
+    r#"{"before":[{"$id":1,"$value":10}],"after":[],"charms":[
+        {"$type":"Removed","shared":{"$ref":1},"private":{"$id":2,"$value":20}},
+        {"$type":"Removed","shared":{"$ref":1},"private":{"$ref":2}}]}"#,
+    r#"{"before":[],"after":[{"$ref":1}],"charms":[
+        {"$type":"Removed","shared":{"$id":1,"$value":10},"private":{"$id":2,"$value":20}},
+        {"$type":"Removed","shared":{"$ref":1},"private":{"$ref":2}}]}"#,
+];
+
+/// Saves `witch`, and loads her with the mod installed again.
+fn with_the_mod_back(witch: &Witch) -> [Witch; 3] {
+    usual_settings().map(|settings| {
+        let file = settings.pack(witch).unwrap();
+        settings.alias("Removed", "Wand").unpack(&file).unwrap()
+    })
+}
+
+fn pools(witch: &Witch, charm: usize) -> [&Mana; 2] {
+    witch.charms[charm].known().unwrap().pools()
+}
+
+#[test]
+fn its_sharing_survives_new_ids_and_changed_values() {
+    for save in SAVES {
+        each_load(&stored(save), |mut witch: Witch| {
+            let pool = witch.before.pop().or(witch.after.pop()).unwrap();
+            *pool.borrow_mut() += 1;
+            witch.before = vec![Mana::default(), Mana::default()];
+            witch.after = vec![pool];
+            for witch in with_the_mod_back(&witch) {
+                let (first, second) = (pools(&witch, 0), pools(&witch, 1));
+                assert_eq!(first.map(|pool| *pool.borrow()), [11, 20]);
+                assert!(Rc::ptr_eq(first[0], &witch.after[0]));
+                assert!(Rc::ptr_eq(first[0], second[0]) && Rc::ptr_eq(first[1], second[1]));
+            }
+        });
+    }
+}
+
+#[test]
+fn it_keeps_what_it_points_to_when_the_other_owners_are_gone() {
+    for save in SAVES {
+        each_load(&stored(save), |mut witch: Witch| {
+            let witch = Witch { before: vec![], charms: witch.charms.split_off(1), after: vec![] };
+            for witch in with_the_mod_back(&witch) {
+                assert_eq!(pools(&witch, 0).map(|pool| *pool.borrow()), [10, 20]);
+            }
+        });
+    }
+}
+
+#[test]
+fn objects_from_two_saves_do_not_share_by_their_old_ids() {
+    let [mut first, second] = SAVES.map(|save| scylla_ser::from_json::<Witch>(save).unwrap());
+    first.charms.extend(second.charms);
+    for witch in with_the_mod_back(&first) {
+        assert!(Rc::ptr_eq(pools(&witch, 2)[1], pools(&witch, 3)[1]));
+        assert!(!Rc::ptr_eq(pools(&witch, 0)[1], pools(&witch, 2)[1]));
+    }
+}
+
+#[test]
+fn the_report_lists_it() {
+    let (_, report) = Settings::default().deserialize_with_report::<Witch>(SAVES[0].as_bytes()).unwrap();
+    assert_eq!(report.to_string(), "kept 2 of the unknown type `Removed`\n");
+}
