@@ -63,8 +63,6 @@ impl Options {
         max_expansion: 128,
     };
 
-    pub const BINARY: Self = Self { format: Format::Binary, ..Self::DEFAULT };
-
     /// Whether fields that are zero are left out. Binary only shortens them.
     #[inline]
     pub fn omits_zeros(&self) -> bool {

@@ -126,7 +126,7 @@ impl Token<'_> {
             Self::Null => Unexpected::Other("null"),
             Self::Bool(flag) => Unexpected::Bool(flag),
             Self::Number(number) => number.unexpected(),
-            Self::Lexeme(text) => Number::parse(text).map_or(Unexpected::Other(text), Number::unexpected),
+            Self::Lexeme(text) => Number::parse(text).map_or(Unexpected::Other(text), |number| number.unexpected()),
             Self::Decimal(_) => Unexpected::Other("a decimal"),
             Self::Char(c) => Unexpected::Char(c),
             Self::Text(text) => Unexpected::Str(text),

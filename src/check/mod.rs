@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::calls::{Loading, Stored, WriteRoot, seeded};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
 use crate::options::Format;
 use crate::report::Happening;
@@ -113,7 +113,9 @@ fn in_binary(settings: &Settings) -> Settings {
 
 #[cold]
 fn would_not_load(error: Error) -> Error {
-    refusal("this save would not load", error)
+    // What was written from a type and does not fit that type has mostly passed through serde's buffer.
+    let hint = "if a plain type has `flatten`, `untagged` or a tag here, mark the type with #[serializable]";
+    refusal("this save would not load", if error.kind() == ErrorKind::Data { error.with_hint(hint) } else { error })
 }
 
 #[cold]

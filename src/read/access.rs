@@ -6,7 +6,7 @@ use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
 use super::scalar::Scalar;
 use super::{Entries, EntryKey, Reader, Shows};
-use crate::binary::{Plan, Tables, tag};
+use crate::binary::{Input, Plan, Tables, Token, tag};
 use crate::error::{Error, Result};
 use crate::identify::is_derived;
 use crate::report::Happening;
@@ -93,7 +93,7 @@ impl<'a, 'de> Reader<'a, 'de> {
         key: (usize, usize),
         find: &dyn Fn(&[&str]) -> Vec<Option<usize>>,
     ) -> Option<(usize, Plan)> {
-        let (number, behind) = self.peek_numbered(tag::RECORDS)?;
+        let (number, behind) = self.peek_numbered(tag::RECORDS).or_else(|| self.peek_definition())?;
         let mut tables = self.input.tables.borrow_mut();
         let Tables { layouts, fields, .. } = &mut *tables;
         let layout = layouts.get_mut(number).filter(|layout| layout.defined && !layout.has_dollars)?;
@@ -107,6 +107,15 @@ impl<'a, 'de> Reader<'a, 'de> {
             find(&names).into_iter().map(|place| place.map_or(Tables::UNKNOWN, |at| at as u32)).collect();
         layout.plans.push((key, plan.clone()));
         Some((number, plan))
+    }
+
+    /// The number of the layout that the next tag defines, if it does, and the input behind that.
+    fn peek_definition(&self) -> Option<(usize, Input<'a>)> {
+        let mut input = self.input;
+        match (input.peek() == Some(tag::DEFINE_RECORD)).then(|| input.token()) {
+            Some(Ok(Token::Record { layout, .. })) => Some((layout, input)),
+            _ => None,
+        }
     }
 
     /// The stored name of the field at `position` of a layout.
@@ -134,6 +143,8 @@ pub(super) struct Fields<'r, 'a, 'de> {
     /// How many keys have been shown.
     shown: usize,
     shows_all: bool,
+    /// A key has been shown, and its value has not been asked for.
+    is_at_value: bool,
 }
 
 enum Stored<'r, 'a, 'de> {
@@ -157,6 +168,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
                 stored: Stored::Object(reader.entries(Shows::All, expected)?),
                 shown: 0,
                 shows_all: true,
+                is_at_value: false,
             });
         }
         let find =
@@ -167,7 +179,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             }
             None => Stored::Object(reader.entries(Shows::Fields(fields), expected)?),
         };
-        Ok(Self { name, fields, stored, shown: 0, shows_all: false })
+        Ok(Self { name, fields, stored, shown: 0, shows_all: false, is_at_value: false })
     }
 
     #[inline]
@@ -235,6 +247,12 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         Ok(())
     }
 
+    /// Places an error of the visitor's own. Between a key and its value, it is about that key.
+    #[cold]
+    pub fn refused(&mut self, error: Error) -> Error {
+        if self.is_at_value { self.at_key(error) } else { error }
+    }
+
     #[cold]
     fn at_key(&mut self, error: Error) -> Error {
         match &self.stored {
@@ -262,11 +280,13 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
         let Some(name) = self.next()? else { return Ok(None) };
+        self.is_at_value = true;
         seed.deserialize(NameSource::new(&name)).map(Some).map_err(|error| self.at_key(error))
     }
 
     #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
+        self.is_at_value = false;
         if let Stored::Object(entries) = &mut self.stored {
             entries.stand_at_value();
         }

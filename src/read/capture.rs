@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use super::{Document, EntryKey, Envelope, Reader, Shows};
-use crate::binary::{Encoder, Token, decimal_text};
+use crate::binary::{Encoder, Input, Keys, Token, decimal_text, utf8};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
-use crate::markers::Id;
+use crate::markers::{Id, RAW_JSON};
 use crate::session::Links;
 use crate::value::{Key, Link, Number, Object, Value, Width};
 
@@ -135,14 +135,30 @@ impl Capture {
     }
 }
 
-impl<'de> Reader<'_, 'de> {
+impl<'a, 'de> Reader<'a, 'de> {
     /// Takes the next value as it is stored.
     pub(crate) fn capture(&mut self) -> Result<Value> {
         Capture::default().value(self)
     }
 
+    /// If the next value is a `RawValue` as binary stores one: its text, and the input behind it.
+    fn stored_raw_text(&self) -> Option<(&'a str, Input<'a>)> {
+        let mut input = self.input;
+        let mut keys = Keys::of(&input.token().ok()?)?;
+        if keys.next(&mut input).ok()?? != Some(RAW_JSON) {
+            return None;
+        }
+        let text = input.string().ok()??;
+        keys.eat_end(&mut input).then_some((text, input))
+    }
+
     /// Takes the next value as JSON text.
     pub(super) fn raw_text(&mut self) -> Result<Cow<'de, str>> {
+        if let Some((text, behind)) = self.stored_raw_text() {
+            self.input = behind;
+            let lent = self.lend(text.as_bytes()).map(utf8).transpose()?;
+            return Ok(lent.map_or_else(|| Cow::Owned(text.to_owned()), Cow::Borrowed));
+        }
         match self.raw_json().filter(|_| self.input.peek().is_some()) {
             Some(text) => self.skip().map(|()| Cow::Borrowed(text)),
             None => serde_json::to_string(&self.capture()?).map(Cow::Owned).map_err(Error::custom),

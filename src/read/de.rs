@@ -255,7 +255,7 @@ fn visit_fields<'de, V: Visitor<'de>>(
     visitor: V,
 ) -> Result<V::Value> {
     let mut access = Fields::open(reader, name, fields, &visitor)?;
-    let value = visitor.visit_map(&mut access)?;
+    let value = visitor.visit_map(&mut access).map_err(|error| access.refused(error))?;
     access.end(typeid::of::<V>(), type_name::<V>()).map(|()| value)
 }
 

@@ -283,17 +283,6 @@ impl Value {
             })
         })
     }
-
-    pub(crate) fn deeper_than(&self, levels: usize) -> bool {
-        let deeper = |child: &Value| levels == 0 || child.deeper_than(levels - 1);
-        match self {
-            Self::Array(items) => items.iter().any(deeper),
-            Self::Object(object) => object.children().any(deeper),
-            Self::Some(inner) => deeper(inner),
-            _ => false,
-        }
-    }
-
 }
 
 impl fmt::Debug for Value {

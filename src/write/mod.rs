@@ -118,7 +118,8 @@ impl Writer {
     pub(crate) fn to_sink(sink: impl Sink, session: &Rc<Session>) -> Self {
         let mut writer = Self::binary(Vec::new(), session);
         writer.out.suspend();
-        (writer.compact, writer.state.sink) = (false, Some(Box::new(sink)));
+        writer.compact = false;
+        writer.state.sink = Some(Box::new(sink));
         writer
     }
 
