@@ -149,7 +149,9 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Scope<T> {
             return T::deserialize(deserializer).map(Self);
         }
         let mut value = None;
-        read::in_scope(deserializer, &mut |reader| T::deserialize(reader.source()).map(|read| value = Some(read)))?;
+        read::in_scope(deserializer, &mut |reader| {
+            T::deserialize(reader.source()).map(|read| value = Some(read))
+        })?;
         value.map(Self).ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
     }
 }

@@ -24,7 +24,8 @@ fn is_container(name: &str) -> bool {
 #[inline]
 pub fn refuse_pointers<T: ?Sized>() -> Result<()> {
     let name = type_name::<T>();
-    let may_hold = is_container(name) || name.starts_with('(') || name.starts_with('[') || name.starts_with('&');
+    let may_hold =
+        is_container(name) || name.starts_with('(') || name.starts_with('[') || name.starts_with('&');
     if may_hold && name.ends_with(['>', ')', ']']) && holds_pointer(name) {
         return Err(refusal(name));
     }

@@ -84,7 +84,8 @@ fn reserve(pointees: &Arc<Pointees>, pointers: Vec<Box<dyn Any>>) {
 /// The id of an object that is a reference or a definition, and which of the two it is.
 fn link_of(object: &Object) -> Option<(Marker, Id)> {
     object.iter().find_map(|(key, value)| {
-        let marker = key.marker().filter(|marker| matches!(marker, Marker::Id | Marker::Ref) && value.is_id())?;
+        let marker =
+            key.marker().filter(|marker| matches!(marker, Marker::Id | Marker::Ref) && value.is_id())?;
         let id = value.as_str().map(Id::from_text).or_else(|| value.as_u64().map(Id::Number))?;
         Some((marker, id))
     })
@@ -102,7 +103,8 @@ fn split(value: &mut Value, linked: &mut Vec<Id>, pointees: &mut HashMap<Id, Poi
         return object.children_mut().for_each(|child| split(child, linked, pointees));
     };
     let stored_id = object.take_marker(marker).unwrap_or_default();
-    let mut stored = std::mem::replace(object, Object::from_iter([(Key::shown(Marker::Ref.key()), stored_id)]));
+    let mut stored =
+        std::mem::replace(object, Object::from_iter([(Key::shown(Marker::Ref.key()), stored_id)]));
     if marker == Marker::Ref {
         linked.push(id);
     } else if !pointees.contains_key(&id) {
@@ -177,7 +179,13 @@ impl Kept {
     }
 
     /// Writes the entries of `object`, after an `$id` if it is given one. A struct has no `len`.
-    pub fn write_object(&self, object: &Object, id: Option<u32>, len: Option<usize>, writer: &mut Writer) -> Result<()> {
+    pub fn write_object(
+        &self,
+        object: &Object,
+        id: Option<u32>,
+        len: Option<usize>,
+        writer: &mut Writer,
+    ) -> Result<()> {
         if object.pointer_keys().next().is_some() {
             return Err(cannot_keep("JSON has stored one as the key of a map"));
         }
@@ -209,9 +217,11 @@ impl Kept {
             return Err(cannot_keep("they need emit_ids(true) and References::Preserve"));
         }
         let link = Link { kept: self.clone(), id: id.clone() };
-        let pointee = link.pointee().ok_or_else(|| cannot_keep("another format has loaded it with no graph::Scope"))?;
+        let pointee =
+            link.pointee().ok_or_else(|| cannot_keep("another format has loaded it with no graph::Scope"))?;
         let kind = Kind::of::<Link, AsStored>();
-        let promise = |address| session.graph::<Saver>().promise(address, || (AsStored::erase(link.clone()), kind));
+        let promise =
+            |address| session.graph::<Saver>().promise(address, || (AsStored::erase(link.clone()), kind));
         match pointee.address.and_then(promise) {
             Some(id) => writer.reference(id),
             None => save::save::<Link, AsStored>(&link, Hold::Optional, writer),
@@ -266,7 +276,9 @@ impl Target<Link> for AsStored {
         let stored = link.pointee().and_then(|pointee| pointee.stored.as_ref());
         let stored = stored.ok_or_else(|| cannot_keep("one of them leads to nothing"))?;
         writer.begin_pointer()?;
-        with_stack(writer.session().options.max_depth, || link.kept.write_object(stored, Some(id), None, writer))
+        with_stack(writer.session().options.max_depth, || {
+            link.kept.write_object(stored, Some(id), None, writer)
+        })
     }
 
     fn get(_: &mut Reader<'_, '_>) -> Result<Link> {

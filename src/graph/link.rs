@@ -1,5 +1,7 @@
 //! The shapes of the pointers themselves.
 
+use std::any::type_name;
+
 use serde::Deserializer;
 use serde::de::{Deserialize, IgnoredAny};
 
@@ -10,6 +12,7 @@ use super::shapes::{Reach, Strong, Weakly};
 use super::target::{Pointer, Target, WeakPointer};
 use crate::codec::{Get, Put};
 use crate::error::{Error, Result};
+use crate::identify::is_our_error;
 use crate::options::References;
 use crate::read::{self, Reader};
 use crate::session::{Links, Session, raise_de};
@@ -23,22 +26,36 @@ fn ignores_repeats(session: &Session) -> bool {
 /// Whether `D` leads to our reader, and so may hold ids.
 #[inline]
 fn has_ids<'de, D: Deserializer<'de>>() -> bool {
-    read::is_reader::<D>() || read::joined::<D>().is_some()
+    #[cfg(feature = "guard")]
+    if crate::guard::is_tracing() {
+        return false;
+    }
+    read::is_reader::<D>() || read::joined::<D>().is_some() || is_around_standalone::<D>()
+}
+
+/// Whether `D` is an adapter or serde's buffer on top of the public binary deserializer, between its loads.
+fn is_around_standalone<'de, D: Deserializer<'de>>() -> bool {
+    is_our_error::<D::Error>() && !type_name::<D>().starts_with("scylla_ser::")
 }
 
 #[inline]
 fn load_on_reader<'de, T, M: Get<'de, T>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     let mut value = None;
-    read::with_reader(deserializer, &mut |reader| M::get(reader).map(|read| value = Some(read)))?;
+    let mut read = |reader: &mut Reader<'_, 'de>| M::get(reader).map(|read| value = Some(read));
+    if read::is_reader::<D>() || read::joined::<D>().is_some() {
+        read::with_reader(deserializer, &mut read)?;
+    } else {
+        read::in_scope(deserializer, &mut read)?;
+    }
     value.ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
 }
 
 impl<P: Clone + 'static, K: Target<P>> Reach<P> for Strong<K> {
     #[inline]
-    fn is_ignored(pointer: &P, session: &Session) -> bool {
-        ignores_repeats(session) && {
+    fn is_ignored(pointer: &P, writer: &Writer) -> bool {
+        ignores_repeats(writer.session()) && {
             let address = K::address(pointer);
-            session.graph::<Saver>().id_of(address).is_some()
+            writer.session().graph::<Saver>().id_of(address).is_some()
         }
     }
 }
@@ -65,24 +82,30 @@ impl<'de, P: Clone + 'static, K: Target<P>> Get<'de, P> for Strong<K> {
     }
 
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<P, D::Error> {
-        if has_ids::<D>() { load_on_reader::<P, Self, D>(deserializer) } else { K::load(deserializer).map(K::wrap) }
+        if has_ids::<D>() {
+            load_on_reader::<P, Self, D>(deserializer)
+        } else {
+            K::load(deserializer).map(K::wrap)
+        }
     }
 }
 
 #[cold]
 fn no_dead_weak() -> Error {
-    Error::reference("a dead Weak<dyn Trait> can only be made for a #[polymorphic] trait; use that, or an Option")
+    Error::reference(
+        "a dead Weak<dyn Trait> can only be made for a #[polymorphic] trait; use that, or an Option",
+    )
 }
 
 impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Reach<W> for Weakly<K> {
     #[inline]
-    fn is_ignored(weak: &W, session: &Session) -> bool {
-        ignores_repeats(session) && W::Strong::upgrade(weak).is_some()
+    fn is_ignored(weak: &W, writer: &Writer) -> bool {
+        ignores_repeats(writer.session()) && W::Strong::upgrade(weak).is_some()
     }
 
-    fn patch(weak: &mut W, session: &Session) {
+    fn patch(weak: &mut W, writer: &Writer) {
         let Some(stand_in) = W::Strong::upgrade(weak) else { return };
-        let finished = session.graph::<Saver>().patches.get(&K::address(&stand_in)).cloned();
+        let finished = writer.session().graph::<Saver>().patches.get(&K::address(&stand_in)).cloned();
         if let Some(pointer) = finished.as_ref().and_then(K::recover) {
             *weak = K::downgrade(&pointer);
         }

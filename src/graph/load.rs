@@ -29,7 +29,10 @@ pub(super) enum Linked<P, W> {
 pub(super) type Found<P, K> = Linked<P, <K as Target<P>>::Weak>;
 
 #[inline]
-pub(super) fn load<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, weak: bool) -> Result<Found<P, K>> {
+pub(super) fn load<P: Clone + 'static, K: Target<P>>(
+    reader: &mut Reader<'_, '_>,
+    weak: bool,
+) -> Result<Found<P, K>> {
     if weak && reader.input.eat(tag::NULL) {
         return Ok(Linked::Dead);
     }
@@ -58,7 +61,12 @@ pub(super) fn load<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>
 
 /// Opens the node of a definition that has been met, unless it has been met before.
 #[inline]
-fn begin(reader: &Reader<'_, '_>, id: &Id, kind: &'static Kind, start: Option<usize>) -> Result<Option<(Index, Opened)>> {
+fn begin(
+    reader: &Reader<'_, '_>,
+    id: &Id,
+    kind: &'static Kind,
+    start: Option<usize>,
+) -> Result<Option<(Index, Opened)>> {
     let mut loader = loader(reader);
     let node = loader.node(id);
     if loader.nodes[node].status != Status::Unread || loader.is_rebuilding {
@@ -70,14 +78,22 @@ fn begin(reader: &Reader<'_, '_>, id: &Id, kind: &'static Kind, start: Option<us
 }
 
 #[inline]
-fn end<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index, opened: Opened, read: Result<P>) -> Result<P> {
+fn end<P: Clone + 'static, K: Target<P>>(
+    reader: &Reader<'_, '_>,
+    node: Index,
+    opened: Opened,
+    read: Result<P>,
+) -> Result<P> {
     let pointer = loader::close(reader, node, opened, read)?;
     if order::end_round_if_outermost(reader)? { current::<P, K>(reader, node) } else { Ok(pointer) }
 }
 
 /// Reads a pointer however it is stored.
 #[inline(never)]
-fn load_otherwise<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, weak: bool) -> Result<Found<P, K>> {
+fn load_otherwise<P: Clone + 'static, K: Target<P>>(
+    reader: &mut Reader<'_, '_>,
+    weak: bool,
+) -> Result<Found<P, K>> {
     if reader.is_missing() {
         reader.skip()?;
     } else if weak && reader.is_blank() {
@@ -85,7 +101,9 @@ fn load_otherwise<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>,
     }
     let (key, is_keyed, start) = (OnceCell::new(), reader.depth.is_keyed(), reader.main_offset());
     let mut branch = reader.branch();
-    branch.unquote(&key, |text| (spells_envelope(text) && may_spell_pointer(text)) || (weak && text == "null"))?;
+    branch.unquote(&key, |text| {
+        (spells_envelope(text) && may_spell_pointer(text)) || (weak && text == "null")
+    })?;
     if weak && branch.input.eat(tag::NULL) {
         return Ok(Linked::Dead);
     }
@@ -141,7 +159,11 @@ fn load_marked<P: Clone + 'static, K: Target<P>>(
         branch.find_definition(id)?;
     }
     branch.look_past()?;
-    if branch.load.is_cutting() { stand_in::link::<P, K>(branch, id, weak) } else { refer::<P, K>(branch, id, weak) }
+    if branch.load.is_cutting() {
+        stand_in::link::<P, K>(branch, id, weak)
+    } else {
+        refer::<P, K>(branch, id, weak)
+    }
 }
 
 /// Reads a pointee that has no id. If ids are not stored at all, also gives the one that it has by count.
@@ -196,7 +218,9 @@ fn read_node<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, node
     with_stack_for(size_of::<K::Content>(), || {
         let content = K::get(reader)?;
         watch::check_untouched(reader, node)?;
-        if K::CELL && let Some(cell) = loader::pointer::<P, K>(reader, node) {
+        if K::CELL
+            && let Some(cell) = loader::pointer::<P, K>(reader, node)
+        {
             return stand_in::fill::<P, K>(reader, node, &cell, content).map(|()| cell);
         }
         let pointer = K::wrap(content);
@@ -229,7 +253,10 @@ fn unreachable_by_count() -> Error {
 }
 
 /// Runs `read` on the pointee of the definition that `reader` stands at.
-fn in_definition<'de, T>(reader: &mut Reader<'_, 'de>, read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>) -> Result<T> {
+fn in_definition<'de, T>(
+    reader: &mut Reader<'_, 'de>,
+    read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
+) -> Result<T> {
     let (start, is_counted) = (reader.offset(), !loader(reader).counted.is_empty());
     let mut branch = reader.branch();
     if !is_counted {
@@ -240,7 +267,9 @@ fn in_definition<'de, T>(reader: &mut Reader<'_, 'de>, read: impl FnOnce(&mut Re
 }
 
 /// Reads the pointee of the definition that `reader` stands at. The caller sees to the stack.
-pub(super) fn read_content<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>) -> Result<K::Content> {
+pub(super) fn read_content<P: Clone + 'static, K: Target<P>>(
+    reader: &mut Reader<'_, '_>,
+) -> Result<K::Content> {
     in_definition(reader, K::get)
 }
 
@@ -255,7 +284,11 @@ pub(super) fn build<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, n
 
 /// Follows a link to the pointee `id`.
 #[inline]
-fn refer<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, id: &Id, weak: bool) -> Result<Found<P, K>> {
+fn refer<P: Clone + 'static, K: Target<P>>(
+    reader: &Reader<'_, '_>,
+    id: &Id,
+    weak: bool,
+) -> Result<Found<P, K>> {
     let mut loader = loader(reader);
     let node = loader.node(id);
     loader.links += 1;
@@ -270,12 +303,20 @@ fn refer<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, id: &Id, wea
 }
 
 #[inline(never)]
-fn refer_to_unfinished<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index, weak: bool) -> Result<Found<P, K>> {
+fn refer_to_unfinished<P: Clone + 'static, K: Target<P>>(
+    reader: &Reader<'_, '_>,
+    node: Index,
+    weak: bool,
+) -> Result<Found<P, K>> {
     let kind = Kind::of::<P, K>();
-    if weak && K::CELL && let Some(cell) = stand_in::blank::<P, K>(reader, node) {
+    if weak
+        && K::CELL
+        && let Some(cell) = stand_in::blank::<P, K>(reader, node)
+    {
         return Ok(Linked::Strong(cell));
     }
-    let early = loader(reader).cyclic.get(&node).filter(|_| weak).and_then(|early| early.downcast_ref().cloned());
+    let early =
+        loader(reader).cyclic.get(&node).filter(|_| weak).and_then(|early| early.downcast_ref().cloned());
     if let Some(early) = early {
         return Ok(Linked::Weak(early));
     }

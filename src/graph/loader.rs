@@ -261,7 +261,12 @@ pub(super) fn pointer<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>,
 
 /// Ends the reading of a node, with its `outcome`.
 #[inline]
-pub(super) fn close<T>(reader: &Reader<'_, '_>, node: Index, opened: Opened, outcome: Result<T>) -> Result<T> {
+pub(super) fn close<T>(
+    reader: &Reader<'_, '_>,
+    node: Index,
+    opened: Opened,
+    outcome: Result<T>,
+) -> Result<T> {
     let value = outcome.map_err(|error| close_failed(reader, node, opened, error))?;
     let mut loader = loader(reader);
     loader.leave(node);
@@ -284,7 +289,10 @@ fn close_failed(reader: &Reader<'_, '_>, node: Index, opened: Opened, error: Err
     }
     let inner = loader.round.finished.get(opened.finished..).unwrap_or_default();
     let is_linked_from_outside = |node: &Index| (loader.nodes[*node].first_held as usize) < opened.held;
-    if reader.session().has_failed() || is_linked_from_outside(&node) || inner.iter().any(is_linked_from_outside) {
+    if reader.session().has_failed()
+        || is_linked_from_outside(&node)
+        || inner.iter().any(is_linked_from_outside)
+    {
         return reader.session().fatal(error);
     }
     let kept = loader.round.finished.len() - inner.len();

@@ -15,6 +15,7 @@ mod adapters;
 mod cells;
 mod custom;
 mod generic;
+#[doc(hidden)]
 mod infer;
 mod kept;
 mod link;
@@ -24,8 +25,10 @@ mod order;
 mod rebuild;
 mod save;
 mod saver;
+#[doc(hidden)]
 mod shapes;
 mod stand_in;
+#[doc(hidden)]
 mod target;
 mod watch;
 
@@ -43,7 +46,9 @@ pub mod generated {
     pub use super::adapters::Immutable;
     pub use super::generic::refuse_pointers;
     pub use super::infer::{Pick, Spelled, Unsized, must_keep_identity, must_reach_pointers};
-    pub use super::shapes::{Array, Either, Guarded, InBox, LoadOnly, Map, Optional, SaveOnly, Seq, Strong, Weakly};
+    pub use super::shapes::{
+        Array, Either, Guarded, InBox, LoadOnly, Map, Optional, SaveOnly, Seq, Strong, Weakly,
+    };
     pub use super::target::{Boxed, Fixed, InCell};
 
     /// The traits that it chooses between by method lookup.

@@ -46,7 +46,11 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
     rebuilt
 }
 
-fn rebuild_until_linked(reader: &Reader<'_, '_>, mut nodes: Vec<Index>, mut targets: HashSet<Index>) -> Result<()> {
+fn rebuild_until_linked(
+    reader: &Reader<'_, '_>,
+    mut nodes: Vec<Index>,
+    mut targets: HashSet<Index>,
+) -> Result<()> {
     for _ in 0..MAX_PASSES {
         let old_links = reopen_immutables(reader, &nodes);
         rebuild(reader, &nodes, &targets)?;

@@ -32,7 +32,11 @@ fn link<P: Clone + 'static, K: Target<P>>(pointer: &P, hold: Hold) -> Link {
 }
 
 #[inline]
-pub(super) fn save<P: Clone + 'static, K: Target<P>>(pointer: &P, hold: Hold, writer: &mut Writer) -> Result<()> {
+pub(super) fn save<P: Clone + 'static, K: Target<P>>(
+    pointer: &P,
+    hold: Hold,
+    writer: &mut Writer,
+) -> Result<()> {
     if writer.session().links != Links::Tracked {
         return save_untracked::<P, K>(pointer, hold, writer);
     }
@@ -98,7 +102,11 @@ fn write_list(id: u32, writer: &mut Writer) -> Result<()> {
 }
 
 #[inline(never)]
-fn save_untracked<P: Clone + 'static, K: Target<P>>(pointer: &P, hold: Hold, writer: &mut Writer) -> Result<()> {
+fn save_untracked<P: Clone + 'static, K: Target<P>>(
+    pointer: &P,
+    hold: Hold,
+    writer: &mut Writer,
+) -> Result<()> {
     let (session, link) = (Rc::clone(writer.session()), link::<P, K>(pointer, hold));
     match session.links {
         Links::Addresses | Links::Patched => writer.u64(link.address as u64),

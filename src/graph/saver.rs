@@ -129,7 +129,11 @@ impl Saver {
     }
 
     /// The id for an unknown object's link to the pointee at `address`, unless the save does not own that.
-    pub(super) fn promise(&mut self, address: usize, stand_in: impl FnOnce() -> (Erased, &'static Kind)) -> Option<u32> {
+    pub(super) fn promise(
+        &mut self,
+        address: usize,
+        stand_in: impl FnOnce() -> (Erased, &'static Kind),
+    ) -> Option<u32> {
         if self.findings.owned.as_ref().is_some_and(|owned| !owned.contains(&address)) {
             return None;
         }
@@ -200,7 +204,9 @@ impl Saver {
                 *known.get()
             }
             Entry::Occupied(_) if link.empty && !link.weak => next,
-            Entry::Occupied(known) => return Err(two_kinds(link, self.nodes[*known.get() as usize - 1].kind)),
+            Entry::Occupied(known) => {
+                return Err(two_kinds(link, self.nodes[*known.get() as usize - 1].kind));
+            }
         };
         if id == next {
             self.nodes.push(Node { pointer: erase(), kind: link.kind, status: Status::Wanted });
@@ -247,8 +253,11 @@ impl Saver {
             }
             _ => {
                 self.loose_ends += u32::from(!link.weak);
-                let sure =
-                    if link.weak { link.kind.is_cell || link.kind.is_cyclic } else { link.kind.is_cell && link.optional };
+                let sure = if link.weak {
+                    link.kind.is_cell || link.kind.is_cyclic
+                } else {
+                    link.kind.is_cell && link.optional
+                };
                 if !sure && options.emit_ids {
                     self.suspects.push(id);
                 }
@@ -411,7 +420,8 @@ pub(crate) fn test_suspects(session: &Session, reader: &Reader<'_, '_>) -> Resul
             Err(error) => crate::session::recover(error),
         };
         let (name, problem) = ((kind.name)(), error.message());
-        let refusal = Error::reference(format_args!("cannot save this {name}, since it would not load: {problem}"));
+        let refusal =
+            Error::reference(format_args!("cannot save this {name}, since it would not load: {problem}"));
         let refused = Some(((kind.address)(&pointer), refusal.clone()));
         session.graph::<Saver>().findings.refused = refused;
         start_over(session);

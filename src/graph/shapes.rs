@@ -15,19 +15,19 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::VariantName;
 use crate::limits::Depth;
 use crate::read::{self, Elements, Items, Reader, Wants, may_be_keyed};
-use crate::session::{Links, Session, raise_de};
+use crate::session::{Links, raise_de};
 use crate::write::Writer;
 
 /// What the shapes around a pointer must be able to ask of it.
 pub trait Reach<T: ?Sized> {
     /// Whether this is a pointer that `References::Ignore` leaves out.
     #[inline]
-    fn is_ignored(_: &T, _: &Session) -> bool {
+    fn is_ignored(_: &T, _: &Writer) -> bool {
         false
     }
 
     /// Moves weak links from stand-ins to the finished values.
-    fn patch(_: &mut T, _: &Session) {}
+    fn patch(_: &mut T, _: &Writer) {}
 }
 
 /// A value that is read by its shape, inside a container that serde reads.
@@ -107,9 +107,9 @@ impl<'de, T: Deserialize<'de>> Get<'de, T> for LoadOnly {
 }
 
 impl<T, M: Reach<T>> Reach<Option<T>> for Optional<M> {
-    fn patch(value: &mut Option<T>, session: &Session) {
+    fn patch(value: &mut Option<T>, writer: &Writer) {
         if let Some(inner) = value {
-            M::patch(inner, session);
+            M::patch(inner, writer);
         }
     }
 }
@@ -118,7 +118,7 @@ impl<T, M: Put<T> + Reach<T>> Put<Option<T>> for Optional<M> {
     #[inline]
     fn put(value: &Option<T>, writer: &mut Writer) -> Result<()> {
         match value {
-            Some(inner) if !M::is_ignored(inner, writer.session()) => {
+            Some(inner) if !M::is_ignored(inner, writer) => {
                 writer.some(|writer| M::put_optional(inner, writer))
             }
             _ => writer.none(),
@@ -136,11 +136,9 @@ impl<'de, T, M: Get<'de, T>> Get<'de, Option<T>> for Optional<M> {
         }
         let key = OnceCell::new();
         match reader.optional(&key)? {
-            read::Optional::None => return Ok(None),
-            read::Optional::Some(mut branch) => return M::get(&mut branch).map(Some),
-            read::Optional::Flattened => {}
+            read::Optional::None => Ok(None),
+            read::Optional::Some(mut branch) => M::get(&mut branch).map(Some),
         }
-        reader.try_flattened(M::get)
     }
 
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {
@@ -149,8 +147,8 @@ impl<'de, T, M: Get<'de, T>> Get<'de, Option<T>> for Optional<M> {
 }
 
 impl<T, M: Reach<T>> Reach<Box<T>> for InBox<M> {
-    fn is_ignored(value: &Box<T>, session: &Session) -> bool {
-        M::is_ignored(value, session)
+    fn is_ignored(value: &Box<T>, writer: &Writer) -> bool {
+        M::is_ignored(value, writer)
     }
 }
 
@@ -175,12 +173,16 @@ impl<'de, T, M: Get<'de, T>> Get<'de, Box<T>> for InBox<M> {
 }
 
 impl<M> Guarded<M> {
-    fn write<C: Cell>(cell: &C, writer: &mut Writer, put: fn(&C::Inner, &mut Writer) -> Result<()>) -> Result<()>
+    fn write<C: Cell>(
+        cell: &C,
+        writer: &mut Writer,
+        put: fn(&C::Inner, &mut Writer) -> Result<()>,
+    ) -> Result<()>
     where
         M: Reach<C::Inner>,
     {
         if writer.session().links == Links::Patched {
-            cell.update(|inner| M::patch(inner, writer.session()));
+            cell.update(|inner| M::patch(inner, writer));
         }
         put(&*cell.read()?, writer)
     }

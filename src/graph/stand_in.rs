@@ -62,6 +62,11 @@ pub(super) struct StandIns {
 }
 
 impl StandIns {
+    /// Whether one is being read. Only a pointee with no links is read for good meanwhile.
+    pub fn is_reading(&self) -> bool {
+        !self.reading.is_empty()
+    }
+
     #[inline]
     fn spares<C: 'static>(&mut self, kind: &'static Kind) -> Option<&mut Vec<C>> {
         let known = self.spares.iter().position(|(known, _)| known.is(kind));
@@ -87,7 +92,12 @@ fn is_unfinished(reader: &Reader<'_, '_>, id: &Id) -> Result<bool> {
 }
 
 /// Runs `read` with links cut. What it reports is forgotten, and no error of its fails the load by itself.
-fn cutting<T>(reader: &Reader<'_, '_>, purpose: Purpose, attempt: u16, read: impl FnOnce() -> Result<T>) -> Result<T> {
+fn cutting<T>(
+    reader: &Reader<'_, '_>,
+    purpose: Purpose,
+    attempt: u16,
+    read: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     let is_unfinished: fn(&Reader<'_, '_>, &Id) -> Result<bool> = match purpose {
         Purpose::StandIn => is_unfinished,
         Purpose::Sketch => |_, id| Ok(id.is_numeric()),
@@ -109,7 +119,12 @@ fn cutting<T>(reader: &Reader<'_, '_>, purpose: Purpose, attempt: u16, read: imp
 }
 
 /// Runs `read` with links cut, trying other variants where the stored ones need a link.
-fn attempts<T>(reader: &Reader<'_, '_>, purpose: Purpose, first: u16, read: impl Fn() -> Result<T>) -> Result<(T, u16)> {
+fn attempts<T>(
+    reader: &Reader<'_, '_>,
+    purpose: Purpose,
+    first: u16,
+    read: impl Fn() -> Result<T>,
+) -> Result<(T, u16)> {
     let first_error = match cutting(reader, purpose, first, &read) {
         Ok(value) => return Ok((value, first)),
         Err(error) if error.kind() == ErrorKind::Syntax => return Err(error),
@@ -124,7 +139,11 @@ fn attempts<T>(reader: &Reader<'_, '_>, purpose: Purpose, first: u16, read: impl
 }
 
 /// Reads a node's definition in whatever way links are being cut.
-fn read_once<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index, limit: usize) -> Result<K::Content> {
+fn read_once<P: Clone + 'static, K: Target<P>>(
+    reader: &Reader<'_, '_>,
+    node: Index,
+    limit: usize,
+) -> Result<K::Content> {
     let is_free = {
         let reading = &mut loader(reader).stand_ins.reading;
         reading.len() < limit && reading.insert(node)
@@ -135,13 +154,17 @@ fn read_once<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: In
              in an Option, a collection or an enum that has a variant without it",
         ));
     }
-    let content = definition(reader, node).and_then(|(mut definition, _)| read_content::<P, K>(&mut definition));
+    let content =
+        definition(reader, node).and_then(|(mut definition, _)| read_content::<P, K>(&mut definition));
     loader(reader).stand_ins.reading.remove(&node);
     content
 }
 
 /// The content of a node's stand-in. The caller sees to the stack.
-pub(super) fn read_own<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<K::Content> {
+pub(super) fn read_own<P: Clone + 'static, K: Target<P>>(
+    reader: &Reader<'_, '_>,
+    node: Index,
+) -> Result<K::Content> {
     let read = || read_once::<P, K>(reader, node, MAX_NESTED);
     if reader.load.is_cutting() {
         return read();
@@ -180,7 +203,11 @@ pub(super) fn own<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, nod
 }
 
 /// A link that is met while links are being cut, in a place that cannot do without it.
-pub(super) fn link<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, id: &Id, weak: bool) -> Result<Found<P, K>> {
+pub(super) fn link<P: Clone + 'static, K: Target<P>>(
+    reader: &Reader<'_, '_>,
+    id: &Id,
+    weak: bool,
+) -> Result<Found<P, K>> {
     let kind = Kind::of::<P, K>();
     let mut loader = loader(reader);
     let node = loader.node(id);
@@ -191,12 +218,16 @@ pub(super) fn link<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, id
     loader.check_kind(node, kind)?;
     loader.nodes[node].is_owned_early |= status != Status::Done && purpose == Purpose::StandIn;
     drop(loader);
-    if status == Status::Done && let Some(pointer) = loader::pointer::<P, K>(reader, node) {
+    if status == Status::Done
+        && let Some(pointer) = loader::pointer::<P, K>(reader, node)
+    {
         return Ok(Linked::Strong(pointer));
     }
     let pointer = match purpose {
         Purpose::StandIn => leaf_or_own::<P, K>(reader, node),
-        Purpose::Sketch => with_room::<P, K, _>(reader, || read_once::<P, K>(reader, node, MAX_NESTED_SKETCHES).map(K::wrap)),
+        Purpose::Sketch => {
+            with_room::<P, K, _>(reader, || read_once::<P, K>(reader, node, MAX_NESTED_SKETCHES).map(K::wrap))
+        }
         Purpose::Scout => scouted_link::<P, K>(reader, node),
     };
     pointer.map(Linked::Strong)
@@ -225,7 +256,8 @@ fn scouted_link<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node:
         return Ok(sketch);
     }
     let read = || read_once::<P, K>(reader, node, MAX_NESTED_SKETCHES).map(K::wrap);
-    let (sketch, attempt) = with_room::<P, K, _>(reader, || attempts(reader, Purpose::Sketch, attempt, read))?;
+    let (sketch, attempt) =
+        with_room::<P, K, _>(reader, || attempts(reader, Purpose::Sketch, attempt, read))?;
     let erased = K::erase(sketch.clone());
     loader(reader).stand_ins.last_attempt = attempt;
     let replaced = loader(reader).stand_ins.sketches.insert(node, erased);
@@ -252,7 +284,10 @@ pub(super) fn scout(reader: &Reader<'_, '_>, node: Index, kind: &Kind) -> Vec<(I
 /// Gives a cell with no pointer one that holds a blank, if nothing needs to look behind it.
 #[inline]
 pub(super) fn blank<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Option<P> {
-    if size_of::<K::Content>() > MAX_BLANK_SIZE || reader.load.is_trying() || !reader.session().options.emit_ids {
+    if size_of::<K::Content>() > MAX_BLANK_SIZE
+        || reader.load.is_trying()
+        || !reader.session().options.emit_ids
+    {
         return None;
     }
     with_blank::<P, K>(reader, node)
@@ -286,12 +321,18 @@ fn new_blank<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>) -> Optio
     drop(loader);
     let mut definition = reader.within(&reader.load.main).at(start);
     definition.depth = Depth::new(reader.session().options.max_depth);
-    with_room::<P, K, _>(reader, || cutting(reader, Purpose::Sketch, 0, || read_content::<P, K>(&mut definition)).ok())
+    with_room::<P, K, _>(reader, || {
+        cutting(reader, Purpose::Sketch, 0, || read_content::<P, K>(&mut definition)).ok()
+    })
 }
 
 #[inline]
 fn swap<P: Clone + 'static, K: Target<P>>(pointer: &P, content: &mut K::Content) -> Result<()> {
-    if K::swap(pointer, content) { Ok(()) } else { Err(Error::reference("a cell is still borrowed, so it cannot be filled")) }
+    if K::swap(pointer, content) {
+        Ok(())
+    } else {
+        Err(Error::reference("a cell is still borrowed, so it cannot be filled"))
+    }
 }
 
 /// Puts its real content into a cell that was linked to before it was done.

@@ -327,7 +327,8 @@ impl Kind {
                 is_cyclic: K::CYCLIC,
                 put: |erased, writer| K::recover(erased).map_or(Ok(()), |pointer| K::put(&pointer, writer)),
                 define: |erased, id, writer| {
-                    K::recover(erased).map_or(Ok(()), |pointer| save::define::<P, K>(&pointer, id, true, writer))
+                    K::recover(erased)
+                        .map_or(Ok(()), |pointer| save::define::<P, K>(&pointer, id, true, writer))
                 },
                 address: |erased| K::recover(erased).map_or(0, |pointer| K::address(&pointer)),
                 weak_count: |erased| K::recover(erased).map_or(0, |pointer| K::weak_count(&pointer)),

@@ -47,7 +47,7 @@ pub(super) fn note_stand_in(reader: &Reader<'_, '_>, node: Index) {
 /// Gives every blank its own node's data. Outside any pointee, that is the finished value.
 fn settle(reader: &Reader<'_, '_>) -> Result<()> {
     let mut table = loader(reader);
-    if table.unfinished == 0 || reader.load.is_cutting() {
+    if table.unfinished == 0 || reader.load.is_cutting() || table.stand_ins.is_reading() {
         return Ok(());
     } else if table.open.is_empty() {
         drop(table);
@@ -123,7 +123,8 @@ fn compare_fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
 
 fn fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<u64> {
     let kept = loader(reader).watch.writer.take();
-    let mut writer = kept.unwrap_or_else(|| Box::new(hashing_writer(&scratch_session(reader, Links::Addresses))));
+    let mut writer =
+        kept.unwrap_or_else(|| Box::new(hashing_writer(&scratch_session(reader, Links::Addresses))));
     walk(reader, node, &mut writer)?;
     let fingerprint = writer.sink::<Fingerprint>().map_or(0, |sink| std::mem::take(&mut sink.0));
     loader(reader).watch.writer = Some(writer);
@@ -139,7 +140,9 @@ impl Sink for Fingerprint {
         (self.0, std::mem::discriminant(&event)).hash(&mut hasher);
         match event {
             Event::Bool(flag) => flag.hash(&mut hasher),
-            Event::Number(number) => (number.as_f64().to_bits(), number.as_integer::<i128>()).hash(&mut hasher),
+            Event::Number(number) => {
+                (number.as_f64().to_bits(), number.as_integer::<i128>()).hash(&mut hasher)
+            }
             Event::Char(c) => c.hash(&mut hasher),
             Event::Text(text) | Event::Field(text, _) => text.hash(&mut hasher),
             Event::Bytes(bytes) => bytes.hash(&mut hasher),

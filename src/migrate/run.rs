@@ -146,7 +146,8 @@ impl<'a> Migration<'a> {
 
     /// Runs a `with` step. A `renames` step has been applied by now.
     fn mend<'de>(&self, step: Step, reader: &Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
-        if step.info.kind != StepKind::With {
+        // A stand-in holds what was stored, and its links are not fit for a step to see.
+        if step.info.kind != StepKind::With || self.load.is_cutting() {
             return self.conclude(step, Ok(()));
         }
         graph::before_user_code(reader)?;

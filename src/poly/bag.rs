@@ -138,12 +138,17 @@ impl Serialize for Entry {
 
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        object::load_with(deserializer, |reader| object::read_object(reader, |known| known, read_untyped)).map(Self)
+        object::load_with(deserializer, |reader| object::read_object(reader, |known| known, read_untyped))
+            .map(Self)
     }
 }
 
 /// Reads a value with no `$type`, or with that of one of .NET's own classes.
-fn read_untyped(name: Option<&str>, branch: &mut Branch<'_, '_, '_, '_>, envelope: &Envelope) -> Result<Box<dyn BagValue>> {
+fn read_untyped(
+    name: Option<&str>,
+    branch: &mut Branch<'_, '_, '_, '_>,
+    envelope: &Envelope,
+) -> Result<Box<dyn BagValue>> {
     let dotnet = branch.session().options.dotnet;
     if name.is_some_and(|name| !(dotnet && name.starts_with("System."))) {
         return Err(<dyn BagValue>::table().unknown(name));

@@ -35,7 +35,10 @@ fn boxed<T: 'static>(read: impl FnOnce() -> Result<T>) -> Result<Loaded> {
 }
 
 /// Reads a type that knows nothing of the markers around it. `check` is given its stored version.
-fn read_payload<T: DeserializeOwned + 'static>(reader: &mut Reader<'_, '_>, check: fn(u64) -> Result<()>) -> Result<Loaded> {
+fn read_payload<T: DeserializeOwned + 'static>(
+    reader: &mut Reader<'_, '_>,
+    check: fn(u64) -> Result<()>,
+) -> Result<Loaded> {
     let mut branch = reader.branch();
     let envelope = branch.envelope(true)?;
     let version = match &envelope {
@@ -54,7 +57,12 @@ pub trait MarkedObject<T: SaveBody + Encode + DeserializeOwned + for<'de> Decode
     }
 
     #[inline]
-    fn write_object(&self, value: &T, implementation: &'static Implementation, writer: &mut Writer) -> Result<()> {
+    fn write_object(
+        &self,
+        value: &T,
+        implementation: &'static Implementation,
+        writer: &mut Writer,
+    ) -> Result<()> {
         if custom::is_overridden(writer.session(), TypeId::of::<T>()) {
             return write_stamped(implementation, Form::Custom, writer, &|writer| value.encode(writer));
         }
@@ -79,7 +87,12 @@ pub trait PlainObject<T> {
     }
 
     #[inline]
-    fn write_object(&self, value: &T, implementation: &'static Implementation, writer: &mut Writer) -> Result<()>
+    fn write_object(
+        &self,
+        value: &T,
+        implementation: &'static Implementation,
+        writer: &mut Writer,
+    ) -> Result<()>
     where
         T: Serialize,
     {
@@ -92,7 +105,10 @@ pub trait PlainObject<T> {
     where
         T: DeserializeOwned + 'static,
     {
-        read_payload::<T>(reader, |version| if version > 1 { Err(too_new(type_name::<T>(), version)) } else { Ok(()) })
+        read_payload::<T>(
+            reader,
+            |version| if version > 1 { Err(too_new(type_name::<T>(), version)) } else { Ok(()) },
+        )
     }
 }
 
@@ -100,7 +116,9 @@ impl<T> PlainObject<T> for Of<T> {}
 
 #[cold]
 fn too_new(name: &str, version: u64) -> Error {
-    let message = format!("{name} is stored at version {version}, but this build knows only version 1; update the game");
+    let message = format!(
+        "{name} is stored at version {version}, but this build knows only version 1; update the game"
+    );
     Error::new(ErrorKind::NewerVersion, message)
 }
 

@@ -1,8 +1,10 @@
 //! Trait objects. See the [guide](crate::guide::trait_objects).
 
 mod bag;
+#[doc(hidden)]
 mod glue;
 mod object;
+#[doc(hidden)]
 pub(crate) mod table;
 mod unknown;
 

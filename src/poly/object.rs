@@ -25,13 +25,20 @@ pub trait Polymorphic: 'static {
 /// `write` is the trait's hidden method, which cannot be generic over the serializer.
 #[inline]
 #[doc(hidden)]
-pub fn save<S: Serializer>(write: impl Fn(&mut Writer) -> Result<()>, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn save<S: Serializer>(
+    write: impl Fn(&mut Writer) -> Result<()>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
     write::serialize(serializer, write)
 }
 
 #[inline]
 #[doc(hidden)]
 pub fn load<'de, T: Polymorphic + ?Sized, D: Deserializer<'de>>(deserializer: D) -> Result<Box<T>, D::Error> {
+    #[cfg(feature = "guard")]
+    if crate::guard::is_tracing() {
+        return Err(crate::guard::Traced::Object(T::table()).report(deserializer));
+    }
     load_with(deserializer, |reader| {
         read_object(reader, |known| known, |name, _, _| Err(T::table().unknown(name)))
     })
@@ -82,7 +89,11 @@ fn known_stamp(reader: &Reader<'_, '_>, table: &'static TraitTable) -> Option<&'
 }
 
 /// Finds the implementation with a stored name, and notes it with the next stamp.
-fn find(reader: &Reader<'_, '_>, table: &'static TraitTable, name: Option<&str>) -> Result<Option<&'static Implementation>> {
+fn find(
+    reader: &Reader<'_, '_>,
+    table: &'static TraitTable,
+    name: Option<&str>,
+) -> Result<Option<&'static Implementation>> {
     let Some(name) = name else { return Ok(None) };
     let found = table.find(name, reader.session())?;
     if let Some(found) = found
@@ -106,8 +117,12 @@ fn go_to_type(branch: &mut Branch<'_, '_, '_, '_>) -> Result<Envelope> {
                 markers.check(&[Marker::Type, Marker::Version, Marker::Value])?;
                 match &markers.reference {
                     // Any other id may be a user's URL.
-                    Some(id) if id.is_numeric() || branch.find_definition(id)?.is_some() => branch.follow(id)?,
-                    _ if markers.id.as_ref().is_some_and(Id::is_numeric) => branch.enter_pointee(&envelope)?,
+                    Some(id) if id.is_numeric() || branch.find_definition(id)?.is_some() => {
+                        branch.follow(id)?
+                    }
+                    _ if markers.id.as_ref().is_some_and(Id::is_numeric) => {
+                        branch.enter_pointee(&envelope)?
+                    }
                     _ => return Ok(envelope),
                 }
             }
@@ -116,7 +131,10 @@ fn go_to_type(branch: &mut Branch<'_, '_, '_, '_>) -> Result<Envelope> {
     }
 }
 
-fn read_as<T: Polymorphic + ?Sized>(implementation: &'static Implementation, reader: &mut Reader<'_, '_>) -> Result<Box<T>> {
+fn read_as<T: Polymorphic + ?Sized>(
+    implementation: &'static Implementation,
+    reader: &mut Reader<'_, '_>,
+) -> Result<Box<T>> {
     // The name has been matched, though it may not be one that the type itself knows.
     reader.end_trial();
     // A trait object may hold another with no struct in between.
@@ -125,7 +143,8 @@ fn read_as<T: Polymorphic + ?Sized>(implementation: &'static Implementation, rea
     (implementation.deliver)(loaded, &mut object);
     object.ok_or_else(|| {
         let (name, trait_name) = (implementation.name(), T::table().name());
-        let message = format!("`{name}` implements {trait_name}, but is not Send or Sync as this field requires");
+        let message =
+            format!("`{name}` implements {trait_name}, but is not Send or Sync as this field requires");
         Error::new(ErrorKind::UnknownType, message)
     })
 }

@@ -67,9 +67,16 @@ impl Implementation {
     pub(super) fn stamp(&'static self, form: Form) -> Result<&'static Stamp<'static>> {
         let stamps = self.stamps.get_or_init(|| {
             let (name, version) = (self.name(), (self.type_info)().map_or(0, TypeInfo::version));
-            let by_form = [(version, false), (version, true), (0, true)]
-                .map(|(version, wraps)| Stamp { name, version: version.into(), wraps, is_object: true });
-            Stamps { by_form, duplicate: (self.table)().names().get(name).is_none_or(|known| known.len() != 1) }
+            let by_form = [(version, false), (version, true), (0, true)].map(|(version, wraps)| Stamp {
+                name,
+                version: version.into(),
+                wraps,
+                is_object: true,
+            });
+            Stamps {
+                by_form,
+                duplicate: (self.table)().names().get(name).is_none_or(|known| known.len() != 1),
+            }
         });
         if stamps.duplicate {
             return Err((self.table)().duplicate(self.name()));
@@ -99,7 +106,7 @@ impl TraitTable {
     }
 
     #[inline]
-    pub(super) fn all(&self) -> &[&'static Implementation] {
+    pub(crate) fn all(&self) -> &[&'static Implementation] {
         self.all.get_or_init(|| {
             let all = registry::get().implementations.iter().copied();
             all.filter(|implementation| std::ptr::eq((implementation.table)(), self)).collect()

@@ -111,6 +111,10 @@ impl<T: Serialize + ?Sized> Serialize for MaybeKnown<T> {
 
 impl<'de, T: Polymorphic + ?Sized> Deserialize<'de> for MaybeKnown<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[cfg(feature = "guard")]
+        if crate::guard::is_tracing() {
+            return Err(crate::guard::Traced::Object(T::table()).report(deserializer));
+        }
         object::load_with(deserializer, |reader| {
             object::read_object(reader, Self::Known, |name, branch, _| match name {
                 Some(name) => UnknownObject::read(name, branch).map(Self::Unknown),

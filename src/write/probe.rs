@@ -20,7 +20,11 @@ pub(super) fn leads_to_probe<S: Serializer>() -> bool {
 
 /// What a value with markers of its own tells a probe. It has fields only under an enum's internal tag.
 pub(super) fn answer<S: Serializer>(serializer: S) -> Result<S::Ok, S::Error> {
-    if is_type::<S, Probe>() { serializer.serialize_unit() } else { serializer.serialize_struct("", 0)?.end() }
+    if is_type::<S, Probe>() {
+        serializer.serialize_unit()
+    } else {
+        serializer.serialize_struct("", 0)?.end()
+    }
 }
 
 #[derive(PartialEq, Debug, thiserror::Error)]

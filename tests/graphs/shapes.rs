@@ -161,7 +161,8 @@ fn plain_types_use_adapters() {
         path: std::path::Path::new("a").into(),
         motto: Shared(name),
     };
-    each_load(&party, |Party::Players { bags, name, motto, .. }| {
+    // As the root, serde would buffer it and read its fields after the public deserializer's load has ended.
+    each_load(&[party], |[Party::Players { bags, name, motto, .. }]: [Party; 1]| {
         assert!(Rc::ptr_eq(&bags[0], &bags[1]) && Arc::ptr_eq(&name.unwrap(), &motto));
     });
 }
