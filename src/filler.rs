@@ -4,11 +4,17 @@ use serde::de::value::{MapDeserializer, SeqDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, IntoDeserializer, VariantAccess, Visitor};
 
 use crate::error::{Error, Result};
+use crate::identify::is_type;
 
 /// Gives ones, which `NonZero` takes, empty collections, and each enum's first variant.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Filler {
     depth: u8,
+}
+
+/// Whether `D` is the filler, which cannot make up a marked type's markers.
+pub(crate) fn is_filler<D>() -> bool {
+    is_type::<D, Filler>()
 }
 
 impl Filler {

@@ -30,6 +30,10 @@ pub trait Slot<'de> {
 
     fn load(&mut self, live: Live<'_, 'de>) -> Result<()>;
 
+    /// Shows the schema guard what the field asks for.
+    #[cfg(feature = "guard")]
+    fn trace(&self, tracer: crate::guard::Tracer<'_>);
+
     /// Fills it with its type's `Default`, if it has one, and returns whether it did.
     fn fill_in(&mut self, only_with_zero: bool) -> bool;
 }
@@ -74,6 +78,13 @@ impl<'de, T, M: Get<'de, T>, const IS_LIVE: bool> Slot<'de> for Holder<T, M, IS_
             self.value = Some(M::load(live).map_err(lift)?);
         }
         Ok(())
+    }
+
+    #[cfg(feature = "guard")]
+    fn trace(&self, tracer: crate::guard::Tracer<'_>) {
+        if const { IS_LIVE } {
+            _ = M::load(tracer);
+        }
     }
 
     fn fill_in(&mut self, only_with_zero: bool) -> bool {

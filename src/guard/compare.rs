@@ -1,9 +1,11 @@
 //! Which differences between an old schema and today's would lose data.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::schema::{Member, Schema, Shape, Type};
-use crate::value::Value;
+use super::schema::{Member, Route, Schema, Shape, Type};
+use crate::codec::{Body, Fields, Need, Style, Terms};
+use crate::markers::Marker;
+use crate::value::{Object, Value};
 
 struct Comparison<'a> {
     old: &'a Schema,
@@ -66,6 +68,24 @@ fn describe(ty: &Type) -> &str {
     }
 }
 
+/// Those of today's `fields` that must be stored, and that data of the `old` shape does not have.
+fn lacking_fields(fields: &Fields, terms: &Terms<'_>, old: &Shape, new: &Shape) -> Vec<String> {
+    let lacking: Vec<_> = match (fields.style, old, new) {
+        (Style::Struct, Shape::Struct { fields: old, .. }, Shape::Struct { required, .. }) => {
+            let stored: Vec<_> = old.iter().map(|(name, _)| terms.renamed(fields.variant(), name)).collect();
+            let needed = fields.fields.iter().filter(|field| required.iter().any(|name| name == field.name));
+            needed
+                .filter(|field| !stored.iter().any(|key| *key == field.name || field.aliases.contains(key)))
+                .collect()
+        }
+        (Style::Tuple, Shape::Tuple(old), _) => {
+            fields.fields.iter().skip(old.len()).filter(|field| field.need != Need::Defaulted).collect()
+        }
+        _ => Vec::new(),
+    };
+    lacking.iter().map(|field| field.name.to_owned()).collect()
+}
+
 impl Comparison<'_> {
     /// `place` names the type and field that hold these two.
     fn compare(&mut self, old_index: usize, new_index: usize, place: &str) {
@@ -92,6 +112,39 @@ impl Comparison<'_> {
         }
         if from == to {
             self.compare_shapes(old_index, new_index, place);
+        }
+        if let Some(route) =
+            new.marked.iter().flat_map(|marked| &marked.routes).find(|route| route.from == from)
+        {
+            self.compare_across(route, name, &old.shape, &new.shape);
+        }
+    }
+
+    /// Finds the fields that old data lacks even after the steps of `route`.
+    fn compare_across(&mut self, route: &Route, owner: &str, old: &Shape, new: &Shape) {
+        let terms = Terms { renames: &route.renames, ..Terms::CURRENT };
+        let mut lacking = Vec::new();
+        match (route.body, old, new) {
+            (Body::Struct(fields), ..) => lacking = lacking_fields(fields, &terms, old, new),
+            (Body::Enum(variants), Shape::Enum(old), Shape::Enum(new)) => {
+                for (name, old) in old {
+                    let name = terms.renamed(None, name);
+                    if let (Ok(variant), Some(old), Some(new)) =
+                        (variants.find(name), self.old.types.get(*old), find(new, name))
+                    {
+                        let fields = &variants.variants[variant];
+                        let names = lacking_fields(fields, &terms, &old.shape, &self.new.types[new].shape);
+                        lacking.extend(names.iter().map(|field| format!("{}.{field}", fields.name)));
+                    }
+                }
+            }
+            (Body::Enum(_), ..) => {}
+        }
+        for name in lacking.iter().filter(|name| !route.adds.contains(&name.as_str())) {
+            self.problems.insert(format!(
+                "{owner}.{name} is new, has no default and is in no step's `adds`, so saves of version {} lack it",
+                route.from
+            ));
         }
     }
 
@@ -191,22 +244,22 @@ impl Comparison<'_> {
     }
 }
 
+fn marker(object: &Object, marker: Marker) -> Option<&Value> {
+    object.iter().find(|(key, _)| key.marker() == Some(marker)).map(|(_, value)| value)
+}
+
 /// Finds renames where serde shows no shape, from a sample as it was stored and as it saves again.
 pub(super) fn lost_values(stored: &Value, again: &Value, path: &str, problems: &mut BTreeSet<String>) {
     let (Some(old), Some(new)) = (stored.as_object(), again.as_object()) else {
         return stored.iter().zip(again.iter()).for_each(|(old, new)| lost_values(old, new, path, problems));
     };
-    let (old_header, new_header) = (old.header(), new.header());
-    if old_header.version.unwrap_or(1) != new_header.version.unwrap_or(1)
-        || old_header.reference.is_some()
-        || new_header.reference.is_some()
-    {
+    let version = |object| marker(object, Marker::Version).and_then(Value::as_u64).unwrap_or(1);
+    if version(old) != version(new) || marker(old, Marker::Ref).or(marker(new, Marker::Ref)).is_some() {
         return;
     }
-    let path = new_header.type_name.as_deref().unwrap_or(path);
-    let index = |object: &'_ crate::value::Object| {
-        object.keys().map(ToString::to_string).zip(0..).collect::<std::collections::HashMap<_, usize>>()
-    };
+    let path = marker(new, Marker::Type).and_then(Value::as_str).unwrap_or(path);
+    let index =
+        |object: &Object| object.keys().map(ToString::to_string).zip(0..).collect::<HashMap<_, usize>>();
     let (old_keys, new_keys, new_values) = (index(old), index(new), new.values().collect::<Vec<_>>());
     let added: Vec<_> = new
         .iter()

@@ -2,8 +2,10 @@
 //! See the [guide](crate::guide::schema_guard).
 
 mod compare;
+mod hooks;
 mod schema;
-mod trace;
+mod survey;
+mod tracer;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -16,7 +18,9 @@ use crate::file::write_atomically;
 use crate::options::Format;
 use crate::settings::Settings;
 use crate::value::Value;
+pub(crate) use hooks::{Traced, is_tracing};
 use schema::Schema;
+pub(crate) use tracer::Tracer;
 
 /// Checks today's `T` against every sample in `folder`, and adds `sample` if the schema is new.
 ///
@@ -121,7 +125,7 @@ impl Guard {
     /// Compares today's `T` with every recorded schema, and loads every sample into it. If the
     /// schema is new, records it with `sample`.
     pub fn check<T: Serialize + DeserializeOwned>(&self, sample: &T) -> std::result::Result<(), Failure> {
-        let (today, records) = (trace::schema_of::<T>(&self.settings), self.records()?);
+        let (today, records) = (survey::schema_of::<T>(&self.settings), self.records()?);
         let (mut changes, mut broken) = (BTreeSet::new(), Vec::new());
         for (number, record) in &records {
             changes.extend(compare::problems(&record.schema, &today));
@@ -138,7 +142,7 @@ impl Guard {
         if !broken.is_empty() || (!changes.is_empty() && self.recording != Recording::Accept) {
             return Err(Failure { problems: changes.into_iter().chain(broken).collect(), advice: HARMFUL });
         }
-        if changes.is_empty() && records.iter().any(|(_, record)| record.schema == today) {
+        if changes.is_empty() && records.iter().any(|(_, record)| record.schema.is_same_as(&today)) {
             return Ok(());
         }
         if self.recording == Recording::Never {

@@ -16,6 +16,7 @@ use super::{StepKind, load, unreachable_version};
 use crate::codec::{Body, Live, Terms};
 use crate::custom;
 use crate::error::{Error, Result};
+use crate::filler::is_filler;
 use crate::identify::{Caller, is_key, is_ron, may_be_ours};
 use crate::markers::{self, Marker};
 use crate::read::{self, Buffer, Lender, Load, MARKER_FIELDS, Reader, Sharing};
@@ -28,6 +29,12 @@ pub(super) fn read<'de, D: Deserializer<'de>>(
     deserializer: D,
     target: &mut dyn Target<'de>,
 ) -> Result<(), D::Error> {
+    if is_filler::<D>() {
+        let mut read = |load: &Load| {
+            load::read(&mut Reader::new(load, &load.main, Lender::default()).blank(), target)
+        };
+        return read::within_load(None, true, &mut read).map_err(raise_de);
+    }
     let (subject, caller, joined) = (target.subject(), Caller::of::<D>(), read::joined::<D>());
     let is_overridden = match &joined {
         Some(load) => custom::is_overridden(&load.session, subject.type_id),

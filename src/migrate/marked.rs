@@ -129,6 +129,10 @@ pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D)
     if const { looks_like_reader::<D>() } {
         with_reader(deserializer, &mut |reader| load(reader).map(|value| making.0 = Some(value)))?;
     } else {
+        #[cfg(feature = "guard")]
+        if crate::guard::is_tracing() && !crate::filler::is_filler::<D>() {
+            return Err(crate::guard::Traced::marked::<T>().report(deserializer));
+        }
         foreign::read(deserializer, &mut making)?;
     }
     making.0.ok_or_else(|| raise_de(unfilled()))

@@ -100,6 +100,46 @@ fn a_version_bump_excuses_a_change_until_its_step_is_dropped() {
 }
 
 #[test]
+fn a_new_field_must_be_in_adds_or_renames() {
+    patch!(undeclared: #[serializable(version = 2)] #[migration(from = 1, to = 2, adds = [], with = |save| save)]
+        { coins: u32, stamina: u8 } Pet {} Mood { Calm });
+    patch!(declared: #[serializable(version = 3)] #[migration(from = 1, to = 2, renames = [("gold", "coins")])]
+        #[migration(from = 2, to = 3, adds = ["stamina"], with = |save| save)]
+        { coins: u32, stamina: u8 } Pet {} Mood { Calm });
+
+    let folder = shipped::<first::Save>();
+    let lacks = |field| {
+        format!(
+            "Save.{field} is new, has no default and is in no step's `adds`, so saves of version 1 lack it"
+        )
+    };
+    assert_eq!(problems::<undeclared::Save>(&folder)[..2], ["coins", "stamina"].map(lacks));
+    assert_eq!(problems::<declared::Save>(&folder), [""; 0]);
+}
+
+#[test]
+fn a_renamed_variant_is_followed_to_its_new_fields() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    enum Before {
+        Walk { x: u8 },
+        Hit(u8, u8),
+    }
+    #[serializable(version = 3)]
+    #[migration(from = 1, to = 2, renames = [("Walk", "Move")])]
+    #[migration(from = 2, to = 3, adds = ["Move.y", "Hit.2"], with = |order| order)]
+    #[derive(Serialize, Deserialize)]
+    enum After {
+        Move { x: u8, y: u8, z: u8 },
+        Hit(u8, u8, u8),
+    }
+    assert_eq!(
+        problems::<Vec<After>>(&shipped::<Vec<Before>>()),
+        ["After.Move.z is new, has no default and is in no step's `adds`, so saves of version 1 lack it"]
+    );
+}
+
+#[test]
 fn a_change_can_be_accepted_but_never_in_ci() {
     let folder = shipped::<first::Save>();
     let failure =
