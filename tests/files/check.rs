@@ -181,10 +181,18 @@ struct Merchant {
 
 const MERCHANT: Merchant = Merchant { level: 1, bank: Some(Bank { coins: 5 }) };
 
+/// The settings that store a small `u128` as any small number. Under the others the load fails.
+fn narrowing_settings() -> [Settings; 2] {
+    [Settings::compact_binary(), Settings::default()]
+}
+
 #[test]
 fn a_flattened_some_that_would_load_as_none_is_refused() {
-    for settings in usual_settings() {
+    for settings in narrowing_settings() {
         is_refused(&settings, &game(MERCHANT), "party[0]");
+    }
+    for error in refusals(&binary(), &game(MERCHANT)) {
+        assert!(error.path().starts_with("party[0]"), "{error}");
     }
 }
 
@@ -220,7 +228,7 @@ fn a_loss_is_found_among_entries_in_another_order() {
         (0..100).map(|key| (format!("m{key}"), Merchant { level: 1, bank: None })).collect();
     merchants.insert("rich".into(), MERCHANT);
     let game = game(merchants);
-    for settings in usual_settings() {
+    for settings in narrowing_settings() {
         is_refused(&settings, &game, "party[0]");
     }
 }
@@ -342,7 +350,7 @@ fn without_the_shape_check_only_the_test_load_remains() {
         bank: Bank,
     }
 
-    for settings in usual_settings().map(|settings| settings.check_shape(false)) {
+    for settings in narrowing_settings().map(|settings| settings.check_shape(false)) {
         assert!(settings.unpack::<Merchant>(&settings.pack(&MERCHANT).unwrap()).unwrap().bank.is_none());
         for error in refusals(&settings, &Unloadable { bank: Bank { coins: 5 } }) {
             assert!(error.message().contains("would not load"), "{error}");

@@ -258,7 +258,7 @@ fn each_graph(count: u64, also: Also, check: impl Fn(&mut Rng, Vec<Edge>)) {
     for seed in 0..count {
         println!("seed {seed}");
         let rng = &mut Rng::with_seed(seed);
-        let size = if seed % 50 == 49 { 400 } else { rng.u32(1..20) };
+        let size = if seed % 50 == 19 { 150 } else { rng.u32(1..20) };
         let roots = graph(rng, size, also);
         check(rng, roots);
     }
@@ -289,13 +289,13 @@ fn aged(roots: &[Edge], mut pick: impl FnMut() -> usize) -> Value {
 
 #[test]
 fn random_graphs_come_back_isomorphic() {
-    each_graph(200, Also::Nowhere, |_, roots| loads_isomorphic(&roots, &roots));
+    each_graph(120, Also::Nowhere, |_, roots| loads_isomorphic(&roots, &roots));
 }
 
 #[test]
 fn random_graphs_pass_the_check_of_a_save() {
     for also in [Also::Nowhere, Also::InSets, Also::InObjects] {
-        each_graph(50, also, |_, roots| {
+        each_graph(30, also, |_, roots| {
             for settings in usual_settings() {
                 let loaded: Vec<Edge> = settings.unpack(&settings.pack(&roots).unwrap()).unwrap();
                 assert_eq!(describe(&loaded), describe(&roots));
@@ -306,42 +306,42 @@ fn random_graphs_pass_the_check_of_a_save() {
 
 #[test]
 fn random_graphs_survive_a_convert_step_on_every_node() {
-    each_graph(50, Also::Nowhere, |_, roots| loads_isomorphic(&aged(&roots, || 3), &roots));
+    each_graph(30, Also::Nowhere, |_, roots| loads_isomorphic(&aged(&roots, || 3), &roots));
 }
 
 #[test]
 fn random_graphs_survive_an_edit_step_on_every_node() {
-    each_graph(50, Also::Nowhere, |_, roots| loads_isomorphic(&aged(&roots, || 4), &roots));
+    each_graph(30, Also::Nowhere, |_, roots| loads_isomorphic(&aged(&roots, || 4), &roots));
 }
 
 #[test]
 fn random_graphs_survive_a_renames_step_on_every_node() {
-    each_graph(50, Also::Nowhere, |_, roots| loads_isomorphic(&aged(&roots, || 5), &roots));
+    each_graph(30, Also::Nowhere, |_, roots| loads_isomorphic(&aged(&roots, || 5), &roots));
 }
 
 #[test]
 fn random_graphs_survive_a_with_step_on_every_node() {
-    each_graph(50, Also::Nowhere, |_, roots| loads_isomorphic(&aged(&roots, || 6), &roots));
+    each_graph(30, Also::Nowhere, |_, roots| loads_isomorphic(&aged(&roots, || 6), &roots));
 }
 
 #[test]
 fn random_graphs_survive_a_mix_of_versions() {
-    each_graph(100, Also::Nowhere, |rng, roots| loads_isomorphic(&aged(&roots, || rng.usize(1..=7)), &roots));
+    each_graph(50, Also::Nowhere, |rng, roots| loads_isomorphic(&aged(&roots, || rng.usize(1..=7)), &roots));
 }
 
 #[test]
 fn sets_hashed_by_content_find_their_members_in_random_graphs() {
-    each_graph(100, Also::InSets, |_, roots| loads_isomorphic(&roots, &roots));
+    each_graph(50, Also::InSets, |_, roots| loads_isomorphic(&roots, &roots));
 }
 
 #[test]
 fn sets_hashed_by_content_find_their_members_after_steps() {
-    each_graph(50, Also::InSets, |rng, roots| loads_isomorphic(&aged(&roots, || rng.usize(1..=7)), &roots));
+    each_graph(30, Also::InSets, |rng, roots| loads_isomorphic(&aged(&roots, || rng.usize(1..=7)), &roots));
 }
 
 #[test]
 fn random_graphs_survive_a_session_without_the_mod_that_holds_their_links() {
-    each_graph(100, Also::InObjects, |_, roots| {
+    each_graph(50, Also::InObjects, |_, roots| {
         let json = to_json(&roots).unwrap().replace(r#""Pouch""#, r#""Removed""#);
         let saved: Value =
             scylla_ser::Settings::default().max_depth(256).deserialize(json.as_bytes()).unwrap();

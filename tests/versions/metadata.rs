@@ -15,7 +15,7 @@ struct Game {
     #[scylla(required)]
     slot_title: String,
     #[serde(skip)]
-    #[expect(dead_code, reason = "it is here to be skipped")]
+    #[allow(dead_code, reason = "it is here to be skipped")]
     cache: u8,
     world: Vec<Cell>,
 }
