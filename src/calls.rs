@@ -15,7 +15,7 @@ use crate::graph;
 use crate::json::{self, Printer, Transcoded};
 use crate::limits::Depth;
 use crate::options::{Format, Options};
-use crate::read::{Document, Lender, Load, Origin, Reader};
+use crate::read::{Document, Lender, Load, Origin, Reader, try_stream};
 use crate::report::Report;
 use crate::session::Session;
 use crate::settings::Settings;
@@ -245,7 +245,17 @@ impl Settings {
     /// [`Limit`](ErrorKind::Limit). Every other way to load has these too.
     #[inline]
     pub fn deserialize<'de, T: Deserialize<'de>>(&self, bytes: &'de [u8]) -> Result<T> {
-        self.deserialize_seed(PhantomData, bytes)
+        match self.stored(bytes)? {
+            Stored::Json(text) => self.read_json(text),
+            binary => self.read(binary, PhantomData),
+        }
+    }
+
+    pub(crate) fn read_json<'de, T: Deserialize<'de>>(&self, text: &'de str) -> Result<T> {
+        match try_stream(text, self.options.max_depth) {
+            Some(value) => Ok(value),
+            None => self.read(Stored::Json(text), PhantomData),
+        }
     }
 
     /// As [`Settings::deserialize`], with a seed. The seed runs once.
@@ -271,7 +281,7 @@ impl Settings {
             return self.read(Stored::Binary(&bytes), PhantomData);
         }
         let text = json::decode(&bytes).map_err(|error| explain_json(error, &bytes))?;
-        self.read(Stored::Json(&text), PhantomData)
+        self.read_json(&text)
     }
 
     /// `spare` bytes are allowed past the limit.
@@ -298,13 +308,19 @@ impl Settings {
     #[inline]
     fn stored<'de>(&self, bytes: &'de [u8]) -> Result<Stored<'de>> {
         match self.options.format {
-            Format::Json => json::text_of(bytes).map(Stored::Json).map_err(|error| explain_json(error, bytes)),
+            Format::Json => {
+                json::text_of(bytes).map(Stored::Json).map_err(|error| explain_json(error, bytes))
+            }
             Format::Binary => Ok(Stored::Binary(bytes)),
         }
     }
 
     #[inline]
-    pub(crate) fn read<'de, S: DeserializeSeed<'de>>(&self, stored: Stored<'de>, seed: S) -> Result<S::Value> {
+    pub(crate) fn read<'de, S: DeserializeSeed<'de>>(
+        &self,
+        stored: Stored<'de>,
+        seed: S,
+    ) -> Result<S::Value> {
         seeded(seed, |root| self.read_root(stored, root))
     }
 

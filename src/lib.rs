@@ -9,9 +9,11 @@ extern crate self as scylla_ser;
 pub mod binary;
 mod calls;
 mod check;
+#[doc(hidden)]
 mod codec;
 pub mod custom;
 mod error;
+#[doc(hidden)]
 mod event;
 mod extensions;
 pub mod file;
@@ -28,7 +30,9 @@ pub mod migrate;
 mod options;
 mod peek;
 pub mod poly;
+#[doc(hidden)]
 mod read;
+#[doc(hidden)]
 mod registry;
 mod report;
 mod session;
@@ -38,6 +42,7 @@ mod stack;
 mod standalone;
 pub mod tokens;
 pub mod value;
+#[doc(hidden)]
 mod write;
 
 #[doc(hidden)]
@@ -95,7 +100,7 @@ pub fn to_json<T: Serialize + ?Sized>(value: &T) -> Result<String> {
 /// Reads a value from JSON. It may borrow from `text`.
 #[inline]
 pub fn from_json<'de, T: Deserialize<'de>>(text: &'de str) -> Result<T> {
-    Settings::default().read(Stored::Json(text), PhantomData)
+    Settings::default().read_json(text)
 }
 
 /// Turns `value` into the document that it would be stored as.

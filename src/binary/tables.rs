@@ -51,9 +51,7 @@ pub(crate) struct Name {
 #[derive(Clone, Copy)]
 pub(crate) struct Stamp {
     pub stored: StoredStamp,
-    /// The address of the marked type that it is known to belong to.
-    pub owner: usize,
-    /// The same, if it also has that type's version and form.
+    /// The address of the marked type that it is known to belong to, with that type's version and form.
     pub current: usize,
     /// The address of the last trait that it was looked up for, and its place among that trait's types.
     pub implementation: (usize, usize),
@@ -90,7 +88,7 @@ impl Tables {
     }
 
     pub(super) fn define_stamp(&mut self, number: usize, stored: StoredStamp) -> Result<()> {
-        define(&mut self.stamps, number, Stamp { stored, owner: 0, current: 0, implementation: (0, 0) }, "stamp")
+        define(&mut self.stamps, number, Stamp { stored, current: 0, implementation: (0, 0) }, "stamp")
     }
 
     /// Defines the layout at `offset`, whose names have been added from `first` on. Gives their range.

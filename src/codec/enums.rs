@@ -45,7 +45,7 @@ impl<'de> Choice<'_, 'de> {
         let key = OnceCell::new();
         match self.variants.tagging {
             Tagging::External => self.external(reader),
-            Tagging::Internal(tag) => self.internal(&mut reader.plain(Wants::Other, &key)?, tag),
+            Tagging::Internal(tag) => self.internal(&mut reader.plain(Wants::Flattened, &key)?, tag),
             Tagging::Adjacent(keys) => self.adjacent(&mut reader.plain(Wants::Names(keys), &key)?, keys),
         }
     }

@@ -13,6 +13,8 @@ pub(super) struct Draft {
     capture: Capture,
     /// Its keys stood beside a type's markers.
     is_typed: bool,
+    /// A step made it, so it has nothing of an object that the stored value shares.
+    is_written: bool,
 }
 
 impl Draft {
@@ -24,7 +26,7 @@ impl Draft {
             Some(view) => view.unchanged(|| capture.value(reader))?,
             None => capture.value(reader)?,
         };
-        Ok(Self { value, capture, is_typed: view.is_some_and(|view| view.types > 0) })
+        Ok(Self { value, capture, is_typed: view.is_some_and(|view| view.types > 0), is_written: false })
     }
 
     /// The draft of a value that a step returned. One that `is_marked` has its own markers taken off.
@@ -36,7 +38,7 @@ impl Draft {
             let envelope = branch.envelope(true)?;
             branch.enter_type(&envelope)?;
         }
-        Self::of_stored(&mut branch)
+        Ok(Self { is_written: true, ..Self::of_stored(&mut branch)? })
     }
 
     pub fn edit(&mut self, edit: impl FnOnce(&mut Value) -> Outcome<()>) -> Outcome<()> {
@@ -55,7 +57,8 @@ impl Draft {
     pub fn read<'de>(&self, stored: &Reader<'_, 'de>, read: Read<'_, 'de>) -> Result<()> {
         let document = self.capture.document(stored, &self.value, self.is_typed);
         let mut reader = stored.within(&document);
-        if stored.view().is_none() && !self.is_typed {
+        let shared = stored.view().filter(|_| !self.is_written);
+        if shared.is_none() && !self.is_typed {
             if self.value.is_string() && stored.was_at_key() {
                 reader.expect_key();
             }
@@ -66,11 +69,13 @@ impl Draft {
         if let Some(view) = branch.view_mut() {
             view.types = usize::from(self.is_typed);
             (view.sharing, view.is_entered) =
-                stored.view().map_or((Sharing::Own, false), |view| (view.sharing, view.is_entered));
+                shared.map_or((Sharing::Own, false), |view| (view.sharing, view.is_entered));
         }
         let edited = (*branch).clone();
         read(&mut branch)?;
-        pass_on_takings(stored, &edited);
+        if shared.is_some() {
+            pass_on_takings(stored, &edited);
+        }
         Ok(())
     }
 }

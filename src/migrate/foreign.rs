@@ -43,6 +43,7 @@ pub(super) fn read<'de, D: Deserializer<'de>>(
     if read::is_reader::<D>() || is_key::<D>() || is_overridden {
         return read::with_reader(deserializer, &mut |reader| load::read(reader, target));
     }
+    read::refuse_stream::<D>()?;
     if caller != Caller::Format {
         return from_serde_buffer(deserializer, caller, joined.as_deref(), target);
     }

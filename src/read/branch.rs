@@ -276,6 +276,8 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
         let value_is_ours = match wants {
             Wants::Map => is_pointee,
             Wants::Flattened => is_pointee && !markers.is_typed(),
+            // Beside `$of` it is that of a type which shares the object, such as the payload of a tagged variant.
+            _ if markers.flattened.is_some() && markers.type_name.is_none() => false,
             _ => (markers.id.is_some() || markers.version.is_some()) && !is_own(Marker::Value),
         };
         let values = markers.values.filter(|_| self.reader.session().options.dotnet);

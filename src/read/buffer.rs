@@ -141,10 +141,14 @@ impl<'de> Buffer<'de> {
             &document,
             Lender { input: &[], stored: load.kept_input(), pieces: &self.pieces },
         );
-        let outer = load.buffered_at.get();
+        let (outer, journal) = (load.buffered_at.get(), load.journal_len());
         reader.depth = outer;
         let outcome = with_stack_for(0, || read(&mut reader).and_then(|()| reader.before_return()));
         load.buffered_at.set(outer);
+        // serde may go on to another variant, and then none of this has happened.
+        if outcome.is_err() {
+            load.forget_since(journal);
+        }
         outcome
     }
 

@@ -21,6 +21,9 @@ use crate::value::{Number, Value, Width};
 
 type Names = &'static [&'static str];
 
+/// The name of a type that must be shown a JSON number's digits.
+pub(super) const DECIMAL: &str = "rust_decimal::decimal::Decimal";
+
 pub(crate) struct Source<'r, 'a, 'de>(&'r mut Reader<'a, 'de>, ReaderMark);
 
 impl<'r, 'a, 'de> Source<'r, 'a, 'de> {
@@ -37,7 +40,8 @@ pub(crate) fn may_be_keyed(collection: &str) -> bool {
 }
 
 /// Whether the type with this name would silently keep one of two entries with the same key.
-fn drops_duplicates(map: &str) -> bool {
+#[inline]
+pub(super) fn drops_duplicates(map: &str) -> bool {
     let modules = [
         "std::collections::hash::map::",
         "alloc::collections::btree::map::",
@@ -155,7 +159,7 @@ impl<'a, 'de> Reader<'a, 'de> {
     /// The scalar to show for a JSON number to a visitor that makes a `target` out of any value.
     fn any_lexeme(&self, digits: &'a str, target: &str, is_value: bool) -> Result<Scalar<'a, 'de>> {
         // Its visitor would take an f64 too, and lose digits.
-        if target == "rust_decimal::decimal::Decimal" {
+        if target == DECIMAL {
             return Ok(Scalar::Text(digits));
         }
         let number = Number::parse(digits).ok_or_else(|| out_of_range(&digits, &"f64"))?;
@@ -202,7 +206,7 @@ impl<'a, 'de> Reader<'a, 'de> {
 }
 
 /// Whether serde_json is built with `arbitrary_precision`, under which its own types keep every digit.
-fn json_keeps_digits() -> bool {
+pub(super) fn json_keeps_digits() -> bool {
     serde_json::from_str::<serde_json::Number>("1.10").is_ok_and(|number| number.to_string() == "1.10")
 }
 

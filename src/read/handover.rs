@@ -158,6 +158,7 @@ pub(crate) fn with_reader<'de, D: Deserializer<'de>>(
     if is_reader::<D>() {
         return deserializer.deserialize_unit_struct(HANDOVER, Receiver(read));
     }
+    super::refuse_stream::<D>()?;
     let mut buffer = Buffer::of::<D>(is_human_readable(&deserializer));
     buffer.add(deserializer)?;
     buffer.read(is_key::<D>(), read).map_err(raise_de)
@@ -173,6 +174,7 @@ pub(crate) fn in_scope<'de, D: Deserializer<'de>>(
     {
         return with_reader(deserializer, read);
     }
+    super::refuse_stream::<D>()?;
     let mut buffer = Buffer::apart(is_human_readable(&deserializer));
     buffer.add(deserializer)?;
     buffer.read_as_scope(read).map_err(raise_de)

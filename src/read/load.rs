@@ -97,11 +97,6 @@ impl Document {
     }
 
     #[inline]
-    pub fn is_main(&self) -> bool {
-        self.this.strong_count() == 0
-    }
-
-    #[inline]
     pub(super) fn bytes<'a>(&'a self, lender: Lender<'a, '_>) -> &'a [u8] {
         if self.origin == Origin::Stored { lender.stored } else { &self.owned }
     }

@@ -16,6 +16,7 @@ mod index;
 mod items;
 mod load;
 mod scalar;
+mod stream;
 mod variant;
 mod view;
 
@@ -32,6 +33,7 @@ pub(crate) use handover::{
 };
 pub(crate) use items::{Elements, Items};
 pub(crate) use load::{Document, Lender, Load, Origin};
+pub(crate) use stream::{refuse_stream, try_stream};
 pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
 
 use crate::binary::{Input, Span, Token, tag};
@@ -244,13 +246,6 @@ impl<'a, 'de> Reader<'a, 'de> {
     pub(crate) fn locate(&self, error: Error, start: usize) -> Error {
         let error = session::recover(error);
         session::remember(if self.document.has_positions { error.at_offset(start) } else { error })
-    }
-
-    /// Goes one `step` deeper, and gives the depth to come back to.
-    #[inline]
-    pub(crate) fn enter(&mut self, step: impl FnOnce(&mut Depth) -> Result<()>) -> Result<Depth> {
-        let outer = self.depth;
-        step(&mut self.depth).map(|()| outer)
     }
 
     /// Takes the next stamp if it is known to be today's of the marked type whose address is `owner`.

@@ -21,8 +21,6 @@ type Names = &'static [&'static str];
 #[derive(Clone, Copy)]
 pub(crate) struct Chosen<'a> {
     pub name: &'a str,
-    /// Its place among the enum's names.
-    pub index: Option<usize>,
     pub has_payload: bool,
 }
 
@@ -62,7 +60,7 @@ impl<'a, 'de> Reader<'a, 'de> {
         if has_payload {
             branch.depth.enter()?;
         }
-        Ok((branch, Chosen { name, index: names.iter().position(|known| *known == name), has_payload }))
+        Ok((branch, Chosen { name, has_payload }))
     }
 }
 
@@ -166,7 +164,7 @@ impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
         visitor: V,
     ) -> Result<V::Value> {
         let key = OnceCell::new();
-        let (mut branch, Chosen { name, has_payload, .. }) = reader.variant(names, &key, &visitor)?;
+        let (mut branch, Chosen { name, has_payload }) = reader.variant(names, &key, &visitor)?;
         visitor.visit_enum(Variant { reader: &mut branch, name, has_payload })
     }
 

@@ -181,11 +181,9 @@ fn marked_types_pass_the_check_and_load_right() {
 
 #[test]
 fn marked_types_never_load_wrongly_after_a_change() {
-    let mut tally = changed!(marked_old, marked);
+    let tally = changed!(marked_old, marked);
     tally.print("marked, changed");
     assert_none(&tally.wrong, "wrong");
-    // Which of the keys an `edit` or `convert` step should get is not known there.
-    tally.refused.retain(|heading, _| !heading.starts_with("BesideFlattenedMap"));
     assert_none(&tally.refused, "refused");
 }
 

@@ -1,0 +1,380 @@
+//! Reading JSON with no markers straight from serde_json, which is quicker than transcoding it.
+//!
+//! This path knows no rule of the format. At any error, and at anything that the reader treats in its own
+//! way, it gives up, and the reader reads the text from the start. So it decides no result by itself.
+
+use std::any::type_name;
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::fmt;
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+use serde::de::value::CowStrDeserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+use serde::Deserialize;
+
+use super::Load;
+use super::de::{DECIMAL, drops_duplicates, json_keeps_digits};
+use super::handover::ReaderMark;
+use crate::error::{Error, Result};
+use crate::identify::{is_type, may_be_ours};
+use crate::stack::with_stack;
+use crate::value::{Key, Number, Object, Value};
+
+type Names = &'static [&'static str];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Attempt {
+    None,
+    Running,
+    /// Whatever it gives is thrown away, even if a type has swallowed the error.
+    GivenUp,
+}
+
+thread_local! {
+    static ATTEMPT: Cell<Attempt> = const { Cell::new(Attempt::None) };
+    static LEVELS_LEFT: Cell<u16> = const { Cell::new(0) };
+}
+
+/// Ends the attempt, also if the user's code panics.
+struct Running;
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        ATTEMPT.set(Attempt::None);
+    }
+}
+
+/// The value of `text`, if this path is sure of it.
+pub(crate) fn try_stream<'de, T: Deserialize<'de>>(text: &'de str, max_depth: u16) -> Option<T> {
+    let _running = begin(text, max_depth)?;
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let value = with_stack(max_depth, || T::deserialize(Stream::new(&mut parser))).ok()?;
+    (ATTEMPT.get() == Attempt::Running && parser.end().is_ok()).then_some(value)
+}
+
+fn begin(text: &str, max_depth: u16) -> Option<Running> {
+    static KEEPS_DIGITS: LazyLock<bool> = LazyLock::new(json_keeps_digits);
+    let bytes = text.as_bytes();
+    let mut suspects = memchr::memchr2_iter(b'$', b'\\', bytes);
+    let has_dollar = suspects.any(|at| bytes[at] == b'$' || bytes[at..].starts_with(br"\u0024"));
+    if has_dollar || *KEEPS_DIGITS || ATTEMPT.get() != Attempt::None || Load::running().is_some() {
+        return None;
+    }
+    ATTEMPT.set(Attempt::Running);
+    LEVELS_LEFT.set(max_depth);
+    Some(Running)
+}
+
+#[cold]
+fn give_up<E: de::Error>() -> E {
+    ATTEMPT.set(Attempt::GivenUp);
+    E::custom("this value is left to the reader")
+}
+
+/// Called by whatever needs a load. Fails if the deserializer `D` is on top of this path, which has none.
+pub(crate) fn refuse_stream<'de, D: Deserializer<'de>>() -> Result<(), D::Error> {
+    let is_streaming = ATTEMPT.get() != Attempt::None && may_be_ours::<D::Error>() && Load::running().is_none();
+    if is_streaming { Err(give_up()) } else { Ok(()) }
+}
+
+/// Passes a value between serde_json and the type, which have different errors.
+#[inline]
+fn pass<T, From, To: de::Error>(outcome: Result<T, From>) -> Result<T, To> {
+    match outcome {
+        Ok(value) => Ok(value),
+        Err(_) => Err(give_up()),
+    }
+}
+
+/// One level of nesting, until it is dropped.
+struct Level(u16);
+
+impl Level {
+    #[inline]
+    fn enter<E: de::Error>() -> Result<Self, E> {
+        let left = LEVELS_LEFT.get();
+        LEVELS_LEFT.set(left.checked_sub(1).ok_or_else(give_up)?);
+        Ok(Self(left))
+    }
+}
+
+impl Drop for Level {
+    #[inline]
+    fn drop(&mut self) {
+        LEVELS_LEFT.set(self.0);
+    }
+}
+
+/// serde_json's deserializer, or one of its accessors.
+struct Stream<D>(D, ReaderMark);
+
+impl<D> Stream<D> {
+    #[inline]
+    fn new(inner: D) -> Self {
+        Self(inner, ReaderMark)
+    }
+}
+
+/// The type's visitor or seed. The keys of a struct need no care.
+struct Wrapped<V, const IS_STRUCT: bool = false>(V);
+
+macro_rules! forward {
+    ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value> {
+            pass(self.0.$method($($argument,)* Wrapped::<V>(visitor)))
+        }
+    )*};
+}
+
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for Stream<D> {
+    type Error = Error;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        // The reader shows these more of a number than serde_json does.
+        let is_ours = is_type::<V::Value, Value>() || is_type::<V::Value, Number>() || is_type::<V::Value, Object>();
+        if is_ours || is_type::<V::Value, Key>() || type_name::<V::Value>() == DECIMAL {
+            return Err(give_up());
+        }
+        pass(self.0.deserialize_any(Wrapped::<V>(visitor)))
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(self, name: &'static str, fields: Names, visitor: V) -> Result<V::Value> {
+        pass(self.0.deserialize_struct(name, fields, Wrapped::<V, true>(visitor)))
+    }
+
+    forward! {
+        deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
+        deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
+        deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
+        deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf() deserialize_identifier()
+        deserialize_option() deserialize_unit() deserialize_seq() deserialize_map() deserialize_ignored_any()
+        deserialize_unit_struct(name: &'static str) deserialize_newtype_struct(name: &'static str)
+        deserialize_tuple(len: usize) deserialize_tuple_struct(name: &'static str, len: usize)
+        deserialize_enum(name: &'static str, variants: Names)
+    }
+}
+
+impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Wrapped<S> {
+    type Value = S::Value;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
+        pass(self.0.deserialize(Stream::new(deserializer)))
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident($($value:ident: $type:ty)?))*) => {$(
+        #[inline]
+        fn $method<E: de::Error>(self $(, $value: $type)?) -> Result<V::Value, E> {
+            self.0.$method($($value)?)
+        }
+    )*};
+}
+
+impl<'de, V: Visitor<'de>, const IS_STRUCT: bool> Visitor<'de> for Wrapped<V, IS_STRUCT> {
+    type Value = V::Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.expecting(f)
+    }
+
+    scalars! {
+        visit_bool(value: bool) visit_u64(value: u64) visit_i64(value: i64) visit_f64(value: f64)
+        visit_u128(value: u128) visit_i128(value: i128) visit_unit() visit_none()
+        visit_str(value: &str) visit_borrowed_str(value: &'de str)
+        visit_bytes(value: &[u8]) visit_borrowed_bytes(value: &'de [u8])
+    }
+
+    #[inline]
+    fn visit_some<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
+        let _level = Level::enter()?;
+        pass(self.0.visit_some(Stream::new(inner)))
+    }
+
+    #[inline]
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<V::Value, D::Error> {
+        pass(self.0.visit_newtype_struct(Stream::new(inner)))
+    }
+
+    #[inline]
+    fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<V::Value, A::Error> {
+        let _level = Level::enter()?;
+        pass(self.0.visit_seq(Stream::new(seq)))
+    }
+
+    #[inline]
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
+        let _level = Level::enter()?;
+        if IS_STRUCT {
+            return pass(self.0.visit_map(Stream::new(map)));
+        }
+        let seen = drops_duplicates(type_name::<V::Value>()).then(HashSet::default);
+        pass(self.0.visit_map(Map { map, seen }))
+    }
+
+    #[inline]
+    fn visit_enum<A: EnumAccess<'de>>(self, data: A) -> Result<V::Value, A::Error> {
+        let _level = Level::enter()?;
+        pass(self.0.visit_enum(Stream::new(data)))
+    }
+}
+
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Stream<A> {
+    type Error = Error;
+
+    #[inline]
+    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        pass(self.0.next_element_seed(Wrapped(seed)))
+    }
+}
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Stream<A> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        pass(self.0.next_key_seed(Wrapped(seed)))
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        pass(self.0.next_value_seed(Wrapped(seed)))
+    }
+}
+
+impl<'de, A: EnumAccess<'de>> EnumAccess<'de> for Stream<A> {
+    type Error = Error;
+    type Variant = Stream<A::Variant>;
+
+    #[inline]
+    fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self::Variant)> {
+        pass(self.0.variant_seed(Wrapped(seed))).map(|(name, payload)| (name, Stream::new(payload)))
+    }
+}
+
+impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Stream<A> {
+    type Error = Error;
+
+    #[inline]
+    fn unit_variant(self) -> Result<()> {
+        pass(self.0.unit_variant())
+    }
+
+    #[inline]
+    fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        pass(self.0.newtype_variant_seed(Wrapped(seed)))
+    }
+
+    #[inline]
+    fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Result<V::Value> {
+        pass(self.0.struct_variant(fields, Wrapped::<V, true>(visitor)))
+    }
+
+    forward!(tuple_variant(len: usize));
+}
+
+/// The entries of a map, with the keys so far if one that comes twice is an error.
+struct Map<'de, A> {
+    map: A,
+    seen: Option<HashSet<Cow<'de, str>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Map<'de, A> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
+        let Some(Text(text)) = pass::<_, _, Error>(self.map.next_key())? else { return Ok(None) };
+        let key = pass::<_, _, Error>(seed.deserialize(KeyText(&text, ReaderMark)))?;
+        if self.seen.as_mut().is_some_and(|seen| !seen.insert(text)) {
+            return Err(give_up());
+        }
+        Ok(Some(key))
+    }
+
+    #[inline]
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
+        pass(self.map.next_value_seed(Wrapped(seed)))
+    }
+}
+
+/// A map's key, which here may be a string, an integer or a unit variant.
+struct KeyText<'k, 'de>(&'k Cow<'de, str>, ReaderMark);
+
+macro_rules! keys {
+    ($($method:ident)* => $read:ident) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            pass(self.$read(visitor))
+        }
+    )*};
+}
+
+macro_rules! left_to_the_reader {
+    ($($method:ident($($type:ty),*))*) => {$(
+        fn $method<V: Visitor<'de>>(self, $(_: $type,)* _: V) -> Result<V::Value> {
+            Err(give_up())
+        }
+    )*};
+}
+
+impl<'de> KeyText<'_, 'de> {
+    #[inline]
+    fn text<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0 {
+            Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
+            Cow::Owned(text) => visitor.visit_str(text),
+        }
+    }
+
+    #[inline]
+    fn integer<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match (self.0.parse(), self.0.as_bytes().first()) {
+            (Ok(number), Some(b'0'..=b'9')) => visitor.visit_u64(number),
+            (_, Some(b'-')) => visitor.visit_i64(pass::<_, _, Error>(self.0.parse())?),
+            _ => Err(give_up()),
+        }
+    }
+}
+
+impl<'de> Deserializer<'de> for KeyText<'_, 'de> {
+    type Error = Error;
+
+    keys! {
+        deserialize_any deserialize_str deserialize_string deserialize_char deserialize_identifier
+        deserialize_ignored_any => text
+    }
+
+    keys! {
+        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128 => integer
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(self, _: &'static str, variants: Names, visitor: V) -> Result<V::Value> {
+        if !variants.contains(&self.0.as_ref()) {
+            return Err(give_up());
+        }
+        pass::<_, Error, _>(visitor.visit_enum(CowStrDeserializer::new(self.0.clone())))
+    }
+
+    left_to_the_reader! {
+        deserialize_bool() deserialize_f32() deserialize_f64() deserialize_bytes() deserialize_byte_buf()
+        deserialize_option() deserialize_unit() deserialize_unit_struct(&'static str) deserialize_seq()
+        deserialize_tuple(usize) deserialize_tuple_struct(&'static str, usize) deserialize_map()
+        deserialize_struct(&'static str, Names)
+    }
+}
