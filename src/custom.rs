@@ -163,8 +163,9 @@ pub(crate) fn read_override(for_type: TypeId, slot: &mut dyn Any, reader: &mut R
 
 #[cold]
 fn unregistered(name: &str) -> Error {
-    let message =
-        format!("no custom serializer is registered for {name}; use Settings::serializer or custom::register");
+    let message = format!(
+        "no custom serializer is registered for {name}; use Settings::serializer or custom::register"
+    );
     Error::new(ErrorKind::UnknownType, message)
 }
 

@@ -96,9 +96,18 @@ impl fmt::Display for Report {
 /// One thing that a load did.
 #[derive(PartialEq)]
 pub(crate) enum Happening {
-    Step { type_name: &'static str, from: u32, to: u32, kind: StepKind },
+    Step {
+        type_name: &'static str,
+        from: u32,
+        to: u32,
+        kind: StepKind,
+    },
     /// A stored field was not among the `known` ones of its struct.
-    Ignored { type_name: &'static str, field: SmolStr, known: &'static [&'static str] },
+    Ignored {
+        type_name: &'static str,
+        field: SmolStr,
+        known: &'static [&'static str],
+    },
     Unknown(SmolStr),
 }
 
@@ -107,14 +116,20 @@ impl Report {
         let (mut steps, mut fields, mut unknown) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
         for happening in journal {
             let count = match happening {
-                Happening::Step { type_name, from, to, kind } => steps.entry((*type_name, *from, *to, *kind)).or_insert(0),
+                Happening::Step { type_name, from, to, kind } => {
+                    steps.entry((*type_name, *from, *to, *kind)).or_insert(0)
+                }
                 Happening::Ignored { type_name, field, .. } => fields.entry((*type_name, field)).or_insert(0),
                 Happening::Unknown(name) => unknown.entry(name).or_insert(0),
             };
             *count += 1;
         }
         let step = |((type_name, from, to, kind), count)| StepRun { type_name, from, to, kind, count };
-        let field = |((type_name, field), count): ((_, &SmolStr), _)| IgnoredField { type_name, field: field.to_string(), count };
+        let field = |((type_name, field), count): ((_, &SmolStr), _)| IgnoredField {
+            type_name,
+            field: field.to_string(),
+            count,
+        };
         let unknown_type = |(name, count): (&SmolStr, _)| UnknownType { type_name: name.to_string(), count };
         Self {
             steps: steps.into_iter().map(step).collect(),

@@ -51,7 +51,17 @@ pub(crate) struct Session {
 impl Session {
     #[inline]
     pub fn new(options: Options, extensions: Option<Arc<Extensions>>) -> Self {
-        Self { options, extensions, links: Links::Tracked, rewinds: false, takes_notes: false, buffered_links: Cell::new((0, 0)), depth: Cell::new(Depth::new(options.max_depth)), graph: OnceCell::new(), fatal: Cell::new(None) }
+        Self {
+            options,
+            extensions,
+            links: Links::Tracked,
+            rewinds: false,
+            takes_notes: false,
+            buffered_links: Cell::new((0, 0)),
+            depth: Cell::new(Depth::new(options.max_depth)),
+            graph: OnceCell::new(),
+            fatal: Cell::new(None),
+        }
     }
 
     #[inline]

@@ -10,9 +10,7 @@ use crate::custom::{CustomSerializer, Registered};
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
 use crate::limits::DEPTH_CEILING;
-use crate::migrate::{
-    AddedStep, AddedSteps, Concrete, Marked, Routes, StepInfo, StepKind, TypeInfo,
-};
+use crate::migrate::{AddedStep, AddedSteps, Concrete, Marked, Routes, StepInfo, StepKind, TypeInfo};
 use crate::options::{Format, Options, References};
 use crate::session::{Links, Session};
 use crate::value::Value;

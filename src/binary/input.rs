@@ -180,7 +180,9 @@ impl<'a> Input<'a> {
     #[inline]
     fn record(&self, number: usize) -> Result<Token<'a>> {
         match self.tables.borrow().layouts.get(number) {
-            Some(layout) if layout.defined => Ok(Token::Record { layout: number, fields: layout.fields.clone() }),
+            Some(layout) if layout.defined => {
+                Ok(Token::Record { layout: number, fields: layout.fields.clone() })
+            }
             _ => Err(undefined("layout", number)),
         }
     }
@@ -306,7 +308,8 @@ impl<'a> Input<'a> {
     pub fn lent_place(&self, part: &[u8]) -> Option<usize> {
         let start = self.offset_of(part);
         let tag = self.whole.get(start.checked_sub(2 + part.len().max(1).ilog2() as usize / 7)?)?;
-        matches!(*tag, tag::LENT_STRING | tag::LENT_BYTES).then(|| self.at(start + part.len()).index().ok())?
+        matches!(*tag, tag::LENT_STRING | tag::LENT_BYTES)
+            .then(|| self.at(start + part.len()).index().ok())?
     }
 
     /// Takes the next value if it is a string, however stored.
@@ -396,8 +399,14 @@ impl<'a> Input<'a> {
     #[inline]
     pub fn at_fields(&self) -> bool {
         self.peek().is_some_and(|tag| {
-            matches!(tag, tag::START_OBJECT | tag::RECORD | tag::DEFINE_RECORD | tag::SIZED_OBJECT | tag::SIZED_ENVELOPE)
-                || tag::RECORDS.number(tag).is_some()
+            matches!(
+                tag,
+                tag::START_OBJECT
+                    | tag::RECORD
+                    | tag::DEFINE_RECORD
+                    | tag::SIZED_OBJECT
+                    | tag::SIZED_ENVELOPE
+            ) || tag::RECORDS.number(tag).is_some()
         })
     }
 
@@ -411,7 +420,9 @@ impl<'a> Input<'a> {
     pub fn skip_at_once(&mut self) -> bool {
         let size = match *self.rest {
             [tag::STRING | tag::PROPERTY_NAME, len @ ..0x80, ..] => 2 + usize::from(len),
-            [tag::SIZED_ARRAY..=tag::SIZED_ENVELOPE, a, b, c, d, ..] if self.tables.borrow().is_transcoded => {
+            [tag::SIZED_ARRAY..=tag::SIZED_ENVELOPE, a, b, c, d, ..]
+                if self.tables.borrow().is_transcoded =>
+            {
                 u32::from_le_bytes([a, b, c, d]) as usize
             }
             [tag, ..] => tag::FIXED_SIZE[usize::from(tag)].into(),
@@ -441,7 +452,9 @@ impl<'a> Input<'a> {
                         continue;
                     }
                     closing @ (Token::EndArray | Token::EndObject) => match open.pop() {
-                        Some((outer, is_map)) if owed == 0 && is_map == matches!(closing, Token::EndObject) => {
+                        Some((outer, is_map))
+                            if owed == 0 && is_map == matches!(closing, Token::EndObject) =>
+                        {
                             owed = outer;
                             continue;
                         }

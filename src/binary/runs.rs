@@ -18,7 +18,8 @@ pub fn write(out: &mut Output, element: u8, len: usize, mut numbers: impl Iterat
     while written < len {
         let count = (len - written).min(2048);
         let slots = out.append(count * width).chunks_exact_mut(width);
-        let filled = slots.zip(&mut numbers).map(|(slot, bits)| slot.copy_from_slice(&bits.to_le_bytes()[..width]));
+        let filled =
+            slots.zip(&mut numbers).map(|(slot, bits)| slot.copy_from_slice(&bits.to_le_bytes()[..width]));
         if filled.count() != count {
             return false;
         }
@@ -66,7 +67,9 @@ fn mixed_widths(elements: &[u8], len: usize, limit: usize) -> Option<Output> {
     let integers = || {
         let mut input = Input::new(elements, &tables);
         (0..len).map(move |_| {
-            input.narrowed().or_else(|| input.payload_of(tag::I32).map(|bytes| i32::from_le_bytes(*bytes).into()))
+            input
+                .narrowed()
+                .or_else(|| input.payload_of(tag::I32).map(|bytes| i32::from_le_bytes(*bytes).into()))
         })
     };
     narrowest(integers, len, limit)
@@ -97,7 +100,11 @@ pub fn element_for(least: i64, most: i64) -> Option<u8> {
 
 /// The smallest run of these numbers, if they are integers and it is under `limit` bytes.
 #[inline]
-fn narrowest<I: Iterator<Item = Option<i64>>>(numbers: impl Fn() -> I, len: usize, limit: usize) -> Option<Output> {
+fn narrowest<I: Iterator<Item = Option<i64>>>(
+    numbers: impl Fn() -> I,
+    len: usize,
+    limit: usize,
+) -> Option<Output> {
     let (mut least, mut most) = (0, 0);
     for number in numbers() {
         (least, most) = (least.min(number?), most.max(number?));

@@ -126,7 +126,9 @@ impl Token<'_> {
             Self::Null => Unexpected::Other("null"),
             Self::Bool(flag) => Unexpected::Bool(flag),
             Self::Number(number) => number.unexpected(),
-            Self::Lexeme(text) => Number::parse(text).map_or(Unexpected::Other(text), |number| number.unexpected()),
+            Self::Lexeme(text) => {
+                Number::parse(text).map_or(Unexpected::Other(text), |number| number.unexpected())
+            }
             Self::Decimal(_) => Unexpected::Other("a decimal"),
             Self::Char(c) => Unexpected::Char(c),
             Self::Text(text) => Unexpected::Str(text),

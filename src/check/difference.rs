@@ -86,7 +86,8 @@ fn unmatched<'s>(these: &[Place<'s>], those: &[Place<'s>]) -> Option<Place<'s>> 
 pub(super) fn find<'s>(saved: &'s Shape, loaded: &'s Shape) -> Error {
     let (mut before, mut after) = (Place::root(saved), Place::root(loaded));
     if before.summary().hash() == after.summary().hash() {
-        let pointees = |shape: &'s Shape| shape.pointees.iter().map(|&node| Place { shape, node }).collect::<Vec<_>>();
+        let pointees =
+            |shape: &'s Shape| shape.pointees.iter().map(|&node| Place { shape, node }).collect::<Vec<_>>();
         let (old, new) = (pointees(saved), pointees(loaded));
         match (unmatched(&old, &new), unmatched(&new, &old)) {
             (Some(lost), Some(gained)) if old.len() == new.len() => (before, after) = (lost, gained),

@@ -47,8 +47,14 @@ pub(crate) struct Check {
 
 impl Check {
     /// Writes the document of a save to `out`, and keeps what its check will need.
-    pub fn write(settings: &Settings, out: &mut Vec<u8>, root: WriteRoot<'_>, test_load: TestLoad) -> Result<Self> {
-        let (checks_shape, is_binary) = (settings.options.check_shape, settings.options.format == Format::Binary);
+    pub fn write(
+        settings: &Settings,
+        out: &mut Vec<u8>,
+        root: WriteRoot<'_>,
+        test_load: TestLoad,
+    ) -> Result<Self> {
+        let (checks_shape, is_binary) =
+            (settings.options.check_shape, settings.options.format == Format::Binary);
         let mut notes = settings.write(out, checks_shape && is_binary, root)?;
         let mut binary = None;
         if checks_shape && !is_binary {
@@ -73,7 +79,13 @@ impl Check {
         checked
     }
 
-    fn compare(&self, settings: &Settings, original: &[u8], loaded: WriteRoot<'_>, journal: &[Happening]) -> Result<()> {
+    fn compare(
+        &self,
+        settings: &Settings,
+        original: &[u8],
+        loaded: WriteRoot<'_>,
+        journal: &[Happening],
+    ) -> Result<()> {
         for happening in journal {
             if let Happening::Step { type_name, from, .. } = happening {
                 return Err(Error::data(format_args!(
@@ -115,7 +127,10 @@ fn in_binary(settings: &Settings) -> Settings {
 fn would_not_load(error: Error) -> Error {
     // What was written from a type and does not fit that type has mostly passed through serde's buffer.
     let hint = "if a plain type has `flatten`, `untagged` or a tag here, mark the type with #[serializable]";
-    refusal("this save would not load", if error.kind() == ErrorKind::Data { error.with_hint(hint) } else { error })
+    refusal(
+        "this save would not load",
+        if error.kind() == ErrorKind::Data { error.with_hint(hint) } else { error },
+    )
 }
 
 #[cold]

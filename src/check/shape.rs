@@ -7,8 +7,8 @@
 use std::hash::{BuildHasher, Hash};
 use std::mem::discriminant;
 
-use foldhash::quality::FixedState;
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 
 use crate::binary::{Input, Keys, StoredStamp, Token, number_from, tag};
 use crate::error::Result;
@@ -123,7 +123,10 @@ impl<'j> Leeway<'j> {
         let fits = |known: &&[&str]| {
             let is_own = |entry: &Entry<'_>| {
                 let is_tag = entry.summary.kind == Kind::Variant;
-                is_tag || entry.name.starts_with('$') || known.contains(&entry.name) || self.skipped.contains_key(entry.name)
+                is_tag
+                    || entry.name.starts_with('$')
+                    || known.contains(&entry.name)
+                    || self.skipped.contains_key(entry.name)
             };
             // A flattened struct shares its object with other fields.
             let is_present = |name: &&str| entries.iter().any(|entry| entry.name == *name);
@@ -156,6 +159,8 @@ struct Walker<'a> {
     leeway: &'a Leeway<'a>,
     /// Whether the value lies in a `Value`, whose numbers, bytes and keys JSON stores in another kind.
     is_dynamic: bool,
+    /// The tag of every element, inside a run.
+    run_element: Option<u8>,
     /// The pointers met in the open pointees. Those in exempt values are struck out.
     links: Vec<Option<Id>>,
     pointees: HashMap<Id, Pointee>,
@@ -173,6 +178,7 @@ impl Shape {
             notes,
             leeway,
             is_dynamic: false,
+            run_element: None,
             links: Vec::new(),
             pointees: HashMap::default(),
             entries: Vec::new(),
@@ -236,7 +242,8 @@ impl<'a> Walker<'a> {
 
     fn value(&mut self, is_key: bool) -> Result<Summary> {
         let (start, first_link, was_dynamic) = (self.input.offset(), self.links.len(), self.is_dynamic);
-        let (mut untagged, mut is_opaque, mut is_variant, mut is_wide, mut pointee) = (0, false, false, false, None);
+        let (mut untagged, mut is_opaque, mut is_variant, mut is_wide, mut pointee) =
+            (0, false, false, false, None);
         // The notes after that of a pointee are about what it holds.
         while pointee.is_none()
             && let Some(note) = self.note_at(start)
@@ -251,7 +258,8 @@ impl<'a> Walker<'a> {
             }
         }
         // Only a variant's name gets a number where it is no key.
-        is_variant |= !is_key && self.input.peek().is_some_and(is_numbered_name);
+        is_variant |=
+            !is_key && self.run_element.is_none() && self.input.peek().is_some_and(is_numbered_name);
         let summary = match pointee {
             Some(id) => self.pointee(id, |walker| walker.value(is_key))?,
             None => self.unnoted_value(is_variant, is_wide, is_key)?,
@@ -265,6 +273,10 @@ impl<'a> Walker<'a> {
     }
 
     fn unnoted_value(&mut self, is_variant: bool, is_wide: bool, is_key: bool) -> Result<Summary> {
+        if let Some(element) = self.run_element {
+            let payload = self.input.take(tag::width(element).unwrap_or(8))?;
+            return Ok(self.number(number_from(element, payload)));
+        }
         Ok(match self.input.token()? {
             Token::Null => Summary::of(Kind::Null, 0),
             Token::Bool(_) => Summary::of(Kind::Bool, 0),
@@ -276,6 +288,7 @@ impl<'a> Walker<'a> {
             Token::Text(_) => Summary::of(Kind::Text, 0),
             Token::Bytes(bytes) if self.is_dynamic => self.run(tag::U8, bytes),
             Token::Bytes(_) => Summary::of(Kind::Bytes, 0),
+            Token::Run(element, bytes) if self.has_note_behind() => self.noted_run(element, bytes)?,
             Token::Run(element, bytes) => self.run(element, bytes),
             Token::Ref(id) => self.link(Id::Number(id)),
             token => with_stack_for(0, || self.container(token, is_key))?,
@@ -294,6 +307,19 @@ impl<'a> Walker<'a> {
         Summary { len, ..Summary::of(Kind::Array, each.wrapping_mul(len as u64)) }
     }
 
+    /// Whether a note is about a part of the token that has just been taken.
+    fn has_note_behind(&self) -> bool {
+        self.notes.first().is_some_and(|(offset, _)| *offset < self.input.offset())
+    }
+
+    fn noted_run(&mut self, element: u8, bytes: &[u8]) -> Result<Summary> {
+        self.input.seek(self.input.offset_of(bytes));
+        self.run_element = Some(element);
+        let array = self.array(Some(bytes.len() / tag::width(element).unwrap_or(8)));
+        self.run_element = None;
+        array
+    }
+
     fn link(&mut self, id: Id) -> Summary {
         self.links.push(Some(id));
         Summary::of(Kind::Pointer, 0)
@@ -302,7 +328,8 @@ impl<'a> Walker<'a> {
     fn pointee(&mut self, id: Id, walk: impl FnOnce(&mut Self) -> Result<Summary>) -> Result<Summary> {
         let (first, first_link) = (self.nodes.len(), self.links.len());
         let summary = walk(self)?;
-        let pointee = Pointee { hash: summary.hash(), links: self.links.split_off(first_link), node: self.nodes.len() };
+        let pointee =
+            Pointee { hash: summary.hash(), links: self.links.split_off(first_link), node: self.nodes.len() };
         self.keep_node(Step::Pointee, first, summary);
         self.pointees.insert(id.clone(), pointee);
         Ok(self.link(id))
@@ -359,7 +386,11 @@ impl<'a> Walker<'a> {
 
     fn stamped(&mut self, stamp: StoredStamp, is_key: bool) -> Result<Summary> {
         let wraps = stamp.wraps || !self.input.at_fields();
-        let step = if wraps { Step::Name(self.keep_name(|| Marker::Value.name().to_owned())) } else { Step::Through };
+        let step = if wraps {
+            Step::Name(self.keep_name(|| Marker::Value.name().to_owned()))
+        } else {
+            Step::Through
+        };
         let (first, content) = (self.nodes.len(), self.value(is_key)?);
         let mut object = content;
         if wraps {
@@ -393,7 +424,8 @@ impl<'a> Walker<'a> {
             match (marker, if is_link { self.input.peek_token()?.id() } else { None }) {
                 (Some(Marker::Id), Some(id)) if !is_pointee => {
                     self.input.skip()?;
-                    pointer = Some(self.pointee(id, |walker| walker.object(keys, walker.entries.len(), true))?);
+                    pointer =
+                        Some(self.pointee(id, |walker| walker.object(keys, walker.entries.len(), true))?);
                 }
                 (Some(Marker::Ref), Some(id)) => {
                     self.input.skip()?;

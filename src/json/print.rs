@@ -209,7 +209,11 @@ impl Printer {
             Omit::None => self.skip_nulls || self.skip_defaults,
             Omit::Never | Omit::Zero => false,
         };
-        if omitted && self.somes == 0 && self.keys == 0 { self.drop_entry() } else { self.spell_out_somes(b"null") }
+        if omitted && self.somes == 0 && self.keys == 0 {
+            self.drop_entry()
+        } else {
+            self.spell_out_somes(b"null")
+        }
     }
 
     #[inline]

@@ -53,5 +53,9 @@ pub(crate) fn position_in(text: &str, offset: usize) -> Position {
 #[inline]
 pub(crate) fn unquote(token: &str) -> Option<Cow<'_, str>> {
     let inner = token.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.as_bytes().contains(&b'\\') { serde_json::from_str(token).ok().map(Cow::Owned) } else { Some(inner.into()) }
+    if inner.as_bytes().contains(&b'\\') {
+        serde_json::from_str(token).ok().map(Cow::Owned)
+    } else {
+        Some(inner.into())
+    }
 }

@@ -55,7 +55,13 @@ impl Transcoder<'_> {
             },
             bracket @ (b'[' | b'{') => {
                 let (start, is_object) = (self.encoder.open(bracket == b'{'), bracket == b'{');
-                self.open.push(Open { start, is_object, count: 0, key: None, whole_to: self.encoder.out.len() });
+                self.open.push(Open {
+                    start,
+                    is_object,
+                    count: 0,
+                    key: None,
+                    whole_to: self.encoder.out.len(),
+                });
                 return Ok(());
             }
             b']' | b'}' => self.close(),
@@ -86,7 +92,8 @@ impl Transcoder<'_> {
         if let Some(object) = key_of {
             self.encoder.note_key(object, &string);
         }
-        self.encoder.text(&string, (self.lends && matches!(string, Cow::Borrowed(_))).then_some(token.start + 1));
+        self.encoder
+            .text(&string, (self.lends && matches!(string, Cow::Borrowed(_))).then_some(token.start + 1));
         Ok(())
     }
 
@@ -113,7 +120,8 @@ impl Transcoder<'_> {
 /// Transcodes `text`. If it `lends`, strings remember where they lie in it, so that they can be borrowed.
 pub(crate) fn transcode(text: &str, lends: bool, max_depth: u16) -> Transcoded {
     let invalid = serde_json::from_str::<IgnoredAny>(text).err();
-    let valid_to = invalid.as_ref().map_or(text.len(), |error| offset_of(error, text) + usize::from(error.is_eof()));
+    let valid_to =
+        invalid.as_ref().map_or(text.len(), |error| offset_of(error, text) + usize::from(error.is_eof()));
     let mut transcoder = Transcoder { text, encoder: Encoder::default(), open: Vec::new(), lends };
     transcoder.encoder.out.reserve(text.len() + text.len() / 4);
 

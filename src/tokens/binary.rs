@@ -87,7 +87,10 @@ impl Sink for BinaryWriter {
     }
 
     fn put_serde<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        let stored = self.0.stored(&|writer| value.serialize(writer)).map_err(|error| error.at_offset(self.0.bytes.len()))?;
+        let stored = self
+            .0
+            .stored(&|writer| value.serialize(writer))
+            .map_err(|error| error.at_offset(self.0.bytes.len()))?;
         put_all(self, stored)
     }
 
@@ -117,7 +120,8 @@ impl<'a> BinaryReader<'a> {
             // Each document has tables of its own.
             let tables = Default::default();
             let input = Input::new(bytes, &tables).at(offset);
-            let mut splitter = Splitter { input, bytes, tape: &mut tape, expansion: &expansion, start: offset };
+            let mut splitter =
+                Splitter { input, bytes, tape: &mut tape, expansion: &expansion, start: offset };
             let split = with_stack(settings.options.max_depth, || splitter.value());
             offset = splitter.input.offset();
             tape.failure = split.err().map(|error| error.at_offset(splitter.start));

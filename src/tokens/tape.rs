@@ -243,7 +243,9 @@ fn encode(entries: &[Entry<'_>], encoder: &mut Encoder) -> Vec<usize> {
                 (Some(text), Some(&object)) => encoder.key(object, text, key.is_literal()),
                 _ => encoder.value(&key.to_value(), &[]),
             },
-            Item::StartObject | Item::StartArray => open.push(encoder.open(matches!(item, Item::StartObject))),
+            Item::StartObject | Item::StartArray => {
+                open.push(encoder.open(matches!(item, Item::StartObject)))
+            }
             Item::EndObject | Item::EndArray => {
                 if let Some(start) = open.pop() {
                     encoder.close(start);

@@ -128,7 +128,6 @@ impl Key {
             _ => self.as_str() == Some(name),
         }
     }
-
 }
 
 /// `$id`, `$ref` and `$some` stay data. The other markers act as they would in a stored document, so

@@ -258,7 +258,8 @@ impl PartialEq for Number {
             | (Width::F64(wide) | Width::Spelled(wide, _), Width::F32(narrow))
                 if narrow.is_finite() =>
             {
-                return Self::long_digits(narrow).map_or_else(|| narrow.to_string(), String::from).parse() == Ok(wide);
+                return Self::long_digits(narrow).map_or_else(|| narrow.to_string(), String::from).parse()
+                    == Ok(wide);
             }
             _ => {}
         }

@@ -50,7 +50,9 @@ impl Key {
         match self.marker() {
             Some(marker @ (Marker::Id | Marker::Ref)) if value.is_id() => Ok(marker.pointer_key()),
             Some(marker) => Ok(marker.key()),
-            None if self.is_literal() && (beside_markers || matches!(KeyPlan::of(text), KeyPlan::Marker(_))) => {
+            None if self.is_literal()
+                && (beside_markers || matches!(KeyPlan::of(text), KeyPlan::Marker(_))) =>
+            {
                 reserved.escaped(1)
             }
             None => Ok(text),

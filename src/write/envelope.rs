@@ -196,7 +196,11 @@ impl Writer {
 
     fn open_envelope(&self) -> Outside {
         let objects = &self.state.objects;
-        Outside { depth: self.depth, objects: objects.len(), types: objects.last().map_or(0, |object| object.types) }
+        Outside {
+            depth: self.depth,
+            objects: objects.len(),
+            types: objects.last().map_or(0, |object| object.types),
+        }
     }
 
     /// Closes any object that was made to hold markers.
@@ -215,12 +219,17 @@ impl Writer {
     #[inline]
     pub(crate) fn try_stamp(&mut self, stamp: &'static Stamp<'static>) -> bool {
         let is_bare_key = stamp.version == 1 && self.out.len() == self.key_at;
-        !is_bare_key && self.state.names.recent(Static::table(stamp)).is_some_and(|(head, _)| self.out.try_put(head))
+        !is_bare_key
+            && self.state.names.recent(Static::table(stamp)).is_some_and(|(head, _)| self.out.try_put(head))
     }
 
     /// Writes what follows a stamp that [`Writer::try_stamp`] wrote.
     #[inline]
-    pub(crate) fn after_stamp(&mut self, nests: bool, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn after_stamp(
+        &mut self,
+        nests: bool,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         if !nests {
             return write(self);
         }
@@ -231,12 +240,20 @@ impl Writer {
     }
 
     /// Writes a value with its type's markers.
-    pub(crate) fn stamped(&mut self, stamp: &'static Stamp<'static>, write: &dyn Fn(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn stamped(
+        &mut self,
+        stamp: &'static Stamp<'static>,
+        write: &dyn Fn(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.with_markers(*stamp, Some(stamp), write)
     }
 
     /// The same for a type that this program does not have.
-    pub(crate) fn stamped_as(&mut self, stamp: Stamp<'_>, write: &dyn Fn(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn stamped_as(
+        &mut self,
+        stamp: Stamp<'_>,
+        write: &dyn Fn(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.with_markers(stamp, None, write)
     }
 
@@ -279,7 +296,8 @@ impl Writer {
             return TypeMarkers { name: Some((Marker::Of, stamp.name.into())), version };
         }
         let options = &self.state.options;
-        let is_bare_key = stamp.version == 1 && !stamp.is_object && self.is_at_key() && self.state.pending.id.is_none();
+        let is_bare_key =
+            stamp.version == 1 && !stamp.is_object && self.is_at_key() && self.state.pending.id.is_none();
         let has_name = stamp.is_object || (options.type_info && !is_bare_key);
         TypeMarkers {
             name: has_name.then(|| (Marker::Type, stamp.name.into())),
@@ -287,7 +305,13 @@ impl Writer {
         }
     }
 
-    fn hold_markers(&mut self, markers: TypeMarkers, is_bare: bool, wraps: bool, name: &'static str) -> Result<()> {
+    fn hold_markers(
+        &mut self,
+        markers: TypeMarkers,
+        is_bare: bool,
+        wraps: bool,
+        name: &'static str,
+    ) -> Result<()> {
         if is_bare && self.state.pending.id.is_some() {
             self.wrap()?;
         }
@@ -302,7 +326,8 @@ impl Writer {
 
     fn write_stamp(&mut self, markers: &TypeMarkers, wraps: bool, item: Option<Static>) {
         // As a key the type may have other markers, so that use is never numbered.
-        let item = item.filter(|_| self.out.len() != self.key_at || markers.version.is_some_and(|version| version > 1));
+        let item = item
+            .filter(|_| self.out.len() != self.key_at || markers.version.is_some_and(|version| version > 1));
         let (names, mut number) = (&mut self.state.names, 0);
         if let Some(item) = item {
             if let Some(known) = names.get(item) {
@@ -336,7 +361,12 @@ impl Writer {
 
     /// Writes a pointee under `id`, which is stored only if it `is_numbered`.
     #[inline]
-    pub(crate) fn pointee(&mut self, id: u32, is_numbered: bool, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn pointee(
+        &mut self,
+        id: u32,
+        is_numbered: bool,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         if self.out.is_suspended() && is_numbered {
             self.begin_pointer()?;
         }
@@ -373,9 +403,9 @@ impl Writer {
     pub(crate) fn refuse_flattened_pointer(&self) -> Result<()> {
         let pending = &self.state.pending;
         match pending.merge {
-            Some(Merge { under_tag: false, .. }) if !pending.has_markers() => {
-                Err(Error::reference("a flattened pointer cannot keep its identity; store it under a field name"))
-            }
+            Some(Merge { under_tag: false, .. }) if !pending.has_markers() => Err(Error::reference(
+                "a flattened pointer cannot keep its identity; store it under a field name",
+            )),
             _ => Ok(()),
         }
     }

@@ -55,7 +55,10 @@ fn not_handed_over() -> Error {
 
 /// Gives `serializer` the value that `write` writes.
 #[inline]
-pub fn serialize<S: Serializer>(serializer: S, write: impl Fn(&mut Writer) -> Result<()>) -> Result<S::Ok, S::Error> {
+pub fn serialize<S: Serializer>(
+    serializer: S,
+    write: impl Fn(&mut Writer) -> Result<()>,
+) -> Result<S::Ok, S::Error> {
     if !is_type::<S, &mut Writer>() {
         return serialize_elsewhere(serializer, &write);
     }
@@ -85,7 +88,11 @@ struct Opened<'a>(Write<'a>);
 
 impl Serialize for Opened<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if is_type::<S, &mut Writer>() { serialize(serializer, self.0) } else { play_back(serializer, self.0) }
+        if is_type::<S, &mut Writer>() {
+            serialize(serializer, self.0)
+        } else {
+            play_back(serializer, self.0)
+        }
     }
 }
 
@@ -120,7 +127,10 @@ pub(crate) fn serialize_in_scope<S: Serializer, T: Serialize>(
     let mut writer = Writer::to_sink(Recording::default(), &session);
     writer.state.is_human_readable = !knows_if_readable::<S>() || serializer.is_human_readable();
     let recording = record(writer, Caller::Format, &|writer| value.serialize(writer));
-    recording.and_then(|recording| check(&session).map(|()| recording)).map_err(raise_ser)?.play_back(serializer)
+    recording
+        .and_then(|recording| check(&session).map(|()| recording))
+        .map_err(raise_ser)?
+        .play_back(serializer)
 }
 
 fn record(mut writer: Writer, caller: Caller, write: Write<'_>) -> Result<Recording> {

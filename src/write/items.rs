@@ -56,7 +56,15 @@ impl Writer {
             start = self.open_array(len, &container())?;
         }
         let outer = self.enter(Depth::enter)?;
-        Ok(Items { body: self.out.len(), writer: self, outer, start, announced: len, written: 0, variant: None })
+        Ok(Items {
+            body: self.out.len(),
+            writer: self,
+            outer,
+            start,
+            announced: len,
+            written: 0,
+            variant: None,
+        })
     }
 
     /// Gives the offset of its tag.
@@ -80,9 +88,7 @@ impl Writer {
         if self.has_sink() {
             return self.emit(Event::End);
         }
-        let packed = len >= runs::MIN_REPACKED
-            && !self.has_notes_after(start)
-            && runs::repack(&mut self.out, start, body, len, self.compact);
+        let packed = len >= runs::MIN_REPACKED && self.repack(start, body, len);
         if !packed && announced.is_none() {
             self.out.push(tag::END_ARRAY);
         }
@@ -129,7 +135,10 @@ impl Items<'_> {
     #[inline]
     pub fn close(&mut self) -> Result<()> {
         self.writer.depth = self.outer;
-        if self.announced == Some(self.written) && self.written < runs::MIN_REPACKED && !self.writer.out.is_suspended() {
+        if self.announced == Some(self.written)
+            && self.written < runs::MIN_REPACKED
+            && !self.writer.out.is_suspended()
+        {
             return Ok(());
         }
         self.writer.close_array(self.start, self.body, self.announced, self.written)

@@ -84,12 +84,17 @@ impl Writer {
         let stored = match plan {
             _ if added > 0 => reserved.escaped(added)?.into(),
             // A layout is shared by all values, so the value under the key cannot decide.
-            KeyPlan::Escape | KeyPlan::EscapeIfId if !has_sink && (state.escapes_ids || plan == KeyPlan::Escape) => {
+            KeyPlan::Escape | KeyPlan::EscapeIfId
+                if !has_sink && (state.escapes_ids || plan == KeyPlan::Escape) =>
+            {
                 reserved.escaped(1).map_or_else(|_| format!("${key}").into(), Cow::Borrowed)
             }
             _ => key.into(),
         };
-        object.meet(Reserved { dollars: reserved.dollars + added.max((plan == KeyPlan::Escape).into()), ..reserved })?;
+        object.meet(Reserved {
+            dollars: reserved.dollars + added.max((plan == KeyPlan::Escape).into()),
+            ..reserved
+        })?;
         if let (0, KeyPlan::Marker(marker)) = (added, plan) {
             self.depth.meet(marker)?;
         }
@@ -231,7 +236,11 @@ impl Entries<'_> {
     }
 
     #[inline]
-    pub(crate) fn serde_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(&mut self, key: &K, value: &V) -> Result<()> {
+    pub(crate) fn serde_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(
+        &mut self,
+        key: &K,
+        value: &V,
+    ) -> Result<()> {
         self.entry(|writer| key.serialize(writer), |writer| value.serialize(writer))
     }
 

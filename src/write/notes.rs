@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Writer;
+use crate::binary::{runs, tag};
 use crate::error::Result;
 use crate::event::Event;
 use crate::value::DYNAMIC;
@@ -89,7 +90,29 @@ impl Writer {
         self.out.replace(range, bytes);
     }
 
-    pub(super) fn has_notes_after(&self, start: usize) -> bool {
-        self.state.notes.last().is_some_and(|(offset, _)| *offset > start)
+    /// Turns the array at `start`, whose `len` elements lie at `body`, into a run if that loses nothing.
+    /// Notes move with their elements.
+    pub(super) fn repack(&mut self, start: usize, body: usize, len: usize) -> bool {
+        let (out, notes) = (&mut self.out, &mut self.state.notes);
+        let inside = notes.partition_point(|(offset, _)| *offset <= start);
+        let mut indices = Vec::new();
+        let (mut element, mut index) = (body, 0);
+        for (offset, _) in &notes[inside..] {
+            while element < *offset {
+                match out.byte_at(element).map(|tag| tag::FIXED_SIZE[usize::from(tag)]) {
+                    Some(size @ 1..) => (element, index) = (element + usize::from(size), index + 1),
+                    _ => return false,
+                }
+            }
+            indices.push(index);
+        }
+        if !runs::repack(out, start, body, len, self.compact) {
+            return false;
+        }
+        let width = out.byte_at(start + 1).and_then(tag::width).unwrap_or(0);
+        for ((offset, _), index) in notes[inside..].iter_mut().zip(indices) {
+            *offset = out.len() - (len - index) * width;
+        }
+        true
     }
 }

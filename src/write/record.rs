@@ -54,22 +54,40 @@ impl Writer {
     pub fn open_ended_record(&mut self) -> Result<Record<'_>> {
         let outer = self.depth;
         let node = if self.begin_object(Container::Map(None))? { MERGED } else { SPELLED };
-        Ok(Record { writer: self, outer, start: 0, item: Static::Table(0), node, predicted: 0, variant: None })
+        Ok(Record {
+            writer: self,
+            outer,
+            start: 0,
+            item: Static::Table(0),
+            node,
+            predicted: 0,
+            variant: None,
+        })
     }
 
     /// A struct variant. A plain one has no `layout`.
     #[inline]
-    pub fn variant_record(&mut self, variant: VariantName, layout: Option<&'static Layout>) -> Result<Record<'_>> {
+    pub fn variant_record(
+        &mut self,
+        variant: VariantName,
+        layout: Option<&'static Layout>,
+    ) -> Result<Record<'_>> {
         let is_named = self.begin_variant(variant.name)?;
         let outer = self.enter(Depth::enter)?;
-        let container = || if is_named { Container::Struct(variant.name) } else { Container::StructVariant(variant) };
+        let container =
+            || if is_named { Container::Struct(variant.name) } else { Container::StructVariant(variant) };
         let item = layout.map_or(Static::Struct(variant.name), Static::table);
         let record = self.open_record(item, layout.is_some_and(|layout| layout.is_fixed), container)?;
         Ok(Record { outer, variant: Some(variant.name), ..record })
     }
 
     #[inline]
-    fn open_record(&mut self, item: Static, is_fixed: bool, container: impl FnOnce() -> Container) -> Result<Record<'_>> {
+    fn open_record(
+        &mut self,
+        item: Static,
+        is_fixed: bool,
+        container: impl FnOnce() -> Container,
+    ) -> Result<Record<'_>> {
         let (outer, mut start) = (self.depth, self.out.len());
         let known = match self.state.names.recent(item) {
             Some((head, known)) if self.out.try_put(head) => {
@@ -78,7 +96,15 @@ impl Writer {
             }
             _ => self.open_other_record(item, &container(), &mut start)?,
         };
-        Ok(Record { writer: self, outer, start, item, node: known.root, predicted: known.number, variant: None })
+        Ok(Record {
+            writer: self,
+            outer,
+            start,
+            item,
+            node: known.root,
+            predicted: known.number,
+            variant: None,
+        })
     }
 
     #[inline(never)]
@@ -94,7 +120,8 @@ impl Writer {
             self.out.push(tag::START_OBJECT);
             return spelled(FIRST);
         }
-        let known = state.names.get(item).unwrap_or_else(|| Known { number: 0, root: state.layouts.add(None) });
+        let known =
+            state.names.get(item).unwrap_or_else(|| Known { number: 0, root: state.layouts.add(None) });
         state.names.set(item, known, tag::RECORDS);
         match known.number {
             0 => self.out.push(tag::START_OBJECT),
@@ -181,7 +208,12 @@ fn under_field(error: Error, name: &str, variant: Option<&str>) -> Error {
 impl Record<'_> {
     /// Adds the field that `write` writes.
     #[inline]
-    pub fn field(&mut self, name: &'static str, omit: Omit, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
+    pub fn field(
+        &mut self,
+        name: &'static str,
+        omit: Omit,
+        write: impl FnOnce(&mut Writer) -> Result<()>,
+    ) -> Result<()> {
         self.node = match self.writer.state.layouts.predicted(self.node, name) {
             Some(next) => next,
             None => self.writer.other_field(self.node, name, omit)?,
@@ -226,7 +258,9 @@ impl Record<'_> {
     #[inline]
     pub fn close(&mut self) -> Result<()> {
         std::mem::replace(&mut self.writer.depth, self.outer).check()?;
-        if self.node == FIXED || (self.predicted != 0 && self.writer.state.layouts.ends_with(self.node, self.predicted)) {
+        if self.node == FIXED
+            || (self.predicted != 0 && self.writer.state.layouts.ends_with(self.node, self.predicted))
+        {
             return Ok(());
         }
         self.writer.close_other_record(self.item, self.start, self.node, self.predicted)

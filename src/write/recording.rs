@@ -69,7 +69,9 @@ impl Sink for Recording {
 impl Recording {
     fn keep_text(&mut self, text: &str) -> Step {
         // The address of a reserved key says how it is spelled.
-        if let Some(same) = Reserved::parse(text).zip(Spelling::of(text)).and_then(|(key, how)| key.spelled(how)) {
+        if let Some(same) =
+            Reserved::parse(text).zip(Spelling::of(text)).and_then(|(key, how)| key.spelled(how))
+        {
             return Step::Event(Event::Text(same));
         }
         self.text.push_str(text);
@@ -133,7 +135,10 @@ impl<'a> Part<'a> {
     }
 
     /// Calls `add` with each field's name, and its value unless it was skipped.
-    fn each_field<E>(self, mut add: impl FnMut(&'static str, Option<Self>) -> Result<(), E>) -> Result<(), E> {
+    fn each_field<E>(
+        self,
+        mut add: impl FnMut(&'static str, Option<Self>) -> Result<(), E>,
+    ) -> Result<(), E> {
         self.with_skipped().try_for_each(|part| match part.step() {
             Some(Step::Event(Event::Field(name, _))) => add(name, Some(part.inner())),
             Some(Step::Event(Event::SkippedField(name))) => add(name, None),
@@ -172,7 +177,9 @@ impl<'a> Part<'a> {
         match container {
             Container::Seq(announced) => elements!(serializer.serialize_seq(announced), serialize_element),
             Container::Tuple => elements!(serializer.serialize_tuple(len), serialize_element),
-            Container::TupleStruct(name) => elements!(serializer.serialize_tuple_struct(name, len), serialize_field),
+            Container::TupleStruct(name) => {
+                elements!(serializer.serialize_tuple_struct(name, len), serialize_field)
+            }
             Container::Map(announced) => self.map(announced, serializer),
             Container::Struct(_) if is_ron::<S>() && has_marker() => self.map(Some(len / 2), serializer),
             Container::Struct(name) => fields!(serializer.serialize_struct(name, len / 2)),
@@ -206,7 +213,9 @@ impl Serialize for Part<'_> {
             Event::Char(c) => serializer.serialize_char(c),
             Event::Text(text) | Event::Field(text, _) => serializer.serialize_str(text),
             Event::Bytes(bytes) => serializer.serialize_bytes(bytes),
-            Event::UnitVariant(VariantName { owner, index, name }) => serializer.serialize_unit_variant(owner, index, name),
+            Event::UnitVariant(VariantName { owner, index, name }) => {
+                serializer.serialize_unit_variant(owner, index, name)
+            }
             Event::Some => serializer.serialize_some(&self.inner()),
             Event::Newtype(name) => serializer.serialize_newtype_struct(name, &self.inner()),
             Event::Start(container) => with_stack_for(0, || self.container(container, serializer)),

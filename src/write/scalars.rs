@@ -281,7 +281,11 @@ impl Writer {
     #[inline]
     pub(super) fn begin_variant(&mut self, name: &'static str) -> Result<bool> {
         if let Some((head, _)) = self.state.names.recent(Static::Variant(name))
-            && self.out.try_put(Encoded::new(tag::VARIANT, u64::from(head.tag) | head.bits << 8, 1 + head.width))
+            && self.out.try_put(Encoded::new(
+                tag::VARIANT,
+                u64::from(head.tag) | head.bits << 8,
+                1 + head.width,
+            ))
         {
             return Ok(true);
         }
@@ -303,7 +307,11 @@ impl Writer {
 
     /// Writes a variant whose payload `write` writes.
     #[inline]
-    pub fn newtype_variant(&mut self, variant: VariantName, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn newtype_variant(
+        &mut self,
+        variant: VariantName,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         let is_named = self.begin_variant(variant.name)?;
         if !is_named {
             self.emit(Event::Start(Container::NewtypeVariant(variant)))?;

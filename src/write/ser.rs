@@ -68,7 +68,13 @@ impl<'w> ser::Serializer for &'w mut Writer {
     }
 
     #[inline]
-    fn serialize_newtype_variant<T: Serialize + ?Sized>(self, owner: Name, index: u32, name: Name, value: &T) -> Result<()> {
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        owner: Name,
+        index: u32,
+        name: Name,
+        value: &T,
+    ) -> Result<()> {
         self.newtype_variant(VariantName { owner, index, name }, |writer| value.serialize(writer))
     }
 
@@ -105,7 +111,13 @@ impl<'w> ser::Serializer for &'w mut Writer {
     }
 
     #[inline]
-    fn serialize_tuple_variant(self, owner: Name, index: u32, name: Name, len: usize) -> Result<TupleVariant<'w>> {
+    fn serialize_tuple_variant(
+        self,
+        owner: Name,
+        index: u32,
+        name: Name,
+        len: usize,
+    ) -> Result<TupleVariant<'w>> {
         if owner == HANDOVER {
             self.hand_over();
             return Ok(TupleVariant::HandedOver(self));
@@ -152,7 +164,11 @@ macro_rules! items {
     )*};
 }
 
-items!(SerializeSeq::serialize_element, SerializeTuple::serialize_element, SerializeTupleStruct::serialize_field);
+items!(
+    SerializeSeq::serialize_element,
+    SerializeTuple::serialize_element,
+    SerializeTupleStruct::serialize_field
+);
 
 /// A tuple variant, or the request that poses as one.
 pub enum TupleVariant<'w> {
@@ -238,7 +254,11 @@ impl ser::SerializeMap for Entries<'_> {
     }
 
     #[inline]
-    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(&mut self, key: &K, value: &V) -> Result<()> {
+    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(
+        &mut self,
+        key: &K,
+        value: &V,
+    ) -> Result<()> {
         self.serde_entry(key, value)
     }
 

@@ -357,3 +357,77 @@ fn without_the_shape_check_only_the_test_load_remains() {
         }
     }
 }
+
+#[test]
+fn the_check_changes_no_stored_byte() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Amount {
+        Few(u8),
+        Many(u16),
+    }
+
+    let values: Vec<scylla_ser::Value> = (0..20u32).map(|number| (number * 1000).into()).collect();
+    let amounts: Vec<_> = (0..20).map(|number| Amount::Many(300 + number)).collect();
+    let mut value = (values, amounts, (0..50).collect::<HashSet<u8>>());
+    for settings in presets() {
+        assert_eq!(settings.snapshot(&value).unwrap().bytes(), settings.serialize(&value).unwrap());
+    }
+    passes(&value);
+    // It would load as `Few`, though it lies in a packed run.
+    value.1[7] = Amount::Many(7);
+    is_refused(&binary(), &value, "[1][7]");
+}
+
+#[test]
+fn pointers_in_another_order_pass_however_they_are_spelled() {
+    #[derive(Serialize, Deserialize, Clone, Copy, PartialEq, Eq, Hash)]
+    enum Slot {
+        Head,
+        Hand,
+        Foot,
+    }
+
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Item {
+        name: String,
+        next: Option<Rc<Item>>,
+    }
+
+    #[derive(Serialize, Deserialize)]
+    struct Held {
+        #[serde(with = "scylla_ser::graph::shared")]
+        item: Rc<Item>,
+    }
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Holder {
+        Bare(#[serde(with = "scylla_ser::graph::shared")] Rc<Item>),
+        Named(Held),
+    }
+
+    let mut chain = vec![Rc::new(Item { name: "first".into(), next: None })];
+    for link in 0..100 {
+        chain.push(Rc::new(Item { name: "next".into(), next: Some(chain[link].clone()) }));
+    }
+    let holder = |at: usize| match at % 2 {
+        0 => Holder::Bare(chain[at / 3 * 10].clone()),
+        _ => Holder::Named(Held { item: chain[at / 3 * 10].clone() }),
+    };
+    for _ in 0..10 {
+        let slots = |at| {
+            HashMap::from([
+                (Slot::Head, holder(at)),
+                (Slot::Hand, holder(at + 1)),
+                (Slot::Foot, holder(at + 2)),
+            ])
+        };
+        let worn: HashMap<_, _> = (0..28).map(|at| (at, slots(at))).collect();
+        for settings in usual_settings() {
+            settings.pack(&worn).unwrap();
+        }
+    }
+}
