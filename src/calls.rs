@@ -232,7 +232,7 @@ impl Settings {
         let indent = self.indentation()?;
         let mut printer = Printer::new(std::mem::take(out), indent);
         (printer.skip_nulls, printer.skip_defaults) = (self.options.skip_nulls, self.options.skip_defaults);
-        Ok(Writer::to_sink(printer, session))
+        Ok(Writer::to_printer(printer, session))
     }
 
     /// Reads a value in these settings' format. It may borrow from `bytes`.

@@ -25,6 +25,12 @@ pub(crate) fn utf8(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| Error::syntax("a string is not valid UTF-8"))
 }
 
+/// A loop, since calling `memcmp` costs more than the few bytes of a name do.
+#[inline]
+fn starts_with(bytes: &[u8], name: &str) -> bool {
+    bytes.len() >= name.len() && name.bytes().zip(bytes).all(|(expected, &found)| expected == found)
+}
+
 #[cold]
 fn undefined(what: &str, number: usize) -> Error {
     Error::syntax(format_args!("{what} {number} is used but was never defined"))
@@ -345,14 +351,29 @@ impl<'a> Input<'a> {
     #[inline]
     pub fn eat_property(&mut self, name: &str) -> bool {
         let [tag::PROPERTY_NAME, len @ ..0x80, rest @ ..] = self.rest else { return false };
-        // A loop, since calling `memcmp` costs more than these few bytes do.
-        let same = usize::from(*len) == name.len()
-            && rest.len() >= name.len()
-            && name.bytes().zip(rest).all(|(expected, &found)| expected == found);
+        let same = usize::from(*len) == name.len() && starts_with(rest, name);
         if same {
             self.rest = &rest[name.len()..];
         }
         same
+    }
+
+    /// Takes the next value of a transcoded document if it is `text`.
+    #[inline]
+    pub fn eat_transcoded_text(&mut self, text: &str) -> bool {
+        let [tag::STRING | tag::LENT_STRING, len @ ..0x80, rest @ ..] = self.rest else { return false };
+        usize::from(*len) == text.len() && starts_with(rest, text) && self.skip_transcoded()
+    }
+
+    /// Passes the next value of a transcoded document, and returns whether it could.
+    #[inline]
+    pub fn skip_transcoded(&mut self) -> bool {
+        match *self.rest {
+            [tag @ (tag::LEXEME | tag::LENT_STRING), len @ ..0x80, ..] => {
+                self.take(2 + usize::from(len)).is_ok() && (tag == tag::LEXEME || self.varint().is_ok())
+            }
+            _ => self.skip().is_ok(),
+        }
     }
 
     /// Takes the next value if it is an integer as the compact preset narrows it.

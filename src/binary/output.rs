@@ -142,7 +142,7 @@ impl Output {
     }
 
     /// Writes a value if there is room at hand.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put(&mut self, encoded: Encoded) -> bool {
         let Some(window) = self.bytes.get_mut(self.end..).and_then(<[u8]>::first_chunk_mut::<9>) else {
             return false;

@@ -9,6 +9,7 @@ mod enums;
 mod live;
 mod shape;
 mod slot;
+mod spelled;
 mod structs;
 mod terms;
 
@@ -20,6 +21,7 @@ pub(crate) use live::load_body;
 pub use shape::{Borrowing, Get, Plain, Put, put};
 pub(crate) use slot::lift;
 pub use slot::{Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, unfilled};
+pub(crate) use spelled::{has_just, read_just};
 pub(crate) use terms::{Renames, Terms, pairs_for};
 
 use crate::binary::tag;
@@ -43,7 +45,7 @@ pub(crate) fn read_body<'de>(
 }
 
 /// Reads the field at `index` of a body that [`try_in_order`] has opened.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn get_field<'de, T, M: Get<'de, T>>(
     _: M,
     reader: &mut Reader<'_, 'de>,
@@ -59,7 +61,7 @@ pub fn get_field<'de, T, M: Get<'de, T>>(
 
 /// Opens a body if it is known to hold just today's fields, in order, and gives its variant. If not, the
 /// reader may have moved.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn try_in_order(reader: &mut Reader<'_, '_>, body: &Body) -> Option<usize> {
     match body {
         Body::Struct(fields) => try_fields(reader, fields).then_some(0),
@@ -67,7 +69,7 @@ pub(crate) fn try_in_order(reader: &mut Reader<'_, '_>, body: &Body) -> Option<u
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn try_fields(reader: &mut Reader<'_, '_>, fields: &Fields) -> bool {
     match fields.style {
         Style::Struct => reader.try_record(fields.address()) && reader.depth.enter().is_ok(),

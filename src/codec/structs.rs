@@ -11,7 +11,7 @@ use crate::binary::Plan;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::Reserved;
-use crate::read::{Branch, Reader, Sharing, Shows, Wants};
+use crate::read::{Branch, Entries, Reader, Sharing, Shows, Wants};
 use crate::session::under_key;
 
 /// The fields that a reader stands at.
@@ -44,7 +44,8 @@ impl<'de> Input<'de> for Stored<'_, '_, 'de> {
                 let key = OnceCell::new();
                 by_position(&mut *self.reader.plain(Wants::Other, &key)?, fields, slots, terms)
             }
-            _ => self.reader.unit(),
+            _ if fields.is_variant => self.reader.unit(),
+            _ => self.reader.unit_struct(),
         }
     }
 
@@ -221,15 +222,13 @@ pub(super) fn meet_unknown(reader: &Reader<'_, '_>, fields: &Fields, key: &str) 
 fn by_key<'de>(reader: &mut Reader<'_, 'de>, fields: &Fields, slots: Slots<'_, '_, 'de>) -> Result<()> {
     let mut entries = reader.entries(Shows::Fields(fields.keys), &fields.expecting)?;
     let mut likely = 0;
-    while let Some(key) = entries.next()? {
-        let Some(key) = entries.reader.key_text(key) else {
-            return Err(entries.at_key(Error::data("a field's name is not a string")));
-        };
-        let Some(index) = fields.find(key, likely) else {
-            meet_unknown(entries.reader, fields, key).map_err(|error| entries.at_key(error))?;
-            entries.stand_at_value();
-            entries.reader.skip()?;
-            continue;
+    loop {
+        let index = match fields.fields.get(likely) {
+            Some(field) if field.need != Need::Flattened && entries.try_field(field.name) => likely,
+            _ => match next_field(&mut entries, fields, likely)? {
+                Some(index) => index,
+                None => break,
+            },
         };
         if slots[index].is_filled() {
             return Err(entries.at_key(de::Error::duplicate_field(fields.fields[index].name)));
@@ -240,6 +239,22 @@ fn by_key<'de>(reader: &mut Reader<'_, 'de>, fields: &Fields, slots: Slots<'_, '
         likely = index + 1;
     }
     entries.reader.depth.check()
+}
+
+/// Moves to the next entry that is a field, and gives its place.
+fn next_field(entries: &mut Entries<'_, '_, '_>, fields: &Fields, likely: usize) -> Result<Option<usize>> {
+    while let Some(key) = entries.next()? {
+        let Some(key) = entries.reader.key_text(key) else {
+            return Err(entries.at_key(Error::data("a field's name is not a string")));
+        };
+        if let Some(index) = fields.find(key, likely) {
+            return Ok(Some(index));
+        }
+        meet_unknown(entries.reader, fields, key).map_err(|error| entries.at_key(error))?;
+        entries.stand_at_value();
+        entries.reader.skip()?;
+    }
+    Ok(None)
 }
 
 /// Reads a struct's own keys out of its view, and lets each flattened field take its part of the rest.

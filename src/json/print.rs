@@ -74,8 +74,14 @@ impl Printer {
         debug_assert!(written.is_ok(), "writing to a Vec cannot fail");
     }
 
-    #[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
     fn new_line(&mut self) {
+        if self.indent.is_some() {
+            self.indent_line();
+        }
+    }
+
+    fn indent_line(&mut self) {
         if let (Some(indent), 0) = (&self.indent, self.keys) {
             self.out.push(b'\n');
             for _ in 0..self.enclosing.len() {
@@ -85,7 +91,7 @@ impl Printer {
     }
 
     /// Begins an element or an entry.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn separate(&mut self) {
         self.current.entry_at = self.out.len();
         if self.current.count > 0 {
@@ -96,7 +102,7 @@ impl Printer {
         self.current.key_at = self.out.len();
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn colon(&mut self) {
         self.out.push(b':');
         if self.indent.is_some() && self.keys == 0 {
@@ -105,15 +111,12 @@ impl Printer {
         self.current.value_at = self.out.len();
     }
 
-    #[inline]
     fn name(&mut self, name: &str, omit: Omit) {
-        self.separate();
-        self.scalar(name);
-        self.colon();
-        (self.current.plan, self.current.omit) = (KeyPlan::of(name), omit);
+        self.field(name, omit);
+        self.current.plan = KeyPlan::of(name);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn begin_value(&mut self) {
         self.somes = 0;
         if self.current.kind == Kind::Array {
@@ -121,7 +124,7 @@ impl Printer {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end_value(&mut self) {
         let Frame { plan, omit, in_key, .. } = self.current;
         if !in_key && (plan != KeyPlan::Plain || (omit == Omit::Zero && self.skip_defaults)) {
@@ -216,7 +219,6 @@ impl Printer {
         }
     }
 
-    #[inline]
     fn text(&mut self, text: &str) {
         if self.current.kind == Kind::Raw {
             return self.out.extend_from_slice(text.as_bytes());
@@ -231,14 +233,34 @@ impl Printer {
         self.plain(text);
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn plain<T: Serialize + ?Sized>(&mut self, value: &T) {
         self.begin_value();
         self.scalar(value);
         self.end_value();
     }
 
+    /// Prints a number whose type is known.
     #[inline]
+    pub fn primitive<T: Serialize + Into<Number> + Copy>(&mut self, primitive: T) {
+        let number: Number = primitive.into();
+        let is_ordinary = match number.0 {
+            Width::F32(float) => float.is_finite() && Number::long_digits(float).is_none(),
+            Width::F64(float) => float.is_finite(),
+            _ => true,
+        };
+        if is_ordinary { self.plain(&primitive) } else { self.number(number) }
+    }
+
+    /// Begins a field whose name is no marker.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn field(&mut self, name: &str, omit: Omit) {
+        self.separate();
+        self.scalar(name);
+        self.colon();
+        (self.current.plan, self.current.omit) = (KeyPlan::Plain, omit);
+    }
+
     fn number(&mut self, number: Number) {
         if number.is_float() && !number.as_f64().is_finite() {
             return self.plain(Number::non_finite_name(number.as_f64()));
@@ -332,7 +354,7 @@ fn is_id(json: &[u8]) -> bool {
 }
 
 impl Sink for Printer {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn put(&mut self, event: Event<'_>) -> Result<()> {
         match event {
             Event::Unit | Event::UnitStruct(_) => self.spell_out_somes(b"null"),

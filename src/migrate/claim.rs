@@ -215,6 +215,8 @@ impl Subject {
         Ok(match (&markers.type_name, envelope) {
             (Some(name), _) if self.answers_to(name, session) => true,
             (_, Envelope::None) => false,
+            // They are those of the payload of a variant with an internal tag.
+            (None, _) if markers.flattened.is_some() && !self.info.has_fields() => false,
             // Today's form could not hold markers there, and no step makes it out of another.
             _ if is_wrapper || self.reshapes(Some(session)) && outer.is_typed() => false,
             (_, Envelope::Stamp(..) | Envelope::Id(_) | Envelope::Ref(_)) => true,

@@ -11,11 +11,11 @@ use crate::binary::tag;
 use crate::codec::{self, Body, Terms};
 use crate::custom;
 use crate::error::{Error, Result};
-use crate::markers::spells_envelope;
+use crate::markers::{self, spells_envelope};
 use crate::read::{Branch, Envelope, Origin, Reader, Sharing};
 
 /// Opens a struct if it is known to be just as today's type would write it.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn try_struct(reader: &mut Reader<'_, '_>, info: &TypeInfo, body: &Body) -> Option<usize> {
     let (rest, depth) = (reader.input.rest, reader.depth);
     let opened = if reader.try_stamp(info.address()) { codec::try_in_order(reader, body) } else { None };
@@ -49,6 +49,9 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
         && let Some(slot) = target.as_any()
     {
         return custom::read_override(subject.type_id, slot, reader);
+    }
+    if let Some(outcome) = try_as_written(reader, subject, target) {
+        return outcome;
     }
     if reader.is_blank() {
         let mut branch = reader.branch();
@@ -88,6 +91,35 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
             Err(Error::data(format_args!("no field of the flattened {} is stored", subject.info.name())))
         }
         outcome => outcome,
+    }
+}
+
+/// Reads a value out of JSON if that is just as today's type would write it.
+fn try_as_written<'de>(reader: &mut Reader<'_, 'de>, subject: Subject, target: &mut dyn Target<'de>) -> Option<Result<()>> {
+    let (mut input, info) = (reader.input, subject.info);
+    let is_current = reader.document().origin != Origin::Stored
+        && input.payload_of::<4>(tag::SIZED_ENVELOPE).is_some()
+        && input.eat_transcoded_text(markers::TYPE)
+        && input.eat_transcoded_text(info.name())
+        && input.eat_transcoded_text(markers::VERSION)
+        && input.narrowed() == Some(info.version().into());
+    match subject.body {
+        _ if !is_current => None,
+        Body::Struct(fields) if info.has_fields() => {
+            if info.may_have_odd_keys() || !codec::has_just(input, fields) {
+                return None;
+            }
+            reader.input = input;
+            Some(codec::read_just(reader, fields, &mut |variant, input| target.build(variant, input)))
+        }
+        _ => {
+            let mut payload = reader.at(input.eat_transcoded_text(markers::VALUE).then(|| input.offset())?);
+            if !(input.skip_transcoded() && input.eat(tag::END_OBJECT)) {
+                return None;
+            }
+            reader.input = input;
+            Some(payload.depth.wrap().and_then(|()| read_body(&mut payload, target, Terms::CURRENT)))
+        }
     }
 }
 

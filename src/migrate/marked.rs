@@ -51,7 +51,7 @@ pub trait LoadBody<'de>: Marked + Sized {
     }
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
     let stamp = &T::type_info().declared.stamp;
     if writer.try_stamp(stamp) {
@@ -79,7 +79,7 @@ pub fn skipped_variant(name: &str) -> crate::Error {
     crate::Error::data(format_args!("the enum variant {name} cannot be serialized"))
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn load<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     if const { size_of::<T>() > SMALL_VALUE } {
         return with_stack_for(size_of::<T>(), || load_here(reader));
@@ -87,7 +87,7 @@ pub fn load<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     load_here(reader)
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn load_here<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     let outer = reader.depth;
     let opened = match T::WRAPS {

@@ -7,7 +7,7 @@ use std::cell::OnceCell;
 use serde::de::{self, Expected, Visitor};
 
 use super::access::{Fields, MapEntries, Name, NameSource};
-use super::handover::{HANDOVER, ReaderMark};
+use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
 use super::items::Run;
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
@@ -485,7 +485,7 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
         if name == HANDOVER {
             return self.0.hand_over(visitor);
         }
-        self.0.unit()?;
+        self.0.unit_struct()?;
         visitor.visit_unit()
     }
 
@@ -516,6 +516,9 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
                 Elements::Run(element, bytes) => return Run::visit(reader, element, bytes, visitor),
             },
         };
+        if is_list_of_pointers::<V>() {
+            return reader.return_together(|reader| visit_items(reader, len, &[], visitor));
+        }
         visit_items(reader, len, &[], visitor)
     }
 

@@ -3,6 +3,7 @@
 //! Generic code cannot downcast its deserializer. If that is the reader, a reserved call makes it leave its
 //! place with the running load and lend the input, and a reader is put together again from those.
 
+use std::any::type_name;
 use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
@@ -53,15 +54,26 @@ pub(crate) fn is_human_readable<'de, D: Deserializer<'de>>(deserializer: &D) -> 
     }
 }
 
+/// Whether `V` is serde's own visitor for a `Vec` of `graph::Shared` or `graph::SharedCell`.
+#[inline]
+pub(super) fn is_list_of_pointers<'de, V: Visitor<'de>>() -> bool {
+    type_name::<V::Value>().starts_with("alloc::vec::Vec<scylla_ser::graph::adapters::Shared")
+        && ["serde::", "serde_core::"].iter().any(|name| type_name::<V>().starts_with(name))
+}
+
 /// A reader without what it borrows.
 pub(super) struct Handover {
     offset: Cell<usize>,
     depth: Cell<Depth>,
     key_at: Cell<usize>,
     trial_at: Cell<usize>,
+    /// Whether the two below are set. For the next value of the main document they are not.
+    is_elsewhere: Cell<bool>,
     place: Cell<Place>,
     document: Cell<Option<Rc<Document>>>,
     failure: Cell<Option<Error>>,
+    /// The value goes into a list that is returned as a whole.
+    is_postponed: Cell<bool>,
 }
 
 impl Handover {
@@ -72,9 +84,11 @@ impl Handover {
             depth: Cell::new(Depth::new(0)),
             key_at: Cell::new(NOWHERE),
             trial_at: Cell::new(NOWHERE),
+            is_elsewhere: Cell::new(false),
             place: Cell::default(),
             document: Cell::new(None),
             failure: Cell::new(None),
+            is_postponed: Cell::new(false),
         }
     }
 }
@@ -93,16 +107,34 @@ impl<'de> Reader<'_, 'de> {
         self.load.before_return.get().map_or(Ok(()), |hook| hook(self))
     }
 
+    /// Reads a list whose elements no one sees before it is whole, so that their links may stay unfinished.
+    pub(super) fn return_together<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.load.handover.is_postponed.set(true);
+        let list = read(self);
+        self.load.handover.is_postponed.set(false);
+        list.and_then(|list| self.before_return().map(|()| list))
+    }
+
+    #[inline]
     fn leave_place(&self) {
         let handover = &self.load.handover;
         handover.offset.set(self.offset());
         handover.depth.set(self.depth);
         handover.key_at.set(self.key_at);
         handover.trial_at.set(self.trial_at);
-        handover.place.set(self.place.clone());
-        handover.document.set(self.derived_document());
+        handover.is_elsewhere.set(self.document.number != 0 || !matches!(self.place, Place::Next));
+        if handover.is_elsewhere.get() {
+            self.leave_odd_place();
+        }
     }
 
+    #[cold]
+    fn leave_odd_place(&self) {
+        self.load.handover.place.set(self.place.clone());
+        self.load.handover.document.set(self.derived_document());
+    }
+
+    #[inline]
     fn take_back(&mut self) -> Result<()> {
         if matches!(self.place, Place::Next) {
             self.input.seek(self.load.handover.offset.get());
@@ -132,20 +164,27 @@ impl<'de> Visitor<'de> for Receiver<'_, 'de> {
 
 fn receive<'de>(input: &'de [u8], read: Read<'_, 'de>) -> bool {
     let Some(load) = Load::running() else { return false };
-    let (handover, document) = (&load.handover, load.handover.document.take());
+    let (handover, is_elsewhere) = (&load.handover, load.handover.is_elsewhere.get());
+    let document = if is_elsewhere { handover.document.take() } else { None };
     let lender =
         Lender { input, stored: if input.is_empty() { load.kept_input() } else { input }, pieces: &[] };
     let mut reader = Reader::new(&load, document.as_deref().unwrap_or(&load.main), lender);
     reader.input.seek(handover.offset.get());
     (reader.depth, reader.key_at, reader.trial_at) =
         (handover.depth.get(), handover.key_at.get(), handover.trial_at.get());
-    match handover.place.take() {
-        Place::Next => {}
-        place => reader.divert(place),
+    if is_elsewhere {
+        match handover.place.take() {
+            Place::Next => {}
+            place => reader.divert(place),
+        }
     }
-    let outcome = read(&mut reader).and_then(|()| reader.before_return());
+    let is_postponed = handover.is_postponed.replace(false);
+    let outcome = read(&mut reader).and_then(|()| if is_postponed { Ok(()) } else { reader.before_return() });
+    handover.is_postponed.set(is_postponed);
     handover.offset.set(reader.offset());
-    handover.failure.set(outcome.err());
+    if let Err(error) = outcome {
+        handover.failure.set(Some(error));
+    }
     true
 }
 

@@ -17,6 +17,7 @@ const LONG_VALUE: usize = 512;
 #[derive(Clone, Copy)]
 struct Definition {
     start: usize,
+    end: usize,
     /// Counted from 1: the key whose text it lies in.
     key: u32,
     /// It holds no pointers.
@@ -131,7 +132,8 @@ impl Indexer<'_> {
         }
         let Some(id) = &frame.id else { return };
         let is_leaf = frame.pointers == self.pointers;
-        let mut definition = Definition { start: frame.start, key: self.key, is_leaf, is_duplicate: false };
+        let mut definition =
+            Definition { start: frame.start, end, key: self.key, is_leaf, is_duplicate: false };
         // One in a key's text may be the user's own string, so any other wins over it.
         match self.index.definitions.get(id) {
             Some(known) if known.key == 0 && self.key != 0 => return,
@@ -182,20 +184,45 @@ impl<'a, 'de> Reader<'a, 'de> {
         Ok(())
     }
 
-    /// A reader of the main document's definition of `id`, if it has one, and whether that is a leaf.
-    pub(crate) fn find_definition(&self, id: &Id) -> Result<Option<(Reader<'a, 'de>, bool)>> {
-        let main = self.within(&self.load.main);
-        let index = main.index()?;
+    /// What the index of the main document says of `id`.
+    #[inline]
+    fn look_up(&self, id: &Id) -> Result<Option<(&'a Index, Definition)>> {
+        let index = match self.load.main.index.get() {
+            Some(Ok(index)) => index,
+            _ => self.within(&self.load.main).index()?,
+        };
         if let Some(duplicate) = &index.duplicate {
             return Err(self.session().fatal(duplicate.duplicate()));
         }
-        let Some(definition) = index.definitions.get(id) else { return Ok(None) };
-        if definition.is_duplicate {
-            return Err(self.session().fatal(id.duplicate()));
+        match index.definitions.get(id) {
+            Some(definition) if definition.is_duplicate => Err(self.session().fatal(id.duplicate())),
+            found => Ok(found.map(|definition| (index, *definition))),
         }
+    }
+
+    /// If `id` is defined: at what offset, and whether it holds no pointers.
+    #[inline]
+    pub(crate) fn outline_of(&self, id: &Id) -> Result<Option<(usize, bool)>> {
+        Ok(self.look_up(id)?.map(|(_, definition)| (definition.start, definition.is_leaf)))
+    }
+
+    /// Passes the next value, which is a definition of `id`. Fails if there is another.
+    pub(crate) fn pass_definition(&mut self, id: &Id) -> Result<()> {
+        match self.look_up(id)? {
+            Some((_, found)) if found.key == 0 && self.main_offset() == Some(found.start) => {
+                self.input.seek(found.end);
+                Ok(())
+            }
+            _ => self.look_past(),
+        }
+    }
+
+    /// A reader of the main document's definition of `id`, if it has one, and whether that is a leaf.
+    pub(crate) fn find_definition(&self, id: &Id) -> Result<Option<(Reader<'a, 'de>, bool)>> {
+        let Some((index, definition)) = self.look_up(id)? else { return Ok(None) };
         let mut reader = match definition.key.checked_sub(1) {
             Some(key) => self.within(&index.keys[key as usize]),
-            None => main,
+            None => self.within(&self.load.main),
         };
         reader.input.seek(definition.start);
         Ok(Some((reader, definition.is_leaf)))

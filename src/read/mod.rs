@@ -249,7 +249,7 @@ impl<'a, 'de> Reader<'a, 'de> {
     }
 
     /// Takes the next stamp if it is known to be today's of the marked type whose address is `owner`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_stamp(&mut self, owner: usize) -> bool {
         let Some((number, rest)) = self.input.peek_short(tag::STAMPS) else { return false };
         let stamps = &self.input.tables.borrow().stamps;
@@ -261,7 +261,7 @@ impl<'a, 'de> Reader<'a, 'de> {
     }
 
     /// Takes the next tag if it opens a record that is known to have just the fields of the `table`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_record(&mut self, table: usize) -> bool {
         let Some((number, rest)) = self.input.peek_short(tag::RECORDS) else { return false };
         let is_exact =

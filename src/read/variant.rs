@@ -218,6 +218,17 @@ impl Reader<'_, '_> {
         if self.is_at_unit() { Ok(()) } else { de::Deserialize::deserialize(self.source()) }
     }
 
+    /// The same for a unit struct, which MessagePack stores as an empty array.
+    pub(crate) fn unit_struct(&mut self) -> Result<()> {
+        let mut input = self.input;
+        let is_foreign = self.document.has_bare_keys && !self.document.is_human_readable;
+        if is_foreign && matches!(input.token(), Ok(Token::Array(None))) && input.eat(tag::END_ARRAY) {
+            self.input = input;
+            return Ok(());
+        }
+        self.unit()
+    }
+
     #[inline]
     pub(super) fn is_at_unit(&mut self) -> bool {
         self.input.eat(tag::NULL)

@@ -54,6 +54,11 @@ pub(super) struct Pending {
 }
 
 impl Pending {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        !self.any
+    }
+
     fn has_markers(&self) -> bool {
         self.id.is_some() || self.of_type.is_some()
     }
@@ -216,7 +221,7 @@ impl Writer {
     }
 
     /// Writes a stamp if its tag is at hand.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_stamp(&mut self, stamp: &'static Stamp<'static>) -> bool {
         let is_bare_key = stamp.version == 1 && self.out.len() == self.key_at;
         !is_bare_key
@@ -224,7 +229,7 @@ impl Writer {
     }
 
     /// Writes what follows a stamp that [`Writer::try_stamp`] wrote.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn after_stamp(
         &mut self,
         nests: bool,

@@ -27,7 +27,7 @@ thread_local! {
 type Write<'a> = &'a dyn Fn(&mut Writer) -> Result<()>;
 
 impl Writer {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn hand_over(&mut self) {
         let mut other = self.state.spares.pop().unwrap_or_else(|| self.new_spare());
         std::mem::swap(self, &mut other);
@@ -39,7 +39,7 @@ impl Writer {
         Box::new(Self::binary(Vec::new(), &self.state.session))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn take_back(&mut self) -> Result<()> {
         let Some(mut other) = session::replace(&HANDED_OVER, None) else { return Err(not_handed_over()) };
         std::mem::swap(self, &mut other);
@@ -54,7 +54,7 @@ fn not_handed_over() -> Error {
 }
 
 /// Gives `serializer` the value that `write` writes.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn serialize<S: Serializer>(
     serializer: S,
     write: impl Fn(&mut Writer) -> Result<()>,

@@ -20,12 +20,12 @@ pub struct Items<'w> {
 }
 
 impl Writer {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn seq(&mut self, len: Option<usize>) -> Result<Items<'_>> {
         self.items(len, || Container::Seq(len))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn tuple(&mut self, len: usize) -> Result<Items<'_>> {
         self.items(Some(len), || Container::Tuple)
     }
@@ -49,7 +49,7 @@ impl Writer {
         Ok(Items { outer, variant: Some(variant.name), ..items })
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn items(&mut self, len: Option<usize>, container: impl FnOnce() -> Container) -> Result<Items<'_>> {
         let mut start = self.out.len();
         if !len.and_then(|len| Encoded::short(tag::ARRAYS, len)).is_some_and(|head| self.out.try_put(head)) {
@@ -123,7 +123,7 @@ fn under_index(error: Error, index: usize, variant: Option<&str>) -> Error {
 
 impl Items<'_> {
     /// Adds the element that `write` writes.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn item(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
         if let Err(error) = write(self.writer) {
             return Err(under_index(error, self.written, self.variant));
@@ -132,7 +132,7 @@ impl Items<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close(&mut self) -> Result<()> {
         self.writer.depth = self.outer;
         if self.announced == Some(self.written)

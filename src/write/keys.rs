@@ -203,7 +203,7 @@ pub struct Entries<'w> {
 }
 
 impl Entries<'_> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn key(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
         let writer = &mut *self.writer;
         self.written += 1;
@@ -225,7 +225,7 @@ impl Entries<'_> {
     }
 
     /// Adds an entry. `key` may run twice.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn entry(
         &mut self,
         key: impl Fn(&mut Writer) -> Result<()>,
@@ -235,7 +235,7 @@ impl Entries<'_> {
         value(self.writer).map_err(|error| under_written_key(error, &key))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn serde_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(
         &mut self,
         key: &K,

@@ -37,7 +37,7 @@ impl Layouts {
     }
 
     /// The node after `field`, if that is the very string that came first.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn predicted(&self, node: u32, field: &'static str) -> Option<u32> {
         let prediction = self.predictions.get(node as usize)?;
         prediction.field.is_some_and(|first| std::ptr::eq(first, field)).then_some(prediction.next)
@@ -67,7 +67,7 @@ impl Layouts {
     }
 
     /// Whether the layout that ends at `node` has this number.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ends_with(&self, node: u32, number: u16) -> bool {
         self.predictions.get(node as usize).is_some_and(|prediction| prediction.number == number)
     }

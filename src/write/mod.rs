@@ -33,6 +33,7 @@ pub(crate) use ser::TupleVariant;
 use crate::binary::Output;
 use crate::error::{Error, Result};
 use crate::event::{Event, Sink};
+use crate::json::Printer;
 use crate::limits::Depth;
 use crate::options::Options;
 use crate::session::{self, Running, Session, Slot, under_key};
@@ -54,7 +55,7 @@ pub struct Writer {
 struct State {
     session: Rc<Session>,
     options: Options,
-    sink: Option<Box<dyn Sink>>,
+    sink: Option<Destination>,
     /// It writes the document itself, and not a part that another writer will take in.
     is_root: bool,
     is_human_readable: bool,
@@ -73,6 +74,12 @@ struct State {
     spares: Vec<Box<Writer>>,
     /// How the write went for which it was handed over.
     failure: Option<Error>,
+}
+
+/// JSON is common enough to be worth calling directly.
+enum Destination {
+    Json(Box<Printer>),
+    Other(Box<dyn Sink>),
 }
 
 thread_local! {
@@ -116,10 +123,17 @@ impl Writer {
 
     /// A writer whose document goes to `sink`.
     pub(crate) fn to_sink(sink: impl Sink, session: &Rc<Session>) -> Self {
+        Self::to(Destination::Other(Box::new(sink)), session)
+    }
+
+    pub(crate) fn to_printer(printer: Printer, session: &Rc<Session>) -> Self {
+        Self::to(Destination::Json(Box::new(printer)), session)
+    }
+
+    fn to(destination: Destination, session: &Rc<Session>) -> Self {
         let mut writer = Self::binary(Vec::new(), session);
         writer.out.suspend();
-        writer.compact = false;
-        writer.state.sink = Some(Box::new(sink));
+        (writer.compact, writer.state.sink) = (false, Some(destination));
         writer
     }
 
@@ -158,7 +172,20 @@ impl Writer {
     }
 
     pub(crate) fn sink<S: Sink>(&mut self) -> Option<&mut S> {
-        (self.state.sink.as_deref_mut()? as &mut dyn Any).downcast_mut()
+        match self.state.sink.as_mut()? {
+            Destination::Json(printer) => (&mut **printer as &mut dyn Any).downcast_mut(),
+            Destination::Other(sink) => (&mut **sink as &mut dyn Any).downcast_mut(),
+        }
+    }
+
+    /// The printer, if the next value goes to it with nothing in front.
+    #[inline]
+    fn ready_printer(&mut self) -> Option<&mut Printer> {
+        let state = &mut *self.state;
+        match &mut state.sink {
+            Some(Destination::Json(printer)) if state.pending.is_empty() && !state.at_key => Some(printer),
+            _ => None,
+        }
     }
 
     /// Runs `write` on a writer whose sink is a [`Builder`], and gives what that built.
@@ -184,10 +211,11 @@ impl Writer {
         self.state.sink.is_some()
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn emit(&mut self, event: Event<'_>) -> Result<()> {
         match &mut self.state.sink {
-            Some(sink) => sink.put(event),
+            Some(Destination::Json(printer)) => printer.put(event),
+            Some(Destination::Other(sink)) => sink.put(event),
             None => Ok(()),
         }
     }

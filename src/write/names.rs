@@ -19,13 +19,13 @@ pub(super) enum Static {
 }
 
 impl Static {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn table<T>(table: &'static T) -> Self {
         Self::Table(std::ptr::from_ref(table).addr())
     }
 
     /// Equal identities mean the same thing, though not the reverse.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn identity(self) -> (usize, usize) {
         match self {
             Self::Struct(name) => (name.as_ptr().addr(), name.len() << 2 | 1),
@@ -34,7 +34,7 @@ impl Static {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn slot(self) -> usize {
         let (address, kind) = self.identity();
         ((address as u64 ^ kind as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as usize
@@ -90,7 +90,7 @@ impl Names {
     }
 
     /// The tag for `item`, if it is at hand.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn recent(&self, item: Static) -> Option<(Encoded, Known)> {
         let recent = &self.tables.as_ref()?.recent;
         // Two ways, so that two items which share a slot do not evict each other forever.

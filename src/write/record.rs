@@ -40,12 +40,12 @@ pub struct Record<'w> {
 }
 
 impl Writer {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn plain_record(&mut self, name: &'static str) -> Result<Record<'_>> {
         self.open_record(Static::Struct(name), false, || Container::Struct(name))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn record(&mut self, layout: &'static Layout) -> Result<Record<'_>> {
         self.open_record(Static::table(layout), layout.is_fixed, || Container::Struct(layout.name))
     }
@@ -66,7 +66,7 @@ impl Writer {
     }
 
     /// A struct variant. A plain one has no `layout`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn variant_record(
         &mut self,
         variant: VariantName,
@@ -81,7 +81,7 @@ impl Writer {
         Ok(Record { outer, variant: Some(variant.name), ..record })
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn open_record(
         &mut self,
         item: Static,
@@ -133,6 +133,10 @@ impl Writer {
     /// Names a field that was not predicted, and gives the record's next node.
     #[inline(never)]
     fn other_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
+        if let Some(printer) = self.ready_printer().filter(|_| !name.starts_with('$')) {
+            printer.field(name, omit);
+            return Ok(node);
+        }
         if let SPELLED | MERGED = node {
             return self.spelled_field(name, omit).map(|()| node);
         }
@@ -207,7 +211,7 @@ fn under_field(error: Error, name: &str, variant: Option<&str>) -> Error {
 
 impl Record<'_> {
     /// Adds the field that `write` writes.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn field(
         &mut self,
         name: &'static str,
@@ -223,7 +227,7 @@ impl Record<'_> {
 
     /// Begins a field of a record whose [`Layout`] is fixed. It takes no closure, which generated code
     /// would need for every field.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn next(&mut self, name: &'static str, omit: Omit) -> Result<()> {
         if self.node != FIXED {
             self.node = self.writer.other_field(self.node, name, omit)?;
@@ -231,13 +235,13 @@ impl Record<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn writer(&mut self) -> &mut Writer {
         self.writer
     }
 
     /// Ends such a field.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn wrote(&self, name: &'static str, outcome: Result<()>) -> Result<()> {
         match outcome {
             Ok(()) => Ok(()),
@@ -250,12 +254,12 @@ impl Record<'_> {
         self.field(key, Omit::Never, |writer| writer.str(name))
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn skip(&mut self, name: &'static str) -> Result<()> {
         if self.node == SPELLED { self.writer.emit(Event::SkippedField(name)) } else { Ok(()) }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close(&mut self) -> Result<()> {
         std::mem::replace(&mut self.writer.depth, self.outer).check()?;
         if self.node == FIXED

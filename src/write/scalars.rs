@@ -4,7 +4,7 @@ use super::names::{Known, Static};
 use super::{Note, Writer};
 use crate::binary::{Encoded, tag};
 use crate::error::Result;
-use crate::event::{Container, Event, VariantName};
+use crate::event::{Container, Event, Sink, VariantName};
 use crate::limits::Depth;
 use crate::markers::spells_envelope;
 use crate::value::Number;
@@ -20,8 +20,12 @@ macro_rules! numbers {
             if written { Ok(()) } else { self.$slowly($number) }
         }
 
-        #[cold]
+        #[inline(never)]
         fn $slowly(&mut self, $number: $type) -> Result<()> {
+            if let Some(printer) = self.ready_printer() {
+                printer.primitive($number);
+                return Ok(());
+            }
             let encoded = if self.compact { $narrow } else { Encoded::new(tag::$tag, $bits, size_of::<$type>()) };
             self.scalar(encoded, Event::Number($number.into()))
         }
@@ -72,8 +76,11 @@ impl Writer {
         if self.out.try_put(encoded) { Ok(()) } else { self.bool_slowly(flag) }
     }
 
-    #[cold]
+    #[inline(never)]
     fn bool_slowly(&mut self, flag: bool) -> Result<()> {
+        if let Some(printer) = self.ready_printer() {
+            return printer.put(Event::Bool(flag));
+        }
         let (tag, width) = if self.compact { (tag::FALSE + u8::from(flag), 0) } else { (tag::BOOL, 1) };
         self.scalar(Encoded::new(tag, flag.into(), width), Event::Bool(flag))
     }
@@ -82,13 +89,13 @@ impl Writer {
         self.scalar(Encoded::new(tag::CHAR, c.into(), 4), Event::Char(c))
     }
 
-    #[inline]
+    #[inline(never)]
     fn scalar(&mut self, encoded: Encoded, event: Event<'_>) -> Result<()> {
         self.begin_value("a number, a boolean or a char")?;
-        match &mut self.state.sink {
-            Some(sink) => return sink.put(event),
-            None => self.out.put(encoded),
+        if self.has_sink() {
+            return self.emit(event);
         }
+        self.out.put(encoded);
         Ok(())
     }
 
@@ -136,6 +143,9 @@ impl Writer {
 
     #[inline(never)]
     fn other_str(&mut self, text: &str) -> Result<()> {
+        if let Some(printer) = self.ready_printer() {
+            return printer.put(Event::Text(text));
+        }
         if spells_envelope(text) {
             self.raise_shield()?;
         }
@@ -188,7 +198,7 @@ impl Writer {
     }
 
     /// Gives the offset of the value, if it may still need a `Some` in front.
-    #[cold]
+    #[inline(never)]
     fn begin_odd_some(&mut self) -> Result<usize> {
         self.refuse_option_under_tag()?;
         if !self.begin_invisible()? {

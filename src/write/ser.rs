@@ -11,7 +11,7 @@ type Name = &'static str;
 
 macro_rules! scalars {
     ($($method:ident($type:ty) => $write:ident),*) => {$(
-        #[inline]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method(self, value: $type) -> Result<()> {
             self.$write(value.into())
         }
@@ -110,7 +110,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
         self.tuple_struct(name, len)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_tuple_variant(
         self,
         owner: Name,
@@ -130,7 +130,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
         self.map(len)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_struct(self, name: Name, _: usize) -> Result<Record<'w>> {
         self.plain_record(name)
     }
@@ -151,12 +151,12 @@ macro_rules! items {
             type Ok = ();
             type Error = Error;
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
                 self.item(|writer| value.serialize(writer))
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn end(mut self) -> Result<()> {
                 self.close()
             }
@@ -198,7 +198,7 @@ impl ser::SerializeTupleVariant for TupleVariant<'_> {
     type Ok = ();
     type Error = Error;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_field<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
         match self {
             Self::Items(items) => items.item(|writer| value.serialize(writer)),
@@ -206,7 +206,7 @@ impl ser::SerializeTupleVariant for TupleVariant<'_> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(mut self) -> Result<()> {
         self.close()
     }
@@ -229,7 +229,7 @@ macro_rules! records {
                 self.skip(name)
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn end(mut self) -> Result<()> {
                 self.close()
             }
@@ -253,7 +253,7 @@ impl ser::SerializeMap for Entries<'_> {
         value.serialize(&mut *self.writer)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(
         &mut self,
         key: &K,
@@ -262,7 +262,7 @@ impl ser::SerializeMap for Entries<'_> {
         self.serde_entry(key, value)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(mut self) -> Result<()> {
         self.close()
     }
