@@ -74,7 +74,7 @@ impl Printer {
         debug_assert!(written.is_ok(), "writing to a Vec cannot fail");
     }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn new_line(&mut self) {
         if self.indent.is_some() {
             self.indent_line();
@@ -206,17 +206,19 @@ impl Printer {
         }
     }
 
+    /// Whether the next value is a map's key, or lies anywhere in one.
+    #[inline]
+    pub fn is_in_key(&self) -> bool {
+        self.keys > 0
+    }
+
     fn none(&mut self) {
         let omitted = match self.current.omit {
-            Omit::PlainNone => self.skip_nulls && self.current.plan == KeyPlan::Plain,
+            Omit::PlainNone => self.skip_nulls && self.current.plan == KeyPlan::Plain && !self.is_in_key(),
             Omit::None => self.skip_nulls || self.skip_defaults,
             Omit::Never | Omit::Zero => false,
         };
-        if omitted && self.somes == 0 && self.keys == 0 {
-            self.drop_entry()
-        } else {
-            self.spell_out_somes(b"null")
-        }
+        if omitted && self.somes == 0 { self.drop_entry() } else { self.spell_out_somes(b"null") }
     }
 
     fn text(&mut self, text: &str) {

@@ -301,8 +301,12 @@ impl Writer {
             return TypeMarkers { name: Some((Marker::Of, stamp.name.into())), version };
         }
         let options = &self.state.options;
-        let is_bare_key =
-            stamp.version == 1 && !stamp.is_object && self.is_at_key() && self.state.pending.id.is_none();
+        let is_in_json_key =
+            matches!(&self.state.sink, Some(super::Destination::Json(printer)) if printer.is_in_key());
+        let is_bare_key = stamp.version == 1
+            && !stamp.is_object
+            && (self.is_at_key() || is_in_json_key)
+            && self.state.pending.id.is_none();
         let has_name = stamp.is_object || (options.type_info && !is_bare_key);
         TypeMarkers {
             name: has_name.then(|| (Marker::Type, stamp.name.into())),

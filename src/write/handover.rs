@@ -108,7 +108,8 @@ fn joined<S: Serializer>() -> Option<Rc<Session>> {
 
 fn play_back<S: Serializer>(serializer: S, write: Write<'_>) -> Result<S::Ok, S::Error> {
     let session = joined::<S>().unwrap_or_else(|| foreign_session(Links::Copied));
-    let mut writer = Writer::part_to_sink(Recording::default(), &session, session.depth.get());
+    let mut writer =
+        Writer::part_to_sink(Recording::for_save(&session.options), &session, session.depth.get());
     writer.state.is_human_readable = !knows_if_readable::<S>() || serializer.is_human_readable();
     writer.state.at_key = is_key::<S>();
     record(writer, Caller::of::<S>(), write).map_err(raise_ser)?.play_back(serializer)

@@ -183,7 +183,9 @@ impl Writer {
     fn ready_printer(&mut self) -> Option<&mut Printer> {
         let state = &mut *self.state;
         match &mut state.sink {
-            Some(Destination::Json(printer)) if state.pending.is_empty() && !state.at_key => Some(printer),
+            Some(Destination::Json(printer)) if state.pending.is_empty() && !printer.is_in_key() => {
+                Some(printer)
+            }
             _ => None,
         }
     }

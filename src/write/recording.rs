@@ -8,9 +8,10 @@ use serde::ser::{
 };
 
 use crate::error::Result;
-use crate::event::{Container, Event, Sink, VariantName};
+use crate::event::{Container, Event, Omit, Sink, VariantName};
 use crate::identify::is_ron;
 use crate::markers::{Reserved, Spelling};
+use crate::options::{Format, Options};
 use crate::stack::with_stack_for;
 
 enum Step {
@@ -27,6 +28,9 @@ pub(super) struct Recording {
     open: Vec<usize>,
     text: String,
     bytes: Vec<u8>,
+    /// What JSON leaves out. serde has no words for an [`Omit`], so that is settled here.
+    skip_nulls: bool,
+    skip_defaults: bool,
 }
 
 impl Sink for Recording {
@@ -41,6 +45,7 @@ impl Sink for Recording {
                 if let Some(Step::Container(_, end)) = self.open.pop().map(|start| &mut self.steps[start]) {
                     *end = after;
                 }
+                self.settle_field();
                 return Ok(());
             }
             Event::Text(text) => self.keep_text(text),
@@ -62,11 +67,45 @@ impl Sink for Recording {
             Event::SkippedField(name) => Step::Event(Event::SkippedField(name)),
         };
         self.steps.push(step);
+        self.settle_field();
         Ok(())
     }
 }
 
 impl Recording {
+    /// A recording of a part of a save with these options.
+    pub fn for_save(options: &Options) -> Self {
+        let skip_nulls = options.format == Format::Json && options.skip_nulls;
+        Self { skip_nulls, skip_defaults: options.omits_zeros(), ..Self::default() }
+    }
+
+    /// If the last step is the whole value of a field, leaves out or keeps that field as its [`Omit`] says.
+    #[inline]
+    fn settle_field(&mut self) {
+        if !self.skip_nulls && !self.skip_defaults {
+            return;
+        }
+        let len = self.steps.len();
+        let [.., Step::Event(Event::Field(_, omit)), value] = &self.steps[..] else { return };
+        let is_none = matches!(value, Step::Event(Event::None));
+        let is_zero = match value {
+            Step::Event(Event::Bool(flag)) => !flag,
+            Step::Event(Event::Number(number)) => number.as_f64().to_bits() == 0,
+            Step::Text(range) | Step::Bytes(range) => range.is_empty(),
+            Step::Container(container, end) => *end == len && container.variant().is_none(),
+            Step::Event(_) => false,
+        };
+        match omit {
+            Omit::None if is_none => self.steps.truncate(len - 2),
+            Omit::Zero if is_zero && self.skip_defaults => self.steps.truncate(len - 2),
+            // Played back, it would be a plain struct's field, which is left out unless it is in a newtype.
+            Omit::Never | Omit::Zero if is_none => {
+                self.steps.insert(len - 1, Step::Event(Event::Newtype("Kept")))
+            }
+            _ => {}
+        }
+    }
+
     fn keep_text(&mut self, text: &str) -> Step {
         // The address of a reserved key says how it is spelled.
         if let Some(same) =

@@ -185,7 +185,7 @@ impl<'w> TupleVariant<'w> {
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn close(&mut self) -> Result<()> {
         match self {
             Self::Items(items) => items.close(),
