@@ -170,6 +170,7 @@ impl<'de, T: Decode<'de>> Decode<'de> for Box<T> {
 }
 
 impl<T: Encode> Encode for Option<T> {
+    #[inline]
     fn encode(&self, writer: &mut Writer) -> Result<()> {
         match self {
             Some(value) => writer.some(|writer| value.encode(writer)),

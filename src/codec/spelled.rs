@@ -9,11 +9,16 @@ use crate::session::under_key;
 
 /// Whether the rest of an object is one entry for each of the fields.
 pub(crate) fn has_just(mut input: binary::Input<'_>, fields: &Fields) -> bool {
-    fields.fields.iter().all(|field| input.eat_transcoded_text(field.name) && input.skip_transcoded()) && input.eat(tag::END_OBJECT)
+    fields.fields.iter().all(|field| input.eat_transcoded_text(field.name) && input.skip_transcoded())
+        && input.eat(tag::END_OBJECT)
 }
 
 /// Reads such a rest of an object.
-pub(crate) fn read_just<'de>(reader: &mut Reader<'_, 'de>, fields: &Fields, build: Build<'_, 'de>) -> Result<()> {
+pub(crate) fn read_just<'de>(
+    reader: &mut Reader<'_, 'de>,
+    fields: &Fields,
+    build: Build<'_, 'de>,
+) -> Result<()> {
     build(0, &mut Spelled { reader: reader.inside(Depth::enter)?.reader, fields })
 }
 
@@ -27,7 +32,8 @@ impl<'de> Input<'de> for Spelled<'_, '_, 'de> {
         for (field, slot) in self.fields.fields.iter().zip(slots) {
             self.reader.input.skip_transcoded();
             let start = self.reader.offset();
-            slot.read(self.reader).map_err(|error| under_key(self.reader.locate(error, start), field.name))?;
+            slot.read(self.reader)
+                .map_err(|error| under_key(self.reader.locate(error, start), field.name))?;
         }
         self.reader.input.eat(tag::END_OBJECT);
         Ok(())

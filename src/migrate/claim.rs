@@ -4,7 +4,7 @@ use std::any::TypeId;
 
 use super::info::{Form, find_type};
 use super::{AddedSteps, StepKind, TypeInfo};
-use crate::codec::Body;
+use crate::codec::{Body, Tagging, Variants};
 use crate::error::{Error, ErrorKind, Result};
 use crate::markers::{Id, Marker};
 use crate::read::{Branch, Envelope, Markers, Reader, Sharing};
@@ -212,11 +212,14 @@ impl Subject {
         let envelope = inner.envelope(false)?;
         let ((markers, is_wrapped), session) = (markers_of(&envelope, &inner), branch.session());
         let is_wrapper = matches!(self.info.declared.form, Form::Wrapper);
+        let has_internal_tag =
+            matches!(self.body, Body::Enum(Variants { tagging: Tagging::Internal(_), .. }));
         Ok(match (&markers.type_name, envelope) {
             (Some(name), _) if self.answers_to(name, session) => true,
             (_, Envelope::None) => false,
-            // They are those of the payload of a variant with an internal tag.
-            (None, _) if markers.flattened.is_some() && !self.info.has_fields() => false,
+            // Today's data has them there, or data from when the type wrapped another.
+            _ if has_internal_tag || markers.flattened.is_some() => false,
+            (Some(name), _) if self.holds(name) => false,
             // Today's form could not hold markers there, and no step makes it out of another.
             _ if is_wrapper || self.reshapes(Some(session)) && outer.is_typed() => false,
             (_, Envelope::Stamp(..) | Envelope::Id(_) | Envelope::Ref(_)) => true,

@@ -12,11 +12,11 @@ use super::edit::Draft;
 use super::info::Marked;
 use super::marked::{LoadBody, Making, Outcome};
 use super::run::Source;
-use super::zeros::{OldType, restoring_zeros};
+use super::zeros::restoring_zeros;
 use crate::codec::{Of, Terms, lift, unfilled};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
-use crate::read::Reader;
+use crate::read::{OldType, Reader};
 use crate::value::Value;
 
 /// What a `convert` step returned.

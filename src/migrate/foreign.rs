@@ -30,9 +30,8 @@ pub(super) fn read<'de, D: Deserializer<'de>>(
     target: &mut dyn Target<'de>,
 ) -> Result<(), D::Error> {
     if is_filler::<D>() {
-        let mut read = |load: &Load| {
-            load::read(&mut Reader::new(load, &load.main, Lender::default()).blank(), target)
-        };
+        let mut read =
+            |load: &Load| load::read(&mut Reader::new(load, &load.main, Lender::default()).blank(), target);
         return read::within_load(None, true, &mut read).map_err(raise_de);
     }
     let (subject, caller, joined) = (target.subject(), Caller::of::<D>(), read::joined::<D>());

@@ -95,7 +95,11 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
 }
 
 /// Reads a value out of JSON if that is just as today's type would write it.
-fn try_as_written<'de>(reader: &mut Reader<'_, 'de>, subject: Subject, target: &mut dyn Target<'de>) -> Option<Result<()>> {
+fn try_as_written<'de>(
+    reader: &mut Reader<'_, 'de>,
+    subject: Subject,
+    target: &mut dyn Target<'de>,
+) -> Option<Result<()>> {
     let (mut input, info) = (reader.input, subject.info);
     let is_current = reader.document().origin != Origin::Stored
         && input.payload_of::<4>(tag::SIZED_ENVELOPE).is_some()

@@ -1,14 +1,9 @@
 //! Reading an old type out of JSON from which `skip_defaults` left fields out.
 
-use std::any::TypeId;
-
 use super::edit::Draft;
 use crate::error::{Error, Result};
-use crate::read::{Read, Reader};
+use crate::read::{OldType, Read, Reader};
 use crate::value::{Object, Value};
-
-/// Names the type that a `convert` step reads: by the marked type, and the version that the step starts from.
-pub(super) type OldType = (TypeId, u32);
 
 /// Runs `read` on a draft. An old type may be plain, and so not know that `skip_defaults` left its zero
 /// fields out of JSON. They are found by trial, and remembered, or nested values would take exponential time.

@@ -147,6 +147,7 @@ pub(super) struct Fields<'r, 'a, 'de> {
     is_at_value: bool,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each struct")]
 enum Stored<'r, 'a, 'de> {
     Record { inside: super::Inside<'r, 'a, 'de>, layout: usize, plan: Plan },
     Object(Entries<'r, 'a, 'de>),

@@ -1,22 +1,22 @@
 //! The reader as a serde deserializer, for the types that are not marked.
 
 use std::any::type_name;
-use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use serde::de::{self, Expected, Visitor};
 
-use super::access::{Fields, MapEntries, Name, NameSource};
+use super::access::{Fields, MapEntries};
 use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
 use super::items::Run;
+use super::json_types::{digits_for_serde_json, json_keeps_digits, raw_json};
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
 use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Sharing, Shows, Wants};
-use crate::binary::{Encoder, Token, tag, utf8};
+use crate::binary::{Token, tag, utf8};
 use crate::error::{Error, Result};
 use crate::identify::{is_type, may_be_derived};
 use crate::limits::Depth;
-use crate::markers::{JSON_NUMBER, RAW_JSON, spells_option};
+use crate::markers::{RAW_JSON, spells_option};
 use crate::value::{Number, Value, Width};
 
 type Names = &'static [&'static str];
@@ -203,11 +203,6 @@ impl<'a, 'de> Reader<'a, 'de> {
         };
         matches!(key, [_, 5, b'$', b's', b'o', b'm', b'e', ..]) && !self.document.has_bare_keys
     }
-}
-
-/// Whether serde_json is built with `arbitrary_precision`, under which its own types keep every digit.
-pub(super) fn json_keeps_digits() -> bool {
-    serde_json::from_str::<serde_json::Number>("1.10").is_ok_and(|number| number.to_string() == "1.10")
 }
 
 #[inline]
@@ -591,46 +586,4 @@ fn other_any_some<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V
         _ => return Err(Error::syntax("a `$some` holds no value")),
     }
     visitor.visit_some(branch.source())
-}
-
-/// Gives serde_json's `RawValue` the one entry that it asks for.
-#[cold]
-fn raw_json<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
-    visitor.visit_map(OneEntry { key: Some(RAW_JSON), text: reader.raw_text()? })
-}
-
-/// How serde_json's own types are given JSON text.
-struct OneEntry<'de> {
-    key: Option<&'static str>,
-    text: Cow<'de, str>,
-}
-
-impl<'de> de::MapAccess<'de> for OneEntry<'de> {
-    type Error = Error;
-
-    fn next_key_seed<K: de::DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        self.key.take().map(|key| seed.deserialize(NameSource::new(&Name::Lent(key)))).transpose()
-    }
-
-    fn next_value_seed<S: de::DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        seed.deserialize(NameSource::new(&match &self.text {
-            Cow::Borrowed(text) => Name::Lent(text),
-            Cow::Owned(text) => Name::Transient(text),
-        }))
-    }
-}
-
-/// Shows the digits as a map that lies in a document, so that no visitor is compiled for one more kind.
-#[cold]
-fn digits_for_serde_json<'de, V: Visitor<'de>>(
-    reader: &Reader<'_, 'de>,
-    digits: &str,
-    visitor: V,
-) -> Result<V::Value> {
-    let mut encoder = Encoder::default();
-    encoder.value(&[(JSON_NUMBER, digits)].into_iter().collect(), &[]);
-    de::Deserializer::deserialize_any(
-        reader.within(&reader.document.derive(encoder.out.into_bytes())).source(),
-        visitor,
-    )
 }

@@ -1,5 +1,6 @@
 //! One load, and the documents that it reads.
 
+use std::any::TypeId;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
@@ -14,6 +15,7 @@ use crate::json;
 use crate::limits::{Depth, Expansion};
 use crate::report::Happening;
 use crate::session::{Running, Session, Slot};
+use crate::value::Value;
 
 /// Where a document's bytes came from.
 #[derive(Clone, Copy, PartialEq)]
@@ -165,6 +167,9 @@ pub(crate) struct Load {
     rare: OnceCell<Box<Rare>>,
 }
 
+/// Names the type that a `convert` step reads: by the marked type, and the version that the step starts from.
+pub(crate) type OldType = (TypeId, u32);
+
 /// What most loads never need.
 #[derive(Default)]
 pub(crate) struct Rare {
@@ -173,7 +178,7 @@ pub(crate) struct Rare {
     /// For each token of JSON: its offset in the document, and in the text.
     places: OnceCell<Vec<(usize, usize)>>,
     /// By untagged enum and the document and offset of a value: the variant that fitted, if any did.
-    pub choices: RefCell<HashMap<(std::any::TypeId, usize, usize), Option<usize>>>,
+    pub choices: RefCell<HashMap<(TypeId, usize, usize), Option<usize>>>,
     /// Whether the innermost of them is on its second round, in which text may spell a number.
     pub is_lenient: Cell<bool>,
     /// Whether the flattened field being read has turned out to be an option.
@@ -181,7 +186,7 @@ pub(crate) struct Rare {
     /// How many untagged enums are trying a variant.
     pub trials: Cell<usize>,
     /// By old type: the fields that `skip_defaults` has been found to leave out, with their zeros.
-    pub zeros: RefCell<Vec<((std::any::TypeId, u32), &'static str, crate::value::Value)>>,
+    pub zeros: RefCell<Vec<(OldType, &'static str, Value)>>,
 }
 
 thread_local! {

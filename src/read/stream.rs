@@ -10,13 +10,16 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use foldhash::HashSet;
-use serde::de::value::CowStrDeserializer;
-use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 use serde::Deserialize;
+use serde::de::value::CowStrDeserializer;
+use serde::de::{
+    self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
 
 use super::Load;
-use super::de::{DECIMAL, drops_duplicates, json_keeps_digits};
+use super::de::{DECIMAL, drops_duplicates};
 use super::handover::ReaderMark;
+use super::json_types::json_keeps_digits;
 use crate::error::{Error, Result};
 use crate::identify::{is_type, may_be_ours};
 use crate::stack::with_stack;
@@ -75,7 +78,8 @@ fn give_up<E: de::Error>() -> E {
 
 /// Called by whatever needs a load. Fails if the deserializer `D` is on top of this path, which has none.
 pub(crate) fn refuse_stream<'de, D: Deserializer<'de>>() -> Result<(), D::Error> {
-    let is_streaming = ATTEMPT.get() != Attempt::None && may_be_ours::<D::Error>() && Load::running().is_none();
+    let is_streaming =
+        ATTEMPT.get() != Attempt::None && may_be_ours::<D::Error>() && Load::running().is_none();
     if is_streaming { Err(give_up()) } else { Ok(()) }
 }
 
@@ -135,7 +139,8 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Stream<D> {
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         // The reader shows these more of a number than serde_json does.
-        let is_ours = is_type::<V::Value, Value>() || is_type::<V::Value, Number>() || is_type::<V::Value, Object>();
+        let is_ours =
+            is_type::<V::Value, Value>() || is_type::<V::Value, Number>() || is_type::<V::Value, Object>();
         if is_ours || is_type::<V::Value, Key>() || type_name::<V::Value>() == DECIMAL {
             return Err(give_up());
         }
@@ -143,7 +148,12 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Stream<D> {
     }
 
     #[inline]
-    fn deserialize_struct<V: Visitor<'de>>(self, name: &'static str, fields: Names, visitor: V) -> Result<V::Value> {
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        fields: Names,
+        visitor: V,
+    ) -> Result<V::Value> {
         pass(self.0.deserialize_struct(name, fields, Wrapped::<V, true>(visitor)))
     }
 
@@ -364,7 +374,12 @@ impl<'de> Deserializer<'de> for KeyText<'_, 'de> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_enum<V: Visitor<'de>>(self, _: &'static str, variants: Names, visitor: V) -> Result<V::Value> {
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        variants: Names,
+        visitor: V,
+    ) -> Result<V::Value> {
         if !variants.contains(&self.0.as_ref()) {
             return Err(give_up());
         }

@@ -91,9 +91,9 @@ impl Entry {
 
 /// Reads the entries of an object one by one. Prefix tags and variants count as objects.
 pub(super) struct Walk {
-    markers: [Option<Entry>; 3],
-    /// The key of the one value that follows, if it is not a struct.
-    payload: Option<Entry>,
+    /// The entries that prefix tags stand for, last first. The last is the key of the one value that
+    /// follows, if that is not a struct.
+    prefix: Vec<Entry>,
     pub keys: Keys,
     under_id: bool,
     under_stamp: bool,
@@ -102,7 +102,7 @@ pub(super) struct Walk {
 impl Walk {
     #[inline]
     pub fn of_keys(keys: Keys) -> Self {
-        Self { markers: [None; 3], payload: None, keys, under_id: false, under_stamp: false }
+        Self { prefix: Vec::new(), keys, under_id: false, under_stamp: false }
     }
 
     /// For the value whose first token has been taken. `None` if that is no object.
@@ -112,7 +112,8 @@ impl Walk {
         }
         let (mut walk, mut wraps) = (Self::of_keys(Keys::NONE), false);
         if let Token::Id(id) = token {
-            (walk.markers[0], walk.under_id) = (Some(Entry::marker(Marker::Id, Held::Number(id))), true);
+            walk.prefix.push(Entry::marker(Marker::Id, Held::Number(id)));
+            walk.under_id = true;
             if let Token::Stamp(_) = input.peek_token()? {
                 token = input.token()?;
             }
@@ -120,13 +121,14 @@ impl Walk {
         match token {
             Token::Id(_) => {}
             Token::Stamp(stamp) => {
-                walk.markers[1] = stamp.name.map(|name| Entry::marker(Marker::Type, Held::Text(name)));
-                walk.markers[2] =
-                    stamp.version.map(|version| Entry::marker(Marker::Version, Held::Number(version)));
+                walk.prefix.extend(stamp.name.map(|name| Entry::marker(Marker::Type, Held::Text(name))));
+                walk.prefix.extend(
+                    stamp.version.map(|version| Entry::marker(Marker::Version, Held::Number(version))),
+                );
                 (walk.under_stamp, wraps) = (true, stamp.wraps);
             }
             Token::Ref(id) => {
-                walk.markers[0] = Some(Entry::marker(Marker::Ref, Held::Number(id)));
+                walk.prefix.push(Entry::marker(Marker::Ref, Held::Number(id)));
                 return Ok(Some(walk));
             }
             Token::Variant => {
@@ -135,7 +137,7 @@ impl Walk {
                 // It is always the user's, exactly as stored.
                 let reserved = Reserved::parse(name).map(|key| Reserved { dollars: key.dollars + 1, ..key });
                 let (key, value) = (EntryKey::Text(input.span_of(name)), Held::At(input.offset()));
-                walk.payload = Some(Entry { key, reserved, value, is_taken: false, is_seen: false });
+                walk.prefix.push(Entry { key, reserved, value, is_taken: false, is_seen: false });
                 return Ok(Some(walk));
             }
             _ => return Ok(None),
@@ -143,14 +145,15 @@ impl Walk {
         if !wraps && input.at_fields() {
             walk.keys = Keys::of(&input.token()?).unwrap_or(Keys::NONE);
         } else {
-            walk.payload = Some(Entry::marker(Marker::Value, Held::At(input.offset())));
+            walk.prefix.push(Entry::marker(Marker::Value, Held::At(input.offset())));
         }
+        walk.prefix.reverse();
         Ok(Some(walk))
     }
 
     /// Shows a stamp's name as `$of`, for a struct that has flattened the stamp's type since.
     pub fn name_as_flattened(&mut self) {
-        if let Some(entry) = &mut self.markers[1] {
+        if let Some(entry) = self.prefix.iter_mut().find(|entry| entry.as_marker(0) == Some(Marker::Type)) {
             *entry = Entry::marker(Marker::Of, entry.value);
         }
     }
@@ -158,7 +161,7 @@ impl Walk {
     /// Leaves the input at the entry's value, or at its key if that is not a string.
     #[inline]
     pub fn next(&mut self, input: &mut Input<'_>) -> Result<Option<Entry>> {
-        if let Some(entry) = self.markers.iter_mut().find_map(Option::take).or_else(|| self.payload.take()) {
+        if let Some(entry) = self.prefix.pop() {
             return Ok(Some(entry));
         }
         let Some(key) = self.keys.next(input)? else { return Ok(None) };
@@ -173,7 +176,7 @@ impl Walk {
     }
 
     pub fn len(&self) -> Option<usize> {
-        Some(self.markers.iter().flatten().count() + self.payload.iter().len() + self.keys.len()?)
+        Some(self.prefix.len() + self.keys.len()?)
     }
 }
 
