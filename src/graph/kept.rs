@@ -53,7 +53,9 @@ impl fmt::Debug for Kept {
 }
 
 /// The weak pointers that reserve addresses, each list with the objects that need it.
-struct Reservations(Vec<(sync::Weak<Pointees>, Vec<Box<dyn Any>>)>);
+struct Reservations(Vec<(sync::Weak<Pointees>, Reserved)>);
+
+type Reserved = Vec<Box<dyn Any>>;
 
 impl Drop for Reservations {
     fn drop(&mut self) {
@@ -69,7 +71,7 @@ thread_local! {
 }
 
 /// Reserves the addresses of `pointers`, and frees those that are no longer needed.
-fn reserve(pointees: &Arc<Pointees>, pointers: Vec<Box<dyn Any>>) {
+fn reserve(pointees: &Arc<Pointees>, pointers: Reserved) {
     let mut added = Some((Arc::downgrade(pointees), pointers));
     let freed = RESERVATIONS.try_with(|reservations| {
         let all = &mut reservations.borrow_mut().0;

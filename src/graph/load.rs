@@ -46,17 +46,20 @@ pub(super) fn load<P: Clone + 'static, K: Target<P>>(
         reader.input = input;
         return refer::<P, K>(reader, &id, weak);
     }
-    if is_ordinary
-        && input.eat(tag::ID)
-        && let Some((node, opened)) = begin(reader, &Id::Number(input.varint()?), Kind::of::<P, K>(), start)?
-    {
-        let outer = reader.depth;
-        reader.input = input;
-        let read = reader.depth.enter_pointee().and_then(|()| read_node::<P, K>(reader, node));
-        reader.depth = outer;
-        return end::<P, K>(reader, node, opened, read).map(Linked::Strong);
+    if !(is_ordinary && input.eat(tag::ID)) {
+        return load_otherwise::<P, K>(reader, weak);
     }
-    load_otherwise::<P, K>(reader, weak)
+    let id = Id::Number(input.varint()?);
+    let Some((node, opened)) = begin(reader, &id, Kind::of::<P, K>(), start)? else {
+        // It has been read out of its turn, or by another variant.
+        reader.pass_definition(&id)?;
+        return refer::<P, K>(reader, &id, weak);
+    };
+    let outer = reader.depth;
+    reader.input = input;
+    let read = reader.depth.enter_pointee().and_then(|()| read_node::<P, K>(reader, node));
+    reader.depth = outer;
+    end::<P, K>(reader, node, opened, read).map(Linked::Strong)
 }
 
 /// Opens the node of a definition that has been met, unless it has been met before.
@@ -155,10 +158,10 @@ fn load_marked<P: Clone + 'static, K: Target<P>>(
         return end::<P, K>(branch, node, opened, read).map(Linked::Strong);
     }
     if is_definition {
-        // It has been read out of its turn, or by another variant, unless the index finds it twice.
-        branch.find_definition(id)?;
+        branch.pass_definition(id)?
+    } else {
+        branch.look_past()?
     }
-    branch.look_past()?;
     if branch.load.is_cutting() {
         stand_in::link::<P, K>(branch, id, weak)
     } else {
@@ -217,11 +220,14 @@ pub(super) fn no_scope() -> Error {
 fn read_node<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, node: Index) -> Result<P> {
     with_stack_for(size_of::<K::Content>(), || {
         let content = K::get(reader)?;
-        watch::check_untouched(reader, node)?;
-        if K::CELL
-            && let Some(cell) = loader::pointer::<P, K>(reader, node)
-        {
-            return stand_in::fill::<P, K>(reader, node, &cell, content).map(|()| cell);
+        let early = loader(reader).shared(node);
+        if let Some(early) = early {
+            watch::check_untouched(reader, node)?;
+            if K::CELL
+                && let Some(cell) = K::recover(&early)
+            {
+                return stand_in::fill::<P, K>(reader, node, &cell, content).map(|()| cell);
+            }
         }
         let pointer = K::wrap(content);
         let erased = K::erase(pointer.clone());
@@ -258,6 +264,11 @@ fn in_definition<'de, T>(
     read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
 ) -> Result<T> {
     let (start, is_counted) = (reader.offset(), !loader(reader).counted.is_empty());
+    if !is_counted && reader.input.eat(tag::ID) {
+        reader.input.varint()?;
+        reader.depth.enter_pointee()?;
+        return read(reader).map_err(|error| reader.locate(error, start));
+    }
     let mut branch = reader.branch();
     if !is_counted {
         let envelope = branch.envelope(true)?;

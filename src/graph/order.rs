@@ -3,7 +3,6 @@
 //! A strong link reads its pointee on the spot, which recurses. A chain can be too long for that. So past a
 //! depth each node is first scouted for its strong links, and those are read before it, from a list.
 
-use super::load::definition;
 use super::loader::{self, Index, Opened, Status, loader};
 use super::target::Kind;
 use super::{kept, rebuild, stand_in};
@@ -110,7 +109,10 @@ fn read_waiting(reader: &Reader<'_, '_>) -> Result<()> {
         }
         waiting.retain(|&node| loader(reader).nodes[node].status == Status::Unread);
         // Reading them in the order of the document is kinder to the cache.
-        waiting.sort_by_cached_key(|&node| definition(reader, node).map_or(0, |(found, _)| found.offset()));
+        waiting.sort_by_cached_key(|&node| {
+            let id = loader(reader).nodes[node].id.clone();
+            reader.outline_of(&id).ok().flatten()
+        });
         for node in waiting {
             let loader = loader(reader);
             let kind = loader.nodes[node].kind.filter(|_| loader.nodes[node].status == Status::Unread);

@@ -21,6 +21,8 @@ const MAX_PASSES: usize = 8;
 /// By node: how many weak links its stand-in had from values that have been replaced themselves.
 type OldLinks = HashMap<Index, usize>;
 
+pub(super) type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
+
 /// Ends a round in which every node is done.
 pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
     let (round, is_counted) = {
@@ -153,7 +155,7 @@ fn rebuild_one(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
 pub(super) fn build_cyclic<P: Clone + 'static, K: Target<P>>(
     reader: &Reader<'_, '_>,
     node: Index,
-    first: &mut dyn FnMut() -> Result<()>,
+    first: Work<'_>,
 ) -> Result<()> {
     let read = || read_content::<P, K>(&mut definition(reader, node)?.0);
     with_stack_for(size_of::<K::Content>(), || {

@@ -49,8 +49,10 @@ pub(super) struct StandIns {
     last_attempt: u16,
     /// The strong links to unread nodes that scouting has found.
     scouted: Vec<(Index, &'static Kind)>,
-    /// What those links have been given, until the nodes are scouted themselves.
-    sketches: HashMap<Index, Erased>,
+    /// The sketches of nodes that have not been scouted yet, each with how many deep they nest.
+    sketches: HashMap<Index, (Erased, usize)>,
+    /// How deep the sketches that are being read have nested so far.
+    deepest: usize,
     /// By kind of cell: a `Vec` of the blanks that filled cells have given back.
     spares: Vec<(&'static Kind, Box<dyn Any>)>,
     /// What the nodes have reported that were read for good in the middle of a stand-in.
@@ -88,7 +90,7 @@ fn is_unfinished(reader: &Reader<'_, '_>, id: &Id) -> Result<bool> {
     }
     drop(loader);
     // An id that is not defined and is no number is the user's own data.
-    Ok(reader.find_definition(id)?.map_or(id.is_numeric(), |(_, is_leaf)| !is_leaf))
+    Ok(reader.outline_of(id)?.map_or(id.is_numeric(), |(_, is_leaf)| !is_leaf))
 }
 
 /// Runs `read` with links cut. What it reports is forgotten, and no error of its fails the load by itself.
@@ -170,8 +172,8 @@ pub(super) fn read_own<P: Clone + 'static, K: Target<P>>(
         return read();
     }
     // An id that is not defined fails the load, whoever asks.
-    definition(reader, node)?;
-    attempts(reader, Purpose::StandIn, 0, read).map(|(content, _)| content)
+    let failed = |error| definition(reader, node).err().unwrap_or(error);
+    attempts(reader, Purpose::StandIn, 0, read).map(|(content, _)| content).map_err(failed)
 }
 
 fn with_room<P: Clone + 'static, K: Target<P>, T>(reader: &Reader<'_, '_>, work: impl FnOnce() -> T) -> T {
@@ -225,9 +227,7 @@ pub(super) fn link<P: Clone + 'static, K: Target<P>>(
     }
     let pointer = match purpose {
         Purpose::StandIn => leaf_or_own::<P, K>(reader, node),
-        Purpose::Sketch => {
-            with_room::<P, K, _>(reader, || read_once::<P, K>(reader, node, MAX_NESTED_SKETCHES).map(K::wrap))
-        }
+        Purpose::Sketch => sketch::<P, K>(reader, node),
         Purpose::Scout => scouted_link::<P, K>(reader, node),
     };
     pointer.map(Linked::Strong)
@@ -246,23 +246,38 @@ fn leaf_or_own<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: 
     own::<P, K>(reader, node)
 }
 
-fn scouted_link<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
-    let (known, attempt) = {
-        let stand_ins = &mut loader(reader).stand_ins;
-        stand_ins.scouted.push((node, Kind::of::<P, K>()));
-        (stand_ins.sketches.get(&node).cloned(), stand_ins.last_attempt)
+/// A pointer to any value of the node's type. It is kept, since many links may lead to one large node.
+fn sketch<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
+    let mut table = loader(reader);
+    let stand_ins = &mut table.stand_ins;
+    let (depth, outer) = (stand_ins.reading.len(), stand_ins.deepest);
+    // Sketches that held each other without a bound could not be dropped.
+    let known =
+        stand_ins.sketches.get(&node).filter(|(_, height)| depth + height <= MAX_NESTED_SKETCHES).cloned();
+    stand_ins.deepest = depth + known.as_ref().map_or(1, |(_, height)| *height);
+    drop(table);
+    let pointer = match known.and_then(|(erased, _)| K::recover(&erased)) {
+        Some(pointer) => Ok(pointer),
+        None => {
+            with_room::<P, K, _>(reader, || read_once::<P, K>(reader, node, MAX_NESTED_SKETCHES).map(K::wrap))
+        }
     };
-    if let Some(sketch) = known.as_ref().and_then(K::recover) {
-        return Ok(sketch);
-    }
-    let read = || read_once::<P, K>(reader, node, MAX_NESTED_SKETCHES).map(K::wrap);
-    let (sketch, attempt) =
-        with_room::<P, K, _>(reader, || attempts(reader, Purpose::Sketch, attempt, read))?;
-    let erased = K::erase(sketch.clone());
-    loader(reader).stand_ins.last_attempt = attempt;
-    let replaced = loader(reader).stand_ins.sketches.insert(node, erased);
+    let erased = pointer.as_ref().ok().cloned().map(K::erase);
+    let mut table = loader(reader);
+    let height = table.stand_ins.deepest - depth;
+    table.stand_ins.deepest = if erased.is_some() { outer.max(depth + height) } else { outer };
+    let replaced = erased.and_then(|erased| table.stand_ins.sketches.insert(node, (erased, height)));
+    drop(table);
     drop(replaced);
-    Ok(sketch)
+    pointer
+}
+
+fn scouted_link<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
+    loader(reader).stand_ins.scouted.push((node, Kind::of::<P, K>()));
+    let first = loader(reader).stand_ins.last_attempt;
+    let (pointer, attempt) = attempts(reader, Purpose::Sketch, first, || sketch::<P, K>(reader, node))?;
+    loader(reader).stand_ins.last_attempt = attempt;
+    Ok(pointer)
 }
 
 /// The strong links of a node to those that are not done, as far as a trial reading finds them.

@@ -309,7 +309,7 @@ pub(super) struct Kind {
     /// Reads an open node's definition and finishes the node.
     pub build: fn(&Reader<'_, '_>, Index) -> Result<()>,
     /// The same inside `new_cyclic`, after the given work.
-    pub build_cyclic: fn(&Reader<'_, '_>, Index, &mut dyn FnMut() -> Result<()>) -> Result<()>,
+    pub build_cyclic: fn(&Reader<'_, '_>, Index, rebuild::Work<'_>) -> Result<()>,
     /// Gives an unfinished cell its own stored data.
     pub stand_in: fn(&Reader<'_, '_>, Index) -> Result<()>,
     /// Reads a pointee and drops it.

@@ -173,3 +173,77 @@ fn a_forward_link_keeps_an_errors_path_and_position() {
     });
     assert_eq!((forward.path(), forward.to_string()), ("prices[1]", backward.to_string()));
 }
+
+#[test]
+fn a_set_hashed_by_what_a_step_changes_finds_its_members() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Old {
+        rank: u8,
+        peers: Vec<Back<Old>>,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self { rank: old.rank + 10, ..old })]
+    #[derive(Serialize, Deserialize)]
+    struct Officer {
+        rank: u8,
+        peers: HashSet<ByRank>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct ByRank(SharedCell<Back<Officer>>);
+    impl ByRank {
+        fn rank(&self) -> Option<u8> {
+            self.0.upgrade().map(|officer| officer.borrow().rank)
+        }
+    }
+    impl PartialEq for ByRank {
+        fn eq(&self, other: &Self) -> bool {
+            self.rank() == other.rank()
+        }
+    }
+    impl Eq for ByRank {}
+    impl Hash for ByRank {
+        fn hash<H: Hasher>(&self, state: &mut H) {
+            self.rank().hash(state);
+        }
+    }
+
+    let old: Vec<_> = (0..5).map(|rank| SharedCell(link(Old { rank, peers: vec![] }))).collect();
+    for officer in &old {
+        officer.borrow_mut().peers = old.iter().map(|peer| Rc::downgrade(peer)).collect();
+    }
+    each_load(&old, |officers: Vec<SharedCell<Link<Officer>>>| {
+        for (rank, officer) in (10..).zip(&officers) {
+            let peers = &officer.borrow().peers;
+            assert_eq!(officer.borrow().rank, rank);
+            assert_eq!(peers.iter().filter(|peer| peers.contains(peer)).count(), 5);
+        }
+    });
+}
+
+#[test]
+fn an_untagged_enum_tells_forward_links_apart_by_their_pointees() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Target {
+        Number(Back<u8>),
+        Text(Back<String>),
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Quest {
+        targets: Vec<Target>,
+        number: Link<u8>,
+        text: Link<String>,
+    }
+
+    let (number, text) = (link(1), link(String::from("Moor")));
+    let targets = vec![Target::Text(Rc::downgrade(&text)), Target::Number(Rc::downgrade(&number))];
+    each_load(&Quest { targets, number, text }, |quest: Quest| {
+        let [Target::Text(text), Target::Number(number)] = &quest.targets[..] else {
+            panic!("other variants")
+        };
+        assert!(text.ptr_eq(&Rc::downgrade(&quest.text)) && number.ptr_eq(&Rc::downgrade(&quest.number)));
+    });
+}

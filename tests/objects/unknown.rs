@@ -106,3 +106,43 @@ fn the_report_lists_it() {
     let (_, report) = Settings::default().deserialize_with_report::<Witch>(SAVES[0].as_bytes()).unwrap();
     assert_eq!(report.to_string(), "kept 2 of the unknown type `Removed`\n");
 }
+
+#[test]
+fn it_keeps_its_sharing_when_another_thread_saves_it() {
+    use std::sync::{Arc, Mutex};
+
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Coven {
+        charms: Vec<MaybeKnown<dyn Charm + Send + Sync>>,
+        after: Vec<Arc<Mutex<u32>>>,
+    }
+
+    let coven = std::thread::spawn(|| scylla_ser::from_json::<Coven>(SAVES[1]).unwrap()).join().unwrap();
+    *coven.after[0].lock().unwrap() += 1;
+    let json = scylla_ser::to_json(&coven).unwrap().replace("Removed", "Wand");
+    let witch: Witch = scylla_ser::from_json(&json.replace(r#""Coven""#, r#""Witch","before":[]"#)).unwrap();
+    assert!(Rc::ptr_eq(pools(&witch, 1)[0], &witch.after[0]) && *witch.after[0].borrow() == 11);
+}
+
+#[test]
+fn it_may_be_shared_and_link_back_to_its_owner() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Chest {
+        charms: Vec<Rc<MaybeKnown<dyn Charm>>>,
+    }
+    type Root = scylla_ser::graph::SharedCell<Rc<RefCell<Chest>>>;
+
+    let json = concat!(
+        r#"{"$id":1,"$type":"Chest","$version":1,"charms":[{"$id":2,"$type":"Gem","owner":{"$ref":1}},"#,
+        r#"{"$id":3,"$type":"Coin","$value":{"$ref":2}},{"$ref":3}]}"#
+    );
+    each_load(&stored(json), |chest: Root| {
+        assert_eq!(Rc::strong_count(&chest), 1);
+        for settings in usual_settings() {
+            let again: Root = settings.unpack(&settings.pack(&chest).unwrap()).unwrap();
+            assert_eq!(stored(&scylla_ser::to_json(&again).unwrap()), stored(json));
+        }
+    });
+}
