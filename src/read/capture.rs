@@ -159,9 +159,14 @@ impl<'a, 'de> Reader<'a, 'de> {
             let lent = self.lend(text.as_bytes()).map(utf8).transpose()?;
             return Ok(lent.map_or_else(|| Cow::Owned(text.to_owned()), Cow::Borrowed));
         }
-        match self.raw_json().filter(|_| self.input.peek().is_some()) {
-            Some(text) => self.skip().map(|()| Cow::Borrowed(text)),
-            None => serde_json::to_string(&self.capture()?).map(Cow::Owned).map_err(Error::custom),
+        if let Some(text) = self.raw_json().filter(|_| self.input.peek().is_some()) {
+            return self.skip().map(|()| Cow::Borrowed(text));
+        }
+        let value = self.capture()?;
+        // A search for markers may have listed the object before it got here.
+        match value.get(RAW_JSON).and_then(Value::as_str) {
+            Some(text) => Ok(Cow::Owned(text.to_owned())),
+            None => serde_json::to_string(&value).map(Cow::Owned).map_err(Error::custom),
         }
     }
 }
