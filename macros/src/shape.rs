@@ -97,7 +97,42 @@ fn is_unsized(ty: &Type) -> bool {
 
 /// The part of `ty` that shows a pointer but is no container that we know.
 pub fn unreachable_pointer(ty: &Type) -> Option<&Type> {
-    try_shape(ty).err()
+    try_shape(ty).err().filter(|part| shows_pointer(part))
+}
+
+/// Whether `ty` has an array that may be too long for serde, and is not just numbers in simple containers.
+/// Those have a shape of their own, whatever their length.
+fn shows_long_array(ty: &Type) -> bool {
+    struct Finder(bool);
+
+    impl Visit<'_> for Finder {
+        fn visit_type_array(&mut self, array: &syn::TypeArray) {
+            let is_short = match &array.len {
+                syn::Expr::Lit(syn::ExprLit { lit: syn::Lit::Int(len), .. }) => {
+                    len.base10_parse().is_ok_and(|len: u8| len <= 32)
+                }
+                _ => false,
+            };
+            self.0 |= !is_short;
+            visit::visit_type_array(self, array);
+        }
+    }
+
+    let mut finder = Finder(false);
+    finder.visit_type(ty);
+    finder.0 && !holds_only_numbers(ty)
+}
+
+fn holds_only_numbers(ty: &Type) -> bool {
+    const NUMBERS: [&str; 10] = ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32", "f64"];
+    match (ungroup(ty), parts(ty)) {
+        (Type::Array(array), _) => holds_only_numbers(&array.elem),
+        (_, Some((name, arguments))) => match arguments[..] {
+            [inner] => ["Vec", "Option", "Box"].contains(&name.as_str()) && holds_only_numbers(inner),
+            _ => NUMBERS.contains(&name.as_str()),
+        },
+        _ => false,
+    }
 }
 
 pub fn shape(ty: &Type) -> TokenStream {
@@ -107,7 +142,7 @@ pub fn shape(ty: &Type) -> TokenStream {
 fn try_shape(ty: &Type) -> Result<TokenStream, &Type> {
     let ty = ungroup(ty);
     let picked = quote!((&&&&&&&&&__scylla::Pick::<#ty, __OneWay>::NEW).shape());
-    if !shows_pointer(ty) {
+    if !shows_pointer(ty) && !shows_long_array(ty) {
         return Ok(picked);
     }
     let (name, arguments) = match ty {
@@ -118,13 +153,14 @@ fn try_shape(ty: &Type) -> Result<TokenStream, &Type> {
             let shapes = tuple.elems.iter().map(try_shape).collect::<Result<Vec<_>, _>>()?;
             return Ok(quote!((#(#shapes,)*)));
         }
+        _ if !shows_pointer(ty) && parts(ty).is_none() => return Ok(picked),
         _ => parts(ty).ok_or(ty)?,
     };
     let (constructor, count) = match (name.as_str(), arguments.first()) {
         (_, Some(pointee)) if is_pointer(ty) => {
             let strength = if name == "Weak" { quote!(Weakly) } else { quote!(Strong) };
             let (target, content) = match parts(pointee) {
-                _ if !shows_pointer(pointee) => {
+                _ if !shows_pointer(pointee) && !shows_long_array(pointee) => {
                     let origin = origin(ty);
                     return Ok(quote_spanned!(ty.span()=> __scylla::must_keep_identity(#origin, #picked)));
                 }

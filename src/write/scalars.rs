@@ -123,8 +123,10 @@ impl Writer {
     }
 
     pub(crate) fn str(&mut self, text: &str) -> Result<()> {
-        if self.out.len() != self.key_at
-            && let Some(head) = self.string_head(tag::STRING, text)
+        let is_key = self.out.len() == self.key_at;
+        // A key that could be a marker, or that may get a number, takes more care.
+        if (!is_key || (self.state.names.in_large_map && !text.starts_with('$')))
+            && let Some(head) = self.string_head(if is_key { tag::PROPERTY_NAME } else { tag::STRING }, text)
             && self.out.try_put_with(head, text.as_bytes())
         {
             return Ok(());

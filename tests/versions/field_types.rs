@@ -29,6 +29,29 @@ fn arrays_of_any_length_are_plain_fields() {
 }
 
 #[test]
+fn long_arrays_may_hold_plain_types_and_stand_in_containers() {
+    const LEN: usize = 40;
+    #[derive(Serialize, Deserialize, Debug, Clone, Copy, PartialEq)]
+    struct Tile {
+        height: u8,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Region {
+        tiles: [[Tile; 33]; 2],
+        spare: Option<Box<[Tile; LEN]>>,
+        layers: std::collections::BTreeMap<u8, (bool, [u8; 64])>,
+    }
+
+    let tile = Tile { height: 3 };
+    round_trips(&Region {
+        tiles: [[tile; 33]; 2],
+        spare: Some(Box::new([tile; LEN])),
+        layers: [(1, (true, [2; 64]))].into(),
+    });
+}
+
+#[test]
 fn a_long_array_refuses_another_length() {
     #[serializable]
     #[derive(Deserialize)]
