@@ -70,8 +70,8 @@ mod launch {
 
 /// Today's character. The first patch renamed `hp`, and the second added `stamina`.
 #[serializable(version = 3)]
-#[migration(from = 1, to = 2, edit = |character| _ = character.rename("hp", "health"))]
-#[migration(from = 2, to = 3, adds = ["stamina"], with = |character| Character { stamina: character.health * 2, ..character })]
+#[migration(from = 1, to = 2, renames = [("hp", "health")])]
+#[migration(from = 2, to = 3, adds = ["stamina"], with = |old| Self { stamina: old.health * 2, ..old })]
 #[derive(Serialize, Deserialize)]
 struct Character {
     name: String,
@@ -88,16 +88,18 @@ struct Game {
     hero: Rc<RefCell<Character>>,
 }
 
-fn main() -> scylla_ser::Result<()> {
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let folder = tempfile::tempdir()?;
+    let path = folder.path().join("slot1.save");
     let old = launch::play();
     let readable = Settings::readable_json().indent("  ").serialize(&old)?;
     println!("The version 1 save:\n{}", String::from_utf8_lossy(&readable));
 
     for (format, settings) in [("JSON", Settings::default()), ("compact binary", Settings::compact_binary())]
     {
-        let bytes = settings.serialize(&old)?;
-        let (game, report) = settings.deserialize_with_report::<Game>(&bytes)?;
-        print!("\nLoaded from {} bytes of {format}:\n{report}", bytes.len());
+        settings.save(&path, &old)?;
+        let (game, report) = settings.load_with_report::<Game>(&path)?;
+        print!("\nLoaded from {} bytes of {format}:\n{report}", path.metadata()?.len());
 
         let hero = game.hero.borrow();
         let squire = hero.followers[0].borrow();

@@ -25,6 +25,7 @@ fn a_real_save_round_trips_and_its_tiles_migrate() {
     assert!(expected.len() == 3200 && expected.iter().any(|tile| tile.rivers != 0));
     for settings in presets() {
         let bytes = settings.serialize(&save).unwrap();
+        assert!(settings.unpack::<Save>(&settings.pack(&save).unwrap()).unwrap() == save);
         assert!(settings.deserialize::<Save>(&bytes).unwrap() == save);
         let (migrated, report) = settings.deserialize_with_report::<LaterSave>(&bytes).unwrap();
         assert!(migrated.game_data.map.tiles == expected && report.steps[0].count == 3200);

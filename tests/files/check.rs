@@ -64,12 +64,13 @@ fn hash_maps_and_sets_may_come_back_in_another_order() {
 
 #[test]
 fn pointers_in_hash_maps_may_be_defined_at_other_places() {
+    type Route = Rc<Vec<u32>>;
     #[serializable]
     #[derive(Serialize, Deserialize)]
     struct Atlas {
-        by_number: HashMap<u32, Rc<Vec<u32>>>,
-        by_name: HashMap<String, (u8, Option<Rc<Vec<u32>>>)>,
-        all: HashSet<Rc<Vec<u32>>>,
+        by_number: HashMap<u32, Route>,
+        by_name: HashMap<String, (u8, Option<Route>)>,
+        all: HashSet<Route>,
     }
 
     let routes: Vec<_> = (0..7).map(|length| Rc::new((0..length).collect::<Vec<_>>())).collect();
