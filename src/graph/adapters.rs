@@ -7,11 +7,12 @@ use std::sync::{self, Arc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::infer::{Boxes, Cells, Infer, Values};
+use super::saver::Saver;
 use super::shapes::{Strong, Weakly};
 use super::target::{Boxed, Fixed, InCell};
 use crate::codec::{Get, Plain, Put};
 use crate::error::Error;
-use crate::session::{Links, raise_de};
+use crate::session::{Links, Session, raise_de};
 use crate::{read, write};
 
 macro_rules! adapters {
@@ -138,7 +139,8 @@ pointers! { Rc<T> => Strong, Arc<T> => Strong, rc::Weak<T> => Weakly, sync::Weak
 
 impl<T: Serialize> Serialize for Scope<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        write::serialize_in_scope(serializer, &self.0, super::check_saved)
+        let begin = |session: &Session| session.graph::<Saver>().is_scope = true;
+        write::serialize_in_scope(serializer, &self.0, begin, super::check_saved)
     }
 }
 

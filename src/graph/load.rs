@@ -120,7 +120,7 @@ fn load_otherwise<P: Clone + 'static, K: Target<P>>(
         _ => load_unmarked::<P, K>(&mut branch, start, weak, is_keyed)?,
     };
     if is_keyed && let Some(id) = id {
-        watch::before_keying(&branch, &id)?;
+        watch::before_keying(&branch, &id, weak)?;
     }
     Ok(found)
 }

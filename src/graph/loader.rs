@@ -63,6 +63,10 @@ pub(super) struct Round {
     pub replaced: Vec<(Index, Erased)>,
     /// A collection may have hashed or ordered a stand-in.
     pub has_keyed: bool,
+    /// The key itself was one.
+    pub has_unfinished_key: bool,
+    /// A step or a conversion may have looked at a stand-in.
+    pub has_stepped: bool,
     /// A strong link leads to the stand-in of an immutable node.
     pub has_strong_stand_in: bool,
 }
@@ -303,6 +307,33 @@ fn close_failed(reader: &Reader<'_, '_>, node: Index, opened: Opened, error: Err
     drop(loader);
     run(undo);
     error
+}
+
+/// The pointers that some nodes had before they were built again.
+pub(super) struct Checkpoint {
+    held: Vec<(Index, Option<u32>)>,
+    undo: usize,
+}
+
+impl Checkpoint {
+    pub fn of(reader: &Reader<'_, '_>, nodes: &[Index]) -> Self {
+        let loader = loader(reader);
+        Self {
+            held: nodes.iter().map(|&node| (node, loader.nodes[node].held)).collect(),
+            undo: loader.undo.len(),
+        }
+    }
+
+    /// Gives the nodes those pointers back, and the cells their contents.
+    pub fn restore(self, reader: &Reader<'_, '_>) {
+        let mut loader = loader(reader);
+        for (node, held) in self.held {
+            loader.nodes[node].held = held;
+        }
+        let undo = loader.undo.split_off(self.undo);
+        drop(loader);
+        run(undo);
+    }
 }
 
 fn run(undo: Vec<(Box<dyn FnOnce()>, u32)>) {

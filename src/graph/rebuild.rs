@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::load::{definition, read_content};
-use super::loader::{self, Index, Round, Status, loader};
+use super::loader::{self, Checkpoint, Index, Round, Status, loader};
 use super::saver::Saver;
 use super::target::{Erased, Kind, Target};
 use super::{order, watch};
@@ -41,11 +41,24 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
             return Ok(());
         }
     }
+    // The second time, a step finds migrated data behind its links. If that changes what it makes, and
+    // nothing but a mere chance of a stale hash asks for the second time, the first stands.
+    let is_optional = targets.is_empty() && !round.has_strong_stand_in && !round.has_unfinished_key;
+    let mut first = None;
+    if is_optional && round.has_stepped {
+        first = Some((watch::digest(reader, &round.finished)?, Checkpoint::of(reader, &round.finished)));
+    }
     loader(reader).is_rebuilding = true;
-    let rebuilt = rebuild_until_linked(reader, round.finished, targets);
+    let rebuilt = rebuild_until_linked(reader, round.finished.clone(), targets);
     loader(reader).is_rebuilding = false;
     reader.load.forget_since(reported);
-    rebuilt
+    rebuilt?;
+    if let Some((digest, checkpoint)) = first
+        && digest != watch::digest(reader, &round.finished)?
+    {
+        checkpoint.restore(reader);
+    }
+    Ok(())
 }
 
 fn rebuild_until_linked(

@@ -109,6 +109,7 @@ fn save_untracked<P: Clone + 'static, K: Target<P>>(
 ) -> Result<()> {
     let (session, link) = (Rc::clone(writer.session()), link::<P, K>(pointer, hold));
     match session.links {
+        Links::Addresses if session.graph::<Saver>().hides_addresses => writer.unit(),
         Links::Addresses | Links::Patched => writer.u64(link.address as u64),
         Links::Relinked => {
             let adopted = (K::erase(pointer.clone()), link.kind);

@@ -72,7 +72,11 @@ pub(super) struct Saver {
     /// A write failed after ids were given out, so some may have no definition.
     spoiled: bool,
     contended: bool,
+    /// The save is a [`Scope`](super::Scope) under another format.
+    pub(super) is_scope: bool,
     findings: Findings,
+    /// Under [`Links::Addresses`](crate::session::Links::Addresses): every pointer is written the same.
+    pub(super) hides_addresses: bool,
     /// Under [`Links::Patched`](crate::session::Links::Patched): by the address of a stand-in, the pointer
     /// that takes its place.
     pub(super) patches: HashMap<usize, Erased>,
@@ -225,7 +229,8 @@ impl Saver {
     #[inline]
     fn first_owner(&mut self, id: u32, link: &Link, options: &Options, enclosing: u16) -> Action {
         self.wanted -= 1;
-        let enclosing = usize::from(enclosing);
+        // Another format has a limit of its own, and may count levels that ours do not.
+        let enclosing = if self.is_scope { 4 * self.open } else { enclosing.into() };
         let flat =
             self.queue.is_some() || enclosing > INLINE_NESTING || (link.locks && self.findings.one_lock);
         if !flat || !options.emit_ids {

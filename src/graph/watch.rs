@@ -68,14 +68,18 @@ fn settle(reader: &Reader<'_, '_>) -> Result<()> {
 }
 
 /// Called when a link to `id` has been read for a collection that may hash or order it.
-pub(super) fn before_keying(reader: &Reader<'_, '_>, id: &Id) -> Result<()> {
+pub(super) fn before_keying(reader: &Reader<'_, '_>, id: &Id, weak: bool) -> Result<()> {
     let mut table = loader(reader);
     let is_leaf = table.find(id).is_some_and(|node| table.nodes[node].is_leaf);
     let is_whole = table.unfinished == 0 && table.round.replaced.is_empty();
     if is_leaf || is_whole || reader.load.is_cutting() {
         return Ok(());
     }
-    table.round.has_keyed |= !table.open.is_empty();
+    if !table.open.is_empty() {
+        let is_unfinished = table.find(id).is_some_and(|node| table.nodes[node].status != Status::Done);
+        table.round.has_keyed = true;
+        table.round.has_unfinished_key |= is_unfinished && !weak;
+    }
     drop(table);
     settle(reader)
 }
@@ -86,7 +90,11 @@ pub(crate) fn before_user_code(reader: &Reader<'_, '_>) -> Result<()> {
     if reader.load.before_return.get().is_none() || reader.load.is_cutting() {
         return Ok(());
     }
-    settle(reader).and_then(|()| take_fingerprints(reader))
+    settle(reader)?;
+    let mut table = loader(reader);
+    table.round.has_stepped |= table.unfinished > 0 || !table.round.replaced.is_empty();
+    drop(table);
+    take_fingerprints(reader)
 }
 
 /// Records the stand-ins as they are, just before a step could change them.
@@ -126,18 +134,35 @@ fn fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<u64> {
     let mut writer =
         kept.unwrap_or_else(|| Box::new(hashing_writer(&scratch_session(reader, Links::Addresses))));
     walk(reader, node, &mut writer)?;
-    let fingerprint = writer.sink::<Fingerprint>().map_or(0, |sink| std::mem::take(&mut sink.0));
+    let fingerprint = writer.sink::<Fingerprint>().map_or(0, |sink| std::mem::take(sink).ordered);
     loader(reader).watch.writer = Some(writer);
     Ok(fingerprint)
 }
 
-/// A hash of all that has been written.
-struct Fingerprint(u64);
+/// A hash of the data of finished nodes, which ignores where their links lead and the order of their sets.
+pub(super) fn digest(reader: &Reader<'_, '_>, nodes: &[Index]) -> Result<u64> {
+    let session = scratch_session(reader, Links::Addresses);
+    session.graph::<Saver>().hides_addresses = true;
+    let (mut writer, mut digest) = (hashing_writer(&session), 0);
+    for &node in nodes {
+        walk(reader, node, &mut writer)?;
+        let unordered = writer.sink::<Fingerprint>().map_or(0, |sink| std::mem::take(sink).unordered);
+        digest = FixedState::default().hash_one((digest, unordered));
+    }
+    Ok(digest)
+}
+
+/// Two hashes of all that has been written.
+#[derive(Default)]
+struct Fingerprint {
+    ordered: u64,
+    unordered: u64,
+}
 
 impl Sink for Fingerprint {
     fn put(&mut self, event: Event<'_>) -> Result<()> {
         let mut hasher = FixedState::default().build_hasher();
-        (self.0, std::mem::discriminant(&event)).hash(&mut hasher);
+        std::mem::discriminant(&event).hash(&mut hasher);
         match event {
             Event::Bool(flag) => flag.hash(&mut hasher),
             Event::Number(number) => {
@@ -150,7 +175,8 @@ impl Sink for Fingerprint {
             Event::Start(container) => container.variant().map(|variant| variant.index).hash(&mut hasher),
             _ => {}
         }
-        self.0 = hasher.finish();
+        self.unordered = self.unordered.wrapping_add(hasher.finish());
+        self.ordered = FixedState::default().hash_one((self.ordered, hasher.finish()));
         Ok(())
     }
 }
@@ -163,7 +189,7 @@ pub(super) fn scratch_session(reader: &Reader<'_, '_>, links: Links) -> Rc<Sessi
 }
 
 pub(super) fn hashing_writer(session: &Rc<Session>) -> Writer {
-    Writer::to_sink(Fingerprint(0), session)
+    Writer::to_sink(Fingerprint::default(), session)
 }
 
 /// Writes the pointee that a node has now.

@@ -115,16 +115,19 @@ fn play_back<S: Serializer>(serializer: S, write: Write<'_>) -> Result<S::Ok, S:
     record(writer, Caller::of::<S>(), write).map_err(raise_ser)?.play_back(serializer)
 }
 
-/// As [`serialize`], but under another format pointers keep their identity. `check` ends the save.
+/// As [`serialize`], but under another format pointers keep their identity. `begin` and `check` are
+/// called at the two ends of that save.
 pub(crate) fn serialize_in_scope<S: Serializer, T: Serialize>(
     serializer: S,
     value: &T,
+    begin: fn(&Session),
     check: fn(&Session) -> Result<()>,
 ) -> Result<S::Ok, S::Error> {
     if is_standalone::<S>() || joined::<S>().is_some_and(|session| session.links != Links::Copied) {
         return value.serialize(serializer);
     }
     let session = foreign_session(Links::Tracked);
+    begin(&session);
     let mut writer = Writer::to_sink(Recording::default(), &session);
     writer.state.is_human_readable = !knows_if_readable::<S>() || serializer.is_human_readable();
     let recording = record(writer, Caller::Format, &|writer| value.serialize(writer));

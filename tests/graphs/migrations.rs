@@ -245,3 +245,37 @@ fn an_edit_never_reads_null_for_what_a_pointer_holds() {
         &Hero { born: Some("Moor".into()) },
     );
 }
+
+#[test]
+fn a_step_sees_its_parent_as_stored_also_in_a_set() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = inherit)]
+    #[derive(Serialize, Deserialize)]
+    struct New {
+        gold: u32,
+        parent: Back<New>,
+        children: std::collections::HashSet<ByAddress>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct ByAddress(SharedCell<Link<New>>);
+    impl PartialEq for ByAddress {
+        fn eq(&self, other: &Self) -> bool {
+            Rc::ptr_eq(&self.0, &other.0)
+        }
+    }
+    impl Eq for ByAddress {}
+    impl std::hash::Hash for ByAddress {
+        fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+            Rc::as_ptr(&self.0).hash(state);
+        }
+    }
+    fn inherit(node: New) -> New {
+        New { gold: node.gold * 100 + node.parent.upgrade().map_or(0, |parent| parent.borrow().gold), ..node }
+    }
+    each_load(&family(3), |root: SharedCell<Link<New>>| {
+        let line = std::iter::successors(Some(root.0.clone()), |node| {
+            node.borrow().children.iter().next().map(|child| child.0.0.clone())
+        });
+        assert_eq!(line.map(|node| node.borrow().gold).collect::<Vec<_>>(), [100, 201, 302]);
+    });
+}
