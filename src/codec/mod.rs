@@ -44,7 +44,7 @@ pub(crate) fn read_body<'de>(
     }
 }
 
-/// Reads the field at `index` of a body that [`try_in_order`] has opened.
+/// Reads the field at `index` of a body that `try_in_order` has opened.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn get_field<'de, T, M: Get<'de, T>>(
     _: M,

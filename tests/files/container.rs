@@ -105,3 +105,15 @@ fn each_key_problem_has_its_own_message() {
         assert_error(&settings.unpack::<Vec<String>>(&file).unwrap_err(), ErrorKind::Key, "", &[words]);
     }
 }
+
+#[test]
+fn an_overwritten_header_is_damage_and_no_fault_of_the_type() {
+    let settings = Settings::compact_binary();
+    let save = settings.pack(&vec!["a long line of text".to_owned(); 200]).unwrap();
+    for (filler, len) in [(0, 2), (0, 512), (0xff, 512), (0x41, 4), (0x05, 512)] {
+        let mut damaged = save.clone();
+        damaged[..len].fill(filler);
+        let error = settings.unpack::<Vec<String>>(&damaged).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Corrupt, "{len} bytes of {filler}: {error}");
+    }
+}
