@@ -11,6 +11,8 @@ use crate::model::{Model, is_required};
 struct Names {
     fields: Vec<String>,
     required: Vec<String>,
+    /// Those of the fields that are elements of tuples.
+    positions: Vec<String>,
     /// Variants, and aliases.
     others: Vec<String>,
     /// Another type reads some of the keys.
@@ -42,6 +44,9 @@ impl Names {
             self.is_open |= field.attrs.flatten();
             if field.attrs.flatten() {
                 continue;
+            }
+            if field.original.ident.is_none() {
+                self.positions.push(format!("{prefix}{}", field.attrs.name().deserialize_name().value));
             }
             let list = if is_required(field) { &mut self.required } else { &mut self.fields };
             list.push(format!("{prefix}{}", field.attrs.name().deserialize_name().value));
@@ -82,6 +87,13 @@ fn check_renames(model: &Model, step: &Step, names: &Names) -> Result<()> {
             (new, "another field already gets this name in this step")
         } else if is_enum && new.value().contains('.') != old.value().contains('.') {
             (old, "a variant's field is renamed as `(\"Variant.old\", \"Variant.new\")`")
+        } else if names.positions.contains(&new.value()) {
+            (new, "an element of a tuple has no name to change; move it in an `edit` or `convert` step")
+        } else if is_of_untagged(model, &new.value()) && is_reshaped_after(model, step) {
+            (
+                new,
+                "the data does not say which untagged variant it is, so the later `edit` or `convert` step must rename this field itself",
+            )
         } else if !names.is_open && !may_be_today(model, step, &new.value(), names) {
             (
                 new,
@@ -104,4 +116,18 @@ fn may_be_today(model: &Model, step: &Step, name: &str, names: &Names) -> bool {
     };
     names.others.iter().any(|known| known == name)
         || model.arguments.steps.iter().any(|later| later.from >= step.to && changes(later))
+}
+
+/// Whether `name` is that of a field of an untagged variant.
+fn is_of_untagged(model: &Model, name: &str) -> bool {
+    let (Data::Enum(variants), Some((owner, _))) = (&model.serde.data, name.rsplit_once('.')) else {
+        return false;
+    };
+    variants
+        .iter()
+        .any(|variant| model.is_untagged(variant) && variant.attrs.name().deserialize_name().value == owner)
+}
+
+fn is_reshaped_after(model: &Model, step: &Step) -> bool {
+    model.arguments.steps.iter().any(|later| later.from >= step.to && later.kind.reshapes())
 }

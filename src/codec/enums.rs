@@ -9,8 +9,9 @@ use super::structs::Stored;
 use super::terms::Terms;
 use super::{Build, Style, Tagging, Variants};
 use crate::error::{Error, Result};
-use crate::read::{Branch, Entry, Origin, Reader, Sharing, View, Wants};
+use crate::read::{Branch, Capture, Entry, Fit, Origin, Reader, Sharing, TriedAt, View, Wants};
 use crate::session::under_key;
+use crate::value::Value;
 
 /// Reads one value of an enum.
 pub(super) struct Choice<'c, 'de> {
@@ -45,6 +46,7 @@ impl<'de> Choice<'_, 'de> {
         let key = OnceCell::new();
         match self.variants.tagging {
             Tagging::External => self.external(reader),
+            _ if reader.is_at_array() => self.positional(reader),
             Tagging::Internal(tag) => self.internal(&mut reader.plain(Wants::Flattened, &key)?, tag),
             Tagging::Adjacent(keys) => self.adjacent(&mut reader.plain(Wants::Names(keys), &key)?, keys),
         }
@@ -63,6 +65,9 @@ impl<'de> Choice<'_, 'de> {
         } else {
             self.terms.renamed(None, chosen.name)
         })?;
+        if !is_flattened {
+            self.terms.meet_variant(chosen.name, &self.variants.variants[index]);
+        }
         if chosen.has_payload {
             return self.payload_under(chosen.name, index, &mut branch);
         }
@@ -70,17 +75,44 @@ impl<'de> Choice<'_, 'de> {
     }
 
     /// Lists the object, and takes its tag. Gives the place of the variant that the tag names.
-    fn take_tag(&self, branch: &mut Branch<'_, '_, '_, 'de>, tag: &'static str) -> Result<usize> {
+    fn take_tag(&mut self, branch: &mut Branch<'_, '_, '_, 'de>, tag: &'static str) -> Result<usize> {
         if !branch.list()? {
             return Err(branch.mismatch(&self.variants.expecting));
         }
         let entry = take_entry(branch, tag)?.ok_or_else(|| <Error as de::Error>::missing_field(tag))?;
         let value = branch.value_of(&entry);
-        let found = match value.peek_text() {
-            Some(name) => self.variants.find(self.terms.renamed(None, name)),
-            None => self.numbered(&value).ok_or_else(|| value.mismatch(&"the name of a variant")),
+        self.variant_at(&value).map_err(|error| under_key(value.locate(error, value.offset()), tag))
+    }
+
+    /// The place of the variant that a tag names.
+    fn variant_at(&mut self, tag: &Reader<'_, 'de>) -> Result<usize> {
+        let Some(name) = tag.peek_text() else {
+            return self.numbered(tag).ok_or_else(|| tag.mismatch(&"the name of a variant"));
         };
-        found.map_err(|error| under_key(value.locate(error, value.offset()), tag))
+        let index = self.variants.find(self.terms.renamed(None, name))?;
+        self.terms.meet_variant(name, &self.variants.variants[index]);
+        Ok(index)
+    }
+
+    /// Reads the form that a format with no field names gives a tagged variant: the tag, and then the rest.
+    fn positional(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
+        let mut capture = Capture::for_edit(reader);
+        let mut rest = capture.value(reader)?;
+        let Some(elements) = rest.as_array_mut().filter(|elements| !elements.is_empty()) else {
+            return Err(de::Error::invalid_length(0, &self.variants.expecting));
+        };
+        let index = self.variant_at(&reader.within(&capture.document(reader, &elements.remove(0), false)))?;
+        let is_unit = self.variants.variants[index].style == Style::Unit;
+        let payload = match (self.variants.tagging, &elements[..]) {
+            (Tagging::Internal(_), []) if is_unit => &Value::Null,
+            (Tagging::Adjacent(_), []) if is_unit && !reader.document().is_human_readable => &Value::Null,
+            (Tagging::Adjacent(_), [_]) => &rest[0],
+            (Tagging::Adjacent(_), other) => {
+                return Err(de::Error::invalid_length(other.len() + 1, &self.variants.expecting));
+            }
+            _ => &rest,
+        };
+        self.payload(index, &mut reader.within(&capture.document(reader, payload, false)), true)
     }
 
     /// serde takes a number under an internal tag for the place of a variant, except from the text of another format.
@@ -130,22 +162,24 @@ impl<'de> Choice<'_, 'de> {
     fn by_trial(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
         let (rare, variants) = (reader.load.rare(), self.variants);
         // An enclosing trial may fail and read this value again, which must not start the search anew.
-        let is_own = reader.view().is_none_or(|view| view.sharing == Sharing::Own);
-        let place = (rare.trials.get() > 0 && is_own && !reader.load.is_cutting())
-            .then(|| (self.type_id, reader.document().number, reader.offset()));
-        let candidates = match place.and_then(|place| rare.choices.borrow().get(&place).copied()) {
-            Some(Some(fitted)) => fitted..fitted + 1,
-            Some(None) => 0..0,
-            None => variants.tagged.saturating_sub(1)..variants.variants.len(),
-        };
+        let taken = reader.view().map_or(Some(0), View::taken_bits);
+        let place =
+            taken.filter(|_| rare.trials.get() > 0 && !reader.load.is_cutting()).map(|taken| TriedAt {
+                type_id: self.type_id,
+                document: reader.document().number,
+                offset: reader.offset(),
+                taken,
+            });
+        let known = place.and_then(|place| rare.choices.borrow().get(&place).copied());
         rare.trials.update(|trials| trials + 1);
-        let outer = rare.is_lenient.replace(false);
-        let mut fitted = self.first_fit(reader, candidates.clone());
-        // Binary that was converted from JSON has some numbers as text. That is the last thing to suspect.
-        if matches!(fitted, Ok(None)) && reader.document().origin == Origin::Stored {
-            rare.is_lenient.set(true);
-            fitted = self.first_fit(reader, candidates);
-        }
+        let outer = rare.is_lenient.get();
+        let fitted = match known {
+            Some(Some(Fit { variant, is_lenient })) => {
+                self.first_fit(reader, variant..variant + 1, is_lenient)
+            }
+            Some(None) => Ok(None),
+            None => self.search(reader),
+        };
         rare.is_lenient.set(outer);
         rare.trials.update(|trials| trials - 1);
         let fitted = fitted?;
@@ -157,15 +191,27 @@ impl<'de> Choice<'_, 'de> {
         fitted.map(drop).ok_or_else(|| Error::data(variants.expecting))
     }
 
+    fn search(&mut self, reader: &mut Reader<'_, 'de>) -> Result<Option<Fit>> {
+        let candidates = self.variants.tagged.saturating_sub(1)..self.variants.variants.len();
+        match self.first_fit(reader, candidates.clone(), false)? {
+            // Binary that was converted from JSON has some numbers as text. That is the last thing to suspect.
+            None if reader.document().origin == Origin::Stored => self.first_fit(reader, candidates, true),
+            fitted => Ok(fitted),
+        }
+    }
+
     /// The last tagged variant stands for all of those.
     fn first_fit(
         &mut self,
         reader: &mut Reader<'_, 'de>,
         candidates: std::ops::Range<usize>,
-    ) -> Result<Option<usize>> {
+        is_lenient: bool,
+    ) -> Result<Option<Fit>> {
+        reader.load.rare().is_lenient.set(is_lenient);
         for index in candidates {
             let (mut trial, journal) = (reader.clone(), reader.load.journal_len());
             trial.put_on_trial();
+            self.terms.stored_variant = None;
             let mut read = || match index < self.variants.tagged {
                 true => self.tagged(&mut trial),
                 false => self.payload(index, &mut trial, true),
@@ -177,7 +223,7 @@ impl<'de> Choice<'_, 'de> {
             match outcome {
                 Ok(()) => {
                     reader.input = trial.input;
-                    return Ok(Some(index));
+                    return Ok(Some(Fit { variant: index, is_lenient }));
                 }
                 Err(error) if reader.is_final(&error) => return Err(error),
                 Err(_) => reader.load.forget_since(journal),

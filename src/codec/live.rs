@@ -28,8 +28,15 @@ pub(crate) fn load_body<'de>(
     let context = Context { reader, terms };
     let flattens = |variants: &Variants| variants.variants.iter().any(|variant| variant.flattens);
     match body {
-        Body::Struct(fields) if !fields.flattens => build(0, &mut Whole { live, fields, context }),
-        Body::Enum(variants) if !variants.has_untagged() && !flattens(variants) => {
+        // Only the reader can rename what lies inside another type, or tell merged variants apart.
+        Body::Struct(fields)
+            if !fields.flattens && (fields.style == Style::Struct || terms.renames.is_empty()) =>
+        {
+            build(0, &mut Whole { live, fields, context })
+        }
+        Body::Enum(variants)
+            if !variants.has_untagged() && !flattens(variants) && !terms.renames_variant_fields() =>
+        {
             let visitor = Enum { variants, context, build };
             match variants.tagging {
                 Tagging::External => {
@@ -208,7 +215,9 @@ impl<'de> Visitor<'de> for Filler<'_, '_, '_, '_, 'de> {
         if fields.style != Style::Struct {
             return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
         }
-        let by_name = |key: &str| match fields.find(terms.renamed(fields.variant(), key), 0) {
+        let by_name = |key: &str| match fields
+            .find(if fields.is_variant { key } else { terms.renamed(None, key) }, 0)
+        {
             None => meet_unknown(reader, fields, key).map(|()| None),
             found => Ok(found),
         };

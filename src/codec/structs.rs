@@ -28,6 +28,10 @@ impl<'de> Input<'de> for Stored<'_, '_, 'de> {
         let (fields, terms) = (self.fields, &self.terms);
         match (fields.style, slots) {
             (Style::Unit, _) if !self.has_payload => Ok(()),
+            // An untagged unit variant must not pass for whatever object it shares.
+            (Style::Unit, _) if fields.is_variant && terms.is_doubtful && self.reader.view().is_some() => {
+                Err(self.reader.mismatch(&fields.expecting))
+            }
             (_, _) if !self.has_payload => {
                 Err(de::Error::invalid_type(Unexpected::UnitVariant, &fields.expecting))
             }
@@ -57,7 +61,7 @@ impl<'de> Input<'de> for Stored<'_, '_, 'de> {
 /// Renames the keys, or the variant, of a plain value that a wrapper holds.
 fn rename_in_place(branch: &mut Branch<'_, '_, '_, '_>, fields: &Fields, terms: &Terms<'_>) -> Result<()> {
     if branch.list()? {
-        terms.rename_entries(branch, fields.variant());
+        terms.rename_entries(branch, terms.variant_of(fields));
     }
     let Some(stored) = branch.peek_text().filter(|_| !fields.is_variant) else { return Ok(()) };
     let today = terms.renamed(None, stored);
@@ -112,7 +116,7 @@ fn by_name<'de>(
         if !branch.list()? {
             return Err(branch.mismatch(&fields.expecting));
         }
-        terms.rename_entries(&branch, fields.variant());
+        terms.rename_entries(&branch, terms.variant_of(fields));
     }
     if terms.is_doubtful {
         fill_absent(&branch, fields, slots, terms)?;
@@ -165,10 +169,14 @@ fn fill_absent<'de>(
 
 /// The plan for the next value, if that is a record. One with just today's fields is noted as such.
 fn plan(reader: &mut Reader<'_, '_>, fields: &Fields, terms: &Terms<'_>) -> Option<(usize, Plan)> {
+    // Several stored variants may have become this one, each with names of its own.
+    if fields.is_variant && !terms.renames.is_empty() {
+        return None;
+    }
     let version = if terms.renames.is_empty() { 0 } else { terms.version as usize };
     let (layout, plan) = reader.plan((fields.address(), version), &|names| {
         let mut names: Vec<_> = names.iter().copied().map(Some).collect();
-        rename(terms.renames, fields.variant(), &mut names);
+        rename(terms.renames, None, &mut names);
         names.into_iter().enumerate().map(|(at, name)| fields.find(name?, at)).collect()
     })?;
     if version == 0 && plan.iter().copied().eq(0..fields.fields.len() as u32) {

@@ -14,6 +14,8 @@ pub(crate) struct Terms<'t> {
     pub is_added: &'t dyn Fn(Option<&str>, &str) -> bool,
     /// The steps to apply, in order.
     pub renames: &'t [Renames],
+    /// The name that the variant being read was stored under, if that is known.
+    pub stored_variant: Option<&'static str>,
     /// The data may be another type's, and so is not made to fit unless its keys are this one's.
     pub is_doubtful: bool,
     /// It had no markers.
@@ -21,11 +23,36 @@ pub(crate) struct Terms<'t> {
 }
 
 impl Terms<'_> {
-    pub const CURRENT: Self =
-        Self { version: 0, is_added: &|_, _| false, renames: &[], is_doubtful: false, is_bare: false };
+    pub const CURRENT: Self = Self {
+        version: 0,
+        is_added: &|_, _| false,
+        renames: &[],
+        stored_variant: None,
+        is_doubtful: false,
+        is_bare: false,
+    };
 
     pub fn adds(&self, fields: &Fields, field: &Field) -> bool {
         (self.is_added)(fields.variant(), field.name)
+    }
+
+    /// The name that the variant with these fields had before the steps.
+    pub fn variant_of(&self, fields: &Fields) -> Option<&'static str> {
+        let earlier =
+            |name, step: &Renames| step.iter().find(|(_, new)| *new == name).map_or(name, |(old, _)| *old);
+        let today = fields.variant()?;
+        Some(self.stored_variant.unwrap_or_else(|| self.renames.iter().rev().fold(today, earlier)))
+    }
+
+    /// Notes that the variant with these fields was stored as `name`.
+    pub fn meet_variant(&mut self, name: &str, fields: &Fields) {
+        let mut old_names = self.renames.iter().flat_map(|step| step.iter()).map(|(old, _)| *old);
+        self.stored_variant = Some(old_names.find(|old| *old == name).unwrap_or(fields.name));
+    }
+
+    /// Whether any step renames a field of a variant.
+    pub fn renames_variant_fields(&self) -> bool {
+        self.renames.iter().flat_map(|step| step.iter()).any(|(old, _)| old.contains('.'))
     }
 
     /// Today's name for a stored variant, or a struct's field.
@@ -71,18 +98,20 @@ pub(crate) fn pairs_for(
     })
 }
 
-/// Maps the `names` of one object through `steps`. One that a renamed entry replaces becomes `None`.
-pub(crate) fn rename(steps: &[Renames], variant: Option<&str>, names: &mut [Option<&str>]) {
-    let Some((last, earlier)) = steps.split_last() else { return };
-    let earlier_name = |name| last.iter().find(|(_, new)| *new == name).map_or(name, |(old, _)| *old);
-    rename(earlier, variant.map(earlier_name), names);
-    // The pairs of one step apply at once, so that two names can change places.
-    let applied: Vec<_> = pairs_for(last, variant).filter(|(old, _)| names.contains(&Some(*old))).collect();
-    for name in names {
-        if let Some((_, new)) = applied.iter().find(|(old, _)| Some(*old) == *name) {
-            *name = Some(new);
-        } else if applied.iter().any(|(_, new)| Some(*new) == *name) {
-            *name = None;
+/// Maps the `names` of one object through `steps`, if any of the `variant` that was stored under that name.
+/// One that a renamed entry replaces becomes `None`.
+pub(crate) fn rename(steps: &[Renames], mut variant: Option<&str>, names: &mut [Option<&str>]) {
+    for step in steps {
+        variant = variant.map(|name| step.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| *new));
+        // The pairs of one step apply at once, so that two names can change places.
+        let applied: Vec<_> =
+            pairs_for(step, variant).filter(|(old, _)| names.contains(&Some(*old))).collect();
+        for name in names.iter_mut() {
+            if let Some((_, new)) = applied.iter().find(|(old, _)| Some(*old) == *name) {
+                *name = Some(new);
+            } else if applied.iter().any(|(_, new)| Some(*new) == *name) {
+                *name = None;
+            }
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::marked::Outcome;
-use crate::codec::{Body, Renames, Tagging, pairs_for};
+use crate::codec::{Body, Renames, Tagging, Variants, pairs_for};
 use crate::error::Result;
 use crate::read::{Capture, Read, Reader, Sharing, View};
 use crate::value::{Key, Value};
@@ -95,8 +95,23 @@ fn pass_on_takings(stored: &Reader<'_, '_>, edited: &Reader<'_, '_>) {
 }
 
 /// Applies a `renames` step to a value that a later step will read.
-pub(super) fn rename(value: &mut Value, body: &Body, step: Renames) {
-    let Body::Enum(variants) = body else { return rename_keys(value, step, None) };
+pub(super) fn rename(value: &mut Value, body: &Body, step: Renames) -> Outcome<()> {
+    match body {
+        Body::Struct(_) => rename_keys(value, step, None),
+        Body::Enum(variants) => {
+            let untagged = &variants.variants[variants.tagged..];
+            if untagged.iter().any(|variant| pairs_for(step, Some(variant.name)).next().is_some()) {
+                return Err("the data does not say which untagged variant it is, so the later `edit` or `convert` step must rename these fields itself".into());
+            }
+            if variants.tagged > 0 {
+                rename_tagged(value, variants, step);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn rename_tagged(value: &mut Value, variants: &Variants, step: Renames) {
     let (tag, content) = match variants.tagging {
         Tagging::External => (None, None),
         Tagging::Internal(tag) => (Some(tag), None),
@@ -104,14 +119,9 @@ pub(super) fn rename(value: &mut Value, body: &Body, step: Renames) {
     };
     let variant = match tag {
         Some(tag) => value.get_mut(tag).and_then(|name| rename_variant(name, step)),
-        None if variants.tagged > 0 => rename_variant(value, step),
-        None => None,
+        None => rename_variant(value, step),
     };
-    let Some(variant) = variant else {
-        // Data with no tag may be any of the untagged variants.
-        let untagged = &variants.variants[variants.tagged..];
-        return untagged.iter().for_each(|variant| rename_keys(value, step, Some(variant.name)));
-    };
+    let Some(variant) = variant else { return };
     let payload = match (tag, content) {
         (None, _) => value.get_mut(variant.as_str()),
         (_, Some(content)) => value.get_mut(content),

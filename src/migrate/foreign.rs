@@ -277,8 +277,11 @@ impl<'de> Payload<'_, 'de> {
             return source.read_body(self.target, Terms::CURRENT);
         }
         let migration = Migration::new(subject, self.stored, load);
-        // Names are not stored there, so a change of names needs no step.
-        let mut changes = migration.route()?.iter().filter(|step| step.info.kind != StepKind::Renames);
+        // A struct's names are not stored there, so changing them is no change.
+        let mut changes = migration
+            .route()?
+            .iter()
+            .filter(|step| step.info.kind != StepKind::Renames || !subject.info.has_fields());
         let starts_with_convert =
             migration.route()?.first().is_some_and(|step| step.info.kind == StepKind::Convert && !step.added);
         if let Some(step) = changes.next().filter(|_| self.is_positional && !starts_with_convert) {

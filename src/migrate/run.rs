@@ -170,10 +170,7 @@ impl<'a> Migration<'a> {
         }
         let mut draft = self.draft(step, stage, source.reader)?;
         let outcome = draft.edit(|document| match (step.info.kind, self.added_step(step)) {
-            (StepKind::Renames, _) => {
-                super::edit::rename(document, self.subject.body, step.info.renames);
-                Ok(())
-            }
+            (StepKind::Renames, _) => super::edit::rename(document, self.subject.body, step.info.renames),
             (_, Some(AddedStep::Edit(edit))) => edit(document),
             _ => target.edit(step.index, document),
         });

@@ -11,7 +11,7 @@ use crate::binary::{Encoder, tag};
 use crate::error::Result;
 use crate::identify::may_be_ours;
 use crate::limits::DEPTH_CEILING;
-use crate::markers::{JSON_NUMBER, Spelling};
+use crate::markers::{JSON_NUMBER, Spelling, spells_envelope};
 use crate::options::Options;
 use crate::session::{Links, Session};
 use crate::stack::{with_stack, with_stack_for};
@@ -123,7 +123,7 @@ impl<'de> Buffer<'de> {
         let (joined, is_human_readable) = (self.joined.take(), self.is_human_readable);
         let mut read = |reader: &mut Reader<'_, 'de>| {
             // serde's buffer does not say which of its strings were keys.
-            if is_key || reader.peek_text().is_some_and(|text| text.starts_with('{')) {
+            if is_key || reader.peek_text().is_some_and(spells_envelope) {
                 reader.expect_key();
             }
             read(reader)

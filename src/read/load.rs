@@ -170,6 +170,23 @@ pub(crate) struct Load {
 /// Names the type that a `convert` step reads: by the marked type, and the version that the step starts from.
 pub(crate) type OldType = (TypeId, u32);
 
+/// An untagged enum, and the value that it has been tried on.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct TriedAt {
+    pub type_id: TypeId,
+    pub document: usize,
+    pub offset: usize,
+    /// For an object that is shared, the entries that others had taken.
+    pub taken: u128,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Fit {
+    pub variant: usize,
+    /// It fitted only once text could spell a number.
+    pub is_lenient: bool,
+}
+
 /// What most loads never need.
 #[derive(Default)]
 pub(crate) struct Rare {
@@ -177,8 +194,8 @@ pub(crate) struct Rare {
     copy: OnceCell<Box<[u8]>>,
     /// For each token of JSON: its offset in the document, and in the text.
     places: OnceCell<Vec<(usize, usize)>>,
-    /// By untagged enum and the document and offset of a value: the variant that fitted, if any did.
-    pub choices: RefCell<HashMap<(TypeId, usize, usize), Option<usize>>>,
+    /// The variant that fitted, if any did.
+    pub choices: RefCell<HashMap<TriedAt, Option<Fit>>>,
     /// Whether the innermost of them is on its second round, in which text may spell a number.
     pub is_lenient: Cell<bool>,
     /// Whether the flattened field being read has turned out to be an option.

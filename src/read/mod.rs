@@ -33,7 +33,7 @@ pub(crate) use handover::{
     Read, in_scope, is_human_readable, is_reader, joined, looks_like_reader, with_reader,
 };
 pub(crate) use items::{Elements, Items};
-pub(crate) use load::{Document, Lender, Load, OldType, Origin};
+pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
 pub(crate) use stream::{refuse_stream, try_stream};
 pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
 

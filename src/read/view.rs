@@ -269,6 +269,12 @@ impl View {
         self.entries.iter().filter(|entry| !entry.get().is_taken)
     }
 
+    /// A bit for each entry that has been taken, unless one of those lies too far on.
+    pub fn taken_bits(&self) -> Option<u128> {
+        let mut taken = self.entries.iter().zip(0..).filter(|(entry, _)| entry.get().is_taken);
+        taken.try_fold(0, |bits, (_, at)| Some(bits | 1u128.checked_shl(at)?))
+    }
+
     pub fn take(entry: &Cell<Entry>) {
         entry.set(entry.get().taken());
     }

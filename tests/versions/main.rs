@@ -10,6 +10,7 @@ mod differential;
 mod field_types;
 mod lossless;
 mod metadata;
+mod odd_changes;
 mod other_formats;
 mod ownership;
 mod patches;
