@@ -82,7 +82,10 @@ fn compare(plain: Subject, marked: Subject) {
             let (plain, marked) = ((plain.load)(&json), (marked.load)(&json));
             // serde drops the entries of a flattened option that does not load. A marked type leaves them
             // to the map beside it.
-            let keeps_hue = marked.iter().flatten().any(|loaded| loaded.contains("tint: None") && loaded.contains("\"hue\""));
+            let keeps_hue = marked
+                .iter()
+                .flatten()
+                .any(|loaded| loaded.contains("tint: None") && loaded.contains("\"hue\""));
             if plain != marked && !keeps_hue {
                 differences.push(format!("{json}\n  plain:  {plain:?}\n  marked: {marked:?}"));
             }
