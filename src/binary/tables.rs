@@ -51,6 +51,8 @@ pub(crate) struct Name {
 #[derive(Clone, Copy)]
 pub(crate) struct Stamp {
     pub stored: StoredStamp,
+    /// The address of the marked struct whose older version it is known to be.
+    pub outdated: usize,
     /// The address of the marked type that it is known to belong to, with that type's version and form.
     pub current: usize,
     /// The address of the last trait that it was looked up for, and its place among that trait's types.
@@ -88,7 +90,12 @@ impl Tables {
     }
 
     pub(super) fn define_stamp(&mut self, number: usize, stored: StoredStamp) -> Result<()> {
-        define(&mut self.stamps, number, Stamp { stored, current: 0, implementation: (0, 0) }, "stamp")
+        define(
+            &mut self.stamps,
+            number,
+            Stamp { stored, outdated: 0, current: 0, implementation: (0, 0) },
+            "stamp",
+        )
     }
 
     /// Defines the layout at `offset`, whose names have been added from `first` on. Gives their range.

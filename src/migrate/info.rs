@@ -20,6 +20,10 @@ pub trait Marked {
     #[doc(hidden)]
     const CONVERTS: bool;
 
+    /// Whether it declares a `with` step.
+    #[doc(hidden)]
+    const MENDS: bool;
+
     /// `value` as `Any`, unless the type has parameters.
     #[doc(hidden)]
     fn as_any(value: &Self) -> Option<&dyn std::any::Any>;

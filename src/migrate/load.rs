@@ -45,6 +45,9 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
     if reader.is_missing() {
         return reader.skip();
     }
+    if let Some(stored) = try_outdated(reader, subject.info) {
+        return Migration::run(subject, stored, Terms::CURRENT, Source { reader, live: None }, target);
+    }
     if custom::is_overridden(reader.session(), subject.type_id)
         && let Some(slot) = target.as_any()
     {
@@ -162,8 +165,8 @@ fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject) -> Result
         };
         if let Envelope::Stamp(stamp, wraps) = envelope {
             let is_current = stored.version == u64::from(info.version());
-            if is_current && wraps != info.has_fields() && (stored.is_named || stamp.name.is_none()) {
-                note_current(branch, info);
+            if wraps != info.has_fields() && (stored.is_named || stamp.name.is_none()) {
+                note_stamp(branch, info, is_current);
             }
             // What a key that looks like a marker means depends on the stamp, so they are listed together.
             if !wraps && (!is_current || info.may_have_odd_keys()) && branch.has_keys_behind_stamp() {
@@ -175,10 +178,26 @@ fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject) -> Result
     }
 }
 
-/// Lets later values with the stamp that the reader stands at take the quick path.
-fn note_current(reader: &Reader<'_, '_>, info: &TypeInfo) {
+/// Lets later values with the stamp that the reader stands at do without a claim.
+fn note_stamp(reader: &Reader<'_, '_>, info: &TypeInfo, is_current: bool) {
     let Some((number, _)) = reader.peek_numbered(tag::STAMPS) else { return };
-    if let Some(stamp) = reader.input.tables.borrow_mut().stamps.get_mut(number.wrapping_sub(1)) {
-        stamp.current = info.address();
+    match reader.input.tables.borrow_mut().stamps.get_mut(number.wrapping_sub(1)) {
+        Some(stamp) if is_current => stamp.current = info.address(),
+        Some(stamp) if info.has_fields() => stamp.outdated = info.address(),
+        _ => {}
     }
+}
+
+/// Takes the next stamp if it is known to be an older one of this struct, and an ordinary record follows.
+fn try_outdated(reader: &mut Reader<'_, '_>, info: &TypeInfo) -> Option<Stored> {
+    let (number, behind) = reader.peek_numbered(tag::STAMPS)?;
+    let (layout, _) = behind.peek_short(tag::RECORDS)?;
+    let tables = behind.tables.borrow();
+    let stamp = tables.stamps.get(number.wrapping_sub(1))?;
+    if stamp.outdated != info.address() || tables.layouts.get(layout)?.has_dollars || reader.is_on_trial() {
+        return None;
+    }
+    reader.input = behind;
+    let (version, is_named) = (stamp.stored.version.unwrap_or(1), stamp.stored.name.is_some());
+    Some(Stored { version, is_named, has_markers: true })
 }

@@ -144,6 +144,9 @@ pub(super) trait Target<'de> {
 
     fn build(&mut self, variant: usize, input: &mut dyn Input<'de>) -> Result<()>;
 
+    /// Reads a struct that has been opened, and has all its fields in order.
+    fn read_in_order(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()>;
+
     fn edit(&self, step: usize, document: &mut Value) -> Outcome<()>;
 
     fn with(&mut self, step: usize) -> Outcome<()>;
@@ -169,6 +172,14 @@ impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> Target<'de> for Making<T, IS_LI
 
     fn build(&mut self, variant: usize, input: &mut dyn Input<'de>) -> Result<()> {
         self.0 = Some(T::build::<IS_LIVE>(variant, input)?);
+        Ok(())
+    }
+
+    fn read_in_order(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
+        // Only old data comes here, and most types have none.
+        if const { T::MENDS } {
+            self.0 = Some(T::read_in_order(0, reader)?);
+        }
         Ok(())
     }
 

@@ -5,9 +5,10 @@ use super::convert::{Argument, Old};
 use super::edit::Draft;
 use super::marked::{Outcome, Target};
 use super::{AddedStep, AddedSteps, Step, StepInfo, StepKind, TypeInfo, load};
-use crate::codec::{self, Live, Renames, Terms, unfilled};
+use crate::codec::{self, Body, Live, Renames, Terms, unfilled};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
+use crate::limits::Depth;
 use crate::read::{Load, Reader};
 use crate::report::Happening;
 use crate::stack::with_stack_for;
@@ -119,6 +120,15 @@ impl<'a> Migration<'a> {
     ) -> Result<()> {
         let this = Self::new(subject, stored, source.reader.load);
         let route = this.route()?;
+        let only_mends = route.iter().all(|step| step.info.kind == StepKind::With && !step.added);
+        if let Body::Struct(fields) = subject.body
+            && only_mends
+            && source.live.is_none()
+            && source.reader.try_record(fields.address())
+        {
+            target.read_in_order(source.reader.inside(Depth::enter)?.reader)?;
+            return route.iter().try_for_each(|&step| this.mend(step, source.reader, target));
+        }
         // The steps behind the last that reshapes the data are run on today's type.
         let reshaping = route.iter().rposition(|step| step.info.kind.reshapes()).map_or(0, |last| last + 1);
         let (early, late) = route.split_at(reshaping);

@@ -122,9 +122,14 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     #[inline]
     pub(super) fn try_plain_key(&mut self) -> bool {
         let Rest::Walk(Walk { keys: Keys::Counted(left @ 1..), .. }) = &mut self.rest else { return false };
+        let input = self.reader.input;
+        let initial = input.peek_short(tag::NAMES).and_then(|(number, _)| {
+            input.tables.borrow().names.get(number.wrapping_sub(1))?.text.bytes(input.whole).first().copied()
+        });
         let is_plain = match *self.reader.input.rest {
             [tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..] => !matches!(first, b'$' | b'{' | b'['),
             [tag, first, ..] if tag::STRINGS.number(tag).is_some() => !matches!(first, b'$' | b'{' | b'['),
+            _ if initial.is_some() => initial.is_some_and(|first| !matches!(first, b'$' | b'{' | b'[')),
             [tag, ..] => tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some(),
             [] => false,
         };
