@@ -4,13 +4,15 @@ pub use scylla_ser_macros::{DeserializeMarked, Marked, SerializeMarked};
 pub use {serde, typetag};
 
 pub use crate::codec::{
-    Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Input, Need, Of, Plain, Style,
-    Tagging, Variants, get_field, put, unfilled,
+    Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Input, Need, Of, Plain,
+    Style, Tagging, Variants, get_field, put, unfilled,
 };
 pub use crate::error::{Error, Result};
 pub use crate::event::{Omit, VariantName};
 pub use crate::graph::generated::*;
-pub use crate::migrate::convert::{Argument, Returned, Stage, edit_step, not_finished, not_opaque, with_step};
+pub use crate::migrate::convert::{
+    Argument, Returned, Stage, edit_step, not_finished, not_opaque, with_step,
+};
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
     LoadBody, Outcome, SaveBody, before_user_code, deserialize as deserialize_marked, load as load_marked,
