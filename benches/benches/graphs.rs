@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
+use std::time::Instant;
 
 use scylla_ser::graph::SharedCell;
 use scylla_ser::{from_slice_tagged, serializable, to_vec_tagged};
@@ -113,13 +114,30 @@ fn linked(node: &Rc<RefCell<ForyNode>>) -> usize {
     1 + node.borrow().children.iter().filter(is_linked).map(linked).sum::<usize>()
 }
 
+/// One write and one read. A million nodes take too long for criterion's ten samples.
+fn once<T: Serialize + DeserializeOwned>(name: &str, value: T) -> Vec<String> {
+    let start = Instant::now();
+    let bytes = to_vec_tagged(&value).unwrap();
+    let written = Instant::now();
+    let loaded: T = from_slice_tagged(&bytes).unwrap();
+    let [write, read] = [written - start, written.elapsed()].map(|time| duration(time.as_nanos() as f64));
+    // Freeing them would scatter the next workload's nodes over the heap.
+    std::mem::forget((value, loaded));
+    vec![name.to_owned(), write, read]
+}
+
 fn main() {
-    let mut bench = Bench::default();
-    for (suffix, count) in [("", COUNT), (", a million", 10 * COUNT)] {
+    let mut large = Vec::new();
+    for count in [COUNT, 10 * COUNT] {
         let tree = SharedCell(scene!(count, Node, std::convert::identity));
-        ours(&mut bench, &format!("scene tree{suffix}"), &tree);
-        ours(&mut bench, &format!("cross-linked world{suffix}"), &world(count));
+        large.push(once(&format!("scene tree of {count}"), tree));
+        large.push(once(&format!("cross-linked world of {count}"), world(count)));
     }
+    print_table(&["One run", "Write", "Read"], large);
+
+    let mut bench = Bench::default();
+    ours(&mut bench, "scene tree", &SharedCell(scene!(COUNT, Node, std::convert::identity)));
+    ours(&mut bench, "cross-linked world", &world(COUNT));
     let (fory, root) = (fory!(true; ForyNode), scene!(COUNT, ForyNode, fory::RcWeak::from_std));
     bench.codec(
         "scene tree",
