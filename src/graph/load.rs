@@ -219,6 +219,7 @@ pub(super) fn no_scope() -> Error {
 #[inline]
 fn read_node<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, node: Index) -> Result<P> {
     with_stack_for(size_of::<K::Content>(), || {
+        reader.expect_pointee::<K::Content>();
         let content = K::get(reader)?;
         let early = loader(reader).shared(node);
         if let Some(early) = early {

@@ -127,7 +127,9 @@ pub fn before_user_code(reader: &Reader<'_, '_>) -> Result<()> {
 pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     let mut making = Making::<T, true>(None);
     if const { looks_like_reader::<D>() } {
-        with_reader(deserializer, &mut |reader| load(reader).map(|value| making.0 = Some(value)))?;
+        with_reader(deserializer, &mut |reader| {
+            reader.return_own::<T>(|reader| load(reader).map(|value| making.0 = Some(value)))
+        })?;
     } else {
         #[cfg(feature = "guard")]
         if crate::guard::is_tracing() && !crate::filler::is_filler::<D>() {

@@ -3,7 +3,7 @@
 //! Generic code cannot downcast its deserializer. If that is the reader, a reserved call makes it leave its
 //! place with the running load and lend the input, and a reader is put together again from those.
 
-use std::any::type_name;
+use std::any::{TypeId, type_name};
 use std::cell::Cell;
 use std::fmt;
 use std::rc::Rc;
@@ -74,6 +74,8 @@ pub(super) struct Handover {
     failure: Cell<Option<Error>>,
     /// The value goes into a list that is returned as a whole.
     is_postponed: Cell<bool>,
+    /// The type and the offset of the pointee that a pointer began to read last.
+    pointee: Cell<Option<(TypeId, usize)>>,
 }
 
 impl Handover {
@@ -89,6 +91,7 @@ impl Handover {
             document: Cell::new(None),
             failure: Cell::new(None),
             is_postponed: Cell::new(false),
+            pointee: Cell::new(None),
         }
     }
 }
@@ -105,6 +108,21 @@ impl<'de> Reader<'_, 'de> {
     #[inline]
     pub(crate) fn before_return(&self) -> Result<()> {
         self.load.before_return.get().map_or(Ok(()), |hook| hook(self))
+    }
+
+    /// Says that a pointer is about to read the next value as a `T`.
+    #[inline]
+    pub(crate) fn expect_pointee<T: 'static>(&self) {
+        self.load.handover.pointee.set(self.main_offset().map(|offset| (TypeId::of::<T>(), offset)));
+    }
+
+    /// Reads a `T` for its own `Deserialize`. If a pointer has called that, no one else sees the value.
+    #[inline]
+    pub(crate) fn return_own<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let pointee = self.load.handover.pointee.get();
+        let is_pointee =
+            pointee.is_some() && pointee == self.main_offset().map(|offset| (typeid::of::<T>(), offset));
+        read(self).map(|()| self.load.handover.is_postponed.set(is_pointee))
     }
 
     /// Reads a list whose elements no one sees before it is whole, so that their links may stay unfinished.
@@ -179,7 +197,9 @@ fn receive<'de>(input: &'de [u8], read: Read<'_, 'de>) -> bool {
         }
     }
     let is_postponed = handover.is_postponed.replace(false);
-    let outcome = read(&mut reader).and_then(|()| if is_postponed { Ok(()) } else { reader.before_return() });
+    let outcome = read(&mut reader).and_then(|()| {
+        if handover.is_postponed.replace(false) || is_postponed { Ok(()) } else { reader.before_return() }
+    });
     handover.is_postponed.set(is_postponed);
     handover.offset.set(reader.offset());
     if let Err(error) = outcome {
