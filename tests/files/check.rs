@@ -432,3 +432,27 @@ fn pointers_in_another_order_pass_however_they_are_spelled() {
         }
     }
 }
+
+#[test]
+fn a_save_that_comes_back_equal_is_written_once_more_and_twice_under_json() {
+    thread_local! {
+        static WRITES: std::cell::Cell<usize> = const { std::cell::Cell::new(0) };
+    }
+    fn counted<S: Serializer>(gold: &u32, serializer: S) -> Result<S::Ok, S::Error> {
+        WRITES.set(WRITES.get() + 1);
+        gold.serialize(serializer)
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Purse {
+        #[serde(serialize_with = "counted")]
+        gold: u32,
+    }
+
+    let writes = |settings: Settings| {
+        settings.pack(&Purse { gold: 9 }).unwrap();
+        WRITES.take()
+    };
+    assert_eq!(writes(Settings::compact_binary().check_shape(false)), 1);
+    assert_eq!(writes(Settings::compact_binary()), 2);
+    assert_eq!(writes(Settings::default()), 3);
+}
