@@ -12,7 +12,7 @@ use std::thread::LocalKey;
 
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
-use crate::limits::Depth;
+use crate::limits::{DEPTH_CEILING, Depth};
 use crate::options::Options;
 
 /// What pointers do when they are written.
@@ -62,6 +62,11 @@ impl Session {
             graph: OnceCell::new(),
             fatal: Cell::new(None),
         }
+    }
+
+    /// The session of a call under another format, which sets its own limits.
+    pub fn foreign(links: Links) -> Self {
+        Self::new(Options { max_depth: DEPTH_CEILING, ..Options::DEFAULT }, None).with_links(links)
     }
 
     #[inline]

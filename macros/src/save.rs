@@ -167,7 +167,7 @@ impl Saver<'_> {
             (_, Style::Struct) => {
                 self.record(fields, layout, &attrs.name().serialize_name().value, &quote!(), true)
             }
-            (_, Style::Tuple) => elements(fields, &quote!(__writer.bare_tuple(__len))),
+            (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple(__len))),
             (_, Style::Newtype) => value(0, &fields[0]),
             (_, Style::Unit) => quote!(__writer.unit()),
         };

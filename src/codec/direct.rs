@@ -12,7 +12,7 @@ use super::{Get, Put};
 use crate::binary::{tag, utf8};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
-use crate::read::{Elements, Items, Optional, Reader, Wants};
+use crate::read::{Elements, Items, Optional, Read, Reader, Wants};
 use crate::write::Writer;
 
 /// A count comes from the input, so it may reserve only this many bytes.
@@ -181,15 +181,7 @@ impl<T: Encode> Encode for Option<T> {
 
 impl<'de, T: Decode<'de>> Decode<'de> for Option<T> {
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
-        if reader.input.eat(tag::NULL) {
-            return Ok(None);
-        }
-        if reader.is_at_plain_some() {
-            return T::decode(reader.inside(Depth::enter_option)?.reader).map(Some);
-        }
-        let mut value = None;
-        other_option(reader, &mut |reader| T::decode(reader).map(|read| value = Some(read)))?;
-        Ok(value)
+        get_option::<T, Direct>(reader)
     }
 
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -197,7 +189,19 @@ impl<'de, T: Decode<'de>> Decode<'de> for Option<T> {
     }
 }
 
-type Read<'r, 'de> = &'r mut dyn FnMut(&mut Reader<'_, 'de>) -> Result<()>;
+/// Reads an option whose value has the shape `M`.
+#[inline]
+pub(crate) fn get_option<'de, T, M: Get<'de, T>>(reader: &mut Reader<'_, 'de>) -> Result<Option<T>> {
+    if reader.input.eat(tag::NULL) {
+        return Ok(None);
+    }
+    if reader.is_at_plain_some() {
+        return M::get(reader.inside(Depth::enter_option)?.reader).map(Some);
+    }
+    let mut value = None;
+    other_option(reader, &mut |reader| M::get(reader).map(|read| value = Some(read)))?;
+    Ok(value)
+}
 
 fn other_option<'de>(reader: &mut Reader<'_, 'de>, read: Read<'_, 'de>) -> Result<()> {
     let key = OnceCell::new();
@@ -232,9 +236,9 @@ fn decode_all<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, len: Option<usi
             Elements::Tagged(count) => count,
             Elements::Run(element, bytes) => {
                 { reader.depth }.enter()?;
-                return T::decode_run(element, bytes)
-                    .map(|run| values = run)
-                    .map_or(Ok(false), |()| Ok(true));
+                let Some(run) = T::decode_run(element, bytes) else { return Ok(false) };
+                values = run;
+                return Ok(true);
             }
         };
         values.reserve_exact(count.unwrap_or(0).min(MOST_RESERVED / size_of::<T>().max(1)));

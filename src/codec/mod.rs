@@ -16,6 +16,7 @@ mod terms;
 use std::any::TypeId;
 
 pub use body::{Body, Field, Fields, Need, Style, Tagging, Variants};
+pub(crate) use direct::get_option;
 pub use direct::{Decode, Direct, Encode, Native};
 pub(crate) use live::load_body;
 pub use shape::{Borrowing, Get, Plain, Put, put};

@@ -14,7 +14,7 @@ use crate::codec::{Direct, Get, Plain, Put};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::VariantName;
 use crate::limits::Depth;
-use crate::read::{self, Elements, Items, Reader, Wants, may_be_keyed};
+use crate::read::{Elements, Items, Reader, Wants, may_be_keyed};
 use crate::session::{Links, raise_de};
 use crate::write::Writer;
 
@@ -129,16 +129,7 @@ impl<T, M: Put<T> + Reach<T>> Put<Option<T>> for Optional<M> {
 impl<'de, T, M: Get<'de, T>> Get<'de, Option<T>> for Optional<M> {
     #[inline]
     fn get(reader: &mut Reader<'_, 'de>) -> Result<Option<T>> {
-        if reader.input.eat(crate::binary::tag::NULL) {
-            return Ok(None);
-        } else if reader.is_at_plain_some() {
-            return M::get(reader.inside(Depth::enter_option)?.reader).map(Some);
-        }
-        let key = OnceCell::new();
-        match reader.optional(&key)? {
-            read::Optional::None => Ok(None),
-            read::Optional::Some(mut branch) => M::get(&mut branch).map(Some),
-        }
+        crate::codec::get_option::<T, M>(reader)
     }
 
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<Option<T>, D::Error> {

@@ -12,7 +12,6 @@ use crate::error::Result;
 use crate::identify::may_be_ours;
 use crate::limits::DEPTH_CEILING;
 use crate::markers::{JSON_NUMBER, Spelling, spells_envelope};
-use crate::options::Options;
 use crate::session::{Links, Session};
 use crate::stack::{with_stack, with_stack_for};
 
@@ -155,18 +154,13 @@ impl<'de> Buffer<'de> {
     /// Runs `read` in a load of its own, in which pointers keep their identity.
     pub fn read_as_scope(mut self, read: Read<'_, 'de>) -> Result<()> {
         let len = self.encoder.out.len();
-        let load = Rc::new(Load::new(foreign_session(Links::Tracked), self.document(), len, len));
+        let load = Rc::new(Load::new(Session::foreign(Links::Tracked), self.document(), len, len));
         let _running = load.run();
         let mut reader = Reader::new(&load, &load.main, Lender { pieces: &self.pieces, ..Lender::default() });
         let outcome =
             with_stack(DEPTH_CEILING, || read(&mut reader).and_then(|()| crate::graph::finish_load(&reader)));
         load.session.verdict(outcome).inspect_err(|_| crate::graph::abandon_load(&load))
     }
-}
-
-/// Another format sets its own limits.
-fn foreign_session(links: Links) -> Session {
-    Session::new(Options { max_depth: DEPTH_CEILING, ..Options::DEFAULT }, None).with_links(links)
 }
 
 /// Runs `work` in the `joined` load, or else in one for another format.
@@ -181,7 +175,7 @@ pub(crate) fn within_load(
     let mut main = Document::new(Origin::Made, Vec::new());
     (main.has_bare_keys, main.is_human_readable) = (true, is_human_readable);
     // Nothing in it is repeated, so nothing needs a limit.
-    let load = Rc::new(Load::new(foreign_session(Links::Copied), main, usize::MAX, usize::MAX));
+    let load = Rc::new(Load::new(Session::foreign(Links::Copied), main, usize::MAX, usize::MAX));
     let _running = load.run();
     load.session.verdict(work(&load))
 }

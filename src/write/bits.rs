@@ -38,15 +38,6 @@ macro_rules! numbers {
     )*};
 }
 
-macro_rules! others {
-    ($($method:ident$(<$generic:ident>)?($($argument:ty),*) -> $output:ty;)*) => {$(
-        #[inline]
-        fn $method$(<$generic: Serialize + ?Sized>)?(self, $(_: $argument),*) -> Result<$output, Error> {
-            Err(std::fmt::Error)
-        }
-    )*};
-}
-
 impl Serializer for Bits {
     type Ok = u64;
     type Error = Error;
@@ -64,7 +55,7 @@ impl Serializer for Bits {
         serialize_f32(f32).to_bits serialize_f64(f64).to_bits
     }
 
-    others! {
+    refuse! { std::fmt::Error;
         serialize_bool(bool) -> u64;
         serialize_char(char) -> u64;
         serialize_str(&str) -> u64;

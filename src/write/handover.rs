@@ -13,8 +13,7 @@ use super::recording::Recording;
 use crate::error::{Error, Result};
 use crate::event::Container;
 use crate::identify::{Caller, is_key, is_our_error, is_standalone, is_type, knows_if_readable, may_be_ours};
-use crate::limits::{DEPTH_CEILING, Depth};
-use crate::options::Options;
+use crate::limits::Depth;
 use crate::session::{self, Links, Session, Slot, raise_ser};
 use crate::stack::with_stack;
 
@@ -96,18 +95,13 @@ impl Serialize for Opened<'_> {
     }
 }
 
-/// Another format sets its own limits.
-fn foreign_session(links: Links) -> Rc<Session> {
-    Rc::new(Session::new(Options { max_depth: DEPTH_CEILING, ..Options::DEFAULT }, None).with_links(links))
-}
-
 /// The running save, if `S` leads to its writer. A side call to another format must not take its ids.
 fn joined<S: Serializer>() -> Option<Rc<Session>> {
     super::running().filter(|_| may_be_ours::<S::Error>())
 }
 
 fn play_back<S: Serializer>(serializer: S, write: Write<'_>) -> Result<S::Ok, S::Error> {
-    let session = joined::<S>().unwrap_or_else(|| foreign_session(Links::Copied));
+    let session = joined::<S>().unwrap_or_else(|| Rc::new(Session::foreign(Links::Copied)));
     let mut writer =
         Writer::part_to_sink(Recording::for_save(&session.options), &session, session.depth.get());
     writer.state.is_human_readable = !knows_if_readable::<S>() || serializer.is_human_readable();
@@ -126,7 +120,7 @@ pub(crate) fn serialize_in_scope<S: Serializer, T: Serialize>(
     if is_standalone::<S>() || joined::<S>().is_some_and(|session| session.links != Links::Copied) {
         return value.serialize(serializer);
     }
-    let session = foreign_session(Links::Tracked);
+    let session = Rc::new(Session::foreign(Links::Tracked));
     begin(&session);
     let mut writer = Writer::to_sink(Recording::default(), &session);
     writer.state.is_human_readable = !knows_if_readable::<S>() || serializer.is_human_readable();

@@ -26,18 +26,13 @@ impl Writer {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn tuple(&mut self, len: usize) -> Result<Items<'_>> {
+    pub fn tuple(&mut self, len: usize) -> Result<Items<'_>> {
         self.items(Some(len), || Container::Tuple)
     }
 
     #[inline]
     pub fn tuple_struct(&mut self, name: &'static str, len: usize) -> Result<Items<'_>> {
         self.items(Some(len), || Container::TupleStruct(name))
-    }
-
-    /// The payload of a tuple variant that has no name around it.
-    pub fn bare_tuple(&mut self, len: usize) -> Result<Items<'_>> {
-        self.tuple(len)
     }
 
     #[inline]

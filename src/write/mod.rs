@@ -3,6 +3,16 @@
 //! It writes the binary format. For JSON, a `Value` or another format it has a [`Sink`] instead, and its
 //! buffer is suspended, so each call falls through to a slow path that makes an [`Event`].
 
+/// Methods of a serializer that asks a value one question, and fails with `$error` at any other call.
+macro_rules! refuse {
+    ($error:expr; $($method:ident$(<$value:ident>)?($($argument:ty),*) -> $output:ty;)*) => {$(
+        #[inline]
+        fn $method$(<$value: Serialize + ?Sized>)?(self, $(_: $argument),*) -> Result<$output, Self::Error> {
+            Err($error)
+        }
+    )*};
+}
+
 mod bits;
 mod envelope;
 mod handover;

@@ -47,15 +47,6 @@ struct Probe;
 type Never = Impossible<(), Answer>;
 type Name = &'static str;
 
-macro_rules! other {
-    ($($method:ident$(<$value:ident>)?($($argument:ty),*) -> $output:ty;)*) => {$(
-        #[inline]
-        fn $method$(<$value: Serialize + ?Sized>)?(self, $(_: $argument),*) -> Result<$output, Answer> {
-            Err(Answer::Other)
-        }
-    )*};
-}
-
 impl Serializer for Probe {
     type Ok = ();
     type Error = Answer;
@@ -67,7 +58,7 @@ impl Serializer for Probe {
     type SerializeStruct = Never;
     type SerializeStructVariant = Never;
 
-    other! {
+    refuse! { Answer::Other;
         serialize_u8(u8) -> (); serialize_u16(u16) -> (); serialize_u32(u32) -> (); serialize_u64(u64) -> ();
         serialize_i8(i8) -> (); serialize_i16(i16) -> (); serialize_i32(i32) -> (); serialize_i64(i64) -> ();
         serialize_f32(f32) -> (); serialize_f64(f64) -> (); serialize_bool(bool) -> ();
