@@ -100,5 +100,5 @@ fn a_slot_menu_reads_only_the_start() {
     let start = Settings::default().peek::<Slot>(&json.as_bytes()[..70]).unwrap();
     assert_eq!((start.type_name.as_deref(), start.fields.slot_title.as_str()), (Some("Campaign"), "Act II"));
     assert_eq!(binary().peek::<()>(&binary().pack(&5).unwrap()).unwrap().version, 1);
-    assert_eq!(Settings::default().peek::<()>(b"hello").unwrap_err().kind(), ErrorKind::Syntax);
+    assert_eq!(Settings::default().peek::<()>(b"{hello").unwrap_err().kind(), ErrorKind::Syntax);
 }
