@@ -6,10 +6,12 @@ use std::path::Path;
 use serde::de::value::{MapAccessDeserializer, StrDeserializer, UnitDeserializer};
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
+use crate::calls::check_end;
 use crate::error::{Error, Result};
 use crate::file::Snapshot;
 use crate::identify::is_type;
 use crate::markers::{Id, Marker};
+use crate::options::Format;
 use crate::read::{Branch, Envelope, Reader};
 use crate::session::raise_de;
 use crate::settings::Settings;
@@ -65,6 +67,9 @@ fn peek<T: DeserializeOwned>(snapshot: &Snapshot) -> Result<Peek<T>> {
             // Only markers show that this is a document at all. Without them it must be read to its end.
             if type_name.is_none() && version.is_none() {
                 root.skip()?;
+                if snapshot.format() == Format::Binary && !snapshot.has_checksum() {
+                    check_end(snapshot.bytes(), root.offset())?;
+                }
             }
             (T::deserialize(UnitDeserializer::<Error>::new())?, version.is_some())
         } else {
@@ -73,11 +78,12 @@ fn peek<T: DeserializeOwned>(snapshot: &Snapshot) -> Result<Peek<T>> {
         found = Some((Peek { type_name, version: version.unwrap_or(1), fields }, is_complete));
         Ok(())
     });
-    match (read.and_then(|()| found.ok_or_else(enough)), &loading.fault) {
+    let peeked = match (read.and_then(|()| found.ok_or_else(enough)), &loading.fault) {
         // What was not found may have stood behind the fault in the text.
         (Ok((_, false)) | Err(_), Some(fault)) => Err(loading.fail(fault.clone())),
         (found, _) => found.map(|(peek, _)| peek),
-    }
+    };
+    peeked.map_err(|error| snapshot.blame_damage(error))
 }
 
 /// Goes past the root's markers, and gives its type and version.

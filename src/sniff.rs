@@ -31,6 +31,26 @@ pub(crate) fn is_binary_file(bytes: &[u8]) -> bool {
     if is_binary_document(bytes) { !is_short_json() } else { has_controls() }
 }
 
+/// Whether a file with no container is neither a whole document nor JSON that someone has mistyped.
+/// Most likely it was a container, until something else was written over its start.
+#[cold]
+pub(crate) fn is_damaged(bytes: &[u8]) -> bool {
+    const SECTOR: usize = 512;
+    const STRAY_CONTROLS: usize = 3;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let text = text.trim();
+    let first_sector = &text.as_bytes()[..text.len().min(SECTOR)];
+    // A comment or a slip may come before the first brace, but a key then follows soon.
+    let begins_as_json =
+        text.starts_with(['{', '[', '"', '/']) || first_sector.windows(2).any(|pair| pair == b"\":");
+    // An editor may use the wrong encoding or leave a stray control, but it keeps the last brace.
+    let controls = text.bytes().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
+    let goes_on_as_text =
+        (controls == 0 && !is_malformed) || (controls <= STRAY_CONTROLS && text.ends_with(['}', ']', '"']));
+    let is_whole = || is_binary_document(bytes) || serde_json::from_str::<IgnoredAny>(text).is_ok();
+    !(begins_as_json && goes_on_as_text || is_whole())
+}
+
 const IS_CONTAINER: &str =
     "this is a save file's container, not a bare document; read it with load or Settings::unpack";
 

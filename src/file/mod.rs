@@ -23,7 +23,7 @@ use crate::json;
 use crate::options::Format;
 use crate::report::Report;
 use crate::settings::Settings;
-use crate::sniff::{is_binary_document, is_binary_file};
+use crate::sniff::{is_binary_file, is_damaged};
 
 /// Where [`Settings::keep_backup`] keeps the previous save: `path` with `.bak` added. To fall back
 /// to it, load it.
@@ -56,12 +56,13 @@ impl Snapshot {
         let (format, bytes) = if has_checksum {
             container::unpack(bytes, settings)?
         } else {
-            container::refuse_if_keyed(settings)?;
             settings.check_size(bytes.len() as u64)?;
+            let blame = |error| blame_damage(error, &bytes);
+            container::refuse_if_keyed(settings).map_err(blame)?;
             match is_binary_file(&bytes) {
                 true => (Format::Binary, bytes),
                 false if bytes.is_ascii() => (Format::Json, bytes),
-                false => (Format::Json, json::decode(&bytes)?.into_owned().into_bytes()),
+                false => (Format::Json, json::decode(&bytes).map_err(blame)?.into_owned().into_bytes()),
             }
         };
         Ok(Self { settings: settings.clone(), format, bytes, has_checksum, file_len, check: None })
@@ -103,21 +104,17 @@ impl Snapshot {
         seeded(PhantomData, |root| self.read_root(false, root).map(drop))
     }
 
-    fn read_root<'de>(&'de self, reports: bool, root: ReadRoot<'_, 'de>) -> Result<Report> {
+    /// Reads the document with `root`. The report is empty unless `reports` is set.
+    pub(crate) fn read_root<'de>(&'de self, reports: bool, root: ReadRoot<'_, 'de>) -> Result<Report> {
         let loading = self.loading(reports)?;
         loading.read(root).map_err(|error| self.blame_damage(error))?;
         Ok(loading.report())
     }
 
-    /// A container whose header has been overwritten passes for bare binary, whose first bytes then fit
-    /// no type. That is no fault of the type's.
+    /// The error to give for a failed read.
     #[cold]
-    fn blame_damage(&self, error: Error) -> Error {
-        let is_bare = self.format == Format::Binary && !self.has_checksum;
-        if is_bare && error.kind() != ErrorKind::Syntax && !is_binary_document(&self.bytes) {
-            return container::corrupt("it is neither a container nor a whole document");
-        }
-        error
+    pub(crate) fn blame_damage(&self, error: Error) -> Error {
+        if self.has_checksum { error } else { blame_damage(error, &self.bytes) }
     }
 
     /// The bytes of the file, after any test load.
@@ -155,6 +152,21 @@ impl Snapshot {
             Format::Json => json::text_of(&self.bytes).map(Stored::Json),
             Format::Binary => Ok(Stored::Binary(&self.bytes)),
         }
+    }
+}
+
+/// A container whose header has been overwritten passes for a bare document, which then fits no type
+/// or key. That is no fault of theirs.
+#[cold]
+fn blame_damage(error: Error, bare: &[u8]) -> Error {
+    const PROBLEM: &str = "it is neither a container nor a whole document";
+    match error.kind() {
+        _ if !is_damaged(bare) => error,
+        ErrorKind::Syntax => {
+            let damage = container::corrupt(format_args!("{PROBLEM} ({})", error.message()));
+            error.reworded(ErrorKind::Corrupt, damage.message())
+        }
+        _ => container::corrupt(PROBLEM),
     }
 }
 
@@ -249,7 +261,7 @@ impl Settings {
         self.take_snapshot(&|writer| value.serialize(writer), None)
     }
 
-    fn take_snapshot(&self, root: WriteRoot<'_>, test_load: Option<TestLoad>) -> Result<Snapshot> {
+    pub(crate) fn take_snapshot(&self, root: WriteRoot<'_>, test_load: Option<TestLoad>) -> Result<Snapshot> {
         let mut bytes = Vec::with_capacity(256);
         let check = match test_load {
             Some(test_load) => Some(Check::write(self, &mut bytes, root, test_load)?),

@@ -1,4 +1,4 @@
-use scylla_ser::{ErrorKind, Settings};
+use scylla_ser::{ErrorKind, Position, Settings};
 
 use crate::common::*;
 
@@ -115,5 +115,51 @@ fn an_overwritten_header_is_damage_and_no_fault_of_the_type() {
         damaged[..len].fill(filler);
         let error = settings.unpack::<Vec<String>>(&damaged).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Corrupt, "{len} bytes of {filler}: {error}");
+    }
+}
+
+#[test]
+fn a_first_sector_overwritten_with_anything_is_corruption() {
+    let texts =
+        ["The quick brown fox. ", " ", "\n", "{\"log\": 1}\n", "[INFO] up\r\n", "2031-01-01 ", "<p>", "é"];
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut sectors: Vec<Vec<u8>> = texts.map(|text| text.bytes().cycle().take(512).collect()).into();
+    sectors.extend((0..12).map(|_| (0..512).map(|_| rng.u8(..)).collect()));
+    let numbers: Vec<u32> = (0..300).map(|_| rng.u32(..)).collect();
+    for settings in containers() {
+        let save = settings.pack(&numbers).unwrap();
+        for sector in &sectors {
+            let damaged = [sector, &save[512..]].concat();
+            let errors = [
+                settings.unpack::<Vec<u32>>(&damaged).unwrap_err(),
+                settings.unpack::<scylla_ser::Value>(&damaged).unwrap_err(),
+            ];
+            assert!(errors.iter().all(|error| error.kind() == ErrorKind::Corrupt), "{errors:?}");
+        }
+        let prose = [&sectors[0], &save[512..]].concat();
+        assert_eq!(settings.peek::<()>(&prose).unwrap_err().kind(), ErrorKind::Corrupt);
+        // A small save is overwritten whole.
+        assert_eq!(settings.unpack::<u8>(&sectors[0]).unwrap_err().kind(), ErrorKind::Corrupt);
+    }
+    let json = Settings::default().pack(&numbers).unwrap();
+    let error = binary().unpack::<Vec<u32>>(&[&sectors[0], &json[512..]].concat()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Corrupt);
+}
+
+#[test]
+fn a_mistake_in_edited_json_keeps_its_line_and_column() {
+    let mistakes: [(&[u8], usize); 7] = [
+        (b"{\n\"gold\": 1,\n}", 3),
+        (b"{\n\"gold\": 1", 2),
+        (b"// mine\n{\"gold\": 1}", 1),
+        (b"x{\"gold\": 1}", 1),
+        (b"\n\"gold\": 1}", 2),
+        (b"{\n\"name\": \"Ren\xe9\"}", 2),
+        (b"{\n\"name\": \"\x1b\"}", 2),
+    ];
+    for (text, expected) in mistakes {
+        let error = binary().unpack::<scylla_ser::Value>(text).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Syntax, "{error}");
+        assert!(matches!(error.position(), Some(Position::Text { line, .. }) if line == expected), "{error}");
     }
 }
