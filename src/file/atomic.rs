@@ -1,15 +1,35 @@
 //! Replacing a file so that a crash leaves the old one or the new one.
-//!
-//! The temporary file has a name that only we use and is locked while in use, so the next save
-//! can tell a killed save's leftover from a user's file or a save in progress.
 
-use std::ffi::OsString;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
 
-const SUFFIX: &str = ".scylla-tmp";
-const RANDOM_CHARS: usize = 6;
+use super::temporary::Temporary;
+
+/// How long Windows may keep a file from us before the call fails.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Whether Windows refused because the file is open elsewhere, which it also reports as access denied.
+pub(super) fn is_busy(error: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    cfg!(windows) && matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
+}
+
+/// Tries again while a reader, a virus scanner or a cloud client holds the file.
+pub(super) fn retry_while_busy<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let mut since = None;
+    loop {
+        match attempt() {
+            Err(error) if is_busy(&error) && since.get_or_insert_with(Instant::now).elapsed() < PATIENCE => {
+                // A reader in a loop leaves only short gaps, so many tries serve better than long waits.
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            outcome => return outcome,
+        }
+    }
+}
 
 /// The file that writing to `path` would reach. It need not exist.
 fn resolve(path: &Path) -> io::Result<PathBuf> {
@@ -23,18 +43,30 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::other("too many levels of symbolic links"))
 }
 
-fn remove_leftovers(folder: &Path, prefix: &str) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let random = name.to_str().and_then(|name| name.strip_prefix(prefix)?.strip_suffix(SUFFIX));
-        if random.is_some_and(|random| random.len() == RANDOM_CHARS)
-            && entry.file_type().is_ok_and(|kind| kind.is_file())
-            && let Ok(file) = File::open(entry.path())
-            && file.try_lock().is_ok()
-        {
-            _ = fs::remove_file(entry.path());
-        }
+/// Windows sets a file's attributes as it creates it.
+#[cfg(unix)]
+fn copy_permissions(model: &Metadata, file: &File) -> io::Result<()> {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    // Only root may give a file away, and only root can have replaced another's.
+    _ = fchown(file, Some(model.uid()), Some(model.gid()));
+    // A memory card has one mode for all its files, and may refuse even that one.
+    if file.metadata()?.permissions() == model.permissions() {
+        return Ok(());
     }
+    file.set_permissions(model.permissions())
+}
+
+fn sync(file: &File) -> io::Result<()> {
+    let synced = file.sync_all();
+    // There `sync_all` also empties the drive's cache, which a network share refuses to do.
+    #[cfg(target_vendor = "apple")]
+    if let Err(error) = &synced
+        && let Some(rustix::io::Errno::NOTSUP | rustix::io::Errno::NOTTY | rustix::io::Errno::INVAL) =
+            rustix::io::Errno::from_io_error(error)
+    {
+        return Ok(rustix::fs::fsync(file)?);
+    }
+    synced
 }
 
 /// Writes `bytes` at `path`, with the permissions of the file at `model` if there is one.
@@ -44,41 +76,22 @@ pub(super) fn replace(path: &Path, bytes: &[u8], model: &Path) -> io::Result<()>
     let (Some(folder), Some(name), false) = (target.parent(), target.file_name(), is_special) else {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file"));
     };
-    // A hash, since the name itself may be as long as names can be.
-    let prefix = format!(".{:08x}.", crc32fast::hash(name.as_encoded_bytes()));
-    remove_leftovers(folder, &prefix);
-
-    let (model, prefix) = (fs::metadata(model).ok(), OsString::from(prefix));
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(&prefix).rand_bytes(RANDOM_CHARS).suffix(SUFFIX);
+    let model: Option<Metadata> = fs::metadata(model).ok();
+    let mut temporary = Temporary::create(folder, name, model.as_ref())?;
+    temporary.file.write_all(bytes)?;
     #[cfg(unix)]
-    if model.is_none() {
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    if let Some(model) = &model {
+        copy_permissions(model, &temporary.file)?;
     }
-    let mut temporary = loop {
-        let temporary = builder.tempfile_in(folder)?;
-        // Another save may have taken it for a leftover before it was locked.
-        if temporary.as_file().lock().is_err() || temporary.path().exists() {
-            break temporary;
-        }
-    };
-    temporary.write_all(bytes)?;
-    if let Some(model) = model {
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            // Only root may give a file away, and only root can have replaced another's.
-            _ = fchown(temporary.as_file(), Some(model.uid()), Some(model.gid()));
-        }
-        temporary.as_file().set_permissions(model.permissions())?;
-    }
-    temporary.as_file().sync_all()?;
-    temporary.persist(&target)?;
+    // A file system's own clock ticks too slowly to tell which of two quick saves is the newer.
+    _ = temporary.file.set_modified(SystemTime::now());
+    sync(&temporary.file)?;
+    temporary.rename(&target)?;
     // The file has been replaced, so nothing may fail from here on: the caller takes an error to mean
     // that the old one is still there. Some folders cannot be opened, and some file systems sync none.
     #[cfg(unix)]
     if let Ok(folder) = File::open(folder) {
-        _ = folder.sync_all();
+        _ = sync(&folder);
     }
     Ok(())
 }

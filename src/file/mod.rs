@@ -4,6 +4,10 @@ mod atomic;
 #[cfg(feature = "encryption")]
 mod cipher;
 mod container;
+mod slot_name;
+mod slots;
+mod summary;
+mod temporary;
 
 use std::fs::File;
 use std::marker::PhantomData;
@@ -15,6 +19,8 @@ use serde::de::DeserializeOwned;
 #[cfg(feature = "encryption")]
 use cipher::SecretKey;
 pub(crate) use container::is_container;
+pub use slot_name::SlotName;
+pub use slots::{Slot, Slots};
 
 use crate::calls::{Loading, ReadRoot, Stored, WriteRoot, seeded};
 use crate::check::{Check, TestLoad, test_load};
@@ -44,44 +50,65 @@ pub struct Snapshot {
     format: Format,
     bytes: Vec<u8>,
     has_checksum: bool,
+    is_compressed: bool,
     /// The length of the file that it came from, which bounds how far a load may expand it.
     file_len: usize,
     check: Option<Check>,
+    summary: Option<Box<Snapshot>>,
 }
 
 impl Snapshot {
+    /// A snapshot of a bare document that is serialized already, to be packed as `settings` say. It has
+    /// no test load to come.
+    pub fn from_bytes(bytes: Vec<u8>, format: Format, settings: &Settings) -> Self {
+        Self {
+            settings: settings.clone(),
+            format,
+            file_len: bytes.len(),
+            bytes,
+            has_checksum: false,
+            is_compressed: false,
+            check: None,
+            summary: None,
+        }
+    }
+
+    /// A document that came out of a container.
+    fn verified((format, bytes): (Format, Vec<u8>), settings: &Settings) -> Self {
+        Self { has_checksum: true, ..Self::from_bytes(bytes, format, settings) }
+    }
+
     /// Takes the document out of a file's bytes, verifying, decrypting and decompressing it.
     pub fn open(bytes: Vec<u8>, settings: &Settings) -> Result<Self> {
-        let (has_checksum, file_len) = (container::resembles(&bytes), bytes.len());
-        let (format, bytes) = if has_checksum {
-            container::unpack(bytes, settings)?
-        } else {
-            settings.check_size(bytes.len() as u64)?;
-            let blame = |error| blame_damage(error, &bytes);
-            container::refuse_if_keyed(settings).map_err(blame)?;
-            match is_binary_file(&bytes) {
-                true => (Format::Binary, bytes),
-                false if bytes.is_ascii() => (Format::Json, bytes),
-                false => (Format::Json, json::decode(&bytes).map_err(blame)?.into_owned().into_bytes()),
-            }
+        let file_len = bytes.len();
+        if container::resembles(&bytes) {
+            let container::Contents { document, summary, is_compressed } =
+                container::unpack(bytes, settings)?;
+            let summary = summary.map(|summary| Box::new(Self::verified(summary, settings)));
+            return Ok(Self { file_len, is_compressed, summary, ..Self::verified(document, settings) });
+        }
+        settings.check_size(file_len as u64)?;
+        let blame = |error| blame_damage(error, &bytes);
+        container::refuse_if_keyed(settings).map_err(blame)?;
+        let (format, bytes) = match is_binary_file(&bytes) {
+            true => (Format::Binary, bytes),
+            false if bytes.is_ascii() => (Format::Json, bytes),
+            false => (Format::Json, json::decode(&bytes).map_err(blame)?.into_owned().into_bytes()),
         };
-        Ok(Self { settings: settings.clone(), format, bytes, has_checksum, file_len, check: None })
+        Ok(Self { file_len, ..Self::from_bytes(bytes, format, settings) })
     }
 
     /// As [`Snapshot::open`], for the file at `path`.
     pub fn read(path: impl AsRef<Path>, settings: &Settings) -> Result<Self> {
-        Self::read_file(path.as_ref(), settings)
+        let (file, len) = open_file(path.as_ref())?;
+        Self::read_opened(file, len, path.as_ref(), settings)
     }
 
-    fn read_file(path: &Path, settings: &Settings) -> Result<Self> {
-        let doing = format!("read {}", path.display());
-        let mut file = File::open(path).map_err(|error| Error::io(&doing, error))?;
+    fn read_opened(mut file: File, len: u64, path: &Path, settings: &Settings) -> Result<Self> {
         let spare = container::overhead(settings.options.max_input);
-        settings.check_size(file.metadata().map_or(0, |metadata| metadata.len().saturating_sub(spare)))?;
-        Self::open(settings.read_to_end(&mut file, spare, &doing)?, settings).map_err(|error| {
-            let (kind, message) = (error.kind(), format!("{}: {}", path.display(), error.message()));
-            error.reworded(kind, message)
-        })
+        settings.check_size(len.saturating_sub(spare))?;
+        let bytes = settings.read_to_end(&mut file, spare, &format!("read {}", path.display()))?;
+        Self::open(bytes, settings).map_err(|error| in_file(path, error))
     }
 
     /// The document's encoding.
@@ -92,6 +119,11 @@ impl Snapshot {
     /// Whether it was opened from a container, whose checksum matched.
     pub fn has_checksum(&self) -> bool {
         self.has_checksum
+    }
+
+    /// Whether it was opened from a container that was compressed.
+    pub fn is_compressed(&self) -> bool {
+        self.is_compressed
     }
 
     /// The bare document.
@@ -119,14 +151,21 @@ impl Snapshot {
 
     /// The bytes of the file, after any test load.
     pub fn pack(self) -> Result<Vec<u8>> {
-        self.settings.check_size(self.bytes.len() as u64)?;
-        let packed = container::pack(self.format, &self.bytes, &self.settings)?;
-        if let Some(check) = &self.check {
-            // How far a load may expand a document depends on the size of its file.
-            let file_len = packed.as_ref().map_or(self.bytes.len(), Vec::len);
-            check.run(&self.settings, self.stored()?, file_len)?;
+        let summary = self.summary().map(|summary| (summary.format, &summary.bytes[..]));
+        self.settings.check_size((self.bytes.len() + summary.map_or(0, |(_, bytes)| bytes.len())) as u64)?;
+        let packed = container::pack((self.format, &self.bytes), summary, &self.settings)?;
+        // How far a load may expand a document depends on the size of its file.
+        self.run_check(packed.as_ref().map_or(self.bytes.len(), Vec::len))?;
+        if let Some(summary) = self.summary() {
+            summary
+                .run_check(summary.bytes.len())
+                .map_err(|error| error.with_hint("this is in the summary"))?;
         }
         Ok(packed.unwrap_or(self.bytes))
+    }
+
+    fn run_check(&self, file_len: usize) -> Result<()> {
+        self.check.as_ref().map_or(Ok(()), |check| check.run(&self.settings, self.stored()?, file_len))
     }
 
     /// Replaces the file at `path`, atomically.
@@ -155,18 +194,37 @@ impl Snapshot {
     }
 }
 
+/// The file at `path`, and its length.
+fn open_file(path: &Path) -> Result<(File, u64)> {
+    let file = atomic::retry_while_busy(|| File::open(path)).map_err(|error| read_error(path, error))?;
+    let len = file.metadata().map_or(0, |metadata| metadata.len());
+    Ok((file, len))
+}
+
+#[cold]
+fn read_error(path: &Path, error: std::io::Error) -> Error {
+    Error::io(format_args!("read {}", path.display()), error)
+}
+
+#[cold]
+fn in_file(path: &Path, error: Error) -> Error {
+    let (kind, message) = (error.kind(), format!("{}: {}", path.display(), error.message()));
+    error.reworded(kind, message)
+}
+
+const NO_DOCUMENT: &str = "it is neither a container nor a whole document";
+
 /// A container whose header has been overwritten passes for a bare document, which then fits no type
 /// or key. That is no fault of theirs.
 #[cold]
 fn blame_damage(error: Error, bare: &[u8]) -> Error {
-    const PROBLEM: &str = "it is neither a container nor a whole document";
     match error.kind() {
         _ if !is_damaged(bare) => error,
         ErrorKind::Syntax => {
-            let damage = container::corrupt(format_args!("{PROBLEM} ({})", error.message()));
+            let damage = container::corrupt(format_args!("{NO_DOCUMENT} ({})", error.message()));
             error.reworded(ErrorKind::Corrupt, damage.message())
         }
-        _ => container::corrupt(PROBLEM),
+        _ => container::corrupt(NO_DOCUMENT),
     }
 }
 
@@ -192,7 +250,7 @@ fn back_up(path: &Path, settings: &Settings) -> Result<()> {
         return Ok(());
     }
     let (backup, doing) = (backup_path(path), format!("back up {}", path.display()));
-    let old = std::fs::read(path).map_err(|error| Error::io(&doing, error))?;
+    let old = atomic::retry_while_busy(|| std::fs::read(path)).map_err(|error| Error::io(&doing, error))?;
     let damaged = match container::resembles(&old) {
         true => container::verify(&old).is_err_and(|error| error.kind() == ErrorKind::Corrupt),
         false => Settings::default()
@@ -267,8 +325,7 @@ impl Settings {
             Some(test_load) => Some(Check::write(self, &mut bytes, root, test_load)?),
             None => self.write(&mut bytes, false, root).map(|_| None)?,
         };
-        let (format, file_len) = (self.options.format, bytes.len());
-        Ok(Snapshot { settings: self.clone(), format, bytes, has_checksum: false, file_len, check })
+        Ok(Snapshot { check, ..Snapshot::from_bytes(bytes, self.options.format, self) })
     }
 
     /// Encrypts saves with `key` and XChaCha20-Poly1305, and refuses to load any that is not.

@@ -6,7 +6,7 @@ fn sample() -> Vec<String> {
     vec!["a long and repetitive line".repeat(3); 3]
 }
 
-fn containers() -> Vec<Settings> {
+pub fn containers() -> Vec<Settings> {
     let all = vec![Settings::compact_binary()];
     #[cfg(feature = "compression")]
     let all = [all, vec![binary().compress(true), Settings::default().compress(true)]].concat();
@@ -44,7 +44,7 @@ fn a_zeroed_first_sector_is_corruption() {
 }
 
 /// Changes a header and mends the checksum, as an attacker or a later release could.
-fn forged(mut file: Vec<u8>, at: usize, bytes: &[u8]) -> Vec<u8> {
+pub fn forged(mut file: Vec<u8>, at: usize, bytes: &[u8]) -> Vec<u8> {
     file[at..at + bytes.len()].copy_from_slice(bytes);
     let checksum = crc32fast::hash(&[&file[..26], &file[30..]].concat());
     file[26..30].copy_from_slice(&checksum.to_le_bytes());
@@ -53,7 +53,7 @@ fn forged(mut file: Vec<u8>, at: usize, bytes: &[u8]) -> Vec<u8> {
 
 #[test]
 fn a_later_container_asks_for_an_update() {
-    for (at, byte) in [(8, 2), (9, 8)] {
+    for (at, byte) in [(8, 2), (9, 16), (9, 32), (9, 40)] {
         let error = binary().unpack::<u8>(&forged(binary().pack(&1u8).unwrap(), at, &[byte])).unwrap_err();
         assert_error(&error, ErrorKind::NewerVersion, "", &["newer scylla_ser"]);
     }

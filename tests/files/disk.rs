@@ -3,6 +3,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use scylla_ser::file::backup_path;
@@ -99,6 +100,49 @@ fn the_slow_part_runs_on_other_threads() {
         }
     });
     assert_eq!((**load::<Shared<Rc<u8>>>(&path).unwrap(), count_files(folder.path())), (7, 1));
+}
+
+#[test]
+fn saves_succeed_beside_a_reader_in_a_loop() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("slot");
+    let value = |round: u32| (round, "x".repeat(200_000), round);
+    save(&path, &value(0)).unwrap();
+    let is_done = AtomicBool::new(false);
+    let saved = std::thread::scope(|threads| {
+        threads.spawn(|| {
+            while !is_done.load(Ordering::Relaxed) {
+                let (first, _, last): (u32, String, u32) = load(&path).unwrap();
+                assert_eq!(first, last);
+            }
+        });
+        let saved = (1..=100).filter(|&round| save(&path, &value(round)).is_ok()).count();
+        is_done.store(true, Ordering::Relaxed);
+        saved
+    });
+    assert_eq!((saved, load(&path).unwrap(), count_files(folder.path())), (100, value(100), 1));
+}
+
+#[test]
+fn a_long_path_is_saved_to() {
+    let folder = tempfile::tempdir().unwrap();
+    let deep = folder.path().join("a".repeat(150)).join("b".repeat(150));
+    fs::create_dir_all(&deep).unwrap();
+    save(deep.join("slot"), &1).and(save(deep.join("slot"), &2)).unwrap();
+    assert_eq!(load::<u8>(deep.join("slot")).unwrap(), 2);
+}
+
+#[cfg(windows)]
+#[test]
+fn a_file_that_stays_held_fails_the_save_and_is_left_whole() {
+    use std::os::windows::fs::OpenOptionsExt;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("slot");
+    save(&path, &1).unwrap();
+    let held = fs::File::options().read(true).share_mode(0).open(&path).unwrap();
+    assert_error(&save(&path, &2).unwrap_err(), ErrorKind::Io, "", &["slot"]);
+    drop(held);
+    assert_eq!((load(&path).unwrap(), count_files(folder.path())), (1, 1));
 }
 
 /// The tests below start this binary again with the variable set.

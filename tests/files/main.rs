@@ -12,4 +12,6 @@ mod guard;
 #[cfg(feature = "guard")]
 mod guard_schema;
 mod resave;
+mod slots;
 mod specimen;
+mod summaries;

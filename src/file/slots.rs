@@ -1,0 +1,190 @@
+//! A folder of saves, as a game's menu shows it.
+
+use std::cmp::Reverse;
+use std::fs::{self, DirEntry};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::Serialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use super::atomic::retry_while_busy;
+use super::temporary::remove_leftovers;
+use super::{SlotName, Snapshot, backup_path};
+use crate::error::{Error, ErrorKind, Result};
+use crate::settings::Settings;
+
+/// A folder of named saves and autosaves, which the first save creates. See the
+/// [guide](crate::guide::files#slots).
+///
+/// It holds only a path and settings, so a clone can go to another thread.
+#[derive(Clone, Debug)]
+pub struct Slots {
+    folder: PathBuf,
+    settings: Settings,
+    kept_autosaves: usize,
+}
+
+/// One entry of [`Slots::list`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Slot<S> {
+    /// What to load or delete it by.
+    pub name: SlotName,
+    /// When its file was last written.
+    pub modified: SystemTime,
+    /// The size of its file in bytes.
+    pub size: u64,
+    /// What [`Settings::load_summary`] gives for it.
+    pub summary: Result<Option<S>>,
+}
+
+impl<S> Slot<S> {
+    /// Whether its header, length or summary is damaged. [`Slots::verify`] checks the rest.
+    ///
+    /// A slot from a later build, or with another key, is not damaged, though its summary is an error.
+    pub fn is_damaged(&self) -> bool {
+        self.summary.as_ref().is_err_and(|error| error.kind() == ErrorKind::Corrupt)
+    }
+}
+
+fn is_missing(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound
+}
+
+/// Removes a file, and says whether it was there.
+fn remove(path: &Path) -> Result<bool> {
+    match retry_while_busy(|| fs::remove_file(path)) {
+        Ok(()) => Ok(true),
+        Err(error) if is_missing(&error) => Ok(false),
+        Err(error) => Err(Error::io(format_args!("delete {}", path.display()), error)),
+    }
+}
+
+impl Slots {
+    /// The slots in `folder`, to be saved and loaded with `settings`.
+    pub fn new(folder: impl Into<PathBuf>, settings: Settings) -> Self {
+        Self { folder: folder.into(), settings, kept_autosaves: 3 }
+    }
+
+    /// How many autosaves to keep. The default is 3, and the newest is always kept.
+    #[must_use]
+    pub fn keep_autosaves(self, count: usize) -> Self {
+        Self { kept_autosaves: count.max(1), ..self }
+    }
+
+    /// The folder.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The settings, to take a [`Snapshot`] with.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The file of a slot, for any call that takes a path. It fails only if the name is too long.
+    pub fn path(&self, name: impl Into<SlotName>) -> Result<PathBuf> {
+        Ok(self.folder.join(name.into().file_name()?))
+    }
+
+    /// Saves `value` and its summary in a slot, as [`Settings::save`] does.
+    pub fn save<T, S>(&self, name: impl Into<SlotName>, value: &T, summary: &S) -> Result<()>
+    where
+        T: Serialize + DeserializeOwned,
+        S: Serialize + DeserializeOwned,
+    {
+        self.write(name, self.settings.snapshot(value)?.with_summary(self.settings.snapshot(summary)?))
+    }
+
+    /// Saves `value` and its summary as a new autosave, then deletes the oldest beyond those to be kept.
+    pub fn autosave<T, S>(&self, value: &T, summary: &S) -> Result<SlotName>
+    where
+        T: Serialize + DeserializeOwned,
+        S: Serialize + DeserializeOwned,
+    {
+        self.write_autosave(self.settings.snapshot(value)?.with_summary(self.settings.snapshot(summary)?))
+    }
+
+    /// As [`Slots::save`], for a snapshot that may have been taken on another thread.
+    pub fn write(&self, name: impl Into<SlotName>, snapshot: Snapshot) -> Result<()> {
+        let path = self.path(name)?;
+        fs::create_dir_all(&self.folder).map_err(|error| self.folder_error("create", error))?;
+        snapshot.write(path)
+    }
+
+    /// As [`Slots::autosave`], for a snapshot. Of two calls that overlap, one may replace the other's save.
+    pub fn write_autosave(&self, snapshot: Snapshot) -> Result<SlotName> {
+        // Numbers decide what is oldest, since a player's clock may be wrong.
+        let mut earlier = Vec::new();
+        for (name, _) in self.entries()? {
+            if let SlotName::Autosave(number) = name {
+                earlier.push(number);
+            }
+        }
+        earlier.sort_unstable_by_key(|&number| Reverse(number));
+        let number = earlier.first().map_or(1, |newest| newest.saturating_add(1));
+        self.write(SlotName::Autosave(number), snapshot)?;
+        for old in earlier.into_iter().filter(|&old| old != number).skip(self.kept_autosaves - 1) {
+            // The save has succeeded, and the next one will try this again.
+            _ = self.delete(SlotName::Autosave(old));
+        }
+        Ok(SlotName::Autosave(number))
+    }
+
+    /// Loads a slot, as [`Settings::load`] does.
+    pub fn load<T: DeserializeOwned>(&self, name: impl Into<SlotName>) -> Result<T> {
+        self.read(name)?.load()
+    }
+
+    /// Reads, verifies, decrypts and decompresses a slot, and leaves loading it to another thread.
+    pub fn read(&self, name: impl Into<SlotName>) -> Result<Snapshot> {
+        Snapshot::read(self.path(name)?, &self.settings)
+    }
+
+    /// Checks that all of a slot is intact, without building its value.
+    pub fn verify(&self, name: impl Into<SlotName>) -> Result<()> {
+        self.load::<IgnoredAny>(name).map(drop)
+    }
+
+    /// Deletes a slot and its backup, and says whether the slot was there.
+    pub fn delete(&self, name: impl Into<SlotName>) -> Result<bool> {
+        let path = self.path(name)?;
+        let existed = remove(&path)?;
+        remove(&backup_path(&path))?;
+        remove_leftovers(&self.folder, path.file_name().unwrap_or_default());
+        Ok(existed)
+    }
+
+    /// Every slot with its summary, newest first. It fails only if the folder cannot be listed.
+    pub fn list<S: DeserializeOwned>(&self) -> Result<Vec<Slot<S>>> {
+        let mut slots = Vec::new();
+        for (name, entry) in self.entries()? {
+            let path = entry.path();
+            let (modified, size) = match fs::metadata(&path) {
+                Ok(found) if found.is_file() => (found.modified().ok(), found.len()),
+                Err(error) if !is_missing(&error) => (None, 0),
+                // It is a folder, or has been deleted since.
+                _ => continue,
+            };
+            let modified = modified.unwrap_or(SystemTime::UNIX_EPOCH);
+            slots.push(Slot { name, modified, size, summary: self.settings.load_summary(&path) });
+        }
+        slots.sort_by(|a, b| (b.modified, &b.name).cmp(&(a.modified, &a.name)));
+        Ok(slots)
+    }
+
+    fn entries(&self) -> Result<Vec<(SlotName, DirEntry)>> {
+        let entries = match fs::read_dir(&self.folder).and_then(Iterator::collect) {
+            Err(error) if is_missing(&error) => Vec::new(),
+            entries => entries.map_err(|error| self.folder_error("list", error))?,
+        };
+        let named = |entry: DirEntry| Some((SlotName::of_file(entry.file_name().to_str()?)?, entry));
+        Ok(entries.into_iter().filter_map(named).collect())
+    }
+
+    fn folder_error(&self, doing: &str, error: io::Error) -> Error {
+        Error::io(format_args!("{doing} {}", self.folder.display()), error)
+    }
+}
