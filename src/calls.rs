@@ -2,6 +2,7 @@
 //!
 //! A user's type gets here as a closure, so that it is compiled once, whatever the format.
 
+use std::borrow::Borrow;
 use std::io;
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -351,9 +352,9 @@ impl Settings {
         seeded(PhantomData, |root| self.read_value(document, root))
     }
 
-    fn read_value(&self, document: Value, root: ReadRoot<'_, '_>) -> Result<()> {
+    pub(crate) fn read_value(&self, document: impl Borrow<Value>, root: ReadRoot<'_, '_>) -> Result<()> {
         let mut encoder = Encoder::default();
-        encoder.value(&document, &[]);
+        encoder.value(document.borrow(), &[]);
         drop(document);
         let load = self.load_of_made(encoder.out.into_bytes());
         let read = run_load(&load, &[], &mut |reader| {

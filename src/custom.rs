@@ -1,7 +1,8 @@
 //! Custom serializers: full control of one type's shape, written once for both formats.
 //!
-//! One overrides a `#[serializable]` type wherever that appears. For a type with no serde impls,
-//! name this module on the field: `#[serde(with = "scylla_ser::custom")]`.
+//! One overrides a `#[serializable]` type wherever that appears. For a type with no serde impls, or a
+//! generic one, name this module on the field: `#[serde(with = "scylla_ser::custom")]`. Meeting such a
+//! generic marked type anywhere else is an error.
 //!
 //! ```
 //! use scylla_ser::custom::{Context, CustomSerializer};
@@ -156,9 +157,22 @@ pub(crate) fn is_registered(for_type: TypeId) -> bool {
     global(for_type).is_some()
 }
 
-/// Fills `slot`, an `Option` of a type that [`is_overridden`], with its custom serializer.
-pub(crate) fn read_override(for_type: TypeId, slot: &mut dyn Any, reader: &mut Reader<'_, '_>) -> Result<()> {
-    find(reader.session(), for_type).ok_or_else(|| unregistered("this type"))?.load(slot, reader)
+/// Fails if the call has a custom serializer for this instance of a generic marked type. Such a type may
+/// borrow, so it cannot be passed on as `Any`.
+#[inline]
+pub(crate) fn refuse_generic(session: &Session, for_type: TypeId) -> Result<()> {
+    find(session, for_type).map_or(Ok(()), |registered| Err(session.fatal(registered.generic())))
+}
+
+/// Fills `slot`, an `Option` of a type that [`is_overridden`], with its custom serializer. A generic type
+/// has no slot.
+pub(crate) fn read_override(
+    for_type: TypeId,
+    slot: Option<&mut dyn Any>,
+    reader: &mut Reader<'_, '_>,
+) -> Result<()> {
+    let registered = find(reader.session(), for_type).ok_or_else(|| unregistered("this type"))?;
+    registered.load(slot.ok_or_else(|| reader.session().fatal(registered.generic()))?, reader)
 }
 
 #[cold]
@@ -222,6 +236,14 @@ impl Registered {
             return Err(self.misuse("it must read the whole value; skip() passes a part"));
         }
         Ok(())
+    }
+
+    #[cold]
+    fn generic(&self) -> Error {
+        self.misuse(
+            "it cannot override a #[serializable] type with generic parameters; put \
+             #[serde(with = \"scylla_ser::custom\")] on the field, or wrap the type in one that has none",
+        )
     }
 
     #[cold]

@@ -9,6 +9,7 @@ use serde::de::{self, IgnoredAny, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Error;
+use crate::value::Value;
 
 /// Whether `T` is `U`, but for lifetimes.
 #[inline]
@@ -27,10 +28,12 @@ pub(crate) fn may_be_ours<E>() -> bool {
     is_our_error::<E>() || type_name::<E>().starts_with("erased_serde::")
 }
 
-/// Whether `F` is the public binary serializer or deserializer, which is a call of its own.
+/// Whether `F` is the public binary serializer or deserializer, or a [`Value`]. Each is a call of its own.
 #[inline]
 pub(crate) fn is_standalone<F>() -> bool {
     type_name::<F>().starts_with("&mut scylla_ser::standalone::")
+        || is_type::<F, Value>()
+        || is_type::<F, &'static Value>()
 }
 
 /// Whether `F` writes or reads map keys, in a format whose keys are strings.

@@ -78,9 +78,10 @@ pub fn expand(model: &Model) -> TokenStream {
         let (adds, renames) = (&step.adds, step.renames.iter().map(|(old, new)| quote!((#old, #new))));
         quote!(__scylla::StepInfo::new(#from, #to, __scylla::StepKind::#kind).adding(&[#(#adds),*]).renaming(&[#(#renames),*]))
     });
-    let (as_any, concrete) = match model.serde.generics.params.is_empty() {
-        true => (quote!(::core::option::Option::Some(_value)), quote!(impl __scylla::Concrete for #this {})),
-        false => (quote!(::core::option::Option::None), quote!()),
+    let is_generic = !model.serde.generics.params.is_empty();
+    let (as_any, concrete) = match is_generic {
+        false => (quote!(::core::option::Option::Some(_value)), quote!(impl __scylla::Concrete for #this {})),
+        true => (quote!(::core::option::Option::None), quote!()),
     };
     let registration = registration::register(quote!(Type(&__INFO)));
     quote! {
@@ -102,6 +103,7 @@ pub fn expand(model: &Model) -> TokenStream {
             const WRAPS: bool = #wraps;
             const CONVERTS: bool = #converts;
             const MENDS: bool = #mends;
+            const IS_GENERIC: bool = #is_generic;
 
             #[inline]
             fn type_info() -> &'static __scylla::TypeInfo {

@@ -87,6 +87,11 @@ fn check_renames(model: &Model, step: &Step, names: &Names) -> Result<()> {
             (new, "another field already gets this name in this step")
         } else if is_enum && new.value().contains('.') != old.value().contains('.') {
             (old, "a variant's field is renamed as `(\"Variant.old\", \"Variant.new\")`")
+        } else if is_enum && is_named_by_later_name(step, &old.value()) {
+            (
+                old,
+                "this step gives that name to a variant; write the variant's old name here, or rename the field in another step",
+            )
         } else if names.positions.contains(&new.value()) {
             (new, "an element of a tuple has no name to change; move it in an `edit` or `convert` step")
         } else if is_of_untagged(model, &new.value()) && is_reshaped_after(model, step) {
@@ -116,6 +121,14 @@ fn may_be_today(model: &Model, step: &Step, name: &str, names: &Names) -> bool {
     };
     names.others.iter().any(|known| known == name)
         || model.arguments.steps.iter().any(|later| later.from >= step.to && changes(later))
+}
+
+/// Whether a field's `old` name has the name that its variant only gets in this step. That could also mean a
+/// variant that had the name before, and into which the other is merged.
+fn is_named_by_later_name(step: &Step, old: &str) -> bool {
+    let Some((variant, _)) = old.rsplit_once('.') else { return false };
+    step.renames.iter().any(|(_, new)| new.value() == variant)
+        && step.renames.iter().all(|(old, _)| old.value() != variant)
 }
 
 /// Whether `name` is that of a field of an untagged variant.

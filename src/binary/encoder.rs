@@ -5,7 +5,7 @@
 use super::{Encoded, Output, tag};
 use crate::markers::Reserved;
 use crate::stack::with_stack_for;
-use crate::value::{Key, Number, Value, Width};
+use crate::value::{Key, Number, Object, Value, Width};
 
 #[derive(Default)]
 pub(crate) struct Encoder {
@@ -91,12 +91,12 @@ impl Encoder {
                 with_stack_for(0, || items.iter().for_each(|item| self.value(item, digits)));
                 self.close(start);
             }
-            Value::Object(object) => with_stack_for(0, || self.entries(&object.0, Key::is_literal, digits)),
+            Value::Object(object) => with_stack_for(0, || self.entries(object, Key::is_literal, digits)),
         }
     }
 
     /// Adds an object. The keys that pass `is_literal` get an escape if they have the shape of a marker.
-    pub fn entries(&mut self, entries: &[(Key, Value)], is_literal: fn(&Key) -> bool, digits: &[Box<str>]) {
+    pub fn entries(&mut self, entries: &Object, is_literal: fn(&Key) -> bool, digits: &[Box<str>]) {
         let start = self.open(true);
         for (key, value) in entries {
             match key.as_other() {

@@ -9,7 +9,7 @@ use super::structs::Stored;
 use super::terms::Terms;
 use super::{Build, Style, Tagging, Variants};
 use crate::error::{Error, Result};
-use crate::read::{Branch, Capture, Entry, Fit, Origin, Reader, Sharing, TriedAt, View, Wants};
+use crate::read::{Branch, Capture, Entry, EntryKey, Fit, Origin, Reader, Sharing, TriedAt, View, Wants};
 use crate::session::under_key;
 use crate::value::Value;
 
@@ -53,25 +53,32 @@ impl<'de> Choice<'_, 'de> {
     }
 
     fn external(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
-        // Among other entries it is found by today's name.
-        let is_flattened = reader.view().is_some_and(|view| view.sharing == Sharing::Flatten);
-        if is_flattened {
-            self.terms.rename_entries(reader, None);
-        }
-        let key = OnceCell::new();
+        let (key, renamed) = (OnceCell::new(), self.rename_flattened(reader));
         let (mut branch, chosen) = reader.variant(self.variants.names, &key, &self.variants.expecting)?;
-        let index = self.variants.find(if is_flattened {
-            chosen.name
-        } else {
-            self.terms.renamed(None, chosen.name)
-        })?;
-        if !is_flattened {
-            self.terms.meet_variant(chosen.name, &self.variants.variants[index]);
-        }
+        let index = self.variant_named(
+            renamed.filter(|(_, new)| *new == chosen.name).map_or(chosen.name, |(old, _)| old),
+        )?;
         if chosen.has_payload {
             return self.payload_under(chosen.name, index, &mut branch);
         }
         self.payload(index, &mut branch, false)
+    }
+
+    /// Among other entries a variant is found by today's name. Gives its old and new name, if they differ.
+    fn rename_flattened<'a>(&self, reader: &Reader<'a, 'de>) -> Option<(&'a str, &'static str)> {
+        reader.view().filter(|view| view.sharing == Sharing::Flatten)?.left().find_map(|entry| {
+            let old = reader.name_of(&entry.get())?;
+            let new = self.terms.renamed_variant(old)?;
+            entry.set(entry.get().with_key(EntryKey::Static(new)));
+            Some((old, new))
+        })
+    }
+
+    /// The place of the variant that was stored as `name`.
+    fn variant_named(&mut self, name: &str) -> Result<usize> {
+        let index = self.variants.find(self.terms.renamed_variant(name).unwrap_or(name))?;
+        self.terms.meet_variant(name, &self.variants.variants[index]);
+        Ok(index)
     }
 
     /// Lists the object, and takes its tag. Gives the place of the variant that the tag names.
@@ -86,12 +93,10 @@ impl<'de> Choice<'_, 'de> {
 
     /// The place of the variant that a tag names.
     fn variant_at(&mut self, tag: &Reader<'_, 'de>) -> Result<usize> {
-        let Some(name) = tag.peek_text() else {
-            return self.numbered(tag).ok_or_else(|| tag.mismatch(&"the name of a variant"));
-        };
-        let index = self.variants.find(self.terms.renamed(None, name))?;
-        self.terms.meet_variant(name, &self.variants.variants[index]);
-        Ok(index)
+        match tag.peek_text() {
+            Some(name) => self.variant_named(name),
+            None => self.numbered(tag).ok_or_else(|| tag.mismatch(&"the name of a variant")),
+        }
     }
 
     /// Reads the form that a format with no field names gives a tagged variant: the tag, and then the rest.
@@ -208,10 +213,10 @@ impl<'de> Choice<'_, 'de> {
         is_lenient: bool,
     ) -> Result<Option<Fit>> {
         reader.load.rare().is_lenient.set(is_lenient);
+        let terms = self.terms;
         for index in candidates {
             let (mut trial, journal) = (reader.clone(), reader.load.journal_len());
             trial.put_on_trial();
-            self.terms.stored_variant = None;
             let mut read = || match index < self.variants.tagged {
                 true => self.tagged(&mut trial),
                 false => self.payload(index, &mut trial, true),
@@ -220,6 +225,7 @@ impl<'de> Choice<'_, 'de> {
                 Some(view) => view.attempt(read),
                 None => read(),
             };
+            self.terms = terms;
             match outcome {
                 Ok(()) => {
                     reader.input = trial.input;

@@ -215,9 +215,8 @@ impl<'de> Visitor<'de> for Filler<'_, '_, '_, '_, 'de> {
         if fields.style != Style::Struct {
             return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
         }
-        let by_name = |key: &str| match fields
-            .find(if fields.is_variant { key } else { terms.renamed(None, key) }, 0)
-        {
+        let terms = if fields.is_variant { Terms { renames: &[], ..terms } } else { terms };
+        let by_name = |key: &str| match terms.field_name(None, key).and_then(|name| fields.find(name, 0)) {
             None => meet_unknown(reader, fields, key).map(|()| None),
             found => Ok(found),
         };
@@ -297,7 +296,8 @@ impl Tag<'_> {
     fn choose<'de, A: EnumAccess<'de>>(self, data: A) -> Result<(usize, A::Variant), A::Error> {
         let Self(variants, terms) = self;
         let by_number = |index| (index < variants.tagged).then_some(index).or(variants.other);
-        data.variant_seed(Identifier(&|name| variants.find(terms.renamed(None, name)), &by_number))
+        let by_name = |name: &str| variants.find(terms.renamed_variant(name).unwrap_or(name));
+        data.variant_seed(Identifier(&by_name, &by_number))
     }
 }
 

@@ -23,7 +23,7 @@ pub use shape::{Borrowing, Get, Plain, Put, put};
 pub(crate) use slot::lift;
 pub use slot::{Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, unfilled};
 pub(crate) use spelled::{has_just, read_just};
-pub(crate) use terms::{Renames, Terms, pairs_for};
+pub(crate) use terms::{Renamed, Renames, Terms};
 
 use crate::binary::tag;
 use crate::error::Result;

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use serde::de::{self, Unexpected};
 
 use super::slot::fill_missing;
-use super::terms::{Terms, rename};
+use super::terms::Terms;
 use super::{Fields, Input, Need, Slots, Style};
 use crate::binary::Plan;
 use crate::error::{Error, Result};
@@ -61,12 +61,10 @@ impl<'de> Input<'de> for Stored<'_, '_, 'de> {
 /// Renames the keys, or the variant, of a plain value that a wrapper holds.
 fn rename_in_place(branch: &mut Branch<'_, '_, '_, '_>, fields: &Fields, terms: &Terms<'_>) -> Result<()> {
     if branch.list()? {
-        terms.rename_entries(branch, terms.variant_of(fields));
+        terms.rename_entries(branch, fields);
     }
-    let Some(stored) = branch.peek_text().filter(|_| !fields.is_variant) else { return Ok(()) };
-    let today = terms.renamed(None, stored);
-    match terms.renames.iter().flat_map(|step| step.iter()).find(|(_, new)| *new == today) {
-        Some((_, new)) => branch.switch_to(branch.of_text(new)),
+    match branch.peek_text().filter(|_| !fields.is_variant).and_then(|name| terms.renamed_variant(name)) {
+        Some(new) => branch.switch_to(branch.of_text(new)),
         None => Ok(()),
     }
 }
@@ -116,7 +114,7 @@ fn by_name<'de>(
         if !branch.list()? {
             return Err(branch.mismatch(&fields.expecting));
         }
-        terms.rename_entries(&branch, terms.variant_of(fields));
+        terms.rename_entries(&branch, fields);
     }
     if terms.is_doubtful {
         fill_absent(&branch, fields, slots, terms)?;
@@ -175,9 +173,7 @@ fn plan(reader: &mut Reader<'_, '_>, fields: &Fields, terms: &Terms<'_>) -> Opti
     }
     let version = if terms.renames.is_empty() { 0 } else { terms.version as usize };
     let (layout, plan) = reader.plan((fields.address(), version), &|names| {
-        let mut names: Vec<_> = names.iter().copied().map(Some).collect();
-        rename(terms.renames, None, &mut names);
-        names.into_iter().enumerate().map(|(at, name)| fields.find(name?, at)).collect()
+        names.iter().enumerate().map(|(at, name)| fields.find(terms.field_name(None, name)?, at)).collect()
     })?;
     if version == 0 && plan.iter().copied().eq(0..fields.fields.len() as u32) {
         reader.input.tables.borrow_mut().layouts[layout].exact_table = fields.address();

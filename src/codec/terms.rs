@@ -1,7 +1,7 @@
 //! How far stored data may differ from today's fields: what steps have added, and what they have renamed.
 
 use super::{Field, Fields};
-use crate::read::{Entry, EntryKey, Reader};
+use crate::read::{EntryKey, Reader, View};
 
 /// The pairs of old and new names in one step. A variant's field is `Variant.field`.
 pub(crate) type Renames = &'static [(&'static str, &'static str)];
@@ -14,12 +14,22 @@ pub(crate) struct Terms<'t> {
     pub is_added: &'t dyn Fn(Option<&str>, &str) -> bool,
     /// The steps to apply, in order.
     pub renames: &'t [Renames],
-    /// The name that the variant being read was stored under, if that is known.
+    /// The name that the variant being read had before those steps, if that is known.
     pub stored_variant: Option<&'static str>,
     /// The data may be another type's, and so is not made to fit unless its keys are this one's.
     pub is_doubtful: bool,
     /// It had no markers.
     pub is_bare: bool,
+}
+
+/// What `renames` steps make of the name of a stored field.
+#[derive(Clone, Copy)]
+pub(crate) enum Renamed {
+    Kept,
+    To(&'static str),
+    /// Another field has been given its name, so its own was removed. That holds even if the other was
+    /// left out of the file.
+    Replaced,
 }
 
 impl Terms<'_> {
@@ -47,7 +57,13 @@ impl Terms<'_> {
     /// Notes that the variant with these fields was stored as `name`.
     pub fn meet_variant(&mut self, name: &str, fields: &Fields) {
         let mut old_names = self.renames.iter().flat_map(|step| step.iter()).map(|(old, _)| *old);
-        self.stored_variant = Some(old_names.find(|old| *old == name).unwrap_or(fields.name));
+        self.stored_variant = old_names.find(|old| *old == name);
+        if self.stored_variant.is_none() {
+            // It may be stored under an alias. Until a step freed its name, that meant another variant.
+            let freed = self.renames.iter().rposition(|step| new_name(step, fields.name).is_some());
+            self.renames = &self.renames[freed.map_or(0, |at| at + 1)..];
+            self.stored_variant = Some(fields.name);
+        }
     }
 
     /// Whether any step renames a field of a variant.
@@ -55,63 +71,70 @@ impl Terms<'_> {
         self.renames.iter().flat_map(|step| step.iter()).any(|(old, _)| old.contains('.'))
     }
 
-    /// Today's name for a stored variant, or a struct's field.
-    pub fn renamed<'n>(&self, variant: Option<&str>, name: &'n str) -> &'n str {
-        if self.renames.is_empty() {
-            return name;
-        }
-        let mut names = [Some(name)];
-        rename(self.renames, variant, &mut names);
-        names[0].unwrap_or(name)
+    /// Today's name for a stored variant, if that is another.
+    pub fn renamed_variant(&self, stored: &str) -> Option<&'static str> {
+        self.renames.iter().fold(None, |name, step| new_name(step, name.unwrap_or(stored)).or(name))
     }
 
-    /// Gives today's names to the entries of the reader's view.
-    pub fn rename_entries(&self, reader: &Reader<'_, '_>, variant: Option<&str>) {
-        let Some(view) = reader.view() else { return };
-        let stored: Vec<_> = view.left().map(|entry| (entry, reader.name_of(&entry.get()))).collect();
-        let mut names: Vec<_> = stored.iter().map(|(_, name)| *name).collect();
-        rename(self.renames, variant, &mut names);
-        for ((entry, old), new) in stored.into_iter().zip(names).filter(|((_, old), new)| old != new) {
-            let targets = self.renames.iter().flat_map(|step| step.iter());
-            let new = new.and_then(|new| {
-                targets
-                    .filter_map(|(_, target)| target.get(target.len().checked_sub(new.len())?..))
-                    .find(|end| *end == new)
-            });
-            entry.set(match (old, new) {
-                (_, Some(new)) => entry.get().with_key(EntryKey::Static(new)),
-                _ => Entry::taken(entry.get()),
-            });
+    /// What becomes of a stored field of a struct, or of the variant that was stored as `variant`.
+    pub fn renamed_field(&self, mut variant: Option<&str>, stored: &str) -> Renamed {
+        let mut renamed = None;
+        for step in self.renames {
+            // The pairs of one step apply at once, so that two names can change places.
+            let name = renamed.unwrap_or(stored);
+            match field_pairs(step, variant).find(|(old, _)| *old == name) {
+                Some((_, new)) => renamed = Some(new),
+                None if field_pairs(step, variant).any(|(_, new)| new == name) => return Renamed::Replaced,
+                None => {}
+            }
+            variant = variant.map(|name| new_name(step, name).unwrap_or(name));
+        }
+        renamed.map_or(Renamed::Kept, Renamed::To)
+    }
+
+    /// Today's name for such a field, unless it has been replaced.
+    pub fn field_name<'n>(&self, variant: Option<&str>, stored: &'n str) -> Option<&'n str> {
+        match self.renamed_field(variant, stored) {
+            Renamed::Kept => Some(stored),
+            Renamed::To(name) => Some(name),
+            Renamed::Replaced => None,
         }
     }
-}
 
-/// The pairs of one step that are about the fields of `variant`, as that is named after the step. With no
-/// variant, all of them.
-pub(crate) fn pairs_for(
-    step: Renames,
-    variant: Option<&str>,
-) -> impl Iterator<Item = (&'static str, &'static str)> {
-    step.iter().filter_map(move |&(old, new)| match variant {
-        Some(variant) => Some((old.rsplit_once('.')?.1, new.strip_prefix(variant)?.strip_prefix('.')?)),
-        None => Some((old, new)),
-    })
-}
-
-/// Maps the `names` of one object through `steps`, if any of the `variant` that was stored under that name.
-/// One that a renamed entry replaces becomes `None`.
-pub(crate) fn rename(steps: &[Renames], mut variant: Option<&str>, names: &mut [Option<&str>]) {
-    for step in steps {
-        variant = variant.map(|name| step.iter().find(|(old, _)| *old == name).map_or(name, |(_, new)| *new));
-        // The pairs of one step apply at once, so that two names can change places.
-        let applied: Vec<_> =
-            pairs_for(step, variant).filter(|(old, _)| names.contains(&Some(*old))).collect();
-        for name in names.iter_mut() {
-            if let Some((_, new)) = applied.iter().find(|(old, _)| Some(*old) == *name) {
-                *name = Some(new);
-            } else if applied.iter().any(|(_, new)| Some(*new) == *name) {
-                *name = None;
+    /// Gives today's names to the entries of the reader's view, which hold these `fields`.
+    pub fn rename_entries(&self, reader: &Reader<'_, '_>, fields: &Fields) {
+        let Some(view) = reader.view().filter(|_| !self.renames.is_empty()) else { return };
+        let variant = self.variant_of(fields);
+        for entry in view.left() {
+            let Some(stored) = reader.name_of(&entry.get()) else { continue };
+            match self.renamed_field(variant, stored) {
+                Renamed::Kept => {}
+                Renamed::To(name) => entry.set(entry.get().with_key(EntryKey::Static(name))),
+                Renamed::Replaced => {
+                    reader.report_ignored(
+                        if fields.is_variant { "" } else { fields.name },
+                        stored,
+                        fields.keys,
+                    );
+                    View::take(entry);
+                }
             }
         }
     }
+}
+
+fn new_name(step: Renames, name: &str) -> Option<&'static str> {
+    step.iter().find(|(old, _)| *old == name).map(|(_, new)| *new)
+}
+
+/// The pairs of one step that are about the fields of `variant`, as that is named before the step. With no
+/// variant, all of them.
+fn field_pairs(step: Renames, variant: Option<&str>) -> impl Iterator<Item = (&'static str, &'static str)> {
+    step.iter().filter_map(move |&(old, new)| {
+        let Some(before) = variant else { return Some((old, new)) };
+        let ((owner, old), after) = (old.rsplit_once('.')?, new_name(step, before).unwrap_or(before));
+        // Where a step merges two variants, each keeps its own pairs.
+        let is_anothers = owner != before && (before != after || new_name(step, owner).is_some());
+        Some((old, new.strip_prefix(after)?.strip_prefix('.')?)).filter(|_| !is_anothers)
+    })
 }

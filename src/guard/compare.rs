@@ -72,7 +72,8 @@ fn describe(ty: &Type) -> &str {
 fn lacking_fields(fields: &Fields, terms: &Terms<'_>, old: &Shape, new: &Shape) -> Vec<String> {
     let lacking: Vec<_> = match (fields.style, old, new) {
         (Style::Struct, Shape::Struct { fields: old, .. }, Shape::Struct { required, .. }) => {
-            let stored: Vec<_> = old.iter().map(|(name, _)| terms.renamed(fields.variant(), name)).collect();
+            let stored: Vec<_> =
+                old.iter().filter_map(|(name, _)| terms.field_name(terms.variant_of(fields), name)).collect();
             let needed = fields.fields.iter().filter(|field| required.iter().any(|name| name == field.name));
             needed
                 .filter(|field| !stored.iter().any(|key| *key == field.name || field.aliases.contains(key)))
@@ -127,12 +128,13 @@ impl Comparison<'_> {
         match (route.body, old, new) {
             (Body::Struct(fields), ..) => lacking = lacking_fields(fields, &terms, old, new),
             (Body::Enum(variants), Shape::Enum(old), Shape::Enum(new)) => {
-                for (name, old) in old {
-                    let name = terms.renamed(None, name);
+                for (stored, old) in old {
+                    let name = terms.renamed_variant(stored).unwrap_or(stored);
                     if let (Ok(variant), Some(old), Some(new)) =
                         (variants.find(name), self.old.types.get(*old), find(new, name))
                     {
-                        let fields = &variants.variants[variant];
+                        let (fields, mut terms) = (&variants.variants[variant], terms);
+                        terms.meet_variant(stored, fields);
                         let names = lacking_fields(fields, &terms, &old.shape, &self.new.types[new].shape);
                         lacking.extend(names.iter().map(|field| format!("{}.{field}", fields.name)));
                     }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::marked::Outcome;
-use crate::codec::{Body, Renames, Tagging, Variants, pairs_for};
+use crate::codec::{Body, Renamed, Renames, Tagging, Terms, Variants};
 use crate::error::Result;
 use crate::read::{Capture, Read, Reader, Sharing, View};
 use crate::value::{Key, Value};
@@ -96,69 +96,62 @@ fn pass_on_takings(stored: &Reader<'_, '_>, edited: &Reader<'_, '_>) {
 
 /// Applies a `renames` step to a value that a later step will read.
 pub(super) fn rename(value: &mut Value, body: &Body, step: Renames) -> Outcome<()> {
-    match body {
-        Body::Struct(_) => rename_keys(value, step, None),
-        Body::Enum(variants) => {
-            let untagged = &variants.variants[variants.tagged..];
-            if untagged.iter().any(|variant| pairs_for(step, Some(variant.name)).next().is_some()) {
-                return Err("the data does not say which untagged variant it is, so the later `edit` or `convert` step must rename these fields itself".into());
+    let terms = Terms { renames: &[step], ..Terms::CURRENT };
+    let variants = match body {
+        Body::Enum(variants) => variants,
+        Body::Struct(_) => {
+            rename_fields(value, &terms, None);
+            // A wrapper may hold a plain enum.
+            if value.is_string() {
+                rename_variant(value, &terms);
             }
-            if variants.tagged > 0 {
-                rename_tagged(value, variants, step);
-            }
+            return Ok(());
         }
+    };
+    let mut owners = step.iter().filter_map(|(_, new)| Some(new.rsplit_once('.')?.0));
+    if owners.any(|owner| variants.variants[variants.tagged..].iter().any(|variant| variant.name == owner)) {
+        return Err("the data does not say which untagged variant it is, so the later `edit` or `convert` \
+                    step must rename these fields itself"
+            .into());
+    }
+    if variants.tagged > 0 {
+        rename_tagged(value, variants, &terms);
     }
     Ok(())
 }
 
-fn rename_tagged(value: &mut Value, variants: &Variants, step: Renames) {
-    let (tag, content) = match variants.tagging {
-        Tagging::External => (None, None),
-        Tagging::Internal(tag) => (Some(tag), None),
-        Tagging::Adjacent([tag, content]) => (Some(*tag), Some(*content)),
+fn rename_tagged(value: &mut Value, variants: &Variants, terms: &Terms<'_>) -> Option<()> {
+    let (stored, payload) = match variants.tagging {
+        Tagging::External => (rename_variant(value, terms)?, value.iter_mut().next()?),
+        Tagging::Internal(tag) => (rename_variant(value.get_mut(tag)?, terms)?, value),
+        Tagging::Adjacent([tag, content]) => {
+            (rename_variant(value.get_mut(*tag)?, terms)?, value.get_mut(*content)?)
+        }
     };
-    let variant = match tag {
-        Some(tag) => value.get_mut(tag).and_then(|name| rename_variant(name, step)),
-        None => rename_variant(value, step),
-    };
-    let Some(variant) = variant else { return };
-    let payload = match (tag, content) {
-        (None, _) => value.get_mut(variant.as_str()),
-        (_, Some(content)) => value.get_mut(content),
-        _ => Some(value),
-    };
-    if let Some(payload) = payload {
-        rename_keys(payload, step, Some(&variant));
-    }
+    rename_fields(payload, terms, Some(&stored));
+    Some(())
 }
 
-/// Gives the name that the variant then has.
-fn rename_variant(value: &mut Value, step: Renames) -> Option<String> {
-    rename_keys(value, step, None);
-    match &*value {
-        Value::Object(object) if object.len() == 1 => object.keys().next()?.as_str().map(str::to_owned),
-        _ => value.as_str().map(str::to_owned),
+/// Gives the name that the variant had.
+fn rename_variant(value: &mut Value, terms: &Terms<'_>) -> Option<String> {
+    let stored = match &*value {
+        Value::Object(object) if object.len() == 1 => object.keys().next()?.as_str()?.to_owned(),
+        _ => value.as_str()?.to_owned(),
+    };
+    if let Some(name) = terms.renamed_variant(&stored) {
+        value.rename_variant(&stored, name);
     }
+    Some(stored)
 }
 
-fn rename_keys(value: &mut Value, step: Renames, variant: Option<&str>) {
-    match value {
-        Value::String(name) if variant.is_none() => {
-            if let Some((_, new)) = step.iter().find(|(old, _)| old == name) {
-                *name = (*new).to_owned();
-            }
+fn rename_fields(value: &mut Value, terms: &Terms<'_>, variant: Option<&str>) {
+    let Value::Object(object) = value else { return };
+    object.0.retain_mut(|(key, _)| {
+        match key.as_str().map_or(Renamed::Kept, |name| terms.renamed_field(variant, name)) {
+            Renamed::Kept => {}
+            Renamed::To(name) => *key = Key::literal(name),
+            Renamed::Replaced => return false,
         }
-        Value::Object(object) => {
-            let has = |name: &str| object.keys().any(|key| key.as_str() == Some(name));
-            let applied: Vec<_> = pairs_for(step, variant).filter(|(old, _)| has(old)).collect();
-            object.0.retain_mut(|(key, _)| match applied.iter().find(|(old, _)| key.as_str() == Some(old)) {
-                Some((_, new)) => {
-                    *key = Key::literal(new);
-                    true
-                }
-                None => applied.iter().all(|(_, new)| key.as_str() != Some(new)),
-            });
-        }
-        _ => {}
-    }
+        true
+    });
 }

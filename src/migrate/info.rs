@@ -24,6 +24,9 @@ pub trait Marked {
     #[doc(hidden)]
     const MENDS: bool;
 
+    #[doc(hidden)]
+    const IS_GENERIC: bool;
+
     /// `value` as `Any`, unless the type has parameters.
     #[doc(hidden)]
     fn as_any(value: &Self) -> Option<&dyn std::any::Any>;

@@ -48,10 +48,8 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
     if let Some(stored) = try_outdated(reader, subject.info) {
         return Migration::run(subject, stored, Terms::CURRENT, Source { reader, live: None }, target);
     }
-    if custom::is_overridden(reader.session(), subject.type_id)
-        && let Some(slot) = target.as_any()
-    {
-        return custom::read_override(subject.type_id, slot, reader);
+    if custom::is_overridden(reader.session(), subject.type_id) {
+        return custom::read_override(subject.type_id, target.as_any(), reader);
     }
     if let Some(outcome) = try_as_written(reader, subject, target) {
         return outcome;
@@ -142,7 +140,7 @@ pub(super) fn read_body<'de>(
 }
 
 /// Leaves the branch at the type's own data.
-fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject) -> Result<Stored> {
+pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject) -> Result<Stored> {
     let info = subject.info;
     loop {
         let mut envelope = branch.envelope(info.has_fields())?;

@@ -53,6 +53,10 @@ pub trait LoadBody<'de>: Marked + Sized {
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
+    // All instances of a generic type have one stamp, so knowing that says nothing of this one.
+    if const { T::IS_GENERIC } {
+        custom::refuse_generic(writer.session(), typeid::of::<T>())?;
+    }
     let stamp = &T::type_info().declared.stamp;
     if writer.try_stamp(stamp) {
         return writer.after_stamp(T::WRAPS, |writer| value.save_body(writer));

@@ -128,7 +128,7 @@ impl Capture {
     pub fn document(&self, reader: &Reader<'_, '_>, value: &Value, is_typed: bool) -> Rc<Document> {
         let (mut encoder, digits) = (Encoder::default(), self.digits.as_deref().unwrap_or_default());
         match value {
-            Value::Object(object) if is_typed => encoder.entries(&object.0, |_| true, digits),
+            Value::Object(object) if is_typed => encoder.entries(object, |_| true, digits),
             _ => encoder.value(value, digits),
         }
         reader.document.derive(encoder.out.into_bytes())

@@ -174,3 +174,35 @@ fn a_custom_type_that_stops_being_a_pointer_is_read_as_copies() {
         assert_eq!(copies, [Level(7), Level(7)]);
     }
 }
+
+#[test]
+fn a_generic_marked_type_takes_its_serializer_only_on_a_field() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Slot<T>(T);
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Belt(#[serde(with = "scylla_ser::custom")] Slot<u8>, Slot<bool>);
+
+    struct Doubled;
+    impl CustomSerializer<Slot<u8>> for Doubled {
+        fn write(&self, slot: &Slot<u8>, writer: &mut impl TokenWriter, _: &Context) -> Result<()> {
+            writer.write_u8(slot.0 * 2)
+        }
+
+        fn read(&self, reader: &mut impl TokenReader, _: &Context) -> Result<Slot<u8>> {
+            reader.read_u8().map(|number| Slot(number / 2))
+        }
+    }
+
+    for plain in usual_settings() {
+        let settings = plain.clone().serializer(Doubled);
+        let belt = Belt(Slot(4), Slot(true));
+        assert_eq!(settings.unpack::<Belt>(&settings.pack(&belt).unwrap()).unwrap(), belt);
+
+        let words = ["Slot<u8>", "generic parameters"];
+        let error = settings.serialize(&(Slot(true), Slot(4u8))).unwrap_err();
+        assert_error(&error, ErrorKind::Data, "[1]", &words);
+        let error = settings.deserialize::<Slot<u8>>(&plain.serialize(&8).unwrap()).unwrap_err();
+        assert_error(&error, ErrorKind::Data, "", &words);
+    }
+}

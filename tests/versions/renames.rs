@@ -203,3 +203,100 @@ fn other_formats_rename_too() {
     assert_eq!(serde_json::from_str::<Hero>(r#"{"life":40,"coins":900,"$version":2}"#).unwrap(), HERO);
     assert_eq!(toml::from_str::<Hero>("hp = 40\ngold = 900").unwrap(), HERO);
 }
+
+#[test]
+fn a_removed_field_never_passes_for_the_one_that_got_its_name() {
+    macro_rules! replaces {
+        ($version:literal $(, $step:meta)?) => {{
+            #[serializable(version = $version)]
+            #[migration(from = 1, to = 2, renames = [("nickname", "title")])]
+            #[migration(from = 2, to = 3, renames = [("title", "name")])]
+            $(#[$step])?
+            #[derive(Deserialize, Debug, PartialEq)]
+            struct Pet {
+                name: Option<String>,
+            }
+            let pet = |name: Option<&str>| Pet { name: name.map(Into::into) };
+            for (old, name) in [
+                (r#"{"name":"removed","title":"removed too"}"#, None),
+                (r#"{"name":"removed","nickname":"Rex","title":"removed too"}"#, Some("Rex")),
+                (r#"{"$version":2,"name":"removed"}"#, None),
+                (r#"{"$version":2,"title":"Rex","name":"removed"}"#, Some("Rex")),
+            ] {
+                loads_as(&stored(old), &pet(name));
+                assert_eq!(serde_json::from_str::<Pet>(old).unwrap(), pet(name), "{old}");
+            }
+            #[derive(Serialize, Clone, Copy)]
+            struct Record {
+                name: &'static str,
+            }
+            loads_as(&[Record { name: "removed" }; 3], &[None; 3].map(pet));
+        }};
+    }
+    replaces!(3);
+    replaces!(4, migration(from = 3, to = 4, edit = |_| ()));
+}
+
+#[test]
+fn a_replaced_field_is_reported() {
+    let (hero, report) =
+        Settings::default().deserialize_with_report::<Hero>(br#"{"hp":40,"coins":3}"#).unwrap();
+    assert_eq!((hero.coins, report.ignored_fields[0].field.as_str()), (None, "coins"));
+}
+
+#[test]
+fn merged_variants_each_keep_their_own_renames() {
+    macro_rules! merges {
+        ($version:literal $(, $step:meta)?) => {{
+            #[serializable(version = $version)]
+            #[migration(from = 1, to = 2, renames = [("Run", "Move"), ("Run.goal", "Move.to")])]
+            $(#[$step])?
+            #[derive(Deserialize, Debug, PartialEq)]
+            enum Order {
+                Move { to: Option<u8> },
+            }
+            let old = stored(r#"[{"Run":{"goal":1,"to":9}},{"Run":{"to":9}},{"Move":{"to":2,"goal":9}}]"#);
+            loads_as(&old, &[Some(1), None, Some(2)].map(|to| Order::Move { to }));
+        }};
+    }
+    merges!(2);
+    merges!(3, migration(from = 2, to = 3, edit = |_| ()));
+}
+
+#[test]
+fn a_variant_stored_under_an_alias_is_not_taken_for_the_one_whose_name_it_got() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, renames = [("Knight", "Squire"), ("Knight.rank", "Squire.year")])]
+    #[derive(Deserialize, Debug, PartialEq)]
+    enum Rank {
+        Squire {
+            year: u8,
+        },
+        #[serde(alias = "Lord")]
+        Knight {
+            rank: Option<u8>,
+        },
+    }
+
+    let old = stored(r#"[{"Knight":{"rank":1}},{"Lord":{"rank":2}}]"#);
+    loads_as(&old, &[Rank::Squire { year: 1 }, Rank::Knight { rank: Some(2) }]);
+}
+
+#[test]
+fn a_flattened_variant_is_renamed_with_its_fields() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, renames = [("Run", "Move"), ("Run.goal", "Move.to")])]
+    #[derive(Deserialize, Debug, PartialEq)]
+    enum Order {
+        Move { to: u8 },
+    }
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Unit {
+        #[serde(flatten)]
+        order: Order,
+    }
+
+    let old = stored(r#"[{"Run":{"goal":1}},{"Move":{"to":1}}]"#);
+    loads_as(&old, &[1; 2].map(|to| Unit { order: Order::Move { to } }));
+}
