@@ -1,8 +1,9 @@
 //! The program-wide list of marked types and trait implementations, which typetag gathers from
-//! every linked crate.
+//! every linked crate, and to which calls may add.
 
 use std::fmt::Display;
-use std::sync::OnceLock;
+use std::ptr;
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use foldhash::HashMap;
 use serde::Deserialize;
@@ -23,7 +24,7 @@ pub trait Registration {
     fn entry(&self) -> Entry;
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Registry {
     pub types: Vec<&'static TypeInfo>,
     /// Explicit aliases only.
@@ -34,6 +35,22 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
+    fn indexed(mut self) -> Self {
+        self.types.sort_by_key(|info| info.name());
+        self.aliases = self.types.iter().filter_map(|&info| Some((info.alias()?, info))).collect();
+        self
+    }
+
+    fn with(mut self, added: &[&'static Implementation]) -> Self {
+        self.implementations.extend(added);
+        for info in added.iter().filter_map(|implementation| (implementation.type_info)()) {
+            if !self.types.iter().any(|known| ptr::eq(*known, info)) {
+                self.types.push(info);
+            }
+        }
+        self.indexed()
+    }
+
     /// One error for each registration that is missing from the lists.
     pub fn errors(&self) -> impl Iterator<Item = Error> {
         self.failures.iter().map(|failure| {
@@ -86,12 +103,30 @@ fn gather() -> Registry {
             Err(error) => registry.failures.push(error.to_string()),
         }
     }
-    registry.types.sort_by_key(|info| info.name());
-    registry.aliases = registry.types.iter().filter_map(|&info| Some((info.alias()?, info))).collect();
-    registry
+    registry.indexed()
+}
+
+/// What calls have added.
+#[derive(Default)]
+struct Additions {
+    implementations: Vec<&'static Implementation>,
+    /// The registry with all of them, once it has been asked for. Earlier ones may still be in use.
+    registry: OnceLock<&'static Registry>,
+}
+
+static ADDITIONS: OnceLock<RwLock<Additions>> = OnceLock::new();
+
+pub(crate) fn add(implementation: &'static Implementation) {
+    let mut additions =
+        ADDITIONS.get_or_init(RwLock::default).write().unwrap_or_else(PoisonError::into_inner);
+    additions.implementations.push(implementation);
+    additions.registry.take();
 }
 
 pub(crate) fn get() -> &'static Registry {
-    static REGISTRY: OnceLock<Registry> = OnceLock::new();
-    REGISTRY.get_or_init(gather)
+    static LINKED: OnceLock<Registry> = OnceLock::new();
+    let linked = LINKED.get_or_init(gather);
+    let Some(additions) = ADDITIONS.get() else { return linked };
+    let additions = additions.read().unwrap_or_else(PoisonError::into_inner);
+    additions.registry.get_or_init(|| Box::leak(Box::new(linked.clone().with(&additions.implementations))))
 }

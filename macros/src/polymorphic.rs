@@ -21,7 +21,7 @@ pub fn expand(arguments: TokenStream, item: Item) -> Result<TokenStream> {
             return Err(Error::new_spanned(arguments, "names go on the impls; a trait takes no arguments"));
         }
         Item::Trait(item) => on_trait(item)?,
-        Item::Impl(item) => return on_impl(arguments, item),
+        Item::Impl(item) => on_impl(arguments, item)?,
         other => {
             return Err(Error::new_spanned(other, "#[polymorphic] goes on a trait and on each `impl` of it"));
         }
@@ -100,7 +100,7 @@ fn on_trait(mut item: ItemTrait) -> Result<(TokenStream, TokenStream)> {
     Ok((item.into_token_stream(), support))
 }
 
-fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<TokenStream> {
+fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<(TokenStream, TokenStream)> {
     let (mut name, mut old_names) = (None, None);
     let parser = syn::meta::parser(|meta| match meta.path.require_ident()?.to_string().as_str() {
         "name" => arguments::set(&mut name, &meta, arguments::name(&meta)?),
@@ -134,7 +134,7 @@ fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<TokenStream> {
     let private = private();
     let coercions = auto_traits().map(|auto| quote!((&&__scylla::Coercion::<dyn #object #auto, #this>::NEW)));
     let registration = register(quote!(Implementation(&__IMPLEMENTATION)));
-    let implementation = quote! {
+    let support = quote! {
         static __IMPLEMENTATION: __scylla::Implementation = __scylla::Implementation {
             table: <dyn #object as __scylla::Polymorphic>::table,
             rust_name: ::core::concat!(::core::module_path!(), "::", #rust_name),
@@ -151,17 +151,24 @@ fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<TokenStream> {
             dead: |slot| { #(#coercions.deliver_dead(slot);)* },
             stamps: ::std::sync::OnceLock::new(),
         };
+
+        impl __scylla::Implements<dyn #object> for #this {
+            #[inline]
+            fn implementation() -> &'static __scylla::Implementation {
+                &__IMPLEMENTATION
+            }
+        }
+
+        #registration
     };
     item.items.push(parse_quote! {
         #[doc(hidden)]
-        #[allow(non_local_definitions, unused_imports, unused_qualifications, clippy::needless_borrow)]
+        #[allow(unused_imports, unused_qualifications, clippy::needless_borrow)]
         fn put_polymorphic_on_this_impl(&self, writer: &mut #private::ObjectWriter) -> #private::ObjectWritten {
-            use #private as __scylla;
-            use #private::{lookup::*, serde as __serde};
-            #implementation
-            #registration
-            (&&__scylla::ObjectOf::<Self>::NEW).write_object(self, &__IMPLEMENTATION, writer)
+            use #private::lookup::*;
+            let implementation = <Self as #private::Implements<dyn #object>>::implementation();
+            (&&#private::ObjectOf::<Self>::NEW).write_object(self, implementation, writer)
         }
     });
-    Ok(item.into_token_stream())
+    Ok((item.into_token_stream(), support))
 }

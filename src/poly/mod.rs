@@ -9,7 +9,7 @@ pub(crate) mod table;
 mod unknown;
 
 pub use bag::{Bag, BagValue};
-pub use object::Polymorphic;
+pub use object::{Implements, Polymorphic, register};
 pub(crate) use table::{Implementation, dead_weak, duplicate_names};
 pub use unknown::{MaybeKnown, UnknownObject};
 
@@ -17,7 +17,7 @@ pub use unknown::{MaybeKnown, UnknownObject};
 #[doc(hidden)]
 pub mod generated {
     pub use super::glue::{Coercion, Holds, trace as trace_object};
-    pub use super::object::{Polymorphic, load as load_object, save as save_object};
+    pub use super::object::{Implements, Polymorphic, load as load_object, save as save_object};
     pub use super::table::{Implementation, TraitTable};
 
     /// What the hidden method of a trait takes.

@@ -22,6 +22,25 @@ pub trait Polymorphic: 'static {
     fn table() -> &'static TraitTable;
 }
 
+/// A type with a `#[polymorphic]` impl of the trait whose `dyn` type is `T`. Only the macro may implement it.
+#[diagnostic::on_unimplemented(message = "`{Self}` has no #[scylla_ser::polymorphic] impl for `{T}`")]
+pub trait Implements<T: ?Sized> {
+    #[doc(hidden)]
+    fn implementation() -> &'static Implementation;
+}
+
+/// Registers the `#[polymorphic]` impl of a trait for `Type`, as in `register::<dyn Item, Sword>()`.
+///
+/// The linker gathers most impls. This is for those that it drops, and for those that are loaded later.
+/// See the [guide](crate::guide::trait_objects#registering-by-a-call). Registering a type again does nothing.
+///
+/// # Errors
+///
+/// [`ErrorKind::UnknownType`], if this would add a type with a name that another has for the trait.
+pub fn register<T: Polymorphic + ?Sized, Type: Implements<T>>() -> Result<()> {
+    T::table().register(Type::implementation())
+}
+
 /// `write` is the trait's hidden method, which cannot be generic over the serializer.
 #[inline]
 #[doc(hidden)]
@@ -85,7 +104,7 @@ pub(super) fn read_object<T: Polymorphic + ?Sized, R>(
 fn known_stamp(reader: &Reader<'_, '_>, table: &'static TraitTable) -> Option<&'static Implementation> {
     let (number, _) = reader.peek_numbered(tag::STAMPS)?;
     let (address, place) = reader.input.tables.borrow().stamps.get(number.wrapping_sub(1))?.implementation;
-    if address == table.address() { table.all().get(place).copied() } else { None }
+    if address == table.address() { table.at(place) } else { None }
 }
 
 /// Finds the implementation with a stored name, and notes it with the next stamp.
@@ -98,7 +117,7 @@ fn find(
     let found = table.find(name, reader.session())?;
     if let Some(found) = found
         && let Some((number, _)) = reader.peek_numbered(tag::STAMPS)
-        && let Some(place) = table.all().iter().position(|known| std::ptr::eq(*known, found))
+        && let Some(place) = table.place_of(found)
         && let Some(stamp) = reader.input.tables.borrow_mut().stamps.get_mut(number.wrapping_sub(1))
     {
         stamp.implementation = (table.address(), place);

@@ -1,7 +1,8 @@
 //! Which types implement which trait, and under what names.
 
 use std::any::Any;
-use std::sync::OnceLock;
+use std::ptr;
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use foldhash::HashMap;
 
@@ -46,11 +47,8 @@ pub(super) enum Form {
     Custom,
 }
 
-pub struct Stamps {
-    /// By [`Form`].
-    by_form: [Stamp<'static>; 3],
-    duplicate: bool,
-}
+/// By [`Form`].
+pub struct Stamps([Stamp<'static>; 3]);
 
 impl Implementation {
     pub(crate) fn name(&self) -> &'static str {
@@ -63,81 +61,135 @@ impl Implementation {
         self.old_names.iter().chain(of_type).copied()
     }
 
+    fn all_names(&self) -> impl Iterator<Item = &'static str> {
+        self.old_names().chain([self.name()])
+    }
+
     #[inline]
     pub(super) fn stamp(&'static self, form: Form) -> Result<&'static Stamp<'static>> {
-        let stamps = self.stamps.get_or_init(|| {
-            let (name, version) = (self.name(), (self.type_info)().map_or(0, TypeInfo::version));
-            let by_form = [(version, false), (version, true), (0, true)].map(|(version, wraps)| Stamp {
-                name,
-                version: version.into(),
-                wraps,
-                is_object: true,
-            });
-            Stamps {
-                by_form,
-                duplicate: (self.table)().names().get(name).is_none_or(|known| known.len() != 1),
-            }
-        });
-        if stamps.duplicate {
-            return Err((self.table)().duplicate(self.name()));
+        let stamps = self.stamps.get().map_or_else(|| self.make_stamps(), Ok)?;
+        Ok(&stamps.0[form as usize])
+    }
+
+    /// Refuses a type that a load would not find by its name.
+    #[cold]
+    fn make_stamps(&'static self) -> Result<&'static Stamps> {
+        let (table, name) = ((self.table)(), self.name());
+        if !table.exactly(name)?.is_some_and(|found| ptr::eq(found, self)) {
+            let message = format_args!(
+                "{} is not registered for trait {}, so it would not load; {REGISTER}",
+                self.rust_name, table.name
+            );
+            return Err(Error::new(ErrorKind::UnknownType, message));
         }
-        Ok(&stamps.by_form[form as usize])
+        let version = (self.type_info)().map_or(0, TypeInfo::version).into();
+        let forms = [(version, false), (version, true), (0, true)];
+        let stamps = forms.map(|(version, wraps)| Stamp { name, version, wraps, is_object: true });
+        Ok(self.stamps.get_or_init(|| Stamps(stamps)))
+    }
+}
+
+const REGISTER: &str = "if the linker dropped its impl, as it may on the web, call poly::register for it";
+
+/// Implementations, each of which keeps its place.
+#[derive(Clone, Default)]
+struct List {
+    all: Vec<&'static Implementation>,
+    by_name: HashMap<&'static str, Vec<&'static Implementation>>,
+}
+
+impl List {
+    fn add(&mut self, implementation: &'static Implementation) {
+        self.all.push(implementation);
+        for name in implementation.all_names() {
+            let owners = self.by_name.entry(name).or_default();
+            if !owners.last().is_some_and(|last| ptr::eq(*last, implementation)) {
+                owners.push(implementation);
+            }
+        }
+    }
+
+    fn place_of(&self, implementation: &Implementation) -> Option<usize> {
+        self.all.iter().position(|known| ptr::eq(*known, implementation))
     }
 }
 
 /// The implementations of one `#[polymorphic]` trait.
 pub struct TraitTable {
     name: &'static str,
-    all: OnceLock<Vec<&'static Implementation>>,
-    names: OnceLock<HashMap<&'static str, Vec<&'static Implementation>>>,
+    /// Those that the linker gathered. Most programs have no others, and so take no lock.
+    linked: OnceLock<List>,
+    /// Those, and then the ones that calls have added.
+    extended: OnceLock<RwLock<List>>,
 }
 
 impl TraitTable {
     pub const fn new(name: &'static str) -> Self {
-        Self { name, all: OnceLock::new(), names: OnceLock::new() }
+        Self { name, linked: OnceLock::new(), extended: OnceLock::new() }
     }
 
     pub(crate) fn name(&self) -> &'static str {
         self.name
     }
 
-    pub(crate) fn implementations(&self) -> impl Iterator<Item = &'static Implementation> {
-        self.all().iter().copied()
+    #[inline]
+    fn linked(&self) -> &List {
+        self.linked.get_or_init(|| {
+            let (mut list, all) = (List::default(), &registry::get().implementations);
+            all.iter().filter(|found| ptr::eq((found.table)(), self)).for_each(|found| list.add(found));
+            list
+        })
     }
 
     #[inline]
-    pub(crate) fn all(&self) -> &[&'static Implementation] {
-        self.all.get_or_init(|| {
-            let all = registry::get().implementations.iter().copied();
-            all.filter(|implementation| std::ptr::eq((implementation.table)(), self)).collect()
-        })
+    fn with_list<R>(&self, read: impl FnOnce(&List) -> R) -> R {
+        match self.extended.get() {
+            None => read(self.linked()),
+            Some(extended) => read(&extended.read().unwrap_or_else(PoisonError::into_inner)),
+        }
+    }
+
+    pub(crate) fn all(&self) -> Vec<&'static Implementation> {
+        self.with_list(|list| list.all.clone())
+    }
+
+    #[inline]
+    pub(super) fn at(&self, place: usize) -> Option<&'static Implementation> {
+        self.linked().all.get(place).copied().or_else(|| self.with_list(|list| list.all.get(place).copied()))
+    }
+
+    pub(super) fn place_of(&self, implementation: &Implementation) -> Option<usize> {
+        self.with_list(|list| list.place_of(implementation))
     }
 
     #[inline]
     pub(super) fn address(&self) -> usize {
-        std::ptr::from_ref(self).addr()
+        ptr::from_ref(self).addr()
     }
 
-    #[inline]
-    fn names(&self) -> &HashMap<&'static str, Vec<&'static Implementation>> {
-        self.names.get_or_init(|| {
-            let mut names = HashMap::<_, Vec<_>>::default();
-            for implementation in self.implementations() {
-                for name in implementation.old_names().chain([implementation.name()]) {
-                    let owners: &mut Vec<&Implementation> = names.entry(name).or_default();
-                    if !owners.last().is_some_and(|last| std::ptr::eq(*last, implementation)) {
-                        owners.push(implementation);
-                    }
-                }
-            }
-            names
-        })
+    /// Adds an implementation, unless it is there already or another has one of its names.
+    pub(super) fn register(&self, implementation: &'static Implementation) -> Result<()> {
+        if self.linked().place_of(implementation).is_some() {
+            return Ok(());
+        }
+        let extended = self.extended.get_or_init(|| RwLock::new(self.linked().clone()));
+        let mut list = extended.write().unwrap_or_else(PoisonError::into_inner);
+        if list.place_of(implementation).is_some() {
+            return Ok(());
+        }
+        if let Some((name, owners)) =
+            implementation.all_names().find_map(|name| list.by_name.get_key_value(name))
+        {
+            return Err(self.duplicate(name, &[owners[0], implementation]));
+        }
+        list.add(implementation);
+        registry::add(implementation);
+        Ok(())
     }
 
     #[cold]
-    fn duplicate(&self, name: &str) -> Error {
-        let owners: Vec<_> =
-            self.names().get(name).into_iter().flatten().map(|owner| owner.rust_name).collect();
+    fn duplicate(&self, name: &str, owners: &[&Implementation]) -> Error {
+        let owners: Vec<_> = owners.iter().map(|owner| owner.rust_name).collect();
         Error::new(
             ErrorKind::UnknownType,
             format_args!(
@@ -151,11 +203,11 @@ impl TraitTable {
 
     #[inline]
     fn exactly(&self, name: &str) -> Result<Option<&'static Implementation>> {
-        match self.names().get(name).map(Vec::as_slice) {
+        self.with_list(|list| match list.by_name.get(name).map(Vec::as_slice) {
             None => Ok(None),
-            Some([only]) => Ok(Some(only)),
-            Some(_) => Err(self.duplicate(name)),
-        }
+            Some([only]) => Ok(Some(*only)),
+            Some(owners) => Err(self.duplicate(name, owners)),
+        })
     }
 
     /// The implementation that a stored `$type` means.
@@ -175,18 +227,20 @@ impl TraitTable {
 
     #[cold]
     pub(super) fn unknown(&self, stored: Option<&str>) -> Error {
-        let mut known: Vec<_> = self.implementations().map(Implementation::name).collect();
+        let mut known: Vec<_> = self.all().into_iter().map(Implementation::name).collect();
         known.sort_unstable();
         let (trait_name, known) = (self.name, known.join(", "));
         let message = match stored {
             None => format!("a dyn {trait_name} needs a `$type`, one of: {known}"),
-            Some(name) if self.names().contains_key(dotnet_class(name)) && name.contains(',') => format!(
-                "unknown type `{name}` for trait {trait_name} (known: {known}); this looks like a .NET name, which \
+            Some(name) if name.contains(',') && !matches!(self.exactly(dotnet_class(name)), Ok(None)) => {
+                format!(
+                    "unknown type `{name}` for trait {trait_name} (known: {known}); this looks like a .NET name, which \
                  loads with Settings::dotnet(true)"
-            ),
+                )
+            }
             Some(name) => format!(
                 "unknown type `{name}` for trait {trait_name} (known: {known}); if it was renamed, use \
-                 Settings::alias or `old_names`, and to keep such objects, MaybeKnown"
+                 Settings::alias or `old_names`, and to keep such objects, MaybeKnown; {REGISTER}"
             ),
         };
         Error::new(ErrorKind::UnknownType, message)
@@ -204,15 +258,15 @@ pub(crate) fn duplicate_names() -> Vec<Error> {
     let mut errors = Vec::new();
     for &implementation in &registry::get().implementations {
         let table = (implementation.table)();
-        for name in implementation.old_names().chain([implementation.name()]) {
-            if table
-                .names()
-                .get(name)
-                .is_some_and(|owners| owners.len() > 1 && std::ptr::eq(owners[0], implementation))
+        table.with_list(|list| {
+            for (name, owners) in
+                implementation.all_names().filter_map(|name| list.by_name.get_key_value(name))
             {
-                errors.push(table.duplicate(name));
+                if owners.len() > 1 && ptr::eq(owners[0], implementation) {
+                    errors.push(table.duplicate(name, owners));
+                }
             }
-        }
+        });
     }
     errors
 }

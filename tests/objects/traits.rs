@@ -3,7 +3,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use scylla_ser::graph::Shared;
-use scylla_ser::poly::{Bag, BagValue, MaybeKnown};
+use scylla_ser::poly::{Bag, BagValue, MaybeKnown, register};
 use scylla_ser::{ErrorKind, Settings, Value, from_json, polymorphic, serializable, to_json};
 use serde::{Deserialize, Serialize};
 
@@ -275,5 +275,18 @@ fn an_unknown_wrapper_keeps_the_markers_of_what_it_wraps() {
     each_load(&cursed, |kept: MaybeKnown<dyn Item>| {
         assert_eq!(kept.known().map(|_| ()), None);
         each_load(&kept, |back: Box<dyn Modded>| assert_eq!(format!("{back:?}"), format!("{cursed:?}")));
+    });
+}
+
+/// Where the linker drops an impl, `.ci/platforms` shows the rest.
+#[test]
+fn registering_a_linked_type_changes_nothing() {
+    let unknown = || from_json::<Box<dyn Item>>(r#"{"$type":"Wand"}"#).unwrap_err();
+    let before = unknown();
+    assert_error(&before, ErrorKind::UnknownType, "", &["poly::register"]);
+    register::<dyn Item, Sword>().and(register::<dyn BagValue, Sword>()).unwrap();
+    assert_eq!(unknown().message(), before.message());
+    each_load(&(Box::new(Sword { damage: 4 }) as Box<dyn Item>), |item: Box<dyn Item>| {
+        assert_eq!(format!("{item:?}"), "Sword { damage: 4 }");
     });
 }
