@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::CURE;
 use super::shape::{Kind, Shape, Step, Summary};
 use crate::error::Error;
 use crate::markers::Marker;
@@ -93,7 +94,7 @@ pub(super) fn find<'s>(saved: &'s Shape, loaded: &'s Shape) -> Error {
             (Some(lost), Some(gained)) if old.len() == new.len() => (before, after) = (lost, gained),
             (lost, gained) => {
                 let message = format!("{} shared values would load as {}", old.len(), new.len());
-                return lost.or(gained).unwrap_or(before).locate(Error::data(message));
+                return lost.or(gained).unwrap_or(before).locate(Error::data(message).with_hint(CURE));
             }
         }
     }
@@ -108,10 +109,14 @@ pub(super) fn find<'s>(saved: &'s Shape, loaded: &'s Shape) -> Error {
 /// For two values that differ: the children that do, or else the difference itself.
 fn compare<'s>(before: Place<'s>, after: Place<'s>) -> Result<(Place<'s>, Place<'s>), Error> {
     let (old, new) = (before.summary(), after.summary());
-    let here = |message: &str| Err(before.locate(Error::data(message)));
-    if old.untagged != new.untagged && old.untagged != 0 && new.untagged != 0 {
-        return here("it would load as another variant of its untagged enum");
+    // Only a marked enum notes its variant.
+    if old.untagged != new.untagged && old.untagged != 0 {
+        return Err(before.locate(Error::data(
+            "it would load as another variant of its untagged enum; give the enum a tag, put this variant \
+             first, or let each variant hold a #[serializable] type of its own",
+        )));
     }
+    let here = |message: &str| Err(before.locate(Error::data(message).with_hint(CURE)));
     if old.kind != new.kind {
         return here(&format!("{} would load as {}", describe(old.kind), describe(new.kind)));
     }

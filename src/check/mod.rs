@@ -5,6 +5,7 @@
 //! differ does [`difference`] look for the place.
 
 mod difference;
+mod leeway;
 mod shape;
 mod types;
 
@@ -20,7 +21,8 @@ use crate::options::Format;
 use crate::report::Happening;
 use crate::settings::Settings;
 use crate::write::Notes;
-use shape::{Leeway, Shape};
+use leeway::Leeway;
+use shape::Shape;
 
 const CURE: &str = "mark the type with #[serializable], or switch this check off with Settings::check_shape";
 
@@ -101,17 +103,16 @@ impl Check {
         if bytes == original && notes == self.notes {
             return Ok(());
         }
-        let leeway = Leeway::new(journal, settings.options.skip_defaults);
-        let shapes = |keeps_nodes| -> Result<_> {
-            let saved = Shape::of(original, &self.notes, &leeway, keeps_nodes)?;
-            Ok((saved, Shape::of(&bytes, &notes, &leeway, keeps_nodes)?))
-        };
-        let (saved, loaded) = shapes(false)?;
-        if saved.hash == loaded.hash {
+        let mut leeway = Leeway::new(journal, settings.options.skip_defaults);
+        let mut saved = Shape::of(original, &self.notes, &leeway, false)?;
+        while leeway.tighten(&saved.exempted) {
+            saved = Shape::of(original, &self.notes, &leeway, false)?;
+        }
+        if saved.hash == Shape::of(&bytes, &notes, &leeway, false)?.hash {
             return Ok(());
         }
-        let (saved, loaded) = shapes(true)?;
-        Err(difference::find(&saved, &loaded).with_hint(CURE))
+        let saved = Shape::of(original, &self.notes, &leeway, true)?;
+        Err(difference::find(&saved, &Shape::of(&bytes, &notes, &leeway, true)?))
     }
 }
 

@@ -6,14 +6,15 @@
 
 use std::hash::{BuildHasher, Hash};
 use std::mem::discriminant;
+use std::ops::Range;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
+use super::leeway::Leeway;
 use crate::binary::{Input, Keys, StoredStamp, Token, number_from, tag};
 use crate::error::Result;
 use crate::markers::{self, Id, Marker, Reserved};
-use crate::report::Happening;
 use crate::stack::with_stack_for;
 use crate::value::{Number, Width};
 use crate::write::Note;
@@ -93,55 +94,17 @@ pub(super) struct Shape {
     pub names: Vec<String>,
     /// The nodes of the pointees that count.
     pub pointees: Vec<usize>,
-}
-
-/// What may differ between the two documents, beyond what their notes say.
-pub(super) struct Leeway<'j> {
-    /// For each field that the load has skipped, the fields that its structs do have.
-    skipped: HashMap<&'j str, Vec<&'static [&'static str]>>,
-    /// The width of an integer follows from its value.
-    is_compact: bool,
-}
-
-impl<'j> Leeway<'j> {
-    pub fn new(journal: &'j [Happening], is_compact: bool) -> Self {
-        let mut fields = HashMap::<_, Vec<_>>::default();
-        for happening in journal {
-            if let Happening::Ignored { field, known, .. } = happening {
-                let structs = fields.entry(field.as_str()).or_default();
-                if !structs.contains(known) {
-                    structs.push(*known);
-                }
-            }
-        }
-        Self { skipped: fields, is_compact }
-    }
-
-    /// Whether the object with these `entries` may be a struct that has skipped `field`. A document does
-    /// not name plain types, so their fields have to tell.
-    fn is_skipped(&self, field: &str, entries: &[Entry<'_>]) -> bool {
-        let fits = |known: &&[&str]| {
-            let is_own = |entry: &Entry<'_>| {
-                let is_tag = entry.summary.kind == Kind::Variant;
-                is_tag
-                    || entry.name.starts_with('$')
-                    || known.contains(&entry.name)
-                    || self.skipped.contains_key(entry.name)
-            };
-            // A flattened struct shares its object with other fields.
-            let is_present = |name: &&str| entries.iter().any(|entry| entry.name == *name);
-            entries.iter().all(is_own) || (!known.is_empty() && known.iter().all(is_present))
-        };
-        self.skipped.get(field).is_some_and(|structs| structs.iter().any(fits))
-    }
+    /// For each entry that was taken for a skipped field: the number that the leeway has for that.
+    pub exempted: Vec<usize>,
 }
 
 /// An entry of an object that is still open.
-struct Entry<'a> {
-    name: &'a str,
-    summary: Summary,
-    /// Its part of [`Walker::links`].
-    links: std::ops::Range<usize>,
+pub(super) struct Entry<'a> {
+    pub name: &'a str,
+    pub summary: Summary,
+    /// Its parts of [`Walker::links`] and [`Walker::exempted`].
+    links: Range<usize>,
+    exempted: Range<usize>,
     node: usize,
 }
 
@@ -163,6 +126,8 @@ struct Walker<'a> {
     run_element: Option<u8>,
     /// The pointers met in the open pointees. Those in exempt values are struck out.
     links: Vec<Option<Id>>,
+    /// The skipped fields met so far. Those inside others are struck out, since no load gets there.
+    exempted: Vec<Option<usize>>,
     pointees: HashMap<Id, Pointee>,
     entries: Vec<Entry<'a>>,
     keeps_nodes: bool,
@@ -180,6 +145,7 @@ impl Shape {
             is_dynamic: false,
             run_element: None,
             links: Vec::new(),
+            exempted: Vec::new(),
             pointees: HashMap::default(),
             entries: Vec::new(),
             keeps_nodes,
@@ -197,7 +163,8 @@ impl Shape {
             }
         }
         pointees.sort_unstable();
-        Ok(Self { hash: sum, nodes: walker.nodes, names: walker.names, pointees })
+        let exempted = walker.exempted.into_iter().flatten().collect();
+        Ok(Self { hash: sum, nodes: walker.nodes, names: walker.names, pointees, exempted })
     }
 }
 
@@ -450,7 +417,8 @@ impl<'a> Walker<'a> {
     }
 
     fn entry(&mut self, name: &'a str) -> Result<()> {
-        let (first_link, step) = (self.links.len(), Step::Name(self.keep_name(|| name.to_owned())));
+        let (first_link, first_exempted) = (self.links.len(), self.exempted.len());
+        let step = Step::Name(self.keep_name(|| name.to_owned()));
         let marker = match name {
             markers::TYPE => self.input.string()?.map(type_name),
             markers::VERSION if self.input.peek_token()?.number().is_some() => {
@@ -466,7 +434,13 @@ impl<'a> Walker<'a> {
             None => self.child(step, false)?,
         };
         let (links, node) = (first_link..self.links.len(), self.nodes.len().wrapping_sub(1));
-        self.entries.push(Entry { name, summary, links, node });
+        self.entries.push(Entry {
+            name,
+            summary,
+            links,
+            exempted: first_exempted..self.exempted.len(),
+            node,
+        });
         Ok(())
     }
 
@@ -474,7 +448,9 @@ impl<'a> Walker<'a> {
         let entries = &self.entries[first..];
         for entry in entries {
             let mut summary = entry.summary;
-            if self.leeway.is_skipped(entry.name, entries) {
+            if let Some(field) = self.leeway.skipped(entry.name, entries) {
+                self.exempted[entry.exempted.clone()].fill(None);
+                self.exempted.push(Some(field));
                 summary = Summary::of(Kind::Exempt, 0);
                 self.links[entry.links.clone()].fill(None);
                 if let Some(node) = self.nodes.get_mut(entry.node) {

@@ -136,6 +136,37 @@ fn a_field_that_is_only_written_may_come_back_empty() {
     passes(&game(Marked { best: Some([(1, 2)].into()), level: 1 }));
 }
 
+#[test]
+fn a_struct_that_only_looks_like_one_with_a_skipped_field_is_still_checked() {
+    #[derive(Serialize, Deserialize)]
+    struct Skipping {
+        level: u8,
+        #[serde(skip_deserializing)]
+        log: Vec<Skipping>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Lossy {
+        level: u8,
+        #[serde(deserialize_with = "unexpired")]
+        log: Vec<u8>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Larger {
+        gold: u8,
+        level: u8,
+        #[serde(deserialize_with = "unexpired")]
+        log: Vec<u8>,
+    }
+
+    let quiet = || Skipping { level: 1, log: vec![] };
+    let larger = |log| (Skipping { level: 1, log: vec![quiet()] }, Larger { gold: 1, level: 1, log });
+    passes(&larger(vec![1, 2]));
+    for settings in usual_settings() {
+        is_refused(&settings, &(quiet(), Lossy { level: 1, log: vec![0, 1] }), "[1].log");
+        is_refused(&settings, &larger(vec![0, 1]), "[1].log");
+    }
+}
+
 fn unexpired<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
     Vec::deserialize(deserializer).map(|turns: Vec<u8>| turns.into_iter().filter(|&left| left > 0).collect())
 }
@@ -325,6 +356,7 @@ fn a_marked_untagged_variant_that_would_load_as_its_twin_is_refused() {
     for settings in usual_settings() {
         for error in refusals(&settings, &game(Amount::Gems(1))) {
             assert!(error.path().starts_with("party[0]") && error.message().contains("variant"), "{error}");
+            assert!(error.message().contains("a tag") && !error.message().contains("mark the"), "{error}");
         }
     }
 }
@@ -378,7 +410,7 @@ fn the_check_changes_no_stored_byte() {
     passes(&value);
     // It would load as `Few`, though it lies in a packed run.
     value.1[7] = Amount::Many(7);
-    is_refused(&binary(), &value, "[1][7]");
+    assert!(refusals(&binary(), &value).iter().all(|error| error.path() == "[1][7]"));
 }
 
 #[test]
