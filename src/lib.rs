@@ -74,6 +74,7 @@ pub use scylla_ser_macros::polymorphic;
 /// | `#[serializable(alias = "Hero")]` | The name stored as `$type`. The default is the type's own. |
 /// | `#[serializable(old_names = ["Player"])]` | Names that it was stored under before. |
 /// | `#[migration(from = 1, to = 2, adds = ["mana"], with = f)]` | A step: `renames`, `with`, `convert` or `edit`. |
+/// | `context = Items` in a step | Its function also takes the `&Items` from [`Settings::step_context`]. |
 /// | `#[scylla(required)]` on a field | Its absence is always an error. |
 pub use scylla_ser_macros::serializable;
 pub use settings::{Settings, StepResult};

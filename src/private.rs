@@ -10,8 +10,9 @@ pub use crate::codec::{
 pub use crate::error::{Error, Result};
 pub use crate::event::{Omit, VariantName};
 pub use crate::graph::generated::*;
+pub use crate::migrate::context::{in_context, step_context};
 pub use crate::migrate::convert::{
-    Argument, Returned, Stage, edit_step, not_finished, not_opaque, with_step,
+    Argument, Returned, Stage, edit_step, edited, not_finished, not_opaque, with_step,
 };
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{

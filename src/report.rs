@@ -34,6 +34,8 @@ pub struct Report {
     pub ignored_fields: Vec<IgnoredField>,
     /// The objects that a [`MaybeKnown`](crate::poly::MaybeKnown) has kept, by type.
     pub unknown_objects: Vec<UnknownType>,
+    /// The variants that a `#[serde(other)]` variant has stood in for, by enum, then name.
+    pub unknown_variants: Vec<UnknownVariant>,
 }
 
 /// A step that ran.
@@ -74,6 +76,18 @@ pub struct UnknownType {
     pub count: usize,
 }
 
+/// A stored variant that its enum does not have. Any payload was dropped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UnknownVariant {
+    /// The enum's name.
+    pub type_name: &'static str,
+    /// The stored name.
+    pub variant: String,
+    /// How many values had it.
+    pub count: usize,
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for StepRun { type_name, from, to, kind, count } in &self.steps {
@@ -89,12 +103,15 @@ impl fmt::Display for Report {
         for UnknownType { type_name, count } in &self.unknown_objects {
             writeln!(f, "kept {count} of the unknown type `{}`", printable(type_name, 80))?;
         }
+        for UnknownVariant { type_name, variant, count } in &self.unknown_variants {
+            writeln!(f, "dropped the unknown variant `{}` in {count} {type_name}", printable(variant, 80))?;
+        }
         Ok(())
     }
 }
 
 /// One thing that a load did.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Happening {
     Step {
         type_name: &'static str,
@@ -109,32 +126,49 @@ pub(crate) enum Happening {
         known: &'static [&'static str],
     },
     Unknown(SmolStr),
+    UnknownVariant {
+        type_name: &'static str,
+        variant: SmolStr,
+    },
 }
 
 impl Report {
     pub(crate) fn of(journal: &[Happening]) -> Self {
-        let (mut steps, mut fields, mut unknown) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let mut counts = BTreeMap::new();
         for happening in journal {
-            let count = match happening {
-                Happening::Step { type_name, from, to, kind } => {
-                    steps.entry((*type_name, *from, *to, *kind)).or_insert(0)
-                }
-                Happening::Ignored { type_name, field, .. } => fields.entry((*type_name, field)).or_insert(0),
-                Happening::Unknown(name) => unknown.entry(name).or_insert(0),
-            };
-            *count += 1;
+            *counts.entry(happening.identity()).or_insert(0) += 1;
         }
-        let step = |((type_name, from, to, kind), count)| StepRun { type_name, from, to, kind, count };
-        let field = |((type_name, field), count): ((_, &SmolStr), _)| IgnoredField {
-            type_name,
-            field: field.to_string(),
-            count,
-        };
-        let unknown_type = |(name, count): (&SmolStr, _)| UnknownType { type_name: name.to_string(), count };
-        Self {
-            steps: steps.into_iter().map(step).collect(),
-            ignored_fields: fields.into_iter().map(field).collect(),
-            unknown_objects: unknown.into_iter().map(unknown_type).collect(),
+        let mut report = Self::default();
+        for (happening, count) in counts {
+            match happening {
+                Happening::Step { type_name, from, to, kind } => {
+                    report.steps.push(StepRun { type_name, from, to, kind, count });
+                }
+                Happening::Ignored { type_name, field, .. } => {
+                    report.ignored_fields.push(IgnoredField { type_name, field: field.into(), count });
+                }
+                Happening::Unknown(name) => {
+                    report.unknown_objects.push(UnknownType { type_name: name.into(), count });
+                }
+                Happening::UnknownVariant { type_name, variant } => {
+                    report.unknown_variants.push(UnknownVariant {
+                        type_name,
+                        variant: variant.into(),
+                        count,
+                    });
+                }
+            }
+        }
+        report
+    }
+}
+
+impl Happening {
+    /// Itself, without what a report does not show.
+    fn identity(&self) -> Self {
+        match self.clone() {
+            Self::Ignored { type_name, field, .. } => Self::Ignored { type_name, field, known: &[] },
+            other => other,
         }
     }
 }

@@ -208,10 +208,12 @@ impl Settings {
         self.extensions.iter().flat_map(|extensions| extensions.all::<AddedSteps>())
     }
 
+    pub(crate) fn steps_added_to(&self, info: &TypeInfo) -> Option<&AddedSteps> {
+        self.added_steps().find(|added| std::ptr::eq(added.info, info))
+    }
+
     pub(crate) fn routes_of(&self, info: &'static TypeInfo) -> &Routes {
-        self.added_steps()
-            .find(|added| std::ptr::eq(added.info, info))
-            .map_or(info.routes(), |added| &added.routes)
+        self.steps_added_to(info).map_or(info.routes(), |added| &added.routes)
     }
 
     fn add_step<T: Marked>(self, info: StepInfo, step: AddedStep) -> Self {

@@ -5,7 +5,7 @@ use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Attribute, Error, Expr, LitInt, LitStr, Result, Token};
+use syn::{Attribute, Error, Expr, LitInt, LitStr, Result, Token, Type};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -28,6 +28,8 @@ pub struct Step {
     pub kind: Kind,
     /// A `renames` step has none.
     pub function: Option<Expr>,
+    /// The type of the function's second argument.
+    pub context: Option<Type>,
     pub adds: Vec<LitStr>,
     pub renames: Vec<(LitStr, LitStr)>,
     pub span: Span,
@@ -155,11 +157,13 @@ impl Step {
                                   [\"stamina\"]`, or `adds = []` if there are none; listing every field keeps the \
                                   behaviour of 0.1.0, which filled in any that was missing";
         let (mut from, mut to, mut adds, mut renames, mut action) = (None, None, None, Vec::new(), None);
+        let mut context = None::<Type>;
         attribute.parse_nested_meta(|meta| {
             let kind = match meta.path.require_ident()?.to_string().as_str() {
                 "from" => return set(&mut from, &meta, version(&meta)?),
                 "to" => return set(&mut to, &meta, version(&meta)?),
                 "adds" => return set(&mut adds, &meta, list(&meta, <LitStr as Parse>::parse)?),
+                "context" => return set(&mut context, &meta, meta.value()?.parse()?),
                 "renames" => Kind::Renames,
                 "edit" => Kind::Edit,
                 "convert" => Kind::Convert,
@@ -182,7 +186,10 @@ impl Step {
         if kind == Kind::With && adds.is_none() {
             return Err(Error::new(span, NEEDS_ADDS));
         }
-        Ok(Self { from, to, kind, function, adds: adds.unwrap_or_default(), renames, span })
+        if let (Kind::Renames, Some(context)) = (kind, &context) {
+            return Err(Error::new(context.span(), "a `renames` step has no function to take a context"));
+        }
+        Ok(Self { from, to, kind, function, context, adds: adds.unwrap_or_default(), renames, span })
     }
 }
 

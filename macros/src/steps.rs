@@ -1,7 +1,7 @@
 //! The methods that call a type's migration steps by their index.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 
 use crate::arguments::{Arguments, Kind, Step};
@@ -19,8 +19,25 @@ fn call(step: &Step, function: TokenStream, argument: TokenStream) -> TokenStrea
     }}
 }
 
+/// The step's function as one of a single `argument`, if it takes a context. That must be in scope.
+fn with_context(step: &Step, argument: TokenStream) -> Option<TokenStream> {
+    let (function, context) = (&step.function, step.context.as_ref()?);
+    Some(quote_spanned!(at(step)=> (__scylla::in_context::<#argument, #context, _>(&__context, #function))))
+}
+
+/// Runs `outcome` with the step's context in scope, or fails if the load has none.
+fn given_context(step: &Step, outcome: TokenStream) -> TokenStream {
+    let Some(context) = &step.context else { return outcome };
+    quote! {
+        match __scylla::step_context::<#context>() {
+            ::core::result::Result::Ok(__context) => #outcome,
+            ::core::result::Result::Err(__cause) => ::core::result::Result::Err(__cause),
+        }
+    }
+}
+
 fn convert(step: &Step, arguments: &Arguments) -> TokenStream {
-    let function = &step.function;
+    let function = with_context(step, quote!(_)).unwrap_or_else(|| step.function.to_token_stream());
     let next = || arguments.steps.iter().filter(|next| next.from == step.to).map(|next| next.kind);
     let must_go_on = next().next().is_some() && next().all(Kind::reshapes);
     let checks =
@@ -58,19 +75,25 @@ pub fn expand(arguments: &Arguments) -> TokenStream {
     let dispatch = |kind: Kind, arm: &dyn Fn(&Step) -> TokenStream| {
         let steps: Vec<_> =
             arguments.steps.iter().enumerate().filter(|(_, step)| step.kind == kind).collect();
+        let arm = |step| given_context(step, arm(step));
         let ((_, last), others) = steps.split_last()?;
         let (indexes, arms, last) =
             (others.iter().map(|(index, _)| index), others.iter().map(|(_, step)| arm(step)), arm(last));
         Some(quote!(match __index { #(#indexes => #arms,)* _ => #last }))
     };
-    let typed = |step: &Step, helper: TokenStream| {
+    let typed = |step: &Step, helper: TokenStream, argument: TokenStream| {
         let function = &step.function;
-        quote_spanned!(at(step)=> (__scylla::#helper(#function)))
+        with_context(step, argument)
+            .unwrap_or_else(|| quote_spanned!(at(step)=> (__scylla::#helper(#function))))
     };
-    let edit = dispatch(Kind::Edit, &|step| call(step, typed(step, quote!(edit_step)), quote!(__document)))
-        .into_iter();
+    let edit = dispatch(Kind::Edit, &|step| {
+        let outcome =
+            call(step, typed(step, quote!(edit_step), quote!(&mut __scylla::Value)), quote!(__document));
+        quote_spanned!(at(step)=> ::core::result::Result::map(#outcome, __scylla::edited))
+    })
+    .into_iter();
     let with = dispatch(Kind::With, &|step| {
-        call(step, typed(step, quote!(with_step::<Self, _, _>)), quote!(__value))
+        call(step, typed(step, quote!(with_step::<Self, _, _>), quote!(Self)), quote!(__value))
     })
     .into_iter();
     let converts = dispatch(Kind::Convert, &|step| convert(step, arguments)).into_iter();

@@ -1,7 +1,7 @@
 //! The check of a program's types at start-up.
 
 use crate::error::{Error, ErrorKind};
-use crate::migrate::marked_types;
+use crate::migrate::{marked_types, unreachable_version};
 use crate::settings::Settings;
 
 impl Settings {
@@ -20,11 +20,11 @@ impl Settings {
             }
         }
         for &info in marked_types() {
-            problems.extend(
-                self.routes_of(info)
-                    .gaps(info.version())
-                    .map(|version| crate::migrate::unreachable_version(info, version.into())),
-            );
+            let added = self.steps_added_to(info);
+            problems.extend(self.routes_of(info).gaps(info.version()).map(|version| match added {
+                Some(added) => added.no_route(version.into()),
+                None => unreachable_version(info, version.into()),
+            }));
         }
         for added in self.added_steps() {
             for (step, _) in

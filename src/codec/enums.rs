@@ -5,9 +5,10 @@ use std::cell::{Cell, OnceCell};
 
 use serde::de;
 
+use super::slot::fill_missing;
 use super::structs::Stored;
 use super::terms::Terms;
-use super::{Build, Style, Tagging, Variants};
+use super::{Build, Fields, Input, Slots, Style, Tagging, Variants};
 use crate::error::{Error, Result};
 use crate::read::{Branch, Capture, Entry, EntryKey, Fit, Origin, Reader, Sharing, TriedAt, View, Wants};
 use crate::session::under_key;
@@ -33,6 +34,15 @@ impl<'de> Choice<'_, 'de> {
     fn payload(&mut self, index: usize, reader: &mut Reader<'_, 'de>, has_payload: bool) -> Result<()> {
         let fields = &self.variants.variants[index];
         let terms = Terms { is_doubtful: index >= self.variants.tagged, is_bare: false, ..self.terms };
+        if !has_payload && fields.style != Style::Unit && reader.may_change_variant_kind() {
+            return (self.build)(index, &mut Absent { reader, fields, terms });
+        }
+        let is_tagged_unit = fields.style == Style::Unit && index < self.variants.tagged;
+        let has_payload = match has_payload && is_tagged_unit {
+            true if self.variants.other == Some(index) => reader.drop_payload().map(|()| false)?,
+            true if !fields.denies_unknown => reader.drop_fields().map(|()| false)?,
+            _ => has_payload,
+        };
         (self.build)(index, &mut Stored { reader, fields, terms, has_payload })
     }
 
@@ -55,9 +65,8 @@ impl<'de> Choice<'_, 'de> {
     fn external(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
         let (key, renamed) = (OnceCell::new(), self.rename_flattened(reader));
         let (mut branch, chosen) = reader.variant(self.variants.names, &key, &self.variants.expecting)?;
-        let index = self.variant_named(
-            renamed.filter(|(_, new)| *new == chosen.name).map_or(chosen.name, |(old, _)| old),
-        )?;
+        let stored = renamed.filter(|(_, new)| *new == chosen.name).map_or(chosen.name, |(old, _)| old);
+        let index = self.variant_named(stored, &branch)?;
         if chosen.has_payload {
             return self.payload_under(chosen.name, index, &mut branch);
         }
@@ -75,8 +84,12 @@ impl<'de> Choice<'_, 'de> {
     }
 
     /// The place of the variant that was stored as `name`.
-    fn variant_named(&mut self, name: &str) -> Result<usize> {
-        let index = self.variants.find(self.terms.renamed_variant(name).unwrap_or(name))?;
+    fn variant_named(&mut self, name: &str, reader: &Reader<'_, '_>) -> Result<usize> {
+        let today = self.terms.renamed_variant(name).unwrap_or(name);
+        let index = self.variants.find(today)?;
+        if self.variants.other == Some(index) && !self.variants.names.contains(&today) {
+            reader.report_unknown_variant(self.variants.name, name);
+        }
         self.terms.meet_variant(name, &self.variants.variants[index]);
         Ok(index)
     }
@@ -94,7 +107,7 @@ impl<'de> Choice<'_, 'de> {
     /// The place of the variant that a tag names.
     fn variant_at(&mut self, tag: &Reader<'_, 'de>) -> Result<usize> {
         match tag.peek_text() {
-            Some(name) => self.variant_named(name),
+            Some(name) => self.variant_named(name, tag),
             None => self.numbered(tag).ok_or_else(|| tag.mismatch(&"the name of a variant")),
         }
     }
@@ -159,6 +172,9 @@ impl<'de> Choice<'_, 'de> {
             (Some(entry), _) => self.payload_under(content, index, &mut branch.value_of(&entry)),
             (_, Style::Unit) => self.payload(index, branch, false),
             (_, Style::Newtype) => self.payload(index, &mut branch.missing(content), true),
+            _ if branch.may_change_variant_kind() => {
+                self.payload(index, branch, false).map_err(|_| de::Error::missing_field(content))
+            }
             _ => Err(de::Error::missing_field(content)),
         }
     }
@@ -236,6 +252,34 @@ impl<'de> Choice<'_, 'de> {
             }
         }
         Ok(None)
+    }
+}
+
+/// The fields of a variant that had none when it was stored.
+struct Absent<'r, 'a, 'de> {
+    reader: &'r Reader<'a, 'de>,
+    fields: &'static Fields,
+    terms: Terms<'r>,
+}
+
+impl<'de> Input<'de> for Absent<'_, '_, 'de> {
+    fn fill(&mut self, slots: Slots<'_, '_, 'de>) -> Result<()> {
+        let Self { reader, fields, terms } = self;
+        // A flattened field is not filled in, so it would stay empty.
+        let is_filled = !fields.flattens
+            && slots
+                .iter_mut()
+                .enumerate()
+                .all(|(at, slot)| fill_missing(reader, fields, at, *slot, terms, true).is_ok());
+        if is_filled {
+            Ok(())
+        } else {
+            Err(de::Error::invalid_type(de::Unexpected::UnitVariant, &fields.expecting))
+        }
+    }
+
+    fn before_user_code(&mut self) -> Result<()> {
+        crate::graph::before_user_code(self.reader)
     }
 }
 

@@ -8,8 +8,9 @@ use serde::de::DeserializeOwned;
 
 use super::convert::Argument;
 use super::marked::Outcome;
-use super::{Routes, Step, StepInfo, TypeInfo};
-use crate::error::Result;
+use super::route::misplaced_with;
+use super::{Routes, Step, StepInfo, StepKind, TypeInfo, unreachable_version};
+use crate::error::{Error, ErrorKind, Result};
 use crate::value::Value;
 
 type Edit = dyn Fn(&mut Value) -> Outcome<()> + Send + Sync;
@@ -65,8 +66,29 @@ impl AddedSteps {
     /// A step replaces any earlier one between the same versions.
     pub fn add(&mut self, info: StepInfo, step: AddedStep) {
         self.steps.push((info, step));
+        self.routes = Routes::to(self.info.version(), self.all());
+    }
+
+    /// These steps and the declared ones. Those that win a tie come first.
+    pub fn all(&self) -> impl Iterator<Item = Step> {
         let added =
             self.steps.iter().enumerate().map(|(index, &(info, _))| Step { info, index, added: true });
-        self.routes = Routes::to(self.info.version(), added.rev().chain(self.info.declared_steps()));
+        added.rev().chain(self.info.declared_steps())
+    }
+
+    /// The error for a version that has no route.
+    #[cold]
+    pub fn no_route(&self, stored: u64) -> Error {
+        let from = u32::try_from(stored).unwrap_or(0);
+        let Some((with, later)) = misplaced_with(from, self.info.version(), self.all()) else {
+            return unreachable_version(self.info, stored);
+        };
+        let (name, kind) = (self.info.name(), if later.kind == StepKind::Edit { "edit" } else { "convert" });
+        let message = format!(
+            "cannot migrate {name} from version {stored}: the `with` step from version {} to {} loads it as \
+             today's type, so the `{kind}` step from version {} to {} cannot follow; make the first an `edit` step",
+            with.from, with.to, later.from, later.to
+        );
+        Error::new(ErrorKind::Migration, message)
     }
 }

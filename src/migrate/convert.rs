@@ -240,6 +240,19 @@ pub fn not_finished(_: &impl NotFinished) {}
 
 pub fn not_opaque(_: &impl NotOpaque) {}
 
+/// What an `edit` step may end in: nothing, or a call such as [`Value::rename`] or [`Value::remove`].
+#[diagnostic::on_unimplemented(
+    message = "an `edit` step cannot return `{Self}`",
+    note = "it changes the value in place; end it with `;`, or return a `Result` whose error implements Display"
+)]
+pub trait Edited {}
+
+impl Edited for () {}
+impl Edited for bool {}
+impl Edited for Option<Value> {}
+
+pub fn edited(_: impl Edited) {}
+
 /// Gives a closure its argument's type.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn edit_step<R, F: FnOnce(&mut Value) -> R>(step: F) -> F {

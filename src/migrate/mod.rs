@@ -5,6 +5,8 @@
 mod added;
 mod claim;
 #[doc(hidden)]
+pub(crate) mod context;
+#[doc(hidden)]
 pub(crate) mod convert;
 mod edit;
 mod foreign;
@@ -22,4 +24,4 @@ pub(crate) use marked::SaveBody;
 pub(crate) use route::{Routes, Step};
 pub(crate) use run::unreachable_version;
 
-pub use crate::report::{IgnoredField, Report, StepKind, StepRun, UnknownType};
+pub use crate::report::{IgnoredField, Report, StepKind, StepRun, UnknownType, UnknownVariant};

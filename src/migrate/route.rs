@@ -56,6 +56,24 @@ impl Routes {
     }
 }
 
+/// If a chain fails only for its order: its `with` step, and the later one that reshapes the data.
+pub(super) fn misplaced_with(
+    from: u32,
+    to: u32,
+    steps: impl Iterator<Item = Step>,
+) -> Option<(StepInfo, StepInfo)> {
+    let steps: Vec<StepInfo> = steps.map(|step| step.info).collect();
+    // An `edit` step may stand anywhere.
+    let as_edit = |(index, info): (usize, &StepInfo)| Step {
+        info: StepInfo { kind: StepKind::Edit, ..*info },
+        index,
+        added: false,
+    };
+    let routes = Routes::to(to, steps.iter().enumerate().map(as_edit));
+    let mut chain = routes.from(from)?.iter().map(|step| steps[step.index]);
+    Some((chain.find(|step| step.kind == StepKind::With)?, chain.find(|step| step.kind.reshapes())?))
+}
+
 /// Keeps the chain of `step` and the `rest`, if it is the shortest so far.
 fn offer(best: &mut BTreeMap<u32, Vec<Step>>, step: Step, rest: Option<Vec<Step>>) {
     let Some(mut route) = rest else { return };

@@ -68,7 +68,12 @@ impl<'a> Migration<'a> {
     pub fn route(&self) -> Result<&'a [Step]> {
         let routes = self.added.map_or_else(|| self.subject.info.routes(), |added| &added.routes);
         let route = u32::try_from(self.stored.version).ok().and_then(|version| routes.from(version));
-        route.ok_or_else(|| self.fail(unreachable_version(self.subject.info, self.stored.version)))
+        route.ok_or_else(|| {
+            self.fail(match self.added {
+                Some(added) => added.no_route(self.stored.version),
+                None => unreachable_version(self.subject.info, self.stored.version),
+            })
+        })
     }
 
     #[cold]

@@ -1,5 +1,6 @@
 //! Finding the variant of an externally tagged enum.
 
+use std::any::type_name;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
@@ -9,10 +10,11 @@ use serde::de::{
 
 use super::access::{Name, NameSource};
 use super::view::{Held, Walk};
-use super::{Branch, Document, Reader, Sharing, View, Wants};
+use super::{Branch, Document, Reader, Sharing, Shows, View, Wants};
 use crate::binary::{Token, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
+use crate::report::Happening;
 use crate::session;
 
 type Names = &'static [&'static str];
@@ -141,6 +143,8 @@ pub(super) struct Variant<'r, 'a, 'de> {
     pub reader: &'r mut Reader<'a, 'de>,
     pub name: &'r str,
     pub has_payload: bool,
+    /// The enum's Rust name, if it has no such variant.
+    unknown_to: Option<&'static str>,
 }
 
 impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
@@ -154,7 +158,12 @@ impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
             return Self::visit_otherwise(reader, names, visitor);
         };
         let inside = reader.inside(|depth: &mut Depth| if has_payload { depth.enter() } else { Ok(()) })?;
-        visitor.visit_enum(Variant { reader: inside.reader, name: names[index], has_payload })
+        visitor.visit_enum(Variant {
+            reader: inside.reader,
+            name: names[index],
+            has_payload,
+            unknown_to: None,
+        })
     }
 
     #[inline(never)]
@@ -165,16 +174,40 @@ impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
     ) -> Result<V::Value> {
         let key = OnceCell::new();
         let (mut branch, Chosen { name, has_payload }) = reader.variant(names, &key, &visitor)?;
-        visitor.visit_enum(Variant { reader: &mut branch, name, has_payload })
+        let unknown_to = (!names.contains(&name)).then(type_name::<V::Value>);
+        visitor.visit_enum(Variant { reader: &mut branch, name, has_payload, unknown_to })
     }
 
     #[inline]
-    fn payload<T>(self, kind: &str, read: impl FnOnce(&mut Reader<'a, 'de>) -> Result<T>) -> Result<T> {
-        if !self.has_payload {
-            return Err(de::Error::invalid_type(Unexpected::UnitVariant, &kind));
-        }
+    fn payload<T>(self, read: impl FnOnce(&mut Reader<'a, 'de>) -> Result<T>) -> Result<T> {
         let start = self.reader.offset();
         read(self.reader).map_err(|error| session::under_key(self.reader.locate(error, start), self.name))
+    }
+
+    /// Reads the payload of a variant of this `kind`. If it was stored as its name alone, the document `empty`
+    /// stands in, or with none a missing field.
+    #[inline]
+    fn contents<T>(
+        self,
+        kind: &str,
+        empty: &[u8],
+        read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
+    ) -> Result<T> {
+        if self.has_payload {
+            return self.payload(read);
+        }
+        let (mut read, mut value) = (Some(read), None);
+        self.reader.read_absent(empty, &mut |reader| value = read.take().and_then(|read| read(reader).ok()));
+        value.ok_or_else(|| de::Error::invalid_type(Unexpected::UnitVariant, &kind))
+    }
+
+    /// Reads a unit variant that was not stored as one, or not under its own name.
+    #[cold]
+    fn other_unit(self) -> Result<()> {
+        let Some(owner) = self.unknown_to else { return self.payload(Reader::drop_fields) };
+        let path = owner.split('<').next().unwrap_or(owner);
+        self.reader.report_unknown_variant(path.rsplit("::").next().unwrap_or(path), self.name);
+        if self.has_payload { self.payload(Reader::drop_payload) } else { Ok(()) }
     }
 }
 
@@ -193,26 +226,77 @@ impl<'de> VariantAccess<'de> for Variant<'_, '_, 'de> {
 
     #[inline]
     fn unit_variant(self) -> Result<()> {
-        if self.has_payload { self.payload("", Reader::unit) } else { Ok(()) }
+        if self.has_payload || self.unknown_to.is_some() { self.other_unit() } else { Ok(()) }
     }
 
     #[inline]
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        self.payload("newtype variant", |reader| seed.deserialize(reader.source()))
+        self.contents("newtype variant", &[], |reader| seed.deserialize(reader.source()))
     }
 
     #[inline]
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        self.payload("tuple variant", |reader| reader.source().deserialize_tuple(len, visitor))
+        self.contents("tuple variant", &[tag::ARRAY, 0], |reader| {
+            reader.source().deserialize_tuple(len, visitor)
+        })
     }
 
     #[inline]
     fn struct_variant<V: Visitor<'de>>(self, fields: Names, visitor: V) -> Result<V::Value> {
-        self.payload("struct variant", |reader| reader.source().deserialize_struct("", fields, visitor))
+        self.contents("struct variant", &[tag::MAP, 0], |reader| {
+            reader.source().deserialize_struct("", fields, visitor)
+        })
     }
 }
 
-impl Reader<'_, '_> {
+impl<'de> Reader<'_, 'de> {
+    #[cold]
+    fn read_absent(&self, empty: &[u8], read: &mut dyn FnMut(&mut Reader<'_, 'de>)) {
+        match empty {
+            _ if !self.may_change_variant_kind() => {}
+            [] => read(&mut self.missing("")),
+            _ => read(&mut self.within(&self.document.derive(empty.to_vec()))),
+        }
+    }
+
+    /// Whether a variant may load although it has gained or lost its payload. While an untagged enum tries
+    /// its variants, that would let one take data that is another's.
+    pub(crate) fn may_change_variant_kind(&self) -> bool {
+        !self.load.is_trying()
+    }
+
+    pub(crate) fn report_unknown_variant(&self, type_name: &'static str, variant: &str) {
+        self.load.report(|| Happening::UnknownVariant { type_name, variant: variant.into() });
+    }
+
+    /// Passes the payload of a variant that `#[serde(other)]` stands in for.
+    pub(crate) fn drop_payload(&mut self) -> Result<()> {
+        if self.may_change_variant_kind() { self.skip() } else { self.unit() }
+    }
+
+    /// Reads the payload of a unit variant, which may have had fields when it was stored.
+    pub(crate) fn drop_fields(&mut self) -> Result<()> {
+        let is_object = match self.view() {
+            Some(view) => view.sharing == Sharing::Tag,
+            None => {
+                (self.input.at_fields() || self.input.peek() == Some(tag::MAP))
+                    && !self.may_have_markers(false)
+            }
+        };
+        if !is_object || !self.may_change_variant_kind() {
+            return self.unit();
+        }
+        let mut entries = self.entries(Shows::Fields(&[]), &"a unit variant")?;
+        while let Some(key) = entries.next()? {
+            let name =
+                entries.reader.key_text(key).ok_or_else(|| Error::data("a field's name is not a string"))?;
+            entries.reader.report_ignored("", name, &[]);
+            entries.stand_at_value();
+            entries.reader.skip()?;
+        }
+        Ok(())
+    }
+
     /// Reads a unit. An object that others have taken their part of will do for one.
     pub(crate) fn unit(&mut self) -> Result<()> {
         if self.is_at_unit() { Ok(()) } else { de::Deserialize::deserialize(self.source()) }

@@ -3,6 +3,7 @@
 mod build;
 mod convert;
 mod de;
+mod deserializer;
 mod index;
 mod key;
 mod number;
@@ -31,6 +32,8 @@ use crate::markers::{Marker, is_numeric_id};
 ///
 /// Nothing here panics on a value of the wrong kind. Reading gives `None` or null, and writing by
 /// index replaces the value with an object or array.
+///
+/// A `Value` and a reference to one are deserializers, so a seed can load from a document.
 ///
 /// Its `repr` makes it quicker to move, and is no promise of a layout.
 ///

@@ -78,3 +78,53 @@ fn the_parts_of_a_value_are_serde_types_too() {
     ));
     assert!(scylla_ser::from_json::<Object>("[]").unwrap_err().message().contains("expected an object"));
 }
+
+#[test]
+fn a_value_is_a_deserializer_that_runs_steps_and_keeps_sharing() {
+    use std::rc::Rc;
+
+    use serde::Deserialize;
+    use serde::de::IntoDeserializer;
+
+    #[scylla_ser::serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |pet| pet.rename("hp", "health"))]
+    #[derive(Deserialize)]
+    struct Pet {
+        health: u8,
+        home: Rc<u8>,
+    }
+    #[derive(Deserialize)]
+    struct Pair {
+        pets: (Pet, Pet),
+    }
+
+    let value = parse(r#"{"pets":[{"hp":1,"home":{"$id":1,"$value":7}},{"hp":2,"home":{"$ref":1}}]}"#);
+    for pair in [Pair::deserialize(&value), Pair::deserialize(value.clone().into_deserializer())] {
+        let (first, second) = pair.unwrap().pets;
+        assert!((first.health, second.health) == (1, 2) && Rc::ptr_eq(&first.home, &second.home));
+    }
+    assert_eq!(*Pet::deserialize(&value["pets"][0]).unwrap().home, 7);
+    assert_eq!(Pet::deserialize(value["pets"][0].clone()).unwrap().health, 1);
+    assert_eq!(Value::deserialize(&value).unwrap(), value);
+    assert_eq!(Pair::deserialize(parse(r#"{"pets":[{"hp":-1}]}"#)).err().unwrap().path(), "pets[0].health");
+}
+
+#[test]
+fn a_step_can_read_a_part_of_its_value_as_a_type() {
+    use serde::Deserialize;
+
+    #[scylla_ser::serializable(version = 2)]
+    #[migration(from = 1, to = 2, renames = [("w", "width")])]
+    #[derive(Deserialize)]
+    struct Size {
+        width: u8,
+    }
+    #[scylla_ser::serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |room| Size::deserialize(&room["size"]).map(|size| room.insert("area", size.width * 2)))]
+    #[derive(Deserialize)]
+    struct Room {
+        area: u8,
+    }
+
+    assert_eq!(from_json::<Room>(r#"{"size":{"w":3}}"#).unwrap().area, 6);
+}

@@ -86,7 +86,14 @@ fn compare(plain: Subject, marked: Subject) {
                 .iter()
                 .flatten()
                 .any(|loaded| loaded.contains("tint: None") && loaded.contains("\"hue\""));
-            if plain != marked && !keeps_hue {
+            // A unit variant drops the fields that it once had, but only where serde leaves that to the reader.
+            let drops_fields = json.contains(":{\"")
+                && plain
+                    .iter()
+                    .chain(&marked)
+                    .flatten()
+                    .all(|loaded| loaded == "NoData" || loaded == "Other");
+            if plain != marked && !keeps_hue && !drops_fields {
                 differences.push(format!("{json}\n  plain:  {plain:?}\n  marked: {marked:?}"));
             }
         }

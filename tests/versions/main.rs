@@ -6,6 +6,7 @@ mod ambiguity;
 mod attributes;
 #[path = "../common/mod.rs"]
 mod common;
+mod context;
 mod differential;
 mod field_types;
 mod lossless;
@@ -16,3 +17,4 @@ mod ownership;
 mod patches;
 mod renames;
 mod steps;
+mod variants;

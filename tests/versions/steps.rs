@@ -414,3 +414,34 @@ fn zeros_left_out_of_json_reach_a_plain_old_type() {
         Total(0)
     );
 }
+
+#[test]
+fn an_edit_may_end_in_a_call_that_returns_what_it_found() {
+    #[serializable(version = 4)]
+    #[migration(from = 1, to = 2, edit = |hero| hero.rename("hp", "health"))]
+    #[migration(from = 2, to = 3, edit = |hero| hero.rename("absent", "title"))]
+    #[migration(from = 3, to = 4, edit = |hero| hero.insert("level", 1))]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Hero {
+        health: u8,
+        title: Option<String>,
+        level: u8,
+    }
+
+    loads_as(&stored(r#"{"hp":4}"#), &Hero { health: 4, title: None, level: 1 });
+}
+
+#[test]
+fn an_added_with_step_in_front_of_an_edit_is_told_what_is_wrong() {
+    #[serializable(version = 3)]
+    #[migration(from = 2, to = 3, edit = |_| ())]
+    #[derive(Deserialize, Debug)]
+    struct Late {}
+
+    let settings = Settings::default().with_step::<Late>(1, 2, &[], Ok);
+    let error = settings.deserialize::<Late>(b"{}").unwrap_err();
+    let message = "cannot migrate Late from version 1: the `with` step from version 1 to 2 loads it as today's type, \
+                   so the `edit` step from version 2 to 3 cannot follow; make the first an `edit` step";
+    assert_eq!((error.kind(), error.message()), (ErrorKind::Migration, message));
+    assert!(settings.check_types().unwrap_err().iter().any(|error| error.message() == message));
+}
