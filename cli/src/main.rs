@@ -2,25 +2,40 @@
 
 #![forbid(unsafe_code)]
 
+mod align;
 mod check;
+mod convert;
+mod diff;
+mod document;
+mod input;
+mod path;
+mod set;
+mod show;
 mod stats;
 mod terminal;
 
 use std::error::Error;
+use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::thread;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Parser, Subcommand};
 use scylla_ser::file::{Snapshot, write_atomically};
-use scylla_ser::{Format, Settings, Value};
+use scylla_ser::{Format, Settings};
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use document::Document;
+use input::{Input, Options, is_standard_stream};
+use terminal::{complain, escape_text};
+
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 /// Looks inside scylla_ser save files, without the game's types.
 ///
 /// Exits with 0 on success, 1 if a save cannot be read or written or fails its check, and 2 on a
-/// usage error.
+/// usage error. `diff` exits with 0 if the saves are equal, 1 if they differ, and 2 on any trouble.
 #[derive(Parser)]
 #[command(name = "scylla-ser", version)]
 struct Cli {
@@ -31,24 +46,51 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Print a save as readable JSON
-    Show(Input),
-    /// Convert a save between JSON and binary
-    Convert {
+    Show {
         #[command(flatten)]
         input: Input,
-        /// The file to write, or - for standard output. It is replaced only on success.
-        #[arg(default_value = "-")]
-        output: PathBuf,
-        /// What to write [default: by the output's extension if that is .json, else the input's opposite]
+        /// Sort keys and number ids in that order, so that one state has one text
         #[arg(long)]
-        to: Option<Target>,
-        /// Compress the output
-        #[arg(long)]
-        compress: bool,
-        /// Encrypt the output with the key in this file
-        #[arg(long, value_name = "FILE")]
-        encrypt_with: Option<PathBuf>,
+        sort_keys: bool,
+        /// In arrays of more than N elements, print N scalars or one short record a line [default N: 16]
+        #[arg(long, value_name = "N", num_args = 0..=1, require_equals = true, default_missing_value = "16")]
+        fold: Option<NonZeroUsize>,
     },
+    /// Print one line for each change between two saves, whatever their formats, key order and ids
+    Diff {
+        /// The earlier save
+        old: PathBuf,
+        /// The later save
+        new: PathBuf,
+        /// Ignore the order of arrays, as for a game that saves hash sets
+        #[arg(long)]
+        ignore_order: bool,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Print one value of a save as JSON
+    Get {
+        /// A save in any format, or - for standard input
+        save: PathBuf,
+        /// Where the value is, such as party[2].level
+        path: String,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Change one value of a save, keeping its container and all else
+    Set {
+        /// The save to change, or - to copy standard input to standard output
+        save: PathBuf,
+        /// Where the value is, such as party[2].level
+        path: String,
+        /// The new value
+        #[arg(allow_negative_numbers = true)]
+        json: String,
+        #[command(flatten)]
+        options: Options,
+    },
+    /// Convert a save between JSON and binary
+    Convert(convert::Convert),
     /// Verify a save's checksum, structure and references
     Check(Input),
     /// List the types and versions in a save, and the fields that take the bytes
@@ -61,65 +103,18 @@ enum Command {
     },
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Target {
-    /// Indented JSON text
-    Json,
-    /// A save file: compact binary in a checksummed container
-    Binary,
-    /// A bare binary document, as from_slice_tagged reads
-    Bare,
+/// Walking a document recurses, and the depth limit may be raised to thousands.
+fn spawn<'scope, T: Send + 'scope>(
+    scope: &'scope thread::Scope<'scope, '_>,
+    work: impl FnOnce() -> Result<T> + Send + 'scope,
+) -> impl FnOnce() -> Result<T> {
+    let worker = thread::Builder::new().stack_size(256 << 20).spawn_scoped(scope, work);
+    || worker?.join().unwrap_or(Err("internal error".into()))
 }
 
-#[derive(Args)]
-struct Input {
-    /// A save in any format, or - for standard input
-    #[arg(default_value = "-")]
-    input: PathBuf,
-    /// Decrypt the input with the key in this file: 32 bytes, or 64 hexadecimal digits
-    #[arg(long, value_name = "FILE")]
-    key_file: Option<PathBuf>,
-    /// The depth limit
-    #[arg(long, default_value_t = 256, value_name = "LEVELS")]
-    max_depth: usize,
-    /// The size limit
-    #[arg(long, default_value_t = 1 << 30, value_name = "BYTES")]
-    max_input: u64,
-}
-
-fn with_key(settings: Settings, key_file: Option<&PathBuf>) -> Result<Settings> {
-    let Some(path) = key_file else { return Ok(settings) };
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let key = bytes[..].try_into().or_else(|_| hex::FromHex::from_hex(bytes.trim_ascii()));
-    let key = key.map_err(|_| format!("{} must hold 32 bytes, or 64 hexadecimal digits", path.display()))?;
-    Ok(settings.encryption_key(key))
-}
-
-impl Input {
-    fn limits(&self, settings: Settings) -> Settings {
-        settings.max_depth(self.max_depth).max_input(self.max_input)
-    }
-
-    fn open(&self) -> Result<Snapshot> {
-        let settings = with_key(self.limits(Settings::default()), self.key_file.as_ref())?;
-        if self.input != Path::new("-") {
-            return Ok(Snapshot::read(&self.input, &settings)?);
-        }
-        let mut bytes = Vec::new();
-        // Twice the limit leaves room for a container, whose document the library then measures.
-        io::stdin().take(self.max_input.saturating_mul(2).saturating_add(128)).read_to_end(&mut bytes)?;
-        Ok(Snapshot::open(bytes, &settings)?)
-    }
-
-    fn readable(&self, document: &Value) -> Result<Vec<u8>> {
-        let json = self.limits(Settings::readable_json().indent("  ")).serialize(document)?;
-        Ok((terminal::escape_json(str::from_utf8(&json)?) + "\n").into_bytes())
-    }
-}
-
-fn print(bytes: &[u8]) -> Result<()> {
+fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut out = io::stdout().lock();
-    match out.write_all(bytes).and_then(|()| out.flush()) {
+    match out.write_all(bytes.as_ref()).and_then(|()| out.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("cannot write the output: {error}").into())
         }
@@ -127,79 +122,131 @@ fn print(bytes: &[u8]) -> Result<()> {
     }
 }
 
-fn convert(
-    input: &Input,
-    output: &Path,
-    to: Option<Target>,
-    compress: bool,
-    key: Option<&PathBuf>,
-) -> Result<()> {
-    let snapshot = input.open()?;
-    let document: Value = snapshot.load()?;
-    let named_json = output.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let to = to.unwrap_or(if named_json || snapshot.format() == Format::Binary {
-        Target::Json
-    } else {
-        Target::Binary
-    });
-    let preset = if to == Target::Json { Settings::default() } else { Settings::compact_binary() };
-    let settings = with_key(input.limits(preset).compress(compress), key)?;
-    let (bytes, is_text) = match (to, compress || key.is_some()) {
-        (Target::Json, false) => (input.readable(&document)?, true),
-        (Target::Bare, false) => (settings.serialize(&document)?, false),
-        (Target::Bare, true) => {
-            return Err("a bare document cannot be compressed or encrypted; use --to binary".into());
-        }
-        _ => (settings.pack(&document)?, false),
-    };
-    if output != Path::new("-") {
-        return Ok(write_atomically(output, &bytes)?);
+/// `is_escaped` says that the bytes are text with no control characters from a save.
+fn write_output(path: &Path, bytes: &[u8], is_escaped: bool) -> Result<()> {
+    if !is_standard_stream(path) {
+        return Ok(write_atomically(path, bytes)?);
     }
-    if !is_text && io::stdout().is_terminal() {
-        return Err("binary output would garble the terminal; name an output file, or redirect it".into());
+    if !is_escaped && io::stdout().is_terminal() {
+        return Err("this output would garble the terminal; name an output file, or redirect it".into());
     }
-    print(&bytes)
+    print(bytes)
 }
 
-fn run(command: Command) -> Result<()> {
+fn show(input: &Input, sort_keys: bool, fold: Option<NonZeroUsize>) -> Result<()> {
+    let mut root = input.open()?.load()?;
+    if sort_keys {
+        root = show::sorted(&Document::new(root));
+    }
+    let text = input.options.readable(document::keep(root))?;
+    print(fold.map(|per_line| show::fold(&text, per_line.get())).unwrap_or(text))
+}
+
+/// Says whether the saves are equal.
+fn diff(old: &Path, new: &Path, ignores_order: bool, options: &Options) -> Result<bool> {
+    let load = |path: &Path| {
+        let snapshot = options.part_of(options.open(path, true)?)?;
+        let document = Document::load(&snapshot).map_err(|error| format!("{}: {error}", path.display()))?;
+        if document.has_duplicate_ids {
+            return Err(
+                format!("{} has a duplicate `$id`; `scylla-ser check` finds it", path.display()).into()
+            );
+        }
+        Ok((document, snapshot.format() == Format::Json))
+    };
+    let (old, new) = thread::scope(|scope| {
+        let (old, new) = (spawn(scope, || load(old)), load(new));
+        (old(), new)
+    });
+    let ((old, old_is_json), (new, new_is_json)) = (old?, new?);
+    let lines =
+        diff::diff(&old, &new, diff::Rules { involves_json: old_is_json || new_is_json, ignores_order });
+    print(lines.iter().map(|line| escape_text(line) + "\n").collect::<String>())?;
+    Ok(lines.is_empty())
+}
+
+fn get(save: &Path, path: &str, options: &Options) -> Result<()> {
+    let document = Document::load(&options.part_of(options.open(save, false)?)?)?;
+    print(options.readable(document::unwrapped(document.follow(path::find(&document, path)?)))?)
+}
+
+fn set(file: &Path, path: &str, json: &str, options: &Options) -> Result<()> {
+    const BYTE_ORDER_MARK: &[u8; 3] = b"\xef\xbb\xbf";
+    let save = options.open(file, false)?;
+    let settings = options.settings()?.compress(save.is_compressed());
+    let part = options.part_of(save.clone())?;
+    let (bare, change) = set::set(&part, path, json, &settings)?;
+    let bytes = if save.has_checksum() {
+        let changed = Snapshot::from_bytes(bare, part.format(), &settings);
+        match save.summary() {
+            None => changed,
+            Some(summary) if !options.summary => changed.with_summary(summary.clone()),
+            Some(_) => {
+                Snapshot::from_bytes(save.bytes().to_vec(), save.format(), &settings).with_summary(changed)
+            }
+        }
+        .pack()?
+    } else {
+        let mut start = [0; 3];
+        let is_read = File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+        let has_mark = is_read && start == *BYTE_ORDER_MARK && save.format() == Format::Json;
+        if has_mark { [BYTE_ORDER_MARK, &bare[..]].concat() } else { bare }
+    };
+    write_output(file, &bytes, false)?;
+    if is_standard_stream(file) { Ok(()) } else { print(escape_text(&change) + "\n") }
+}
+
+/// Says whether the save is sound.
+fn check(input: &Input) -> Result<bool> {
+    let snapshot = input.open()?;
+    let document = Document::load(&snapshot)?;
+    let report = check::check(&document);
+    let mut findings: Vec<_> = report.findings.iter().map(ToString::to_string).collect();
+    if let Some(summary) = snapshot.summary() {
+        let summary = Document::load(summary).map_err(|error| format!("in the summary: {error}"))?;
+        findings.extend(
+            check::check(&summary).findings.iter().map(|finding| format!("in the summary, {finding}")),
+        );
+    }
+    findings.iter().for_each(|finding| complain(finding));
+    if findings.is_empty() {
+        let checksum = if snapshot.has_checksum() { "checksum matches" } else { "no checksum" };
+        let (format, pointees, references) = (snapshot.format(), document.pointees.len(), report.references);
+        print(format!("ok: {format:?}, {checksum}, {pointees} pointees, {references} references\n"))?;
+    }
+    Ok(findings.is_empty())
+}
+
+/// Says whether to exit with 0.
+fn run(command: &Command) -> Result<bool> {
     match command {
-        Command::Show(input) => print(&input.readable(&input.open()?.load()?)?),
-        Command::Convert { input, output, to, compress, encrypt_with } => {
-            convert(&input, &output, to, compress, encrypt_with.as_ref())
-        }
-        Command::Check(input) => {
-            let snapshot = input.open()?;
-            let check::Counts { pointees, references } = check::check(&snapshot.load()?)?;
-            let checksum = if snapshot.has_checksum() { "checksum matches" } else { "no checksum" };
-            print(
-                format!(
-                    "ok: {:?}, {checksum}, {pointees} pointees, {references} references\n",
-                    snapshot.format()
-                )
-                .as_bytes(),
-            )
-        }
+        Command::Diff { old, new, ignore_order, options } => return diff(old, new, *ignore_order, options),
+        Command::Check(input) => return check(input),
+        Command::Show { input, sort_keys, fold } => show(input, *sort_keys, *fold)?,
+        Command::Get { save, path, options } => get(save, path, options)?,
+        Command::Set { save, path, json, options } => set(save, path, json, options)?,
+        Command::Convert(convert) => convert.run()?,
         Command::Stats { input, top } => {
-            print(stats::report(&input.open()?, &input.limits(Settings::default()), top)?.as_bytes())
+            print(stats::report(&input.open()?, &input.options.limits(Settings::default()), *top)?)?;
         }
     }
+    Ok(true)
 }
 
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    // Walking a document recurses, and the depth limit may be raised to thousands.
-    let worker = std::thread::Builder::new()
-        .stack_size(256 << 20)
-        .spawn(|| run(command).map_err(|error| error.to_string()));
-    let outcome = worker
-        .map_err(|error| error.to_string())
-        .and_then(|worker| worker.join().unwrap_or(Err("internal error".into())));
-    let Err(message) = outcome else { return ExitCode::SUCCESS };
-    let message = message
-        .replace("Settings::max_depth", "--max-depth")
-        .replace("Settings::max_input", "--max-input")
-        .replace("Settings::encryption_key", "--key-file")
-        .replace("load it with settings that have no key", "leave out --key-file");
-    _ = writeln!(io::stderr(), "scylla-ser: {}", terminal::escape_text(&message));
-    ExitCode::FAILURE
+    match thread::scope(|scope| spawn(scope, || run(&command))()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
+        Err(error) => {
+            let message = error
+                .to_string()
+                .replace("Settings::max_depth", "--max-depth")
+                .replace("Settings::max_input", "--max-input")
+                .replace("Settings::encryption_key", "--key-file")
+                .replace("load it with settings that have no key", "leave out --key-file");
+            complain(&message);
+            ExitCode::from(if matches!(command, Command::Diff { .. }) { 2 } else { 1 })
+        }
+    }
 }

@@ -24,3 +24,13 @@ pub fn escape_text(text: &str) -> String {
 pub fn escape_json(json: &str) -> String {
     escape(json, &['\n'])
 }
+
+/// Writes one line to standard error.
+pub fn complain(message: &str) {
+    use std::io::Write;
+    _ = writeln!(std::io::stderr(), "scylla-ser: {}", escape_text(message));
+}
+
+pub fn warn(message: impl std::fmt::Display) {
+    complain(&format!("warning: {message}"));
+}

@@ -1,0 +1,341 @@
+//! The changes between two documents, whatever their formats, key order and ids.
+//!
+//! Two pointees are taken for the same one when the same place leads to both. They are compared from a
+//! queue, so a long chain needs no deep recursion and each pointee is reported under a short path.
+
+use std::collections::{HashMap, VecDeque};
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+use scylla_ser::Value;
+use scylla_ser::markers::{ID, REF, TYPE};
+use scylla_ser::value::{Key, Number};
+
+use crate::align::{self, Pair};
+use crate::document::{Document, brief, fields, is_marker, keep, label, marker, pointer_key};
+use crate::path::{push_index, push_key, shown};
+
+const OLD: usize = 0;
+const NEW: usize = 1;
+
+/// A pointee with a longer path than this is called by its id in the old document.
+const MAX_PATH: usize = 200;
+
+type Both = [&'static Value; 2];
+
+#[derive(Clone, Copy, Default)]
+pub struct Rules {
+    /// JSON has strings for NaN and the infinities.
+    pub involves_json: bool,
+    pub ignores_order: bool,
+}
+
+/// What is put off, in the order in which it is taken up. The earlier kinds are the surer guides to which
+/// pointee is which: an enemy is better known by an unchanged place in a list than as someone's target.
+#[derive(Clone, Copy)]
+enum Later {
+    AlikePointers,
+    UnlikePointers,
+    PointerKeys,
+}
+
+struct Differ<'a> {
+    documents: [&'a Document; 2],
+    rules: Rules,
+    /// For each document, by id: the pointee's place in `paths`, once it has been paired.
+    paired: [HashMap<u64, usize>; 2],
+    paths: Vec<String>,
+    queues: [VecDeque<(Both, String)>; 3],
+    path: String,
+    lines: Vec<String>,
+}
+
+fn hash(value: impl std::hash::Hash) -> u64 {
+    FixedState::default().hash_one(value)
+}
+
+/// At the precision of an `f32`, since JSON keeps only the digits of one.
+fn hash_number(number: f64) -> u64 {
+    let is_large_integer = number.fract() == 0.0 && (1e7..1e10).contains(&number.abs());
+    hash(if is_large_integer { number.to_bits() } else { (number as f32).to_bits().into() })
+}
+
+fn same_number(old: Number, new: Number) -> bool {
+    const EXACT: f64 = (1u64 << 53) as f64;
+    let (x, y) = (old.as_f64(), new.as_f64());
+    match (old.is_float(), new.is_float()) {
+        (false, false) => old == new,
+        (true, true) => x.to_bits() == y.to_bits() || (x != 0.0 && old == new),
+        _ => x.to_bits() == y.to_bits() && x.abs() < EXACT,
+    }
+}
+
+impl Differ<'_> {
+    /// Whether the two are equal without regard to pointers or order, as most values are.
+    fn are_identical(&self, old: &Value, new: &Value) -> bool {
+        match (old, new) {
+            (Value::Number(old), Value::Number(new)) => same_number(*old, *new),
+            (Value::Array(old), Value::Array(new)) => {
+                old.len() == new.len() && old.iter().zip(new).all(|(old, new)| self.are_identical(old, new))
+            }
+            (Value::Object(old), Value::Object(new)) => {
+                old.len() == new.len()
+                    && old.iter().zip(new).all(|((old_key, old), (new_key, new))| {
+                        self.are_same_key(old_key, new_key) && self.are_identical(old, new)
+                    })
+            }
+            (Value::Some(old), Value::Some(new)) => self.are_identical(old, new),
+            (Value::Bytes(bytes), Value::Array(items)) | (Value::Array(items), Value::Bytes(bytes)) => {
+                items.iter().map(Value::as_u64).eq(bytes.iter().map(|&byte| Some(byte.into())))
+            }
+            (Value::Number(number), Value::String(text)) | (Value::String(text), Value::Number(number)) => {
+                self.rules.involves_json && !number.as_f64().is_finite() && number.to_string() == *text
+            }
+            _ => old == new,
+        }
+    }
+
+    fn are_same_key(&self, old: &Key, new: &Key) -> bool {
+        old == new
+            && old.is_marker() == new.is_marker()
+            && !is_marker(old, &[ID, REF])
+            && !(self.documents[OLD].has_pointer_keys && pointer_key(old).is_some())
+    }
+
+    /// Equal values have equal hashes. A pointer counts as its pair, or else as what lies directly behind it.
+    fn fingerprint(&self, side: usize, value: &Value, follows: bool) -> u64 {
+        match self.documents[side].pointee(value) {
+            None => self.fingerprint_contents(side, value, follows),
+            Some(_) if !follows => 0,
+            Some((id, pointee)) => match self.paired[side].get(&id) {
+                Some(pair) => hash(("pair", pair)),
+                None => self.fingerprint_contents(side, pointee, false),
+            },
+        }
+    }
+
+    fn fingerprint_contents(&self, side: usize, value: &Value, follows: bool) -> u64 {
+        let sum = |sum: u64, part: u64| sum.wrapping_add(hash(part));
+        let append =
+            |so_far, item| if self.rules.ignores_order { sum(so_far, item) } else { hash((so_far, item)) };
+        match value {
+            Value::Null => 1,
+            Value::Bool(flag) => hash(flag),
+            Value::Number(_) | Value::String(_) => {
+                value.as_f64().map_or_else(|| hash(value.as_str()), hash_number)
+            }
+            Value::Bytes(bytes) => bytes.iter().map(|&byte| hash_number(byte.into())).fold(2, append),
+            Value::Array(items) => {
+                items.iter().map(|item| self.fingerprint(side, item, follows)).fold(2, append)
+            }
+            Value::Some(inner) => hash(self.fingerprint(side, inner, follows)),
+            Value::Object(_) => {
+                let entry = |(key, value)| {
+                    hash((self.fingerprint_key(side, key, follows), self.fingerprint(side, value, follows)))
+                };
+                fields(value).map(entry).fold(3, sum)
+            }
+        }
+    }
+
+    fn fingerprint_key(&self, side: usize, key: &Key, follows: bool) -> u64 {
+        match self.pointer_key(side, key) {
+            Some(key) => self.fingerprint(side, &key, follows),
+            None => hash(label(key)),
+        }
+    }
+
+    fn pointer_key(&self, side: usize, key: &Key) -> Option<Value> {
+        self.documents[side].has_pointer_keys.then(|| pointer_key(key))?
+    }
+
+    fn note(&mut self, change: impl std::fmt::Display) {
+        self.lines.push(format!("{}: {change}", shown(&self.path)));
+    }
+
+    fn describe(&self, side: usize, value: &'static Value) -> String {
+        let pair = self.documents[side].pointee(value).and_then(|(id, _)| self.paired[side].get(&id));
+        match pair {
+            Some(&pair) => format!("link to {}", shown(&self.paths[pair])),
+            None => brief(self.documents[side].follow(value)),
+        }
+    }
+
+    fn note_replaced(&mut self, [old, new]: Both) {
+        self.note(format_args!("{} -> {}", self.describe(OLD, old), self.describe(NEW, new)));
+    }
+
+    /// Compares what two documents have at a place inside the current one, which `step` adds to the path.
+    fn inside(
+        &mut self,
+        old: Option<&'static Value>,
+        new: Option<&'static Value>,
+        step: impl FnOnce(&mut String),
+    ) {
+        if old.zip(new).is_some_and(|(old, new)| self.are_identical(old, new)) {
+            return;
+        }
+        let outer = self.path.len();
+        step(&mut self.path);
+        match (old, new) {
+            (Some(old), Some(new)) => self.values([old, new]),
+            (Some(old), None) => self.note(format_args!("removed {}", self.describe(OLD, old))),
+            (None, Some(new)) => self.note(format_args!("added {}", self.describe(NEW, new))),
+            (None, None) => {}
+        }
+        self.path.truncate(outer);
+    }
+
+    fn put_off(&mut self, kind: Later, both: Both) {
+        self.queues[kind as usize].push_back((both, self.path.clone()));
+    }
+
+    fn values(&mut self, both: Both) {
+        match [OLD, NEW].map(|side| self.documents[side].pointee(both[side])) {
+            [None, None] => self.contents(both),
+            [Some((old_id, old)), Some((new_id, new))] => {
+                let pair = self.paired[OLD].get(&old_id);
+                if pair.is_none() || pair != self.paired[NEW].get(&new_id) {
+                    let are_alike = self.fingerprint_contents(OLD, old, false)
+                        == self.fingerprint_contents(NEW, new, false);
+                    self.put_off(if are_alike { Later::AlikePointers } else { Later::UnlikePointers }, both);
+                }
+            }
+            _ => self.note_replaced(both),
+        }
+    }
+
+    fn pointers(&mut self, both: Both) {
+        let [Some((old_id, old)), Some((new_id, new))] =
+            [OLD, NEW].map(|side| self.documents[side].pointee(both[side]))
+        else {
+            return;
+        };
+        match (self.paired[OLD].get(&old_id), self.paired[NEW].get(&new_id)) {
+            (None, None) => {
+                if self.path.len() > MAX_PATH {
+                    self.path = format!("#{old_id}");
+                }
+                self.paired[OLD].insert(old_id, self.paths.len());
+                self.paired[NEW].insert(new_id, self.paths.len());
+                self.paths.push(self.path.clone());
+                self.contents([old, new]);
+            }
+            (old_pair, new_pair) if old_pair != new_pair => self.note_replaced(both),
+            _ => {}
+        }
+    }
+
+    fn contents(&mut self, both: Both) {
+        let has_pointer_keys =
+            |side: usize| fields(both[side]).any(|(key, _)| self.pointer_key(side, key).is_some());
+        match both {
+            [Value::Array(old), Value::Array(new)] => self.arrays(old, new),
+            [Value::Some(old), Value::Some(new)] => self.inside(Some(old), Some(new), |_| {}),
+            [Value::Object(_), Value::Object(_)] if has_pointer_keys(OLD) && has_pointer_keys(NEW) => {
+                self.put_off(Later::PointerKeys, both);
+            }
+            [Value::Object(_), Value::Object(_)] if !are_other_kinds(both) => self.objects(both),
+            [Value::Bytes(old), Value::Bytes(new)] => {
+                let same = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+                self.note(format_args!(
+                    "{} bytes -> {} bytes, which differ from byte {same}",
+                    old.len(),
+                    new.len()
+                ));
+            }
+            _ => self.note_replaced(both),
+        }
+    }
+
+    fn objects(&mut self, both: Both) {
+        let [old, new] = both.map(|object| fields(object).collect::<Vec<_>>());
+        let [old_names, new_names] = [(OLD, &old), (NEW, &new)].map(|(side, entries)| {
+            let name = |&(key, _): &(&'static Key, _)| match self.pointer_key(side, key) {
+                Some(key) => Err(self.fingerprint(side, &key, true)),
+                None => Ok(label(key)),
+            };
+            entries.iter().map(name).collect::<Vec<_>>()
+        });
+        let pairs = match old_names == new_names {
+            true => (0..old.len()).map(|at| (Some(at), Some(at))).collect(),
+            false => align::by_identity(&old_names, &new_names),
+        };
+        for (old_at, new_at) in pairs {
+            let (old, new) = (old_at.map(|at| old[at]), new_at.map(|at| new[at]));
+            let Some((key, _)) = old.or(new) else { continue };
+            if let Some(old_key) = old.and_then(|(key, _)| self.pointer_key(OLD, key))
+                && let Some(new_key) = new.and_then(|(key, _)| self.pointer_key(NEW, key))
+            {
+                self.inside(Some(keep(old_key)), Some(keep(new_key)), |path| push_key(path, key));
+            }
+            self.inside(old.map(|(_, value)| value), new.map(|(_, value)| value), |path| push_key(path, key));
+        }
+    }
+
+    fn arrays(&mut self, old: &'static [Value], new: &'static [Value]) {
+        let pairs = if old.len() == new.len() && !self.rules.ignores_order {
+            self.pair_in_place(old, new)
+        } else {
+            let [old, new] = [(OLD, old), (NEW, new)].map(|(side, items)| self.fingerprints(side, items));
+            match self.rules.ignores_order {
+                true => align::join_leftovers(align::by_identity(&old, &new)),
+                false => align::in_order(&old, &new),
+            }
+        };
+        for (old_at, new_at) in pairs {
+            let index = new_at.or(old_at).unwrap_or_default();
+            self.inside(old_at.map(|at| &old[at]), new_at.map(|at| &new[at]), |path| push_index(path, index));
+        }
+    }
+
+    fn fingerprints<'v>(&self, side: usize, items: impl IntoIterator<Item = &'v Value>) -> Vec<u64> {
+        items.into_iter().map(|item| self.fingerprint(side, item, true)).collect()
+    }
+
+    /// The elements that may differ, paired by position, unless they have only been shuffled as a set's are.
+    fn pair_in_place(&mut self, old: &[Value], new: &[Value]) -> Vec<Pair> {
+        let places: Vec<_> = (0..old.len()).filter(|&at| !self.are_identical(&old[at], &new[at])).collect();
+        // Two that have changed places, such as a pawn and an empty square, say more as two changes.
+        if places.len() > 2 {
+            let [old, new] = [(OLD, old), (NEW, new)]
+                .map(|(side, items)| self.fingerprints(side, places.iter().map(|&at| &items[at])));
+            let has_moves = old.iter().zip(&new).filter(|(old, new)| old != new).count() > 2;
+            let pairs = if has_moves { align::by_identity(&old, &new) } else { Vec::new() };
+            if pairs.len() == places.len() {
+                self.note("in another order");
+                let place = |at: Option<usize>| at.map(|at| places[at]);
+                return pairs.into_iter().map(|(old, new)| (place(old), place(new))).collect();
+            }
+        }
+        places.into_iter().map(|at| (Some(at), Some(at))).collect()
+    }
+}
+
+/// Whether two objects are of different types or variants, and so are one change and not one for each field.
+fn are_other_kinds(both: Both) -> bool {
+    let variant = |value: &'static Value| value.as_object().filter(|object| object.len() == 1)?.keys().next();
+    matches!(both.map(|value| marker(value, &[TYPE])), [Some(old), Some(new)] if old != new)
+        || matches!(both.map(variant), [Some(old), Some(new)] if label(old) != label(new))
+}
+
+/// One line for each change.
+pub fn diff(old: &Document, new: &Document, rules: Rules) -> Vec<String> {
+    let mut differ = Differ {
+        documents: [old, new],
+        rules,
+        paired: Default::default(),
+        paths: Vec::new(),
+        queues: Default::default(),
+        path: String::new(),
+        lines: Vec::new(),
+    };
+    differ.inside(Some(old.root), Some(new.root), |_| {});
+    while let Some((kind, (both, path))) =
+        differ.queues.iter_mut().enumerate().find_map(|(kind, queue)| Some((kind, queue.pop_front()?)))
+    {
+        differ.path = path;
+        if kind == Later::PointerKeys as usize { differ.objects(both) } else { differ.pointers(both) }
+    }
+    differ.lines
+}
