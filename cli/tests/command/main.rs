@@ -1,12 +1,16 @@
 //! The command, run as a user would.
 
+mod diff;
+mod mend;
+
 use std::cell::RefCell;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::rc::Rc;
 
-use scylla_ser::{Settings, polymorphic, serializable};
+use scylla_ser::value::Key;
+use scylla_ser::{Settings, Value, polymorphic, serializable};
 use serde::{Deserialize, Serialize};
 
 fn command(folder: &Path, arguments: &str) -> Command {
@@ -111,12 +115,74 @@ fn check_finds_damage_and_a_failed_run_leaves_its_output() {
         folder,
         "check",
         br#"[{"$id":1},{"$id":1},{"$ref":2},{"$$ref":3,"a":1,"a":2}]"#,
-        "duplicate `$id` 1; duplicate key `a`; `$ref` 2 has no `$id`\n",
+        "[1]: duplicate `$id` 1\nscylla-ser: [2]: `$ref` 2 has no `$id`\nscylla-ser: [3]: duplicate key `a`\n",
     );
     fails(folder, "convert - a.save", b"{\"gold\": 1,}", "trailing comma");
     fails(folder, "show missing.save", b"", "missing.save");
     assert_eq!(std::fs::read(folder.join("a.save")).unwrap(), save);
     assert_eq!(pipe(folder, "frobnicate", b"").status.code(), Some(2));
+}
+
+#[test]
+fn check_gives_each_finding_once_with_a_path() {
+    let json = br#"{"party":[{"x":{"$ref":9}},{"x":{"$ref":9},"a":1,"a":2,"a":3}],
+        "far":{"$ref":1,"$defs":[{"$id":1,"odd key":{"$type":"A","$version":0}}]}}"#;
+    let output = pipe(Path::new("."), "check", json);
+    let expected = [
+        "scylla-ser: party[0].x: `$ref` 9 has no `$id` (in 2 places)",
+        "scylla-ser: party[1]: duplicate key `a`",
+        "scylla-ser: #1[\"odd key\"]: `$version` is 0, not a whole number from 1",
+    ];
+    assert_eq!(String::from_utf8(output.stderr).unwrap().lines().collect::<Vec<_>>(), expected);
+    assert_eq!(output.status.code(), Some(1));
+}
+
+#[test]
+fn convert_refuses_what_would_not_load_and_warns_of_what_may_not() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    fails(folder, "convert - out", br#"{"owner":{"$ref":2}}"#, "owner: `$ref` 2 has no `$id`");
+    fails(folder, "convert - out", br#"{"a":1,"a":2}"#, "--force");
+    let mixed_keys = Value::from_iter([(Key::from(Value::from(1)), 1), (Key::from("1"), 2)]);
+    fails(folder, "convert - out", &scylla_ser::to_vec_tagged(&mixed_keys).unwrap(), "duplicate key `1`");
+    assert!(!folder.join("out").exists());
+    assert!(pipe(folder, "convert - out --force", br#"{"owner":{"$ref":2}}"#).status.success());
+
+    let doubts: [(&[u8], &str); 3] = [
+        (&scylla_ser::to_vec_tagged(&[f32::NAN]).unwrap(), "scylla-ser set"),
+        (br#"[{"$type":"A","x":1},{"$type":"A"}]"#, "skip_defaults"),
+        (b"[1.00000000000000000000001]", "rounded"),
+    ];
+    for (input, words) in doubts {
+        let output = pipe(folder, "convert - out", input);
+        assert!(
+            output.status.success() && String::from_utf8(output.stderr).unwrap().contains(words),
+            "{words}"
+        );
+    }
+}
+
+#[test]
+fn show_folds_long_arrays_and_loses_nothing() {
+    let json = br#"{"tiles":[1,2,3,4,5,"]"],"short":[1],"units":[{"x":[1]},{},[2],3,4]}"#;
+    let folded = String::from_utf8(pipe(Path::new("."), "show --fold=4", json).stdout).unwrap();
+    let expected = r#"{
+  "tiles": [
+    1, 2, 3, 4,
+    5, "]"
+  ],
+  "short": [
+    1
+  ],
+  "units": [
+    { "x": [ 1 ] },
+    {},
+    [ 2 ],
+    3, 4
+  ]
+}
+"#;
+    assert_eq!(folded, expected);
 }
 
 #[test]
@@ -134,8 +200,19 @@ fn stats_lists_types_and_the_largest_fields() {
 #[test]
 fn control_characters_are_escaped() {
     let hostile = "{\"$type\":\"\\u001b[2J\u{9b}\",\"\u{202e}\u{7f}\":1,\"\u{202e}\u{7f}\":1}";
-    for arguments in ["show", "stats", "check"] {
-        let output = pipe(Path::new("."), arguments, hostile.as_bytes());
+    let folder = folder_with_save();
+    let all = [
+        "show",
+        "show --sort-keys --fold",
+        "stats",
+        "check",
+        "convert",
+        "diff a.save -",
+        "get - .",
+        "get - x",
+    ];
+    for arguments in all {
+        let output = pipe(folder.path(), arguments, hostile.as_bytes());
         let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(
             text.contains("\\u202e\\u007f")
