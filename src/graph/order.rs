@@ -11,8 +11,8 @@ use crate::markers::Id;
 use crate::read::Reader;
 use crate::session;
 
-/// How many definitions may be read out of their turn on the call stack.
-const MAX_SEEKS: usize = 64;
+/// How many definitions may be read out of their turn on the call stack. A wasm engine's cannot grow.
+const MAX_SEEKS: usize = if cfg!(target_family = "wasm") { 4 } else { 64 };
 
 enum Task {
     Scout(Index, &'static Kind),
