@@ -1,236 +1,148 @@
-//! Plain data, against other formats.
-
-#[path = "../../examples/openciv3/model.rs"]
-#[expect(dead_code, reason = "the later tile is not timed here")]
-mod openciv3;
-
-use std::collections::{BTreeMap, HashMap};
+//! Each workload, plain and marked, against other formats.
 
 use scylla_ser::Settings;
-use scylla_ser_benches::records::*;
-use scylla_ser_benches::{Bench, duration, fory, geometric_mean, pair, portable, print_table, real_file};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-
-portable! {
-    #[serde(rename_all = "camelCase")]
-    struct Block {
-        id: u32, name: String, display_name: String, hardness: f32, resistance: f32, stack_size: u8, diggable: bool,
-        material: String, transparent: bool, emit_light: u8, filter_light: u8, default_state: u32, min_state_id: u32,
-        max_state_id: u32, states: Vec<BlockState>, harvest_tools: Option<BTreeMap<String, bool>>, drops: Vec<u32>,
-        bounding_box: String,
-    }
-    struct BlockState { name: String, #[serde(rename = "type")] kind: String, num_values: u32, values: Option<Vec<String>> }
-
-    struct Canada { features: Vec<Feature> }
-    struct Feature { properties: HashMap<String, String>, geometry: Geometry }
-    struct Geometry { #[serde(rename = "type")] kind: String, coordinates: Vec<Vec<[f64; 2]>> }
-}
+use scylla_ser_benches::workloads::{LARGE, Peer, Stored, Timer, time_all, twin};
+use scylla_ser_benches::{Bench, duration, geometric_mean, pair, print_table, real_file};
 
 const SELF_DESCRIBING: [&str; 3] = ["rmp-serde", "cbor4ii", "pot"];
 
-fn self_describing<T: Serialize + DeserializeOwned + PartialEq>(bench: &mut Bench, name: &str, value: &T) {
-    let (equal, compact) = (|loaded: &T| loaded == value, Settings::compact_binary());
-    bench.codec(
-        name,
-        "scylla",
-        || scylla_ser::to_vec_tagged(value).ok(),
-        |bytes| scylla_ser::from_slice_tagged(bytes).ok(),
-        equal,
-    );
-    bench.codec(
-        name,
-        "rmp-serde",
-        || rmp_serde::to_vec_named(value).ok(),
-        |bytes| rmp_serde::from_slice(bytes).ok(),
-        equal,
-    );
-    bench.codec(
-        name,
-        "cbor4ii",
-        || cbor4ii::serde::to_vec(Vec::new(), value).ok(),
-        |bytes| cbor4ii::serde::from_slice(bytes).ok(),
-        equal,
-    );
-    bench.codec(name, "pot", || pot::to_vec(value).ok(), |bytes| pot::from_slice(bytes).ok(), equal);
-    bench.codec(
-        name,
-        "scylla compact",
-        || compact.serialize(value).ok(),
-        |bytes| scylla_ser::from_slice_tagged(bytes).ok(),
-        equal,
-    );
-    // Both start from bytes, and so check the UTF-8 once.
-    let (ours, theirs) = (|| scylla_ser::to_json(value).ok(), || serde_json::to_string(value).ok());
-    bench.codec(
-        name,
-        "scylla json",
-        || ours().map(String::into_bytes),
-        |bytes| scylla_ser::from_json(str::from_utf8(bytes).ok()?).ok(),
-        equal,
-    );
-    bench.codec(
-        name,
-        "serde_json",
-        || theirs().map(String::into_bytes),
-        |bytes| serde_json::from_str(str::from_utf8(bytes).ok()?).ok(),
-        equal,
-    );
+#[derive(Default)]
+struct Workloads {
+    bench: Bench,
+    names: Vec<&'static str>,
 }
 
-fn all<T>(bench: &mut Bench, name: &str, value: T, fory: fory::Fory)
-where
-    T: Serialize
-        + DeserializeOwned
-        + PartialEq
-        + fory::Serializer<Target = T>
-        + savefile::Serialize
-        + savefile::Deserialize,
-{
-    let equal = |loaded: &T| *loaded == value;
-    self_describing(bench, name, &value);
-    bench.codec(name, "Fory", || fory.serialize(&value).ok(), |bytes| fory.deserialize(bytes).ok(), equal);
-    bench.codec(
-        name,
-        "postcard",
-        || postcard::to_stdvec(&value).ok(),
-        |bytes| postcard::from_bytes(bytes).ok(),
-        equal,
-    );
-    bench.codec(
-        name,
-        "bincode",
-        || bincode::serialize(&value).ok(),
-        |bytes| bincode::deserialize(bytes).ok(),
-        equal,
-    );
-    let save = || {
-        let mut bytes = Vec::new();
-        savefile::Serializer::save_noschema(&mut bytes, 0, &value).ok().map(|()| bytes)
-    };
-    bench.codec(
-        name,
-        "savefile",
-        save,
-        |mut bytes| savefile::Deserializer::load_noschema(&mut bytes, 0).ok(),
-        equal,
-    );
+/// Times codecs that are each a name, an expression that writes, and a closure that reads.
+macro_rules! codecs {
+    ($bench:expr, $workload:expr, $value:expr; $($name:expr => $write:expr, $read:expr;)*) => {$(
+        $bench.codec($workload, $name, || $write, $read, |loaded| loaded == $value);
+    )*};
 }
 
-fn real_files(bench: &mut Bench) {
-    if let Some(text) = real_file("openciv3-save.json") {
-        use openciv3::*;
-        let fory = fory!(false; Empty, ExtraInfo, Overlays, Bonus, Tile, Terrain, Resource, Unit, Experience, Map, GameData, Save);
-        all(bench, "OpenCiv3 save", serde_json::from_str::<Save>(&text).unwrap(), fory);
-        self_describing(bench, "dynamic values", &serde_json::from_str::<serde_json::Value>(&text).unwrap());
+impl Workloads {
+    fn ours<T: Stored>(&mut self, name: &str, [tagged, compact, json]: [&'static str; 3], value: &T) {
+        let settings = Settings::compact_binary();
+        codecs! { self.bench, name, value;
+            tagged => scylla_ser::to_vec_tagged(value).ok(), |bytes| scylla_ser::from_slice_tagged::<T>(bytes).ok();
+            compact => settings.serialize(value).ok(), |bytes| scylla_ser::from_slice_tagged::<T>(bytes).ok();
+            // Like serde_json below it starts from bytes, and so checks the UTF-8 once.
+            json => scylla_ser::to_json(value).ok().map(String::into_bytes),
+                |bytes| scylla_ser::from_json::<T>(str::from_utf8(bytes).ok()?).ok();
+        }
     }
-    if let Some(text) = real_file("minecraft-blocks.json") {
-        all(
-            bench,
-            "Minecraft blocks",
-            serde_json::from_str::<Vec<Block>>(&text).unwrap(),
-            fory!(false; BlockState, Block),
-        );
+
+    fn self_describing<T: Stored>(&mut self, name: &'static str, value: &T) {
+        self.names.push(name);
+        self.ours(name, ["scylla", "scylla compact", "scylla json"], value);
+        codecs! { self.bench, name, value;
+            "rmp-serde" => rmp_serde::to_vec_named(value).ok(), |bytes| rmp_serde::from_slice::<T>(bytes).ok();
+            "cbor4ii" => cbor4ii::serde::to_vec(Vec::new(), value).ok(), |bytes| cbor4ii::serde::from_slice::<T>(bytes).ok();
+            "pot" => pot::to_vec(value).ok(), |bytes| pot::from_slice::<T>(bytes).ok();
+            "serde_json" => serde_json::to_string(value).ok().map(String::into_bytes),
+                |bytes| serde_json::from_str::<T>(str::from_utf8(bytes).ok()?).ok();
+        }
     }
-    if let Some(text) = real_file("canada.json") {
-        all(
-            bench,
-            "canada",
-            serde_json::from_str::<Canada>(&text).unwrap(),
-            fory!(false; Geometry, Feature, Canada),
-        );
+
+    fn peers<T: Peer>(&mut self, name: &str, value: &T, fory: &fory::Fory) {
+        let savefile = || {
+            let mut bytes = Vec::new();
+            savefile::Serializer::save_noschema(&mut bytes, 0, value).ok().map(|()| bytes)
+        };
+        codecs! { self.bench, name, value;
+            "Fory" => fory.serialize(value).ok(), |bytes| fory.deserialize::<T>(bytes).ok();
+            "savefile" => savefile(), |mut bytes| savefile::Deserializer::load_noschema::<T>(&mut bytes, 0).ok();
+        }
+    }
+
+    /// Prints a row for each workload, and the mean of the large ones.
+    fn table(
+        &self,
+        header: &[&str],
+        cell: &dyn Fn(&str, usize) -> Option<[f64; 3]>,
+        show: fn(Option<[f64; 3]>) -> String,
+    ) {
+        let row = |name: &str, cell: &dyn Fn(usize) -> Option<[f64; 3]>| {
+            [name.to_owned()]
+                .into_iter()
+                .chain((0..header.len() - 1).map(|column| show(cell(column))))
+                .collect()
+        };
+        let rows = self.names.iter().map(|name| row(name, &|column| cell(name, column)));
+        let mean = row("**mean of the first eleven**", &|column| {
+            geometric_mean(LARGE.iter().filter_map(|name| cell(name, column)))
+        });
+        print_table(header, rows.chain([mean]));
+    }
+
+    fn ratios(&self, columns: &[(&str, &str, &[&str])]) {
+        let header: Vec<_> =
+            ["Workload"].into_iter().chain(columns.iter().map(|(title, ..)| *title)).collect();
+        self.table(&header, &|name, at| self.bench.ratios(name, columns[at].1, columns[at].2), pair);
     }
 }
 
-fn generated(bench: &mut Bench) {
-    all(bench, "players", many::<_, Vec<_>>(2000, player), fory!(false; Rarity, Vec3, Item, Player));
-    all(bench, "records", many::<_, Vec<_>>(50_000, record), fory!(false; Record));
-    let mesh: Vec<_> =
-        many(30_000, |rng| Triangle { v0: vec3(rng), v1: vec3(rng), v2: vec3(rng), normal: vec3(rng) });
-    all(bench, "mesh", mesh, fory!(false; Vec3, Triangle));
-    let (heights, tiles) = (many(100_000, |rng| rng.f32()), many(100_000, |rng| rng.u16(..900)));
-    let arrays = Arrays {
-        heights,
-        tiles,
-        fog: many(100_000, |rng| rng.u8(..)),
-        stamps: many(20_000, |rng| rng.u64(..)),
-    };
-    all(bench, "number arrays", arrays, fory!(false; Arrays));
-    let maps = Maps {
-        by_name: many(20_000, |rng| (word(rng), rng.u32(..))),
-        by_id: many(20_001, |rng| (rng.u32(..), vec3(rng))),
-    };
-    all(bench, "maps", maps, fory!(false; Vec3, Maps));
-    let position = Vec3 { x: 1.5, y: -20.25, z: 300.0 };
-    let message = Message {
-        sender: "Ada".into(),
-        text: "Meet me at the north gate".into(),
-        tick: 123_456,
-        position,
-        urgent: true,
-    };
-    all(bench, "one message", message, fory!(false; Vec3, Message));
+impl Timer for Workloads {
+    fn time<Plain: Stored, Marked: Stored>(
+        &mut self,
+        name: &'static str,
+        plain: &Plain,
+        peer: &impl Peer,
+        fory: fory::Fory,
+    ) {
+        let marked: Marked = twin(plain);
+        self.ours(name, ["scylla marked", "scylla marked compact", "scylla marked json"], &marked);
+        self.peers(name, peer, &fory);
+        self.self_describing(name, plain);
+        let bytes = scylla_ser::to_vec_tagged(&marked).unwrap();
+        codecs! { self.bench, name, plain;
+            "postcard" => postcard::to_stdvec(plain).ok(), |bytes| postcard::from_bytes::<Plain>(bytes).ok();
+            "bincode" => bincode::serialize(plain).ok(), |bytes| bincode::deserialize::<Plain>(bytes).ok();
+            "floor" => Some(bytes.clone()), |_| Some(plain.clone());
+        }
+    }
 }
 
 fn main() {
-    let mut bench = Bench::default();
-    real_files(&mut bench);
-    generated(&mut bench);
+    let mut workloads = Workloads::default();
+    time_all(&mut workloads);
+    if let Some(text) = real_file("openciv3-save.json") {
+        workloads
+            .self_describing("dynamic values", &serde_json::from_str::<serde_json::Value>(&text).unwrap());
+    }
 
-    let records = ["OpenCiv3 save", "Minecraft blocks", "players", "records", "mesh"];
-    let large = [&records[..], &["canada", "number arrays", "maps"]].concat();
-    let workloads = [&large[..], &["dynamic values", "one message"]].concat();
-    let workloads =
-        || workloads.iter().filter_map(|&workload| Some((workload, bench.figures(workload, "scylla")?)));
-    let table = |header: &[&str], columns: &[(&str, &[&str])]| {
-        let rows = workloads().map(|(workload, _)| {
-            let cells = columns.iter().map(|(ours, peers)| pair(bench.ratios(workload, ours, peers)));
-            [workload.to_owned()].into_iter().chain(cells).collect()
-        });
-        let mean = columns.iter().map(|(ours, peers)| {
-            pair(geometric_mean(large.iter().filter_map(|workload| bench.ratios(workload, ours, peers))))
-        });
-        print_table(
-            header,
-            rows.chain([["**mean of the first eight**".to_owned()].into_iter().chain(mean).collect()]),
-        );
-    };
-    println!("\nThe peer's time over ours, write / read:");
-    table(
-        &[
-            "Workload",
-            "Fastest self-describing",
-            "rmp-serde",
-            "Fory",
-            "Fory, to compact",
-            "serde_json, to our JSON",
-        ],
-        &[
-            ("scylla", &SELF_DESCRIBING),
-            ("scylla", &["rmp-serde"]),
-            ("scylla", &["Fory"]),
-            ("scylla compact", &["Fory"]),
-            ("scylla json", &["serde_json"]),
-        ],
-    );
-    table(
-        &["Workload", "postcard", "bincode", "savefile"],
-        &[("scylla", &["postcard"]), ("scylla", &["bincode"]), ("scylla", &["savefile"])],
-    );
+    println!("\nMarked types. The peer's time over ours, write / read:");
+    workloads.ratios(&[
+        ("Fory", "scylla marked", &["Fory"]),
+        ("Fory, to compact", "scylla marked compact", &["Fory"]),
+        ("Our plain types", "scylla marked", &["scylla"]),
+        ("serde_json on the plain types, to our JSON", "scylla marked json", &["serde_json"]),
+    ]);
+    println!("\nPlain types:");
+    workloads.ratios(&[
+        ("Fory", "scylla", &["Fory"]),
+        ("Fory, to compact", "scylla compact", &["Fory"]),
+        ("Fastest self-describing", "scylla", &SELF_DESCRIBING),
+        ("serde_json, to our JSON", "scylla json", &["serde_json"]),
+    ]);
+    workloads.ratios(&[
+        ("postcard", "scylla", &["postcard"]),
+        ("bincode", "scylla", &["bincode"]),
+        ("savefile", "scylla", &["savefile"]),
+    ]);
 
-    let size = |workload, ours, peer| bench.ratios(workload, ours, &[peer]).map(|[.., size]| [1.0 / size; 3]);
-    let sizes = [("scylla", "rmp-serde"), ("scylla compact", "Fory")];
-    let shown = |ratio: Option<[f64; 3]>| ratio.map_or("-".into(), |[size, ..]| format!("{size:.2}"));
-    let rows = workloads().map(|(workload, ours)| {
-        let own = [workload.to_owned(), duration(ours.write), duration(ours.read), ours.bytes.to_string()];
-        own.into_iter().chain(sizes.map(|(ours, peer)| shown(size(workload, ours, peer)))).collect()
-    });
-    let mean = sizes.map(|(ours, peer)| {
-        shown(geometric_mean(records.iter().filter_map(|workload| size(workload, ours, peer))))
-    });
-    let mean = ["**mean of the first five**", "", "", ""].map(String::from).into_iter().chain(mean).collect();
-    print_table(
-        &["Workload", "Write", "Read", "Bytes", "Size over rmp-serde's", "Compact size over Fory's"],
-        rows.chain([mean]),
+    let bench = &workloads.bench;
+    let sizes = [("scylla", "rmp-serde"), ("scylla marked compact", "Fory")];
+    workloads.table(
+        &["Workload", "Size over rmp-serde's", "Marked compact size over Fory's"],
+        &|name, at| bench.ratios(name, sizes[at].0, &[sizes[at].1]),
+        |ratios| ratios.map_or("-".into(), |[.., size]| format!("{:.2}", 1.0 / size)),
     );
+    let rows = workloads.names.iter().map(|name| {
+        let times = ["scylla", "scylla marked", "floor"].map(|codec| match bench.figures(name, codec) {
+            Some(figures) => format!("{} / {}", duration(figures.write), duration(figures.read)),
+            None => "-".into(),
+        });
+        [name.to_string()].into_iter().chain(times).collect()
+    });
+    print_table(&["Workload", "Plain", "Marked", "Copying the bytes / cloning the value"], rows);
 }

@@ -1,6 +1,7 @@
 //! Times codecs side by side under criterion, and prints tables of the results.
 
 pub mod records;
+pub mod workloads;
 
 use std::cell::RefCell;
 use std::hint::black_box;

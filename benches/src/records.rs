@@ -1,54 +1,50 @@
 //! Generated workloads.
 
-use std::collections::HashMap;
-
 use fastrand::Rng;
-use serde::{Deserialize, Serialize};
 
-/// Declares structs that every codec can store.
-#[macro_export]
-macro_rules! portable {
-    ($($(#[$attribute:meta])* struct $name:ident $fields:tt)*) => {$(
-        #[derive(Serialize, Deserialize, fory::ForyStruct, savefile::prelude::Savefile, Debug, PartialEq, Clone)]
-        $(#[$attribute])*
-        pub struct $name $fields
-    )*};
-}
+pub use plain::*;
 
-#[derive(
-    Serialize,
-    Deserialize,
-    fory::ForyEnum,
-    savefile::prelude::Savefile,
-    Debug,
-    PartialEq,
-    Clone,
-    Copy,
-    Default,
-)]
-pub enum Rarity {
-    #[default]
-    Common,
-    Uncommon,
-    Rare,
-    Legendary,
-}
-
-portable! {
-    struct Record { pub id: u32, pub kind: u8, pub level: u16, pub health: i32, pub x: f32, pub y: f32, pub alive: bool, pub owner: u64 }
-
-    struct Item { name: String, count: u16, durability: Option<f32>, rarity: Rarity, enchantment: Option<String> }
-    struct Player {
-        name: String, level: u32, experience: u64, position: Vec3, guild: Option<String>,
-        inventory: Vec<Item>, quests_done: Vec<u32>, hardcore: bool,
+/// Types with serde's derives, and with those of the peers.
+pub mod plain {
+    macro_rules! declare {
+        ($(struct $name:ident $body:tt)*) => {$(
+            #[derive(Serialize, Deserialize, Debug, PartialEq, Clone)]
+            pub struct $name $body
+        )*};
+        ($(#[$attribute:meta])* ForyUnion enum $name:ident { $($variants:tt)* } $($rest:tt)*) => {
+            #[derive(Serialize, Deserialize, fory::ForyUnion, savefile::prelude::Savefile, Debug, PartialEq, Clone)]
+            pub enum $name { #[fory(default)] $($variants)* }
+            declare!($($rest)*);
+        };
+        ($(#[$attribute:meta])* $fory:ident $kind:ident $name:ident $body:tt $($rest:tt)*) => {
+            #[derive(Serialize, Deserialize, fory::$fory, savefile::prelude::Savefile, Debug, PartialEq, Clone)]
+            $(#[$attribute])*
+            pub $kind $name $body
+            declare!($($rest)*);
+        };
     }
 
-    struct Vec3 { pub x: f32, pub y: f32, pub z: f32 }
-    struct Triangle { pub v0: Vec3, pub v1: Vec3, pub v2: Vec3, pub normal: Vec3 }
+    include!("types.rs");
 
-    struct Arrays { pub heights: Vec<f32>, pub tiles: Vec<u16>, pub fog: Vec<u8>, pub stamps: Vec<u64> }
-    struct Maps { pub by_name: HashMap<String, u32>, pub by_id: HashMap<u32, Vec3> }
-    struct Message { pub sender: String, pub text: String, pub tick: u64, pub position: Vec3, pub urgent: bool }
+    declare! {
+        /// A [`Body`] for the peers that do not know glam.
+        ForyStruct struct PeerBody { pub place: [f32; 3], pub turn: [f32; 4], pub velocity: [f32; 3] }
+    }
+}
+
+/// The same types, marked.
+pub mod marked {
+    macro_rules! declare {
+        ($(struct $name:ident $body:tt)+) => { declare!($(NoPeer struct $name $body)*); };
+        ($($(#[$attribute:meta])* $fory:ident $kind:ident $name:ident $body:tt)*) => {$(
+            #[scylla_ser::serializable]
+            #[derive(Serialize, Deserialize, Debug, PartialEq, Clone)]
+            $(#[$attribute])*
+            pub $kind $name $body
+        )*};
+    }
+
+    include!("types.rs");
 }
 
 pub fn word(rng: &mut Rng) -> String {
@@ -83,7 +79,7 @@ fn item(rng: &mut Rng) -> Item {
         name: word(rng),
         count: rng.u16(1..100),
         durability: rng.bool().then(|| rng.f32()),
-        rarity: [Rarity::Common, Rarity::Uncommon, Rarity::Rare, Rarity::Legendary][rng.usize(..4)],
+        rarity: rarity(rng),
         enchantment: (rng.u8(..4) == 0).then(|| word(rng)),
     }
 }
@@ -99,4 +95,100 @@ pub fn player(rng: &mut Rng) -> Player {
         quests_done: (0..rng.usize(..30)).map(|_| rng.u32(..2000)).collect(),
         hardcore: rng.bool(),
     }
+}
+
+fn rarity(rng: &mut Rng) -> Rarity {
+    [Rarity::Common, Rarity::Uncommon, Rarity::Rare, Rarity::Legendary][rng.usize(..4)]
+}
+
+pub fn triangle(rng: &mut Rng) -> Triangle {
+    Triangle { v0: vec3(rng), v1: vec3(rng), v2: vec3(rng), normal: vec3(rng) }
+}
+
+pub fn arrays() -> Arrays {
+    Arrays {
+        heights: many(100_000, |rng| rng.f32()),
+        tiles: many(100_000, |rng| rng.u16(..900)),
+        fog: many(100_000, |rng| rng.u8(..)),
+        stamps: many(20_000, |rng| rng.u64(..)),
+    }
+}
+
+pub fn maps() -> Maps {
+    Maps {
+        by_name: many(20_000, |rng| (word(rng), rng.u32(..))),
+        by_id: many(20_001, |rng| (rng.u32(..), vec3(rng))),
+    }
+}
+
+pub fn message() -> Message {
+    Message {
+        sender: "Ada".into(),
+        text: "Meet me at the north gate".into(),
+        tick: 123_456,
+        position: Vec3 { x: 1.5, y: -20.25, z: 300.0 },
+        urgent: true,
+    }
+}
+
+pub fn chunk(rng: &mut Rng) -> Chunk {
+    let (x, y) = (rng.i32(-50..50), rng.i32(-50..50));
+    let square = |_| Square {
+        terrain: rng.u8(..20),
+        height: rng.i16(-200..2000),
+        owner: rng.u16(..8),
+        explored: rng.bool(),
+    };
+    Chunk { x, y, squares: (0..32 * 32).map(square).collect() }
+}
+
+pub fn body(rng: &mut Rng) -> Body {
+    let mut vector = || glam::Vec3::new(rng.f32(), rng.f32(), rng.f32()) * 100.0;
+    Body { place: vector(), velocity: vector(), turn: glam::Quat::from_rotation_y(rng.f32()) }
+}
+
+pub fn peer_body(body: &Body) -> PeerBody {
+    PeerBody { place: body.place.into(), turn: body.turn.into(), velocity: body.velocity.into() }
+}
+
+pub fn order(rng: &mut Rng) -> Order {
+    match rng.u8(..10) {
+        0 => Order::Wait,
+        1..5 => Order::Walk { x: rng.f32() * 500.0, y: rng.f32() * 500.0, speed: rng.u8(..10) },
+        5..8 => Order::Attack { target: rng.u32(..100_000), damage: rng.u16(..500), critical: rng.bool() },
+        8 => Order::Say(word(rng)),
+        _ => Order::Trade(rng.u32(..100_000), rng.u16(..100)),
+    }
+}
+
+fn sentence(rng: &mut Rng) -> String {
+    (0..rng.usize(2..9)).map(|_| word(rng)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn quest(rng: &mut Rng) -> Quest {
+    let stage = |rng: &mut Rng| Stage {
+        text: sentence(rng),
+        goal: rng.u32(..50),
+        progress: rng.u32(..50),
+        marker: rng.bool().then(|| vec3(rng)),
+    };
+    let flags = ["started", "tracked", "failed", "repeatable"];
+    Quest {
+        title: sentence(rng),
+        giver: rng.bool().then(|| rng.u32(..5000)),
+        reward: rarity(rng),
+        stages: (0..rng.usize(1..6)).map(|_| stage(rng)).collect(),
+        flags: flags[..rng.usize(..4)].iter().map(|flag| (flag.to_string(), rng.bool())).collect(),
+    }
+}
+
+pub fn track(rng: &mut Rng) -> Track {
+    let (bone, frames) = (word(rng), rng.u32(2..60));
+    let key = |frame| Keyframe {
+        frame,
+        turn: std::array::from_fn(|_| rng.f32()),
+        shift: vec3(rng),
+        eased: rng.bool(),
+    };
+    Track { bone, keys: (0..frames).map(key).collect() }
 }
