@@ -4,8 +4,8 @@ pub use scylla_ser_macros::{DeserializeMarked, Marked, SerializeMarked};
 pub use {serde, typetag};
 
 pub use crate::codec::{
-    Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Input, Need, Of, Plain,
-    Style, Tagging, Variants, get_field, put, unfilled,
+    Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Input, LoadRow, Need, Of,
+    Plain, Style, Tagging, Variants, get_field, get_from_row, put, put_in_row, unfilled,
 };
 pub use crate::error::{Error, Result};
 pub use crate::event::{Omit, VariantName};
@@ -17,14 +17,14 @@ pub use crate::migrate::convert::{
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
     LoadBody, Outcome, SaveBody, before_user_code, deserialize as deserialize_marked, load as load_marked,
-    save as save_marked, skipped_variant,
+    save as save_marked, save_in_row, serialize as serialize_marked, skipped_variant,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;
 pub use crate::read::Reader;
 pub use crate::registry::{Entry, Registration};
 pub use crate::value::Value;
-pub use crate::write::{Layout, Stamp, Writer, serialize};
+pub use crate::write::{Layout, Stamp, Writer};
 
 /// The traits that generated code chooses between by method lookup.
 pub mod lookup {

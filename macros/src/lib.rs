@@ -11,6 +11,7 @@ mod model;
 mod names;
 mod polymorphic;
 mod registration;
+mod rows;
 mod save;
 mod shape;
 mod steps;

@@ -8,7 +8,7 @@ use serde_derive_internals::attr::TagType;
 use crate::bounds::{self, Direction, Header};
 use crate::model::{Model, SERDE_PRIVATE, default_of, quoted};
 use crate::tables::{self, Group};
-use crate::{shape, steps};
+use crate::{rows, shape, steps};
 
 struct Loader<'a> {
     model: &'a Model<'a>,
@@ -110,6 +110,17 @@ impl Loader<'_> {
         Some(quote!(#place => { #default ::core::result::Result::Ok(#value) }))
     }
 
+    /// The items of `impl LoadRow`, if the type may be a row.
+    fn in_row(&self, group: &Group, parts: &[Part]) -> Option<TokenStream> {
+        let fields = rows::fields(self.model)?;
+        let values = parts
+            .iter()
+            .map(|Part { ty, shape, .. }| quote!(__scylla::get_from_row::<#ty, _, _>(#shape, &mut __row)?));
+        let value = self.construct(group, values, &quote!());
+        let default = (parts.len() < fields.len()).then(|| self.container_default());
+        Some(rows::load(&quote!(#default ::core::result::Result::Ok(#value))))
+    }
+
     /// The arm of `build`.
     fn by_table(&self, place: usize, group: &Group, parts: &[Part]) -> TokenStream {
         let slots: Vec<_> = (0..parts.len()).map(|index| format_ident!("__slot{index}")).collect();
@@ -164,8 +175,10 @@ fn default(model: &Model, field: &Field) -> TokenStream {
 pub fn expand(model: &Model) -> TokenStream {
     let mut loader = Loader { model, header: bounds::header(model, Direction::Load), adapters: Vec::new() };
     let (groups, mut in_order, mut by_table) = (Group::all(model), Vec::new(), Vec::new());
+    let (mut in_row, inline) = (None, rows::inline(model));
     for (place, group) in groups.iter().enumerate() {
         let parts = loader.parts(group);
+        in_row = loader.in_row(group, &parts);
         in_order.extend(loader.in_order(place, group, &parts));
         by_table.push(loader.by_table(place, group, &parts));
     }
@@ -185,6 +198,11 @@ pub fn expand(model: &Model) -> TokenStream {
         #tables
         #with
         #(#adapters)*
+
+        #[automatically_derived]
+        impl #parameters __scylla::LoadRow<'de> for #this #where_clause {
+            #in_row
+        }
 
         #[automatically_derived]
         impl #parameters __scylla::LoadBody<'de> for #this #where_clause {
@@ -208,6 +226,7 @@ pub fn expand(model: &Model) -> TokenStream {
                 __scylla::load_marked(__reader)
             }
 
+            #inline
             fn decode_from<__D: __serde::Deserializer<'de>>(__deserializer: __D) -> ::core::result::Result<Self, __D::Error> {
                 __scylla::deserialize_marked(__deserializer)
             }
@@ -215,7 +234,7 @@ pub fn expand(model: &Model) -> TokenStream {
 
         #[automatically_derived]
         impl #parameters __serde::Deserialize<'de> for #this #where_clause {
-            #[inline]
+            #inline
             fn deserialize<__D: __serde::Deserializer<'de>>(__deserializer: __D) -> ::core::result::Result<Self, __D::Error> {
                 __scylla::deserialize_marked(__deserializer)
             }

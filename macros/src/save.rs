@@ -7,7 +7,7 @@ use serde_derive_internals::attr::TagType;
 
 use crate::bounds::{self, Direction, Header};
 use crate::model::{Model, SERDE_PRIVATE, quoted};
-use crate::shape;
+use crate::{rows, shape};
 
 struct Saver<'a> {
     model: &'a Model<'a>,
@@ -268,12 +268,23 @@ pub fn expand(model: &Model) -> TokenStream {
     let (body, this, layouts) = (saver.body(), model.this(), saver.layouts);
     let Header { parameters, where_clause } = bounds::header(model, Direction::Save);
     let opaque = model.read_as().map(|_| quote!(__writer.opaque()?;));
-    let container = &model.serde;
+    let (container, row) = (&model.serde, rows::save(model));
     let is_shaped =
         |field: &&Field| !field.attrs.skip_serializing() && field.attrs.serialize_with().is_none();
     let shaped = container.data.all_fields().filter(is_shaped).map(|field| field.ty);
     let written: Vec<_> = container.attrs.type_into().map_or_else(|| shaped.collect(), |ty| vec![ty]);
     let checks = written.into_iter().map(|ty| shape::parameter_checks(ty, container.generics));
+    let inline = rows::inline(model);
+    let in_row = row.is_some().then(|| {
+        quote! {
+            const ENCODES_ROWS: bool = <Self as __scylla::SaveBody>::SAVES_ROWS;
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn encode_in_row<__S: __serde::Serializer>(&self, __row: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
+                __scylla::save_in_row(self, __row)
+            }
+        }
+    });
     quote! {
         use __scylla::SaveOnly as __OneWay;
 
@@ -281,6 +292,8 @@ pub fn expand(model: &Model) -> TokenStream {
 
         #[automatically_derived]
         impl #parameters __scylla::SaveBody for #this #where_clause {
+            #row
+
             fn save_body(&self, __writer: &mut __scylla::Writer) -> __scylla::Result<()> {
                 #(#checks)*
                 #opaque
@@ -294,13 +307,15 @@ pub fn expand(model: &Model) -> TokenStream {
             fn encode(&self, __writer: &mut __scylla::Writer) -> __scylla::Result<()> {
                 __scylla::save_marked(self, __writer)
             }
+
+            #in_row
         }
 
         #[automatically_derived]
         impl #parameters __serde::Serialize for #this #where_clause {
-            #[inline]
+            #inline
             fn serialize<__S: __serde::Serializer>(&self, __serializer: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
-                __scylla::serialize(__serializer, |__writer| __scylla::save_marked(self, __writer))
+                __scylla::serialize_marked(self, __serializer)
             }
         }
     }

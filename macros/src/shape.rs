@@ -135,6 +135,18 @@ fn holds_only_numbers(ty: &Type) -> bool {
     }
 }
 
+/// Whether `ty` may hold nothing but numbers and booleans, as far as its spelling shows.
+pub fn may_be_numbers(ty: &Type) -> bool {
+    match (ungroup(ty), parts(ty)) {
+        (Type::Array(array), _) => may_be_numbers(&array.elem),
+        (Type::Tuple(tuple), _) => tuple.elems.iter().all(may_be_numbers),
+        (_, Some((name, _))) => {
+            !is_container(&name) && !shows_pointer(ty) && !["String", "Cow", "char"].contains(&name.as_str())
+        }
+        _ => false,
+    }
+}
+
 pub fn shape(ty: &Type) -> TokenStream {
     try_shape(ty).unwrap_or_else(|_| quote!(__scylla::Plain))
 }

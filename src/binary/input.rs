@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use super::{Span, StoredStamp, Tables, Token, number_from, tag};
+use super::{NO_ROW, Span, StoredStamp, Tables, Token, number_from, tag};
 use crate::error::{Error, Result};
 
 /// A place in a document. Copies of it share the document's tables.
@@ -13,6 +13,8 @@ pub(crate) struct Input<'a> {
     pub rest: &'a [u8],
     pub whole: &'a [u8],
     pub tables: &'a RefCell<Tables>,
+    /// In the template of a run, the offset of the row that its columns stand for.
+    pub row: usize,
 }
 
 #[cold]
@@ -31,6 +33,13 @@ fn starts_with(bytes: &[u8], name: &str) -> bool {
     bytes.len() >= name.len() && name.bytes().zip(bytes).all(|(expected, &found)| expected == found)
 }
 
+fn boolean<'a>(byte: u8) -> Result<Token<'a>> {
+    match byte {
+        0 | 1 => Ok(Token::Bool(byte == 1)),
+        _ => Err(Error::syntax(format_args!("a boolean is 0 or 1, not {byte}"))),
+    }
+}
+
 #[cold]
 fn undefined(what: &str, number: usize) -> Error {
     Error::syntax(format_args!("{what} {number} is used but was never defined"))
@@ -39,7 +48,7 @@ fn undefined(what: &str, number: usize) -> Error {
 impl<'a> Input<'a> {
     #[inline]
     pub fn new(bytes: &'a [u8], tables: &'a RefCell<Tables>) -> Self {
-        Self { rest: bytes, whole: bytes, tables }
+        Self { rest: bytes, whole: bytes, tables, row: NO_ROW }
     }
 
     #[inline]
@@ -119,6 +128,16 @@ impl<'a> Input<'a> {
             (None, [number @ ..0x80, rest @ ..]) if tag == family.long => Some((usize::from(*number), rest)),
             _ => None,
         }
+    }
+
+    /// The number of the stamp or layout that the next tag names, of any size, and the input behind it.
+    #[inline]
+    pub fn peek_numbered(mut self, family: tag::Short) -> Option<(usize, Self)> {
+        let number = match self.short(family) {
+            Some(number) => number,
+            None => self.eat(family.long).then(|| self.index().ok())??,
+        };
+        Some((number, self))
     }
 
     #[inline]
@@ -228,14 +247,22 @@ impl<'a> Input<'a> {
         Ok((element, self.take(len)?))
     }
 
+    fn column(&mut self) -> Result<Token<'a>> {
+        let [kind, offset] = *self.array()?;
+        let start = self.row.saturating_add(offset.into());
+        let payload = tag::column_width(kind).and_then(|width| self.whole.get(start..)?.get(..width));
+        match (kind, payload) {
+            (tag::BOOL, Some(&[flag])) => boolean(flag),
+            (_, Some(payload)) => Ok(Token::Number(number_from(kind, payload))),
+            (_, None) => Err(Error::syntax("a column stands outside the template of a run")),
+        }
+    }
+
     pub fn token(&mut self) -> Result<Token<'a>> {
         let [tag] = *self.array()?;
         Ok(match tag {
             tag::NULL => Token::Null,
-            tag::BOOL => match *self.array()? {
-                [flag @ (0 | 1)] => Token::Bool(flag == 1),
-                [other] => return Err(Error::syntax(format_args!("a boolean is 0 or 1, not {other}"))),
-            },
+            tag::BOOL => return boolean(self.array::<1>()?[0]),
             tag::FALSE | tag::TRUE => Token::Bool(tag == tag::TRUE),
             tag::U8..=tag::F64 => Token::Number(number_from(tag, self.take(tag::width(tag).unwrap_or(8))?)),
             tag::U128 => Token::Number(LittleEndian::read_u128(self.array::<16>()?).into()),
@@ -261,6 +288,8 @@ impl<'a> Input<'a> {
             tag::ARRAY => Token::Array(Some(self.count()?)),
             tag::MAP => Token::Map(Some(self.count()?)),
             tag::RUN => self.run().map(|(element, bytes)| Token::Run(element, bytes))?,
+            tag::ROWS => Token::Rows(self.rows()?),
+            tag::COLUMN => return self.column(),
             tag::VARIANT => Token::Variant,
             tag::ID => Token::Id(self.varint()?),
             tag::REF => Token::Ref(self.varint()?),
@@ -376,46 +405,6 @@ impl<'a> Input<'a> {
         }
     }
 
-    /// Takes the next value if it is an integer as the compact preset narrows it.
-    #[inline]
-    pub fn narrowed(&mut self) -> Option<i64> {
-        let (number, rest) = match *self.rest {
-            [tag::U8, number, ref rest @ ..] => (number.into(), rest),
-            [tag::I8, number, ref rest @ ..] => ((number as i8).into(), rest),
-            [tag::U16, low, high, ref rest @ ..] => (u16::from_le_bytes([low, high]).into(), rest),
-            [tag::I16, low, high, ref rest @ ..] => (i16::from_le_bytes([low, high]).into(), rest),
-            [tag::U24, a, b, c, ref rest @ ..] => (u32::from_le_bytes([a, b, c, 0]).into(), rest),
-            [tag::U32, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]).into(), rest),
-            [tag, ref rest @ ..] => (tag::SMALL_INTEGERS.number(tag)? as i64, rest),
-            [] => return None,
-        };
-        self.rest = rest;
-        Some(number)
-    }
-
-    /// Takes the next value if it is a boolean.
-    #[inline]
-    pub fn flag(&mut self) -> Option<bool> {
-        let (flag, rest) = match self.rest {
-            [tag::BOOL, flag @ (0 | 1), rest @ ..] => (*flag == 1, rest),
-            [tag @ (tag::FALSE | tag::TRUE), rest @ ..] => (*tag == tag::TRUE, rest),
-            _ => return None,
-        };
-        self.rest = rest;
-        Some(flag)
-    }
-
-    /// Takes the next value if it is an `f32` with its highest byte in its tag.
-    #[inline]
-    pub fn short_float(&mut self) -> Option<f32> {
-        let (bytes, rest) = self.rest.split_first_chunk()?;
-        let high = u32::from(tag::FLOAT_OF_TAG[usize::from(bytes[0])]);
-        (high != 0).then(|| {
-            self.rest = rest;
-            f32::from_bits(high << 24 | u32::from_le_bytes(*bytes) >> 8)
-        })
-    }
-
     /// Whether a struct comes next, whose fields would stand beside any markers.
     #[inline]
     pub fn at_fields(&self) -> bool {
@@ -446,6 +435,7 @@ impl<'a> Input<'a> {
             {
                 u32::from_le_bytes([a, b, c, d]) as usize
             }
+            [tag::COLUMN, ..] if self.row != NO_ROW => 3,
             [tag, ..] => tag::FIXED_SIZE[usize::from(tag)].into(),
             [] => 0,
         };

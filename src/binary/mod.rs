@@ -20,7 +20,10 @@
 mod encoder;
 mod input;
 mod keys;
+mod narrow;
+mod numbers;
 mod output;
+mod rows;
 pub(crate) mod runs;
 mod tables;
 pub(crate) mod tag;
@@ -29,7 +32,9 @@ mod token;
 pub(crate) use encoder::Encoder;
 pub(crate) use input::{Input, utf8};
 pub(crate) use keys::Keys;
+pub(crate) use narrow::{Column, Spread, narrow};
 pub(crate) use output::{Encoded, Output};
+pub(crate) use rows::{NO_ROW, Part, Rows};
 pub(crate) use tables::{Plan, Span, Tables};
 pub(crate) use token::{StoredStamp, Token, decimal_text, number_from};
 

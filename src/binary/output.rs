@@ -178,14 +178,31 @@ impl Output {
         self.bytes.resize(if within_capacity { ahead.min(self.bytes.capacity()) } else { ahead }, 0);
     }
 
-    /// Adds `len` bytes, for the caller to fill.
+    /// The next `len` bytes, of which [`Output::advance`] adds as many as the caller has filled.
     #[inline]
-    pub fn append(&mut self, len: usize) -> &mut [u8] {
+    pub fn room(&mut self, len: usize) -> &mut [u8] {
         if self.bytes.len() - self.end < len {
             self.grow(len);
         }
+        &mut self.bytes[self.end..self.end + len]
+    }
+
+    #[inline]
+    pub fn advance(&mut self, len: usize) {
+        self.end += len;
+    }
+
+    /// Adds `len` bytes, for the caller to fill.
+    #[inline]
+    pub fn append(&mut self, len: usize) -> &mut [u8] {
+        self.room(len);
         self.end += len;
         &mut self.bytes[self.end - len..self.end]
+    }
+
+    #[inline]
+    pub fn truncate(&mut self, len: usize) {
+        self.end = self.end.min(len);
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{Input, Output, Tables, number_from, tag};
+use super::{Column, Input, Output, Spread, Tables, tag};
 
 /// Shorter arrays are not worth a second look.
 pub const MIN_REPACKED: usize = 8;
@@ -66,51 +66,21 @@ fn mixed_widths(elements: &[u8], len: usize, limit: usize) -> Option<Output> {
     let tables = RefCell::<Tables>::default();
     let integers = || {
         let mut input = Input::new(elements, &tables);
-        (0..len).map(move |_| {
-            input
-                .narrowed()
-                .or_else(|| input.payload_of(tag::I32).map(|bytes| i32::from_le_bytes(*bytes).into()))
-        })
+        (0..len).map_while(move |_| input.narrowed().map(|integer| integer as u64))
     };
-    narrowest(integers, len, limit)
+    let mut spread = Spread::default();
+    if integers().inspect(|&bits| spread.add(bits, true)).count() != len {
+        return None;
+    }
+    let mut run = Output::default();
+    write(&mut run, spread.kind(false), len, integers());
+    (run.len() < limit).then_some(run)
 }
 
 /// Narrows the run of `len` integers at `start`.
 pub fn narrow(out: &mut Output, start: usize, element: u8, len: usize) {
-    let Some(width @ 2..) = tag::width(element) else { return };
-    let payloads = &out.written()[out.len() - len * width..];
-    let integers = || payloads.chunks_exact(width).map(|bytes| number_from(element, bytes).as_i64());
-    if let Some(run) = narrowest(integers, len, out.len() - start) {
-        out.replace(start..out.len(), run.written());
-    }
-}
-
-/// The narrowest element that holds every integer from `least` to `most`, if one of under 64 bits does.
-pub fn element_for(least: i64, most: i64) -> Option<u8> {
-    let ranges = [
-        (tag::U8, 0, 0xff),
-        (tag::I8, -0x80, 0x7f),
-        (tag::U16, 0, 0xffff),
-        (tag::I16, -0x8000, 0x7fff),
-        (tag::U32, 0, 0xffff_ffff),
-        (tag::I32, -0x8000_0000, 0x7fff_ffff),
-    ];
-    ranges.into_iter().find(|&(_, low, high)| low <= least && most <= high).map(|(element, ..)| element)
-}
-
-/// The smallest run of these numbers, if they are integers and it is under `limit` bytes.
-#[inline]
-fn narrowest<I: Iterator<Item = Option<i64>>>(
-    numbers: impl Fn() -> I,
-    len: usize,
-    limit: usize,
-) -> Option<Output> {
-    let (mut least, mut most) = (0, 0);
-    for number in numbers() {
-        (least, most) = (least.min(number?), most.max(number?));
-    }
-    let element = element_for(least, most)?;
-    let mut run = Output::default();
-    write(&mut run, element, len, numbers().flatten().map(|number| number as u64));
-    (run.len() < limit).then_some(run)
+    let column = Column { kind: element, offset: 0 };
+    let (first, mut narrowed) = (out.len() - len * column.width(), [column]);
+    super::narrow(out, first, &[column], &mut narrowed, false);
+    out.written_mut()[start + 1] = narrowed[0].kind;
 }

@@ -6,6 +6,7 @@ use std::any::TypeId;
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::rows::Template;
 use super::{StoredStamp, tag};
 use crate::error::{Error, Result};
 
@@ -55,6 +56,8 @@ pub(crate) struct Stamp {
     pub outdated: usize,
     /// The address of the marked type that it is known to belong to, with that type's version and form.
     pub current: usize,
+    /// The address of that type's table, if it is a struct or a tuple.
+    pub current_table: usize,
     /// The address of the last trait that it was looked up for, and its place among that trait's types.
     pub implementation: (usize, usize),
 }
@@ -65,6 +68,8 @@ pub(crate) struct Tables {
     pub fields: Vec<Span>,
     pub names: Vec<Name>,
     pub stamps: Vec<Stamp>,
+    /// Those of the latest runs.
+    pub(super) templates: Vec<Template>,
     /// The fields of each layout numbered 0, by its offset. Reading one again adds none.
     unnumbered: std::collections::BTreeMap<usize, Range<usize>>,
     /// Whether the document was made in memory, and so may have the private tags.
@@ -93,7 +98,7 @@ impl Tables {
         define(
             &mut self.stamps,
             number,
-            Stamp { stored, outdated: 0, current: 0, implementation: (0, 0) },
+            Stamp { stored, outdated: 0, current: 0, current_table: 0, implementation: (0, 0) },
             "stamp",
         )
     }

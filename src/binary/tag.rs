@@ -36,6 +36,8 @@ pub const TRUE: u8 = 31;
 
 // 32, 34, 45 and 48 to 57 stay unused, since JSON text may begin with them.
 pub const U24: u8 = 33;
+pub const ROWS: u8 = 46;
+pub const COLUMN: u8 = 47;
 
 pub const DEFINE_NAME: u8 = 128;
 pub const NAME: u8 = 129;
@@ -79,6 +81,12 @@ pub const NAMES: Short = Short { first: 192, least: 1, count: 24, long: NAME };
 pub const STRINGS: Short = Short { first: 216, least: 0, count: 32, long: STRING };
 
 impl Short {
+    /// Whether `tag` is one of these, or their long form.
+    #[inline]
+    pub fn has(self, tag: u8) -> bool {
+        tag == self.long || self.number(tag).is_some()
+    }
+
     #[inline]
     pub fn tag(self, number: usize) -> Option<u8> {
         let offset = number.wrapping_sub(self.least.into());
@@ -129,6 +137,26 @@ pub const fn width(tag: u8) -> Option<usize> {
         U64 | I64 | F64 => Some(8),
         _ => None,
     }
+}
+
+/// The same for a column of a typed run.
+#[inline]
+pub const fn column_width(tag: u8) -> Option<usize> {
+    match tag {
+        BOOL => Some(1),
+        U24 => Some(3),
+        _ => width(tag),
+    }
+}
+
+#[inline]
+pub const fn is_integer(tag: u8) -> bool {
+    matches!(tag, U8..=U64 | U24)
+}
+
+#[inline]
+pub const fn is_signed(tag: u8) -> bool {
+    matches!(tag, I8 | I16 | I32 | I64)
 }
 
 /// For each tag, the whole size of its value if the tag alone tells it, else 0.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use byteorder::{ByteOrder, LittleEndian};
 use serde::de::{self, Expected, Unexpected};
 
-use super::{Span, tag};
+use super::{Rows, Span, tag};
 use crate::error::Error;
 use crate::markers::Id;
 use crate::value::Number;
@@ -36,6 +36,8 @@ pub(crate) enum Token<'a> {
     },
     /// The elements' tag, and all their payloads.
     Run(u8, &'a [u8]),
+    /// Before those of its elements that are no rows.
+    Rows(Rows),
     /// Before a name and one value.
     Variant,
     Stamp(StoredStamp),
@@ -57,6 +59,7 @@ pub(crate) fn number_from(tag: u8, bytes: &[u8]) -> Number {
         tag::I8 => (bytes[0] as i8).into(),
         tag::U16 => LittleEndian::read_u16(bytes).into(),
         tag::I16 => LittleEndian::read_i16(bytes).into(),
+        tag::U24 => LittleEndian::read_u24(bytes).into(),
         tag::U32 => LittleEndian::read_u32(bytes).into(),
         tag::I32 => LittleEndian::read_i32(bytes).into(),
         tag::U64 => LittleEndian::read_u64(bytes).into(),
@@ -87,7 +90,7 @@ impl Token<'_> {
         match self {
             Self::Some | Self::Stamp(_) | Self::Id(_) => 1,
             Self::Variant => 2,
-            Self::Array(Some(len)) => *len,
+            Self::Array(Some(len)) | Self::Rows(Rows { more: len, .. }) => *len,
             Self::Map(Some(len)) => len.saturating_mul(2),
             Self::Record { fields, .. } => fields.len(),
             _ => 0,
@@ -133,7 +136,7 @@ impl Token<'_> {
             Self::Char(c) => Unexpected::Char(c),
             Self::Text(text) => Unexpected::Str(text),
             Self::Bytes(bytes) => Unexpected::Bytes(bytes),
-            Self::Array(_) | Self::Run(..) => Unexpected::Seq,
+            Self::Array(_) | Self::Run(..) | Self::Rows(_) => Unexpected::Seq,
             Self::Variant => Unexpected::Enum,
             Self::Some => Unexpected::Option,
             _ => Unexpected::Map,

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use super::leeway::Leeway;
-use crate::binary::{Input, Keys, StoredStamp, Token, number_from, tag};
+use crate::binary::{Input, Keys, Rows, StoredStamp, Token, number_from, tag};
 use crate::error::Result;
 use crate::markers::{self, Id, Marker, Reserved};
 use crate::stack::with_stack_for;
@@ -308,6 +308,7 @@ impl<'a> Walker<'a> {
             Token::Id(id) => self.pointee(Id::Number(id), |walker| walker.value(false)),
             Token::Stamp(stamp) => self.stamped(stamp, is_key),
             Token::Array(len) => self.array(len),
+            Token::Rows(rows) => self.rows(rows),
             Token::Variant => {
                 let name = self.input.string()?.unwrap_or_default();
                 let step = Step::Name(self.keep_name(|| name.to_owned()));
@@ -331,6 +332,16 @@ impl<'a> Walker<'a> {
         while len.map_or_else(|| !self.input.eat(tag::END_ARRAY), |len| array.len < len) {
             array.add(self.child(Step::Index(array.len), false)?.hash());
         }
+        Ok(array)
+    }
+
+    fn rows(&mut self, rows: Rows) -> Result<Summary> {
+        let mut array = Summary::of(Kind::Array, 0);
+        while array.len < rows.len() {
+            rows.stand_at(array.len, &mut self.input);
+            array.add(self.child(Step::Index(array.len), false)?.hash());
+        }
+        rows.stand_at(array.len, &mut self.input);
         Ok(array)
     }
 

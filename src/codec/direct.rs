@@ -6,32 +6,61 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use serde::de::{self, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::ser::SerializeTuple;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::rows::InRow;
 use super::{Get, Put};
-use crate::binary::{tag, utf8};
+use crate::binary::{Input, Part, runs, tag, utf8};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
-use crate::read::{Elements, Items, Optional, Read, Reader, Wants};
-use crate::write::Writer;
+use crate::read::{Elements, Items, Optional, Read, Reader, Run, Wants, may_be_row};
+use crate::write::{self, Writer, no_row};
 
 /// A count comes from the input, so it may reserve only this many bytes.
 const MOST_RESERVED: usize = 1 << 20;
 
-pub trait Encode {
+/// An array of up to this length is not worth an allocation.
+const SHORT_ARRAY: usize = 32;
+
+pub trait Encode: Sized {
+    /// False if no value of it can be part of a row.
+    const ENCODES_ROWS: bool = false;
+
     fn encode(&self, writer: &mut Writer) -> Result<()>;
 
+    /// Gives the value to the serializer of a row.
     #[inline]
-    fn encode_all(values: &[Self], writer: &mut Writer) -> Result<()>
-    where
-        Self: Sized,
-    {
-        encode_items(writer.seq(Some(values.len()))?, values)
+    fn encode_in_row<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+        no_row::<S>()
+    }
+
+    /// Writes an array, which `open` opens unless it is a run.
+    #[inline]
+    fn encode_all(values: &[Self], writer: &mut Writer, open: Open) -> Result<()> {
+        encode_items(values, writer, open)
     }
 }
 
+type Open = fn(&mut Writer, usize) -> Result<write::Items<'_>>;
+
 #[inline]
-fn encode_items<T: Encode>(mut items: crate::write::Items<'_>, values: &[T]) -> Result<()> {
+fn encode_items<T: Encode>(values: &[T], writer: &mut Writer, open: Open) -> Result<()> {
+    let len = values.len();
+    if const { T::ENCODES_ROWS } {
+        let values = values.iter().map(InRow::<T, Direct>::new);
+        return writer.rows_or_items(
+            Some(len),
+            values,
+            |writer| open(writer, len),
+            |value, writer| value.0.encode(writer),
+        );
+    }
+    encode_tagged(values, open(writer, len)?)
+}
+
+#[inline]
+fn encode_tagged<T: Encode>(values: &[T], mut items: write::Items<'_>) -> Result<()> {
     for value in values {
         items.item(|writer| value.encode(writer))?;
     }
@@ -64,6 +93,11 @@ impl<T: Encode> Put<T> for Direct {
     fn put(value: &T, writer: &mut Writer) -> Result<()> {
         value.encode(writer)
     }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn put_in_row<S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
+        value.encode_in_row(row)
+    }
 }
 
 impl<'de, T: Decode<'de>> Get<'de, T> for Direct {
@@ -82,22 +116,33 @@ impl<'de, T: Decode<'de>> Get<'de, T> for Direct {
 struct Decoded<T>(T);
 
 impl<'de, T: Decode<'de>> Deserialize<'de> for Decoded<T> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         T::decode_from(deserializer).map(Self)
     }
 }
 
 macro_rules! scalars {
-    ($($type:ty $(: $tag:ident)? $(, or $quick:expr)?;)*) => {$(
+    ($($type:ty $(: $tag:ident)? $(, or $quick:expr)?, else $usual:expr;)*) => {$(
         impl Encode for $type {
+            const ENCODES_ROWS: bool = may_be_row::<Self>();
+
             #[inline]
             fn encode(&self, writer: &mut Writer) -> Result<()> {
                 self.serialize(writer)
             }
 
-            fn encode_all(values: &[Self], writer: &mut Writer) -> Result<()> {
-                values.serialize(writer)
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn encode_in_row<S: Serializer>(&self, row: S) -> Result<S::Ok, S::Error> {
+                self.serialize(row)
             }
+
+            $(fn encode_all(values: &[Self], writer: &mut Writer, open: Open) -> Result<()> {
+                if values.is_empty() || !writer.takes_runs() {
+                    return encode_items(values, writer, open);
+                }
+                writer.run(tag::$tag, values.len(), values.iter().map(write::bits_of))
+            })?
         }
 
         impl<'de> Decode<'de> for $type {
@@ -105,51 +150,67 @@ macro_rules! scalars {
             fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
                 #[inline(never)]
                 fn otherwise(reader: &mut Reader<'_, '_>) -> Result<$type> {
-                    Deserialize::deserialize(reader.source())
+                    match $usual(&mut reader.input) {
+                        Some(value) => Ok(value),
+                        None => Deserialize::deserialize(reader.source()),
+                    }
                 }
 
                 $(if let Some(bytes) = reader.input.payload_of(tag::$tag) {
                     return Ok(Self::from_le_bytes(*bytes));
                 })?
-                $(if let Some(value) = $quick(reader) {
+                $(if let Some(value) = $quick(&mut reader.input) {
                     return Ok(value);
                 })?
                 otherwise(reader)
             }
 
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 Self::deserialize(deserializer)
             }
 
             $(fn decode_run(element: u8, bytes: &[u8]) -> Option<Vec<Self>> {
-                let numbers = bytes.as_chunks().0.iter().map(|number| Self::from_le_bytes(*number));
-                (element == tag::$tag).then(|| numbers.collect())
+                let is_narrowed = tag::is_integer(tag::$tag) && Part::column(element, 0).fits & 1 << tag::$tag != 0;
+                match element {
+                    _ if element == tag::$tag => Some(numbers(bytes, Self::from_le_bytes)),
+                    tag::U8 if is_narrowed => Some(numbers(bytes, |bytes| u8::from_le_bytes(bytes) as Self)),
+                    tag::U16 if is_narrowed => Some(numbers(bytes, |bytes| u16::from_le_bytes(bytes) as Self)),
+                    _ => None,
+                }
             })?
         }
     )*};
 }
 
 #[inline]
-fn flag(reader: &mut Reader<'_, '_>) -> Option<bool> {
-    reader.input.flag()
+fn numbers<T, const WIDTH: usize>(bytes: &[u8], number: impl Fn([u8; WIDTH]) -> T) -> Vec<T> {
+    bytes.as_chunks().0.iter().map(|bytes| number(*bytes)).collect()
 }
 
 #[inline]
-fn short_float(reader: &mut Reader<'_, '_>) -> Option<f32> {
-    reader.input.short_float()
+fn integer<T: TryFrom<i64>>(input: &mut Input<'_>) -> Option<T> {
+    let rest = input.rest;
+    let integer = T::try_from(input.integer()?).ok();
+    if integer.is_none() {
+        input.rest = rest;
+    }
+    integer
 }
 
-fn short_string(reader: &mut Reader<'_, '_>) -> Option<String> {
-    let mut input = reader.input;
-    let text = utf8(input.short_string()?).ok()?;
-    reader.input.rest = input.rest;
+fn short_string(input: &mut Input<'_>) -> Option<String> {
+    let mut behind = *input;
+    let text = utf8(behind.short_string()?).ok()?;
+    input.rest = behind.rest;
     Some(text.to_owned())
 }
 
 scalars! {
-    u8: U8; u16: U16; u32: U32; u64: U64; i8: I8; i16: I16; i32: I32; i64: I64; f64: F64;
-    f32: F32, or short_float; bool, or flag; String, or short_string;
-    u128; i128; usize; isize; char;
+    u8: U8, else integer; u16: U16, else integer; u32: U32, else integer; u64: U64, else integer;
+    i8: I8, else integer; i16: I16, else integer; i32: I32, else integer; i64: I64, else integer;
+    u128, else integer; i128, else integer; usize, else integer; isize, else integer;
+    f32: F32, or Input::short_float, else Input::other_f32; f64: F64, else Input::other_f64;
+    bool, or Input::flag, else Input::column_flag; String, else short_string; char, else |_| None;
 }
 
 impl<T: Encode> Encode for Box<T> {
@@ -214,7 +275,7 @@ fn other_option<'de>(reader: &mut Reader<'_, 'de>, read: Read<'_, 'de>) -> Resul
 impl<T: Encode> Encode for Vec<T> {
     #[inline]
     fn encode(&self, writer: &mut Writer) -> Result<()> {
-        T::encode_all(self, writer)
+        T::encode_all(self, writer, |writer, len| writer.seq(Some(len)))
     }
 }
 
@@ -229,52 +290,75 @@ impl<'de, T: Decode<'de>> Decode<'de> for Vec<T> {
 }
 
 /// Reads a collection, or an array of `len` elements.
+#[inline]
 fn decode_all<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, len: Option<usize>) -> Result<Vec<T>> {
-    let mut values = Vec::new();
-    let mut read = |reader: &mut Reader<'_, 'de>, elements: Elements<'_>| {
-        let count = match elements {
-            Elements::Tagged(count) => count,
-            Elements::Run(element, bytes) => {
-                { reader.depth }.enter()?;
-                let Some(run) = T::decode_run(element, bytes) else { return Ok(false) };
-                values = run;
-                return Ok(true);
-            }
-        };
-        values.reserve_exact(count.unwrap_or(0).min(MOST_RESERVED / size_of::<T>().max(1)));
-        let inside = reader.inside(Depth::enter)?;
-        let mut items = Items::new(inside.reader, count, &[]);
-        while items.advance() {
-            let rest = items.reader.input.rest;
-            match T::decode(items.reader) {
-                Ok(value) => values.push(value),
-                Err(error) => return Err(items.locate(error, items.reader.input.offset_of(rest))),
-            }
+    match reader.try_array() {
+        Some(0) => { reader.depth }.enter().map(|()| Vec::new()),
+        Some(count) => decode_items(reader, Some(count)),
+        None => decode_other(reader, len),
+    }
+}
+
+fn decode_items<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, count: Option<usize>) -> Result<Vec<T>> {
+    let mut values = Vec::with_capacity(count.unwrap_or(0).min(MOST_RESERVED / size_of::<T>().max(1)));
+    let inside = reader.inside(Depth::enter)?;
+    let mut items = Items::new(inside.reader, count, &[]);
+    while items.advance() {
+        let rest = items.reader.input.rest;
+        match T::decode(items.reader) {
+            Ok(value) => values.push(value),
+            Err(error) => return Err(items.locate(error, items.reader.input.offset_of(rest))),
         }
-        Ok(true)
-    };
-    read_elements(reader, len, &mut read)?;
+    }
     Ok(values)
 }
 
-type ReadElements<'r, 'de> = &'r mut dyn FnMut(&mut Reader<'_, 'de>, Elements<'_>) -> Result<bool>;
+#[inline(never)]
+fn decode_other<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, len: Option<usize>) -> Result<Vec<T>> {
+    let mut values = Vec::new();
+    open_array(reader, len, &mut |reader, elements| {
+        values = match elements {
+            Elements::Tagged(count) => decode_items(reader, count)?,
+            Elements::Run(element, bytes) => match T::decode_run(element, bytes) {
+                Some(numbers) => { reader.depth }.enter().map(|()| numbers)?,
+                None => decode_rows(Run::open(reader, elements)?)?,
+            },
+            Elements::Rows(_) => decode_rows(Run::open(reader, elements)?)?,
+        };
+        Ok(())
+    })?;
+    Ok(values)
+}
 
-/// Opens an array for `read`. If that declines a run, it is given the same numbers with tags.
-fn read_elements<'de>(
+fn decode_rows<'de, T: Decode<'de>>(mut run: Run<'_, '_, 'de>) -> Result<Vec<T>> {
+    // Rows are in the input already, so for a type of about their size the count cannot be a lie.
+    let most =
+        if size_of::<T>() <= 8 * run.stride() { usize::MAX } else { MOST_RESERVED / size_of::<T>().max(1) };
+    let mut values = Vec::with_capacity(run.left().min(most));
+    loop {
+        if const { may_be_row::<T>() } {
+            while let Some(value) = run.next_quickly(|cell| T::decode_from(cell)) {
+                values.push(value);
+            }
+        }
+        match run.next(T::decode)? {
+            Some(value) => values.push(value),
+            None => return Ok(values),
+        }
+    }
+}
+
+type ReadElements<'r, 'de> = &'r mut dyn FnMut(&mut Reader<'_, 'de>, Elements<'_>) -> Result<()>;
+
+/// Opens an array for `read`, whatever markers are around it.
+fn open_array<'de>(
     reader: &mut Reader<'_, 'de>,
     len: Option<usize>,
     read: ReadElements<'_, 'de>,
 ) -> Result<()> {
-    if let Some(count) = reader.try_array() {
-        return read(reader, Elements::Tagged(Some(count))).map(drop);
-    }
     let mut open = |reader: &mut Reader<'_, 'de>| {
         let elements = reader.elements(len, &"a sequence")?;
-        if read(reader, elements)? {
-            return Ok(());
-        }
-        let (document, count) = reader.with_tags(elements);
-        read(&mut reader.within(&document), Elements::Tagged(Some(count))).map(drop)
+        read(reader, elements)
     };
     if reader.is_at_array() {
         return open(reader);
@@ -284,15 +368,28 @@ fn read_elements<'de>(
 }
 
 impl<T: Encode, const N: usize> Encode for [T; N] {
+    const ENCODES_ROWS: bool = T::ENCODES_ROWS && N <= SHORT_ARRAY;
+
     fn encode(&self, writer: &mut Writer) -> Result<()> {
-        encode_items(writer.tuple(N)?, self)
+        if const { N < runs::MIN_REPACKED } {
+            return encode_tagged(self, writer.tuple(N)?);
+        }
+        T::encode_all(self, writer, Writer::tuple)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn encode_in_row<S: Serializer>(&self, row: S) -> Result<S::Ok, S::Error> {
+        let mut tuple = row.serialize_tuple(N)?;
+        for value in self {
+            tuple.serialize_element(&InRow::<T, Direct>::new(value))?;
+        }
+        tuple.end()
     }
 }
 
 impl<'de, T: Decode<'de>, const N: usize> Decode<'de> for [T; N] {
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
-        // A short array is not worth an allocation.
-        if N > 16 || !tag::ARRAYS.tag(N).is_some_and(|tag| reader.input.eat(tag)) {
+        if !tag::ARRAYS.tag(N).is_some_and(|tag| reader.input.eat(tag)) {
             return decode_all(reader, Some(N))?
                 .try_into()
                 .map_err(|values: Vec<T>| wrong_length(values.len(), N));
@@ -305,12 +402,18 @@ impl<'de, T: Decode<'de>, const N: usize> Decode<'de> for [T; N] {
             let start = items.reader.offset();
             *value = Some(T::decode(items.reader).map_err(|error| items.locate(error, start))?);
         }
-        Ok(values.map(|value| value.expect("the loop has filled every element")))
+        Ok(filled(values))
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_tuple(N, ArrayVisitor(PhantomData))
     }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn filled<T, const N: usize>(mut values: [Option<T>; N]) -> [T; N] {
+    std::array::from_fn(|index| values[index].take().expect("a loop has filled every element"))
 }
 
 #[cold]
@@ -330,7 +433,17 @@ impl<'de, T: Decode<'de>, const N: usize> Visitor<'de> for ArrayVisitor<T, N> {
         write!(f, "an array of length {N}")
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<[T; N], A::Error> {
+        if const { N <= SHORT_ARRAY } {
+            let mut values = [const { None }; N];
+            for (index, value) in values.iter_mut().enumerate() {
+                let Decoded(element) =
+                    seq.next_element()?.ok_or_else(|| de::Error::invalid_length(index, &self))?;
+                *value = Some(element);
+            }
+            return Ok(filled(values));
+        }
         let mut values = Vec::with_capacity(N);
         while values.len() < N
             && let Some(Decoded(value)) = seq.next_element()?

@@ -189,6 +189,7 @@ impl<'de> Choice<'_, 'de> {
                 type_id: self.type_id,
                 document: reader.document().number,
                 offset: reader.offset(),
+                row: reader.input.row,
                 taken,
             });
         let known = place.and_then(|place| rare.choices.borrow().get(&place).copied());

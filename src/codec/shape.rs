@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Result;
 use crate::read::Reader;
-use crate::write::Writer;
+use crate::write::{Writer, no_row};
 
 /// `Self` is a way to write a `T`.
 pub trait Put<T: ?Sized> {
@@ -16,6 +16,12 @@ pub trait Put<T: ?Sized> {
     #[inline]
     fn put_optional(value: &T, writer: &mut Writer) -> Result<()> {
         Self::put(value, writer)
+    }
+
+    /// Gives the value to the serializer of a row.
+    #[inline]
+    fn put_in_row<S: Serializer>(_: &T, _: S) -> Result<S::Ok, S::Error> {
+        no_row::<S>()
     }
 }
 
@@ -38,6 +44,11 @@ impl<T: Serialize + ?Sized> Put<T> for Plain {
     #[inline]
     fn put(value: &T, writer: &mut Writer) -> Result<()> {
         value.serialize(writer)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn put_in_row<S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
+        value.serialize(row)
     }
 }
 

@@ -8,7 +8,7 @@ use super::info::Form;
 use super::marked::Target;
 use super::run::{Migration, Source};
 use crate::binary::tag;
-use crate::codec::{self, Body, Terms};
+use crate::codec::{self, Body, Style, Terms};
 use crate::custom;
 use crate::error::{Error, Result};
 use crate::markers::{self, spells_envelope};
@@ -164,7 +164,7 @@ pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject
         if let Envelope::Stamp(stamp, wraps) = envelope {
             let is_current = stored.version == u64::from(info.version());
             if wraps != info.has_fields() && (stored.is_named || stamp.name.is_none()) {
-                note_stamp(branch, info, is_current);
+                note_stamp(branch, subject, is_current);
             }
             // What a key that looks like a marker means depends on the stamp, so they are listed together.
             if !wraps && (!is_current || info.may_have_odd_keys()) && branch.has_keys_behind_stamp() {
@@ -177,10 +177,18 @@ pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject
 }
 
 /// Lets later values with the stamp that the reader stands at do without a claim.
-fn note_stamp(reader: &Reader<'_, '_>, info: &TypeInfo, is_current: bool) {
+fn note_stamp(reader: &Reader<'_, '_>, Subject { info, body, .. }: Subject, is_current: bool) {
     let Some((number, _)) = reader.peek_numbered(tag::STAMPS) else { return };
     match reader.input.tables.borrow_mut().stamps.get_mut(number.wrapping_sub(1)) {
-        Some(stamp) if is_current => stamp.current = info.address(),
+        Some(stamp) if is_current => {
+            stamp.current = info.address();
+            stamp.current_table = match body {
+                Body::Struct(fields) if matches!(fields.style, Style::Struct | Style::Tuple) => {
+                    fields.address()
+                }
+                _ => 0,
+            };
+        }
         Some(stamp) if info.has_fields() => stamp.outdated = info.address(),
         _ => {}
     }

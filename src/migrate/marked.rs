@@ -1,33 +1,45 @@
 //! What the macro implements for a marked type, and the little that is compiled for each such type.
 
-use std::any::{Any, type_name};
+use std::any::{Any, TypeId, type_name};
+use std::marker::PhantomData;
 
-use serde::Deserializer;
+use serde::de::IgnoredAny;
+use serde::ser::SerializeTupleStruct;
+use serde::{Deserializer, Serializer};
 
 use super::claim::Subject;
 use super::convert::{Argument, Old, Stage};
 use super::{Marked, TypeInfo, foreign, load};
-use crate::codec::{Body, Input, unfilled};
+use crate::codec::{Body, Input, LoadRow, RowVisitor, unfilled};
 use crate::custom;
 use crate::error::Result;
 use crate::limits::Depth;
-use crate::read::{Reader, looks_like_reader, with_reader};
+use crate::markers::MARKED_ROW;
+use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_reader};
 use crate::session::raise_de;
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
-use crate::write::Writer;
+use crate::write::{self, Writer, is_first_row, is_row, no_row};
 
 /// A failed step's cause, if it failed.
 pub type Outcome<T> = Result<T, String>;
 
 pub trait SaveBody: Marked {
+    /// False if the type's fields show that it cannot be a row.
+    const SAVES_ROWS: bool = false;
+
+    /// Adds the fields to a row.
+    fn save_row<R: SerializeTupleStruct>(&self, _: &mut R) -> Result<(), R::Error> {
+        Ok(())
+    }
+
     /// Writes the value without its markers.
     fn save_body(&self, writer: &mut Writer) -> Result<()>;
 }
 
 /// How to build the type, and its steps by their index. Only where it `IS_LIVE` is there code for other
 /// formats.
-pub trait LoadBody<'de>: Marked + Sized {
+pub trait LoadBody<'de>: Marked + LoadRow<'de> {
     const BODY: &'static Body;
 
     /// Reads the fields of a body that has been opened, and has all of them in order.
@@ -62,6 +74,30 @@ pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
         return writer.after_stamp(T::WRAPS, |writer| value.save_body(writer));
     }
     save_otherwise(T::type_info(), T::as_any(value), writer, &|writer| value.save_body(writer))
+}
+
+/// A marked type's `Serialize`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn serialize<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+    if const { size_of::<S::Error>() == 0 } && is_row::<S>() {
+        return save_in_row(value, serializer);
+    }
+    write::serialize(serializer, |writer| save(value, writer))
+}
+
+/// Gives a marked value to the serializer of a row.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn save_in_row<T: SaveBody, S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
+    if const { !T::SAVES_ROWS } || (is_first_row::<S>() && has_override(typeid::of::<T>())) {
+        return no_row::<S>();
+    }
+    let mut fields = row.serialize_tuple_struct(MARKED_ROW, T::type_info().address())?;
+    value.save_row(&mut fields)?;
+    fields.end()
+}
+
+fn has_override(type_id: TypeId) -> bool {
+    write::running().is_some_and(|session| custom::is_overridden(&session, type_id))
 }
 
 /// A type with a custom serializer never gets a stamp, so it always comes here.
@@ -127,10 +163,22 @@ pub fn before_user_code(reader: &Reader<'_, '_>) -> Result<()> {
 }
 
 /// A marked type's `Deserialize`.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    if const { looks_like_cell::<D>() } && is_cell::<D>() {
+        if const { T::LOADS_ROWS } {
+            let address = T::type_info().address();
+            return deserializer.deserialize_tuple_struct(MARKED_ROW, address, RowVisitor(PhantomData));
+        }
+        return deserializer.deserialize_any(IgnoredAny).and_then(|_| Err(raise_de(unfilled())));
+    }
+    deserialize_whole(deserializer)
+}
+
+#[inline]
+fn deserialize_whole<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     let mut making = Making::<T, true>(None);
-    if const { looks_like_reader::<D>() } {
+    if const { looks_like_reader::<D>() || looks_like_cell::<D>() } {
         with_reader(deserializer, &mut |reader| {
             reader.return_own::<T>(|reader| load(reader).map(|value| making.0 = Some(value)))
         })?;

@@ -91,6 +91,7 @@ impl Capture {
                     super::Elements::Run(element, bytes).numbers().map(Value::from).collect(),
                 ));
             }
+            Token::Rows(rows) => super::Elements::Rows(rows),
             Token::Array(len) => super::Elements::Tagged(len),
             token => return Err(token.mismatch(&"a sequence")),
         };

@@ -7,11 +7,10 @@ use serde::de::{self, Expected, Visitor};
 
 use super::access::{Fields, MapEntries};
 use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
-use super::items::Run;
 use super::json_types::{digits_for_serde_json, json_keeps_digits, raw_json};
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
-use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Sharing, Shows, Wants};
+use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Run, Sharing, Shows, Wants};
 use crate::binary::{Token, tag, utf8};
 use crate::error::{Error, Result};
 use crate::identify::{is_type, may_be_derived};
@@ -229,7 +228,7 @@ fn other_sequence<'de, V: Visitor<'de>>(
     let mut branch = reader.plain(Wants::Other, &key)?;
     match branch.elements(len, &visitor)? {
         Elements::Tagged(len) => visit_items(&mut branch, len, &[], visitor),
-        Elements::Run(element, bytes) => Run::visit(&branch, element, bytes, visitor),
+        run => Run::visit(&mut branch, run, visitor),
     }
 }
 
@@ -298,7 +297,9 @@ impl<'a, 'de> Reader<'a, 'de> {
         }
         match self.elements(Some(fields), expected)? {
             Elements::Tagged(len) => Ok(Some(len)),
-            Elements::Run(..) => Err(de::Error::invalid_type(de::Unexpected::Seq, expected)),
+            Elements::Run(..) | Elements::Rows(_) => {
+                Err(de::Error::invalid_type(de::Unexpected::Seq, expected))
+            }
         }
     }
 }
@@ -326,7 +327,7 @@ macro_rules! integers {
 
 #[inline(never)]
 fn other_integer<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
-    match reader.input.narrowed() {
+    match reader.input.integer() {
         Some(number @ 0..) => visitor.visit_u64(number as u64),
         Some(number) => visitor.visit_i64(number),
         None => other_scalar(reader, Hint::Integer, visitor),
@@ -369,7 +370,8 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             }
             Token::Some => return visitor.visit_some(reader.inside(Depth::wrap)?.reader.source()),
             Token::Array(len) => return visit_items(reader, len, &[], visitor),
-            Token::Run(element, bytes) => return Run::visit(reader, element, bytes, visitor),
+            Token::Run(element, bytes) => return Run::visit(reader, Elements::Run(element, bytes), visitor),
+            Token::Rows(rows) => return Run::visit(reader, Elements::Rows(rows), visitor),
             _ => {
                 reader.load.buffered_at.set(reader.depth);
                 let entries = match reader.place {
@@ -508,7 +510,7 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             None if !reader.is_at_array() => return other_sequence(reader, None, visitor),
             None => match reader.elements(None, &visitor)? {
                 Elements::Tagged(len) => len,
-                Elements::Run(element, bytes) => return Run::visit(reader, element, bytes, visitor),
+                run => return Run::visit(reader, run, visitor),
             },
         };
         if is_list_of_pointers::<V>() {

@@ -296,7 +296,7 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
                 self.resume_at = NOWHERE;
                 self.reader.go_to(offset);
             }
-            Held::Number(number) => self.stand_elsewhere(Place::Number(number)),
+            Held::Number(number) => self.stand_elsewhere(Place::Number(number.into())),
             Held::Text(span) => self.stand_elsewhere(Place::Text(span)),
         }
     }

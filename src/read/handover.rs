@@ -64,6 +64,7 @@ pub(super) fn is_list_of_pointers<'de, V: Visitor<'de>>() -> bool {
 /// A reader without what it borrows.
 pub(super) struct Handover {
     offset: Cell<usize>,
+    row: Cell<usize>,
     depth: Cell<Depth>,
     key_at: Cell<usize>,
     trial_at: Cell<usize>,
@@ -83,6 +84,7 @@ impl Handover {
     pub fn new() -> Self {
         Self {
             offset: Cell::new(0),
+            row: Cell::new(0),
             depth: Cell::new(Depth::new(0)),
             key_at: Cell::new(NOWHERE),
             trial_at: Cell::new(NOWHERE),
@@ -137,6 +139,7 @@ impl<'de> Reader<'_, 'de> {
     fn leave_place(&self) {
         let handover = &self.load.handover;
         handover.offset.set(self.offset());
+        handover.row.set(self.input.row);
         handover.depth.set(self.depth);
         handover.key_at.set(self.key_at);
         handover.trial_at.set(self.trial_at);
@@ -188,6 +191,7 @@ fn receive<'de>(input: &'de [u8], read: Read<'_, 'de>) -> bool {
         Lender { input, stored: if input.is_empty() { load.kept_input() } else { input }, pieces: &[] };
     let mut reader = Reader::new(&load, document.as_deref().unwrap_or(&load.main), lender);
     reader.input.seek(handover.offset.get());
+    reader.input.row = handover.row.get();
     (reader.depth, reader.key_at, reader.trial_at) =
         (handover.depth.get(), handover.key_at.get(), handover.trial_at.get());
     if is_elsewhere {

@@ -251,6 +251,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             values += match input.token()? {
                 // Its numbers may be read into a wider type.
                 Token::Run(_, bytes) => 1 + bytes.len() / 4,
+                Token::Rows(rows) => 1 + rows.count * (1 + rows.stride / 4),
                 _ => 1,
             };
         }

@@ -176,6 +176,8 @@ pub(crate) struct TriedAt {
     pub type_id: TypeId,
     pub document: usize,
     pub offset: usize,
+    /// In a run, all rows have one offset.
+    pub row: usize,
     /// For an object that is shared, the entries that others had taken.
     pub taken: u128,
 }

@@ -8,6 +8,7 @@ mod access;
 mod branch;
 mod buffer;
 mod capture;
+mod cell;
 mod cut;
 mod de;
 mod entries;
@@ -16,6 +17,7 @@ mod index;
 mod items;
 mod json_types;
 mod load;
+mod rows;
 mod scalar;
 mod stream;
 mod variant;
@@ -26,6 +28,7 @@ use std::rc::Rc;
 pub(crate) use branch::{Branch, Envelope, Wants};
 pub(crate) use buffer::{Buffer, MARKER_FIELDS, within_load};
 pub(crate) use capture::Capture;
+pub(crate) use cell::{is_cell, looks_like_cell, may_be_row};
 pub(crate) use cut::Cut;
 pub(crate) use de::{Optional, Source, may_be_keyed};
 pub(crate) use entries::{Entries, Shows};
@@ -34,13 +37,15 @@ pub(crate) use handover::{
 };
 pub(crate) use items::{Elements, Items};
 pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
+pub(crate) use rows::Run;
 pub(crate) use stream::{refuse_stream, try_stream};
 pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
 
-use crate::binary::{Input, Span, Token, tag};
+use crate::binary::{Input, NO_ROW, Span, Token, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::session::{self, Session};
+use crate::value::Number;
 
 const NOWHERE: usize = usize::MAX;
 
@@ -67,8 +72,8 @@ enum Place {
     /// A name that has no tag of its own in front.
     Text(Span),
     Static(&'static str),
-    /// A number out of a prefix tag.
-    Number(u64),
+    /// A number out of a prefix tag, or out of a run.
+    Number(Number),
     /// What is left of an object.
     View(View),
     /// A field that was not stored.
@@ -211,7 +216,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             Place::Next => self.input.token()?,
             Place::Text(span) => Token::Text(self.input.text_at(span)),
             Place::Static(text) => Token::Text(text),
-            Place::Number(number) => Token::Number(number.into()),
+            Place::Number(number) => Token::Number(number),
             Place::View(_) => Token::Map(None),
             Place::Missing(name) => return Err(serde::de::Error::missing_field(name)),
             Place::Blank => Token::Null,
@@ -246,6 +251,7 @@ impl<'a, 'de> Reader<'a, 'de> {
     #[cold]
     pub(crate) fn locate(&self, error: Error, start: usize) -> Error {
         let error = session::recover(error);
+        let start = if self.input.row == NO_ROW { start } else { self.input.row };
         session::remember(if self.document.has_positions { error.at_offset(start) } else { error })
     }
 
@@ -274,13 +280,9 @@ impl<'a, 'de> Reader<'a, 'de> {
     }
 
     /// The number of the stamp or layout that the next tag names, of any size, and the input behind it.
+    #[inline]
     pub(crate) fn peek_numbered(&self, family: tag::Short) -> Option<(usize, Input<'a>)> {
-        let mut input = self.input;
-        let number = match input.short(family) {
-            Some(number) => number,
-            None => input.eat(family.long).then(|| input.index().ok())??,
-        };
-        Some((number, input))
+        self.input.peek_numbered(family)
     }
 }
 

@@ -82,8 +82,15 @@ impl<'a, 'de> Reader<'a, 'de> {
     /// Reads a scalar, past any markers.
     #[inline(never)]
     pub(super) fn scalar(&mut self, hint: Hint, expected: &dyn Expected) -> Result<Scalar<'a, 'de>> {
-        if self.is_blank() {
-            return Ok(blank(hint));
+        let usual = match hint {
+            _ if self.is_blank() => Some(blank(hint)),
+            Hint::F32 => self.input.other_f32().map(|float| Scalar::Number(float.into())),
+            Hint::F64 => self.input.other_f64().map(|float| Scalar::Number(float.into())),
+            Hint::Bool => self.input.column_flag().map(Scalar::Bool),
+            _ => None,
+        };
+        if let Some(scalar) = usual {
+            return Ok(scalar);
         }
         let (mut input, is_key) = (self.input, self.is_at_key());
         let is_bare = !matches!(self.place, Place::Next | Place::View(_))

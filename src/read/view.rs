@@ -377,7 +377,7 @@ impl<'a> Reader<'a, '_> {
     pub(super) fn stand_at(&mut self, value: Held) {
         match value {
             Held::At(offset) => self.go_to(offset),
-            Held::Number(number) => self.divert(Place::Number(number)),
+            Held::Number(number) => self.divert(Place::Number(number.into())),
             Held::Text(span) => self.divert(Place::Text(span)),
         }
     }

@@ -8,7 +8,7 @@ use super::item::{Item, into_stored};
 use super::reader::{HasTape, TokenReader};
 use super::tape::{Origin, Tape};
 use super::writer::{Output, Sink, put_all};
-use crate::binary::{self, Input, Keys, Span, Token, tag};
+use crate::binary::{self, Input, Keys, Rows, Span, Token, tag};
 use crate::error::{Error, Result};
 use crate::limits::Expansion;
 use crate::markers::{Marker, Reserved};
@@ -200,6 +200,7 @@ impl<'t, 'a> Splitter<'t, 'a> {
             Token::Bytes(bytes) => Item::Bytes(self.lasting(bytes).into()),
             Token::Array(len) => return self.array(len),
             Token::Run(element, bytes) => return self.run(element, bytes),
+            Token::Rows(rows) => return self.rows(rows),
             Token::EndArray | Token::EndObject => return Err(token.misplaced()),
             _ => return self.object(token),
         };
@@ -225,6 +226,16 @@ impl<'t, 'a> Splitter<'t, 'a> {
             self.start += payload.len();
         }
         self.push(Item::EndArray)
+    }
+
+    fn rows(&mut self, rows: Rows) -> Result<()> {
+        self.push(Item::StartArray)?;
+        for index in 0..rows.len() {
+            rows.stand_at(index, &mut self.input);
+            self.value()?;
+        }
+        rows.stand_at(rows.len(), &mut self.input);
+        self.close(Item::EndArray, false)
     }
 
     fn object(&mut self, mut token: Token<'t>) -> Result<()> {

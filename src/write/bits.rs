@@ -19,7 +19,7 @@ pub(super) fn tag_of<T>() -> Option<u8> {
 
 /// The bits of a value that [`tag_of`] has found to be a number.
 #[inline]
-pub(super) fn bits_of<T: Serialize>(number: T) -> u64 {
+pub(crate) fn bits_of<T: Serialize>(number: T) -> u64 {
     number.serialize(Bits).unwrap_or(0)
 }
 

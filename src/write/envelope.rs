@@ -6,7 +6,7 @@
 use smol_str::SmolStr;
 
 use super::names::{Known, Static};
-use super::{Note, Record, Writer};
+use super::{Note, Numbers, Record, Writer};
 use crate::binary::{Encoded, Input, Output, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event};
@@ -337,19 +337,23 @@ impl Writer {
         // As a key the type may have other markers, so that use is never numbered.
         let item = item
             .filter(|_| self.out.len() != self.key_at || markers.version.is_some_and(|version| version > 1));
-        let (names, mut number) = (&mut self.state.names, 0);
+        let mut number = 0;
         if let Some(item) = item {
-            if let Some(known) = names.get(item) {
-                names.set(item, known, tag::STAMPS);
+            if let Some(known) = self.state.names.get(item) {
+                self.state.names.set(item, known, tag::STAMPS);
                 return self.out.short(tag::STAMPS, known.number.into());
             }
-            number = if names.is_first_meeting(item) { 0 } else { names.add_stamp() };
+            number = if self.is_first_meeting(item) { 0 } else { self.state.names.add_stamp() };
             if number != 0 {
-                names.set(item, Known { number, root: 0 }, tag::STAMPS);
+                self.state.names.set(item, Known { number, root: 0 }, tag::STAMPS);
             }
         }
         let flag = |set: bool, flag: u8| if set { flag } else { 0 };
-        let out: &mut Output = &mut self.out;
+        let mut out: &mut Output = &mut self.out;
+        if self.numbers == Numbers::Columns {
+            out.short(tag::STAMPS, number.into());
+            out = &mut self.state.template.definitions;
+        }
         out.counted(tag::DEFINE_STAMP, number.into());
         out.push(flag(wraps, tag::STAMP_WRAPS) | flag(markers.name.is_some(), tag::STAMP_NAMED));
         out.varint(markers.version.unwrap_or(0));

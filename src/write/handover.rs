@@ -73,6 +73,9 @@ pub fn serialize<S: Serializer>(
 
 #[inline(never)]
 fn serialize_elsewhere<S: Serializer>(serializer: S, write: Write<'_>) -> Result<S::Ok, S::Error> {
+    if super::is_row::<S>() {
+        return super::no_row::<S>();
+    }
     if super::probe::leads_to_probe::<S>() {
         return super::probe::answer(serializer);
     }

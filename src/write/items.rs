@@ -1,6 +1,6 @@
 //! Writing sequences and tuples.
 
-use super::{Writer, under_variant, wrong_length};
+use super::{Numbers, Writer, under_variant, wrong_length};
 use crate::binary::{Encoded, runs, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, VariantName};
@@ -62,6 +62,12 @@ impl Writer {
         })
     }
 
+    /// The array of a run at `start`, which has `len` elements in all.
+    pub(super) fn items_behind_rows(&mut self, start: usize, len: usize) -> Result<Items<'_>> {
+        let outer = self.enter(Depth::enter)?;
+        Ok(Items { writer: self, outer, start, body: start, announced: Some(len), written: 0, variant: None })
+    }
+
     /// Gives the offset of its tag.
     #[inline(never)]
     fn open_array(&mut self, len: Option<usize>, container: &Container) -> Result<usize> {
@@ -93,7 +99,7 @@ impl Writer {
     /// Whether the next value can be a run.
     #[inline]
     pub(crate) fn takes_runs(&self) -> bool {
-        !self.out.is_suspended()
+        !self.out.is_suspended() && self.numbers != Numbers::Columns
     }
 
     /// Writes `len` numbers with the tag `element`, given as their bits.
@@ -104,7 +110,7 @@ impl Writer {
         if !runs::write(&mut self.out, element, len, numbers) {
             return Err(wrong_length(len));
         }
-        if self.compact && !matches!(element, tag::F32 | tag::F64) {
+        if self.is_compact() && !matches!(element, tag::F32 | tag::F64) {
             runs::narrow(&mut self.out, start, element, len);
         }
         Ok(())
@@ -117,6 +123,11 @@ fn under_index(error: Error, index: usize, variant: Option<&str>) -> Error {
 }
 
 impl Items<'_> {
+    /// Says that the elements so far have been written as rows.
+    pub(super) fn count_rows(&mut self, rows: usize) {
+        self.written = rows;
+    }
+
     /// Adds the element that `write` writes.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn item(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {

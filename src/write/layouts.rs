@@ -30,6 +30,10 @@ pub(super) struct Layouts {
 }
 
 impl Layouts {
+    pub fn defined(&self) -> usize {
+        self.defined.into()
+    }
+
     pub fn add(&mut self, parent: Option<(u32, &'static str)>) -> u32 {
         self.predictions.push(Prediction { field: None, next: 0, number: 0 });
         self.nodes.push(Node { parent, children: Vec::new(), defined_at: 0 });

@@ -24,12 +24,15 @@ mod notes;
 mod probe;
 mod record;
 mod recording;
+mod rows;
 mod scalars;
 mod ser;
+mod shape;
 
 use std::any::Any;
 use std::rc::Rc;
 
+pub(crate) use bits::bits_of;
 pub use envelope::Stamp;
 pub use handover::serialize;
 pub(crate) use handover::serialize_in_scope;
@@ -39,6 +42,7 @@ pub(crate) use notes::{Note, Notes};
 pub(crate) use probe::has_fields;
 pub use record::{Layout, Record};
 pub(crate) use ser::TupleVariant;
+pub(crate) use shape::{is_first_row, is_row, no_row};
 
 use crate::binary::Output;
 use crate::error::{Error, Result};
@@ -57,9 +61,19 @@ pub struct Writer {
     pub(crate) depth: Depth,
     /// Where the map key being written starts.
     key_at: usize,
-    compact: bool,
+    numbers: Numbers,
     /// Apart from the rest, which is then quick to hand over.
     state: Box<State>,
+}
+
+/// How numbers and booleans are written.
+#[derive(Clone, Copy, PartialEq)]
+enum Numbers {
+    Wide,
+    /// In the fewest bytes, as are the lengths of strings.
+    Narrow,
+    /// As the columns of a run's template.
+    Columns,
 }
 
 struct State {
@@ -73,6 +87,7 @@ struct State {
     escapes_ids: bool,
     names: names::Names,
     layouts: layouts::Layouts,
+    template: rows::Template,
     pending: envelope::Pending,
     /// The open objects whose keys are spelled out.
     objects: Vec<keys::Object>,
@@ -120,6 +135,7 @@ impl Writer {
             escapes_ids: true,
             names: names::Names::new(out.len()),
             layouts: layouts::Layouts::default(),
+            template: rows::Template::default(),
             pending: envelope::Pending::default(),
             objects: Vec::new(),
             at_key: false,
@@ -128,7 +144,8 @@ impl Writer {
             failure: None,
         });
         let depth = Depth::new(options.max_depth);
-        Self { out: Output::new(out), depth, key_at: NOWHERE, compact: options.skip_defaults, state }
+        let numbers = if options.skip_defaults { Numbers::Narrow } else { Numbers::Wide };
+        Self { out: Output::new(out), depth, key_at: NOWHERE, numbers, state }
     }
 
     /// A writer whose document goes to `sink`.
@@ -143,7 +160,7 @@ impl Writer {
     fn to(destination: Destination, session: &Rc<Session>) -> Self {
         let mut writer = Self::binary(Vec::new(), session);
         writer.out.suspend();
-        (writer.compact, writer.state.sink) = (false, Some(destination));
+        (writer.numbers, writer.state.sink) = (Numbers::Wide, Some(destination));
         writer
     }
 
@@ -216,6 +233,17 @@ impl Writer {
     fn enter(&mut self, step: impl FnOnce(&mut Depth) -> Result<()>) -> Result<Depth> {
         let outer = self.depth;
         step(&mut self.depth).map(|()| outer)
+    }
+
+    #[inline]
+    fn is_compact(&self) -> bool {
+        self.numbers == Numbers::Narrow
+    }
+
+    /// Whether something with a number is met for the first time, and so is spelled out.
+    #[inline]
+    fn is_first_meeting(&mut self, item: names::Static) -> bool {
+        self.numbers != Numbers::Columns && self.state.names.is_first_meeting(item)
     }
 
     #[inline]

@@ -145,6 +145,10 @@ impl Names {
         }
     }
 
+    pub fn stamps(&self) -> usize {
+        self.tables.as_ref().map_or(0, |tables| tables.stamps.into())
+    }
+
     /// The next number for a stamp, or 0 if none is left.
     pub fn add_stamp(&mut self) -> u16 {
         let stamps = &mut self.tables().stamps;

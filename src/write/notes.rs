@@ -93,7 +93,7 @@ impl Writer {
     /// Turns the array at `start`, whose `len` elements lie at `body`, into a run if that loses nothing.
     /// Notes move with their elements.
     pub(super) fn repack(&mut self, start: usize, body: usize, len: usize) -> bool {
-        let (out, notes) = (&mut self.out, &mut self.state.notes);
+        let (is_compact, out, notes) = (self.is_compact(), &mut self.out, &mut self.state.notes);
         let inside = notes.partition_point(|(offset, _)| *offset <= start);
         let mut indices = Vec::new();
         let (mut element, mut index) = (body, 0);
@@ -106,7 +106,7 @@ impl Writer {
             }
             indices.push(index);
         }
-        if !runs::repack(out, start, body, len, self.compact) {
+        if !runs::repack(out, start, body, len, is_compact) {
             return false;
         }
         let width = out.byte_at(start + 1).and_then(tag::width).unwrap_or(0);

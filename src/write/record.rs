@@ -1,7 +1,7 @@
 //! Writing structs.
 
 use super::names::{Known, Static};
-use super::{Writer, under_key, under_variant};
+use super::{Numbers, Writer, under_key, under_variant};
 use crate::binary::{Encoded, Output, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
@@ -115,11 +115,11 @@ impl Writer {
         }
         *start = self.out.len();
         self.depth.enter_object()?;
-        let state = &mut *self.state;
-        if item == Static::Struct(JSON_NUMBER) || state.names.is_first_meeting(item) {
+        if item == Static::Struct(JSON_NUMBER) || self.is_first_meeting(item) {
             self.out.push(tag::START_OBJECT);
             return spelled(FIRST);
         }
+        let state = &mut *self.state;
         let known =
             state.names.get(item).unwrap_or_else(|| Known { number: 0, root: state.layouts.add(None) });
         state.names.set(item, known, tag::RECORDS);
@@ -170,12 +170,21 @@ impl Writer {
             None => 2 + predicted.ilog2() as usize / 7,
         };
         let state = &mut *self.state;
-        let Some(number) = state.layouts.number(node, start) else {
-            let (number, definition) = state.layouts.define(node, start);
-            if let Some(known @ Known { number: 0, .. }) = state.names.get(item) {
-                state.names.set(item, Known { number, ..known }, tag::RECORDS);
+        let number = match state.layouts.number(node, start) {
+            Some(number) => number,
+            None => {
+                // The definitions of a template come before all of it.
+                let is_in_template = self.numbers == Numbers::Columns;
+                let (number, definition) = state.layouts.define(node, if is_in_template { 0 } else { start });
+                if let Some(known @ Known { number: 0, .. }) = state.names.get(item) {
+                    state.names.set(item, Known { number, ..known }, tag::RECORDS);
+                }
+                if !is_in_template {
+                    return self.replace(start..start + kept, definition.written());
+                }
+                state.template.definitions.extend(definition.written());
+                number
             }
-            return self.replace(start..start + kept, definition.written());
         };
         match Encoded::short(tag::RECORDS, number.into()) {
             Some(head) => self.replace(start..start + kept, &[head.tag, head.bits as u8][..=head.width]),

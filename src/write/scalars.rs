@@ -1,7 +1,7 @@
 //! Writing the values that hold no others, and the wrappers that leave no trace.
 
 use super::names::{Known, Static};
-use super::{Note, Writer};
+use super::{Note, Numbers, Writer};
 use crate::binary::{Encoded, tag};
 use crate::error::Result;
 use crate::event::{Container, Event, Sink, VariantName};
@@ -13,9 +13,10 @@ macro_rules! numbers {
     ($($method:ident, $slowly:ident($number:ident: $type:ty) => $tag:ident $bits:expr, $narrow:expr;)*) => {$(
         #[inline]
         pub(crate) fn $method(&mut self, $number: $type) -> Result<()> {
-            let written = match self.compact {
-                true => self.out.try_put($narrow),
-                false => self.out.try_put(Encoded::new(tag::$tag, $bits, size_of::<$type>())),
+            let written = match self.numbers {
+                Numbers::Wide => self.out.try_put(Encoded::new(tag::$tag, $bits, size_of::<$type>())),
+                Numbers::Narrow => self.out.try_put($narrow),
+                Numbers::Columns => false,
             };
             if written { Ok(()) } else { self.$slowly($number) }
         }
@@ -26,7 +27,7 @@ macro_rules! numbers {
                 printer.primitive($number);
                 return Ok(());
             }
-            let encoded = if self.compact { $narrow } else { Encoded::new(tag::$tag, $bits, size_of::<$type>()) };
+            let encoded = if self.is_compact() { $narrow } else { Encoded::new(tag::$tag, $bits, size_of::<$type>()) };
             self.scalar(encoded, Event::Number($number.into()))
         }
     )*};
@@ -48,7 +49,7 @@ impl Writer {
 
     #[inline]
     pub(crate) fn f64(&mut self, number: f64) -> Result<()> {
-        if self.compact && number.to_bits() == 0 {
+        if self.is_compact() && number.to_bits() == 0 {
             self.note(Note::WideZero)?;
         }
         self.any_f64(number)
@@ -56,8 +57,8 @@ impl Writer {
 
     pub(crate) fn wide_integer(&mut self, number: Number) -> Result<()> {
         match (number.as_u64(), number.as_i64()) {
-            (Some(small), _) if self.compact => return self.u64(small),
-            (_, Some(small)) if self.compact => return self.i64(small),
+            (Some(small), _) if self.is_compact() => return self.u64(small),
+            (_, Some(small)) if self.is_compact() => return self.i64(small),
             _ => self.begin_value("an integer")?,
         }
         if self.has_sink() {
@@ -69,11 +70,12 @@ impl Writer {
 
     #[inline]
     pub(crate) fn bool(&mut self, flag: bool) -> Result<()> {
-        let encoded = match self.compact {
-            true => Encoded::new(tag::FALSE + u8::from(flag), 0, 0),
-            false => Encoded::new(tag::BOOL, flag.into(), 1),
+        let written = match self.numbers {
+            Numbers::Wide => self.out.try_put(Encoded::new(tag::BOOL, flag.into(), 1)),
+            Numbers::Narrow => self.out.try_put(Encoded::new(tag::FALSE + u8::from(flag), 0, 0)),
+            Numbers::Columns => false,
         };
-        if self.out.try_put(encoded) { Ok(()) } else { self.bool_slowly(flag) }
+        if written { Ok(()) } else { self.bool_slowly(flag) }
     }
 
     #[inline(never)]
@@ -81,7 +83,7 @@ impl Writer {
         if let Some(printer) = self.ready_printer() {
             return printer.put(Event::Bool(flag));
         }
-        let (tag, width) = if self.compact { (tag::FALSE + u8::from(flag), 0) } else { (tag::BOOL, 1) };
+        let (tag, width) = if self.is_compact() { (tag::FALSE + u8::from(flag), 0) } else { (tag::BOOL, 1) };
         self.scalar(Encoded::new(tag, flag.into(), width), Event::Bool(flag))
     }
 
@@ -91,6 +93,9 @@ impl Writer {
 
     #[inline(never)]
     fn scalar(&mut self, encoded: Encoded, event: Event<'_>) -> Result<()> {
+        if self.numbers == Numbers::Columns {
+            return self.column();
+        }
         self.begin_value("a number, a boolean or a char")?;
         if self.has_sink() {
             return self.emit(event);
@@ -138,7 +143,7 @@ impl Writer {
     #[inline]
     pub(super) fn string_head(&self, plain_tag: u8, text: &str) -> Option<Encoded> {
         match tag::STRINGS.tag(text.len()) {
-            Some(tag) if self.compact => Some(Encoded::new(tag, 0, 0)),
+            Some(tag) if self.is_compact() => Some(Encoded::new(tag, 0, 0)),
             _ => (text.len() < 0x80).then(|| Encoded::new(plain_tag, text.len() as u64, 1)),
         }
     }

@@ -93,11 +93,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
         {
             return self.run(element, len, items.map(bits::bits_of));
         }
-        let mut seq = self.seq(len)?;
-        for item in items {
-            seq.item(|writer| item.serialize(writer))?;
-        }
-        seq.close()
+        self.rows_or_items(len, items, |writer| writer.seq(len), |item, writer| item.serialize(writer))
     }
 
     #[inline]

@@ -1,0 +1,113 @@
+//! Taking a number or a boolean from the input without making a token of it.
+//!
+//! Each method takes the next value if it has one of the usual forms, and otherwise leaves it.
+
+use super::{Input, number_from, tag};
+
+/// How an integer of up to 32 bits follows from its tag and the four bytes behind that.
+#[derive(Clone, Copy)]
+struct IntegerForm {
+    mask: u32,
+    sign: u32,
+    /// The number that the tag itself holds.
+    small: u8,
+    /// With the tag. 0 if that is no such integer's.
+    size: u8,
+}
+
+static INTEGER_FORMS: [IntegerForm; 256] = {
+    let mut forms = [IntegerForm { mask: 0, sign: 0, small: 0, size: 0 }; 256];
+    let mut index = 0;
+    while index < forms.len() {
+        let (tag, form) = (index as u8, &mut forms[index]);
+        match (tag::column_width(tag), tag::SMALL_INTEGERS.number(tag)) {
+            (Some(width @ ..=4), _) if tag::is_integer(tag) => {
+                (form.mask, form.size) = (u32::MAX >> (32 - 8 * width), 1 + width as u8);
+                form.sign = if tag::is_signed(tag) { 1 << (8 * width - 1) } else { 0 };
+            }
+            (_, Some(small)) => (form.small, form.size) = (small as u8, 1),
+            _ => {}
+        }
+        index += 1;
+    }
+    forms
+};
+
+impl Input<'_> {
+    /// An integer of up to 32 bits. Its size is hard to predict, so nothing here branches on it.
+    #[inline]
+    pub fn narrowed(&mut self) -> Option<i64> {
+        let [tag, payload @ ..] = match self.rest.first_chunk::<5>() {
+            Some(bytes) => *bytes,
+            None => std::array::from_fn(|at| self.rest.get(at).copied().unwrap_or(tag::NULL)),
+        };
+        let form = INTEGER_FORMS[usize::from(tag)];
+        self.rest = self.rest.get(form.size.into()..).filter(|_| form.size != 0)?;
+        let bits = u32::from_le_bytes(payload) & form.mask | u32::from(form.small);
+        Some(i64::from(bits ^ form.sign) - i64::from(form.sign))
+    }
+
+    /// The same, or an integer in a column.
+    #[inline]
+    pub fn integer(&mut self) -> Option<i64> {
+        self.narrowed().or_else(|| {
+            let (kind, bytes) = self.peek_column().filter(|(kind, _)| tag::is_integer(*kind))?;
+            let integer = number_from(kind, bytes.get(..tag::column_width(kind)?)?).as_i64()?;
+            self.rest = &self.rest[3..];
+            Some(integer)
+        })
+    }
+
+    /// The payload of a column whose numbers have this tag.
+    #[inline]
+    pub fn column_of<const N: usize>(&mut self, tag: u8) -> Option<[u8; N]> {
+        let payload = *self.peek_column().filter(|(kind, _)| *kind == tag)?.1.first_chunk()?;
+        self.rest = &self.rest[3..];
+        Some(payload)
+    }
+
+    #[inline]
+    pub fn flag(&mut self) -> Option<bool> {
+        let (flag, rest) = match self.rest {
+            [tag::BOOL, flag @ (0 | 1), rest @ ..] => (*flag == 1, rest),
+            [tag @ (tag::FALSE | tag::TRUE), rest @ ..] => (*tag == tag::TRUE, rest),
+            _ => return None,
+        };
+        self.rest = rest;
+        Some(flag)
+    }
+
+    /// A boolean in a column.
+    #[inline]
+    pub fn column_flag(&mut self) -> Option<bool> {
+        let is_flag = matches!(self.peek_column()?, (_, [0 | 1, ..]));
+        is_flag.then(|| self.column_of(tag::BOOL))?.map(|[flag]| flag == 1)
+    }
+
+    /// An `f32` with its highest byte in its tag.
+    #[inline]
+    pub fn short_float(&mut self) -> Option<f32> {
+        let (bytes, rest) = self.rest.split_first_chunk()?;
+        let high = u32::from(tag::FLOAT_OF_TAG[usize::from(bytes[0])]);
+        (high != 0).then(|| {
+            self.rest = rest;
+            f32::from_bits(high << 24 | u32::from_le_bytes(*bytes) >> 8)
+        })
+    }
+
+    /// An `f32` that is zero, or in a column.
+    #[inline]
+    pub fn other_f32(&mut self) -> Option<f32> {
+        if self.eat(tag::F32_ZERO) { Some(0.0) } else { self.column_of(tag::F32).map(f32::from_le_bytes) }
+    }
+
+    /// An `f64` that is zero, narrowed, or in a column.
+    #[inline]
+    pub fn other_f64(&mut self) -> Option<f64> {
+        if self.eat(tag::F32_ZERO) {
+            return Some(0.0);
+        }
+        let narrow = self.payload_of(tag::F64_AS_F32).map(|bytes| f32::from_le_bytes(*bytes).into());
+        narrow.or_else(|| self.column_of(tag::F64).map(f64::from_le_bytes))
+    }
+}

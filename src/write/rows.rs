@@ -1,0 +1,164 @@
+//! Writing a sequence of fixed-size records as a typed run.
+//!
+//! The first element is traced into a [`Shape`]. Each later one is held against that while its numbers are
+//! copied, and the first that differs ends the rows. The template is the first element written as usual,
+//! with column tags in place of its numbers.
+
+use serde::Serialize;
+
+use super::shape::{MAX_STEPS, Shape, WINDOW};
+use super::{Items, Numbers, Writer, wrong_length};
+use crate::binary::{Column, Output, narrow, tag};
+use crate::error::{Error, Result};
+
+/// Shorter sequences are not worth a template.
+const MIN_ROWS: usize = 8;
+
+/// Rows are written in blocks, so that zeroing and filling both happen in the cache.
+const BLOCK: usize = 128;
+
+/// What the writer keeps while it writes a template.
+#[derive(Default)]
+pub(super) struct Template {
+    /// The columns still to come, last first.
+    columns: Vec<Column>,
+    /// The layouts and stamps that it is the first to use.
+    pub definitions: Output,
+}
+
+/// A run whose rows are being written.
+struct Run {
+    start: usize,
+    first_row: usize,
+    len: usize,
+    rows: usize,
+}
+
+/// Fills `room` with rows, and gives how many it wrote and the element that did not fit, if any.
+#[inline]
+fn fill<I: Iterator<Item: Serialize>>(
+    shape: &Shape,
+    room: &mut [u8],
+    items: &mut I,
+    count: usize,
+) -> (usize, Option<I::Item>) {
+    for row in 0..count {
+        let Some(item) = items.next() else { return (row, None) };
+        let window = room.get_mut(row * shape.stride()..).and_then(<[u8]>::first_chunk_mut);
+        if !window.is_some_and(|window| shape.fill(&item, window)) {
+            return (row, Some(item));
+        }
+    }
+    (count, None)
+}
+
+impl Writer {
+    /// Writes a sequence, as rows if it can be. `open` opens it otherwise, and `write` writes an element
+    /// with its tags.
+    #[inline]
+    pub(crate) fn rows_or_items<I: Iterator<Item: Serialize>>(
+        &mut self,
+        len: Option<usize>,
+        mut items: I,
+        open: impl FnOnce(&mut Self) -> Result<Items<'_>>,
+        write: impl Fn(&I::Item, &mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let mut next = items.next();
+        let shape = match (len, &next) {
+            (Some(MIN_ROWS..), Some(first)) if self.takes_runs() => Shape::of(first),
+            _ => None,
+        };
+        let mut rest = match (&shape, len, &next) {
+            (Some(shape), Some(len), Some(first)) if self.has_room_in_tables() => {
+                let (mut run, mut odd) = (self.open_rows(shape, len), None);
+                while run.rows < len {
+                    let count = BLOCK.min(len - run.rows);
+                    let room = self.out.room(count * shape.stride() + WINDOW);
+                    let filled;
+                    (filled, odd) = fill(shape, room, &mut items, count);
+                    self.out.advance(filled * shape.stride());
+                    run.rows += filled;
+                    if filled < count {
+                        break;
+                    }
+                }
+                let rest = self.close_rows(&run, shape, &|writer| write(first, writer))?;
+                next = odd.or_else(|| items.next());
+                rest
+            }
+            _ => open(self)?,
+        };
+        while let Some(item) = next {
+            rest.item(|writer| write(&item, writer))?;
+            next = items.next();
+        }
+        rest.close()
+    }
+
+    /// Whether the layouts and stamps of a template are sure to get numbers.
+    fn has_room_in_tables(&self) -> bool {
+        self.state.layouts.defined().max(self.state.names.stamps()) + MAX_STEPS <= tag::MAX_TABLE
+    }
+
+    fn open_rows(&mut self, shape: &Shape, len: usize) -> Run {
+        let start = self.out.len();
+        self.out.reserve(len.saturating_mul(shape.stride()).saturating_add(4 * WINDOW));
+        self.out.number(tag::ROWS, shape.stride() as u64, 1);
+        self.out.varint(len as u64);
+        let first_row = self.out.len();
+        self.out.extend(shape.first_row());
+        Run { start, first_row, len, rows: 1 }
+    }
+
+    /// Writes the template, and gives the array for the elements that are left.
+    fn close_rows(
+        &mut self,
+        run: &Run,
+        shape: &Shape,
+        first: &dyn Fn(&mut Self) -> Result<()>,
+    ) -> Result<Items<'_>> {
+        let columns = &mut self.state.template.columns;
+        columns.clear();
+        columns.extend_from_slice(shape.columns());
+        if self.numbers == Numbers::Narrow {
+            let stride = narrow(&mut self.out, run.first_row, shape.columns(), columns, true);
+            self.out.written_mut()[run.start + 1] = stride as u8;
+        }
+        columns.reverse();
+        if run.rows != run.len {
+            let mut count = Output::default();
+            count.varint(run.rows as u64);
+            self.out.replace(run.start + 2..run.first_row, count.written());
+        }
+        self.out.varint(run.len.checked_sub(run.rows).ok_or_else(|| wrong_length(run.len))? as u64);
+
+        let template = self.out.len();
+        let mut items = self.items_behind_rows(run.start, run.len)?;
+        let numbers = std::mem::replace(&mut items.writer.numbers, Numbers::Columns);
+        let written = items.item(first);
+        let writer = &mut *items.writer;
+        writer.numbers = numbers;
+        written?;
+        if !writer.state.template.columns.is_empty() {
+            return Err(changed());
+        }
+        let definitions = &mut writer.state.template.definitions;
+        if definitions.len() > 0 {
+            writer.out.replace(template..template, std::mem::take(definitions).written());
+        }
+        items.count_rows(run.rows);
+        Ok(items)
+    }
+
+    /// Writes a number of the first element as a column.
+    pub(super) fn column(&mut self) -> Result<()> {
+        let Column { kind, offset } = self.state.template.columns.pop().ok_or_else(changed)?;
+        self.out.number(tag::COLUMN, u16::from_le_bytes([kind, offset]).into(), 2);
+        Ok(())
+    }
+}
+
+#[cold]
+fn changed() -> Error {
+    Error::data("an element of a sequence gave other data when it was serialized again")
+}
