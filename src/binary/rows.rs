@@ -230,7 +230,7 @@ impl Input<'_> {
         let (start, parts) = (self.offset(), vec![Part::default()]);
         let mut parser = Parser { input: self, parts, tags: 0, columns: 0, stride: 0, levels: 0 };
         parser.parts[0] = parser.part(0)?;
-        if parser.stride != stride || parser.tags > parser.columns * MAX_TAGS_PER_COLUMN {
+        if stride == 0 || parser.stride != stride || parser.tags > parser.columns * MAX_TAGS_PER_COLUMN {
             return Err(malformed("does not fit its rows"));
         }
         let (levels, parts) = (parser.levels, parser.parts.into());

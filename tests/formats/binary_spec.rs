@@ -44,6 +44,7 @@ fn the_specification_shows_the_real_bytes() {
         tagged!(BTreeMap::from([(1u8, -1i8)])),
         tagged!([E::A, E::A, E::A, E::B(1)]),
         tagged!([M(1), M(2), M(3)]),
+        tagged!(vec![P { x: 7 }; 8]),
         tagged!([shared.clone(), shared]),
         compact(&(75i32, 5u64, false, "hi", 0.0f64, 1.5f64, 1.5f32)),
     ];

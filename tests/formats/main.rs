@@ -10,6 +10,7 @@ mod errors;
 mod json;
 mod layouts;
 mod limits;
+mod runs;
 mod tokens;
 mod user_keys;
 mod value;
