@@ -3,7 +3,7 @@
 //! Two pointees are taken for the same one when the same place leads to both. They are compared from a
 //! queue, so a long chain needs no deep recursion and each pointee is reported under a short path.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
@@ -54,10 +54,13 @@ fn hash(value: impl std::hash::Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-/// At the precision of an `f32`, since JSON keeps only the digits of one.
-fn hash_number(number: f64) -> u64 {
-    let is_large_integer = number.fract() == 0.0 && (1e7..1e10).contains(&number.abs());
-    hash(if is_large_integer { number.to_bits() } else { (number as f32).to_bits().into() })
+/// A float counts at the precision of an `f32`, since JSON keeps only the digits of one.
+fn hash_number(number: Number) -> u64 {
+    match number.as_integer::<i128>() {
+        Some(large) if large.unsigned_abs() > 1 << 24 => hash(large),
+        _ if number.as_f64().is_finite() => hash((number.as_f64() as f32).to_bits()),
+        _ => hash(number.to_string()),
+    }
 }
 
 fn same_number(old: Number, new: Number) -> bool {
@@ -121,9 +124,8 @@ impl Differ<'_> {
         match value {
             Value::Null => 1,
             Value::Bool(flag) => hash(flag),
-            Value::Number(_) | Value::String(_) => {
-                value.as_f64().map_or_else(|| hash(value.as_str()), hash_number)
-            }
+            Value::Number(number) => hash_number(*number),
+            Value::String(text) => hash(text),
             Value::Bytes(bytes) => bytes.iter().map(|&byte| hash_number(byte.into())).fold(2, append),
             Value::Array(items) => {
                 items.iter().map(|item| self.fingerprint(side, item, follows)).fold(2, append)
@@ -312,11 +314,14 @@ impl Differ<'_> {
     }
 }
 
-/// Whether two objects are of different types or variants, and so are one change and not one for each field.
-fn are_other_kinds(both: Both) -> bool {
-    let variant = |value: &'static Value| value.as_object().filter(|object| object.len() == 1)?.keys().next();
-    matches!(both.map(|value| marker(value, &[TYPE])), [Some(old), Some(new)] if old != new)
-        || matches!(both.map(variant), [Some(old), Some(new)] if label(old) != label(new))
+/// Whether two objects are of unrelated types or variants, and so are one change and not one for each field.
+fn are_other_kinds([old, new]: Both) -> bool {
+    let is_variant = |value| fields(value).count() == 1;
+    let names = |value| fields(value).filter(|(key, _)| !key.is_marker()).map(|(key, _)| label(key));
+    let is_unrelated = || names(old).collect::<HashSet<_>>().is_disjoint(&names(new).collect());
+    let has_other_type = marker(old, &[TYPE]).zip(marker(new, &[TYPE])).is_some_and(|(old, new)| old != new);
+    let are_variants = is_variant(old) && is_variant(new) && names(old).chain(names(new)).count() == 2;
+    (has_other_type || are_variants) && is_unrelated()
 }
 
 /// One line for each change.

@@ -25,7 +25,8 @@ pub fn marker<'a>(value: &'a Value, names: &[&str]) -> Option<&'a Value> {
 /// The number under `$id` or `$ref`. Any other id may be the user's own data, such as a URL.
 pub fn id_under(value: &Value, name: &str) -> Option<u64> {
     let id = marker(value, &[name])?;
-    id.as_u64().or_else(|| id.as_str()?.parse().ok())
+    let whole_float = || id.as_f64().filter(|id| id.fract() == 0.0 && *id >= 0.0).map(|id| id as u64);
+    id.as_u64().or_else(|| id.as_str()?.parse().ok()).or_else(whole_float)
 }
 
 /// Whether the key stands between a value's markers and the value itself. Paths leave it out.

@@ -279,3 +279,38 @@ pub(crate) fn dead_weak<W: 'static>() -> Option<W> {
         slot.take()
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    static TABLE: TraitTable = TraitTable::new("Item");
+
+    /// An implementation that the linker has not gathered.
+    const fn dropped(name: &'static str, old_names: &'static [&'static str]) -> Implementation {
+        Implementation {
+            table: || &TABLE,
+            rust_name: name,
+            given_name: None,
+            bare_name: name,
+            old_names,
+            type_info: || None,
+            read: |_| Ok(Box::new(())),
+            trace: |_| {},
+            deliver: |_, _| {},
+            dead: |_| {},
+            stamps: OnceLock::new(),
+        }
+    }
+
+    #[test]
+    fn a_type_that_was_not_linked_is_refused_until_it_is_registered() {
+        static WAND: Implementation = dropped("Wand", &[]);
+        static STAFF: Implementation = dropped("Staff", &["Wand"]);
+        assert!(WAND.stamp(Form::Fields).is_err_and(|error| error.message().contains("poly::register")));
+        TABLE.register(&WAND).and(TABLE.register(&WAND)).unwrap();
+        assert!(WAND.stamp(Form::Fields).is_ok() && TABLE.at(0).is_some_and(|found| ptr::eq(found, &WAND)));
+        assert!(TABLE.register(&STAFF).unwrap_err().message().contains("duplicate name `Wand`"));
+        assert_eq!(TABLE.all().len(), 1);
+    }
+}
