@@ -82,8 +82,14 @@ impl Session {
     /// The table of pointees. No code of the user's may run or drop while it is borrowed.
     #[inline]
     pub fn graph<G: Default + 'static>(&self) -> RefMut<'_, G> {
-        let graph = self.graph.get_or_init(|| Box::<RefCell<G>>::default());
-        graph.downcast_ref::<RefCell<G>>().expect("a session either saves or loads").borrow_mut()
+        self.graph_or(G::default).borrow_mut()
+    }
+
+    /// The same, not borrowed yet. `new` makes it if this is the first pointer.
+    #[inline]
+    pub fn graph_or<G: 'static>(&self, new: impl FnOnce() -> G) -> &RefCell<G> {
+        let graph = self.graph.get_or_init(|| Box::new(RefCell::new(new())));
+        graph.downcast_ref().expect("a session either saves or loads")
     }
 
     /// Whether the call has met a pointer.

@@ -74,6 +74,14 @@ impl Encoded {
         }
     }
 
+    /// A tag, and `number` as a varint. The size of an id is hard to predict too.
+    #[inline]
+    pub fn id(tag: u8, number: u32) -> Self {
+        let (number, more) = (u64::from(number), (number | 1).ilog2() / 7);
+        let groups = (0..5).fold(0, |bits, at| bits | (number >> (7 * at) & 0x7f) << (8 * at));
+        Self::new(tag, groups | 0x8080_8080 & ((1 << (8 * more)) - 1), more as usize + 1)
+    }
+
     /// A tag of `family`, if its number takes at most one more byte.
     #[inline]
     pub fn short(family: Short, number: usize) -> Option<Self> {

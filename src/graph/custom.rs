@@ -159,8 +159,8 @@ impl ReferenceTable {
     pub fn count(self) -> usize {
         match (write::running(), Load::running()) {
             (Some(session), _) => session.graph::<Saver>().len(),
-            (None, Some(load)) => load.session.graph::<Loader>().nodes.len(),
-            (None, None) => 0,
+            (None, Some(load)) if load.session.has_graph() => load.session.graph::<Loader>().met,
+            (None, _) => 0,
         }
     }
 

@@ -18,11 +18,11 @@ use super::save::{self, Hold};
 use super::saver::Saver;
 use super::target::{Kind, Target};
 use crate::error::{Error, ErrorKind, Result};
-use crate::markers::{Id, Marker};
+use crate::markers::{Id, Marker, may_spell_pointer};
 use crate::options::References;
-use crate::read::Reader;
+use crate::read::{Document, Reader};
 use crate::session::{Links, raise_de};
-use crate::stack::with_stack;
+use crate::stack::{with_stack, with_stack_for};
 use crate::value::{Key, Object, Value};
 use crate::write::Writer;
 
@@ -93,6 +93,26 @@ fn link_of(object: &Object) -> Option<(Marker, Id)> {
     })
 }
 
+/// JSON stores a key that is not a string as its text. Makes values again of those that hold pointers.
+fn unquote_keys(value: &mut Value, reader: &Reader<'_, '_>) -> Result<()> {
+    let object = match value {
+        Value::Array(items) => return items.iter_mut().try_for_each(|item| unquote_keys(item, reader)),
+        Value::Some(inner) => return unquote_keys(inner, reader),
+        Value::Object(object) => object,
+        _ => return Ok(()),
+    };
+    for (key, _) in &mut object.0 {
+        let text = key.as_str().filter(|text| may_spell_pointer(text));
+        if let Some(document) =
+            text.and_then(|text| Document::of_key(text, reader.session().options.max_depth))
+            && let Some(unquoted) = Some(reader.within(&document).capture()?).filter(Value::has_ids)
+        {
+            *key = Key::other(unquoted);
+        }
+    }
+    object.children_mut().try_for_each(|child| with_stack_for(0, || unquote_keys(child, reader)))
+}
+
 /// Adds the ids that `value` links to, and moves the definitions in it to `pointees`.
 fn split(value: &mut Value, linked: &mut Vec<Id>, pointees: &mut HashMap<Id, Pointee>) {
     let object = match value {
@@ -124,7 +144,9 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
             continue;
         }
         if let Some((mut definition, _)) = reader.find_definition(&id)? {
-            split(&mut definition.capture()?, &mut linked, &mut pointees);
+            let mut stored = definition.capture()?;
+            unquote_keys(&mut stored, reader)?;
+            split(&mut stored, &mut linked, &mut pointees);
         }
         pointees.entry(id).or_insert(Pointee { stored: None, address: None });
     }
@@ -132,11 +154,11 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
     for (id, pointee) in &mut pointees {
         let table = loader(reader);
         let node = table.find(id).filter(|&node| table.nodes[node].status == Status::Done);
-        let known = node.and_then(|node| Some((table.shared(node)?, table.nodes[node].kind?)));
+        let known = node.and_then(|node| table.pointee(node));
         drop(table);
         if let Some((pointer, kind)) = known {
-            reserved.extend((kind.reserve)(&pointer));
-            pointee.address = Some((kind.address)(&pointer));
+            reserved.extend((kind.reserve)(pointer.clone()));
+            pointee.address = Some((kind.address)(pointer));
         }
     }
     reserve(&shared, reserved);
@@ -146,19 +168,18 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
 
 impl Kept {
     /// For an object that `reader` has just captured.
-    pub fn of(stored: &Value, reader: &Reader<'_, '_>) -> Self {
+    pub fn of(stored: &mut Value, reader: &Reader<'_, '_>) -> Result<Self> {
         if !stored.has_ids() || reader.session().links != Links::Tracked || reader.load.is_cutting() {
-            return Self(None);
+            return Ok(Self(None));
         }
+        unquote_keys(stored, reader)?;
         let mut table = loader(reader);
-        // Its holder is no leaf.
-        table.links += 1;
         let keeping = table.keeping.get_or_insert_default();
         stored.any(&mut |value| {
             keeping.linked.extend(value.as_object().and_then(link_of).map(|(_, id)| id));
             false
         });
-        Self(Some(Arc::clone(&keeping.pointees)))
+        Ok(Self(Some(Arc::clone(&keeping.pointees))))
     }
 
     /// Writes a part of the object, with its links as this save numbers them.
@@ -188,9 +209,6 @@ impl Kept {
         len: Option<usize>,
         writer: &mut Writer,
     ) -> Result<()> {
-        if object.pointer_keys().next().is_some() {
-            return Err(cannot_keep("JSON has stored one as the key of a map"));
-        }
         let id = id.map(|id| (writer.link_key(Marker::Id), id));
         let has_markers = id.is_some() || object.has_markers();
         let mut map = writer.map(len)?;
@@ -226,9 +244,51 @@ impl Kept {
             |address| session.graph::<Saver>().promise(address, || (AsStored::erase(link.clone()), kind));
         match pointee.address.and_then(promise) {
             Some(id) => writer.reference(id),
-            None => save::save::<Link, AsStored>(&link, Hold::Optional, writer),
+            None => {
+                if let Some(address) = pointee.address {
+                    session.graph::<Saver>().orphans.stored.insert(address, link.clone());
+                }
+                save::save::<Link, AsStored>(&link, Hold::Optional, writer)
+            }
         }
     }
+}
+
+/// What a save knows of the pointees that only unknown objects own. A known `Weak` to one of those is dead,
+/// but still has its address.
+#[derive(Default)]
+pub(super) struct Orphans {
+    /// By address: those that have been written as they were stored, in this pass or an earlier one.
+    stored: HashMap<usize, Link>,
+    /// The addresses of the weak pointers that this pass has written as dead.
+    dead: Vec<usize>,
+}
+
+impl Orphans {
+    /// Whether a link was written as dead before its pointee was known to be in the save.
+    pub fn has_lost_link(&self) -> bool {
+        !self.stored.is_empty() && self.dead.iter().any(|address| self.stored.contains_key(address))
+    }
+
+    pub fn for_next_pass(self) -> Self {
+        Self { dead: Vec::new(), ..self }
+    }
+}
+
+/// Writes a weak pointer to `address`, where nothing lies that a known value of the save owns.
+pub(super) fn write_dead(address: usize, writer: &mut Writer) -> Result<()> {
+    // `Weak::new` has this address.
+    if address == usize::MAX || writer.session().links != Links::Tracked {
+        return writer.unit();
+    }
+    let mut saver = writer.session().graph::<Saver>();
+    let Some(link) = saver.orphans.stored.get(&address).cloned() else {
+        saver.orphans.dead.push(address);
+        drop(saver);
+        return writer.unit();
+    };
+    drop(saver);
+    save::save::<Link, AsStored>(&link, Hold::Weak, writer)
 }
 
 #[cold]

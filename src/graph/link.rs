@@ -5,11 +5,12 @@ use std::any::type_name;
 use serde::Deserializer;
 use serde::de::{Deserialize, IgnoredAny};
 
+use super::kept;
 use super::load::{self, Linked};
 use super::save::{self, Hold};
 use super::saver::Saver;
 use super::shapes::{Reach, Strong, Weakly};
-use super::target::{Pointer, Target, WeakPointer};
+use super::target::{Kind, Pointer, Target, WeakPointer};
 use crate::codec::{Get, Put};
 use crate::error::{Error, Result};
 use crate::identify::is_our_error;
@@ -106,7 +107,7 @@ impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Reach<W> for Weakly<K> {
     fn patch(weak: &mut W, writer: &Writer) {
         let Some(stand_in) = W::Strong::upgrade(weak) else { return };
         let finished = writer.session().graph::<Saver>().patches.get(&K::address(&stand_in)).cloned();
-        if let Some(pointer) = finished.as_ref().and_then(K::recover) {
+        if let Some(pointer) = finished.and_then(K::recover) {
             *weak = K::downgrade(&pointer);
         }
     }
@@ -115,9 +116,12 @@ impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Reach<W> for Weakly<K> {
 impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Put<W> for Weakly<K> {
     #[inline]
     fn put(weak: &W, writer: &mut Writer) -> Result<()> {
+        if let Some(id) = save::known_cell(weak.address(), Kind::of::<_, K>(), writer) {
+            return writer.refuse_flattened_pointer().and_then(|()| writer.reference(id));
+        }
         match W::Strong::upgrade(weak) {
             Some(pointer) => save::save::<_, K>(&pointer, Hold::Weak, writer),
-            None if K::dead().is_some() => writer.unit(),
+            None if K::dead().is_some() => kept::write_dead(weak.address(), writer),
             None => Err(no_dead_weak()),
         }
     }

@@ -7,12 +7,12 @@
 //! | Weak, to an unfinished cell | The cell, with a blank in it until its definition has been read |
 //! | To any other unfinished node | A [stand-in](super::stand_in) from the node's own stored data |
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
-use super::loader::{self, Index, Opened, Status, loader};
-use super::target::{Kind, Target};
-use super::{order, stand_in, watch};
-use crate::binary::tag;
+use super::loader::{self, Index, Loader, Status, loader, table};
+use super::target::{Erased, Kind, Target};
+use super::{order, prefetch, stand_in, watch};
+use crate::binary::{Input, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Id, Marker, may_spell_pointer, spells_envelope};
@@ -28,67 +28,107 @@ pub(super) enum Linked<P, W> {
 
 pub(super) type Found<P, K> = Linked<P, <K as Target<P>>::Weak>;
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn load<P: Clone + 'static, K: Target<P>>(
     reader: &mut Reader<'_, '_>,
     weak: bool,
 ) -> Result<Found<P, K>> {
-    if weak && reader.input.eat(tag::NULL) {
-        return Ok(Linked::Dead);
-    }
     let is_ordinary = reader.session().links == Links::Tracked
         && !reader.load.is_cutting()
         && !reader.depth.is_keyed()
         && !reader.is_on_trial();
-    let (start, mut input) = (reader.main_offset(), reader.input);
-    if is_ordinary && input.eat(tag::REF) {
-        let id = Id::Number(input.varint()?);
-        reader.input = input;
-        return refer::<P, K>(reader, &id, weak);
+    if is_ordinary && reader.input.peek() == Some(tag::REF) {
+        let (number, table) = (take_id(&mut reader.input)?, table(reader));
+        let mut loader = table.borrow_mut();
+        prefetch::ahead_of(&mut loader, number, &reader.input);
+        let ready = ready_pointer(&mut loader, number, K::CELL, weak);
+        drop(loader);
+        return match ready.and_then(K::recover) {
+            Some(pointer) => Ok(Linked::Strong(pointer)),
+            None => {
+                let node = table.borrow_mut().nodes.place_number(number);
+                refer::<P, K>(reader, table, node, weak)
+            }
+        };
     }
-    if !(is_ordinary && input.eat(tag::ID)) {
-        return load_otherwise::<P, K>(reader, weak);
+    if is_ordinary && reader.input.peek() == Some(tag::ID) {
+        load_numbered::<P, K>(reader, weak)
+    } else {
+        load_otherwise::<P, K>(reader, weak)
     }
-    let id = Id::Number(input.varint()?);
-    let Some((node, opened)) = begin(reader, &id, Kind::of::<P, K>(), start)? else {
-        // It has been read out of its turn, or by another variant.
-        reader.pass_definition(&id)?;
-        return refer::<P, K>(reader, &id, weak);
-    };
-    let outer = reader.depth;
-    reader.input = input;
-    let read = reader.depth.enter_pointee().and_then(|()| read_node::<P, K>(reader, node));
-    reader.depth = outer;
-    end::<P, K>(reader, node, opened, read).map(Linked::Strong)
 }
 
-/// Opens the node of a definition that has been met, unless it has been met before.
-#[inline]
-fn begin(
-    reader: &Reader<'_, '_>,
-    id: &Id,
-    kind: &'static Kind,
-    start: Option<usize>,
-) -> Result<Option<(Index, Opened)>> {
-    let mut loader = loader(reader);
-    let node = loader.node(id);
+/// Takes the tag of an id or a reference, and gives its number.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn take_id(input: &mut Input<'_>) -> Result<u64> {
+    let Some((number, rest)) = prefetch::short_id(input.rest) else {
+        return take_long_id(input);
+    };
+    input.rest = rest;
+    Ok(number)
+}
+
+#[inline(never)]
+fn take_long_id(input: &mut Input<'_>) -> Result<u64> {
+    input.take(1).and_then(|_| input.varint())
+}
+
+/// The pointer for a link, if one look at the table finds it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn ready_pointer(loader: &mut Loader, number: u64, is_cell: bool, weak: bool) -> Option<Erased> {
+    let node = loader.nodes.numbered(number)?;
+    if node.kind?.is_cell != is_cell || !((weak && is_cell) || node.status == Status::Done) {
+        return None;
+    }
+    let pointer = node.pointer.clone()?;
+    loader.loose_links += usize::from(!node.is_settled);
+    Some(pointer)
+}
+
+/// Reads a definition that begins with the tag of an id.
+#[inline(never)]
+fn load_numbered<P: Clone + 'static, K: Target<P>>(
+    reader: &mut Reader<'_, '_>,
+    weak: bool,
+) -> Result<Found<P, K>> {
+    let (start, mut input, table) = (reader.main_offset(), reader.input, table(reader));
+    let number = take_id(&mut input)?;
+    let mut loader = table.borrow_mut();
+    let node = loader.nodes.place_number(number);
+    let is_opened = begin(&mut loader, node, Kind::of::<P, K>(), start)?;
+    drop(loader);
+    if !is_opened {
+        reader.pass_definition(&Id::Number(number))?;
+        return refer::<P, K>(reader, table, node, weak);
+    }
+    let outer = reader.depth;
+    reader.input.rest = input.rest;
+    let read = reader.depth.enter_pointee().and_then(|()| read_node::<P, K>(reader, table, node));
+    reader.depth = outer;
+    end::<P, K>(reader, table, node, read).map(Linked::Strong)
+}
+
+/// Opens the node of a definition, unless that has been read out of its turn, or by another variant.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn begin(loader: &mut Loader, node: Index, kind: &'static Kind, start: Option<usize>) -> Result<bool> {
     if loader.nodes[node].status != Status::Unread || loader.is_rebuilding {
-        return Ok(None);
+        return Ok(false);
     }
     loader.check_kind(node, kind)?;
-    loader.nodes[node].start = start;
-    Ok(Some((node, loader.open(node, kind))))
+    loader.open(node, kind, start);
+    Ok(true)
 }
 
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn end<P: Clone + 'static, K: Target<P>>(
     reader: &Reader<'_, '_>,
+    table: &RefCell<Loader>,
     node: Index,
-    opened: Opened,
     read: Result<P>,
 ) -> Result<P> {
-    let pointer = loader::close(reader, node, opened, read)?;
-    if order::end_round_if_outermost(reader)? { current::<P, K>(reader, node) } else { Ok(pointer) }
+    let pointer = read.map_err(|error| loader::close_failed(reader, error))?;
+    table.borrow_mut().close();
+    if order::end_round_if_outermost(reader, table)? { current::<P, K>(reader, node) } else { Ok(pointer) }
 }
 
 /// Reads a pointer however it is stored.
@@ -99,7 +139,7 @@ fn load_otherwise<P: Clone + 'static, K: Target<P>>(
 ) -> Result<Found<P, K>> {
     if reader.is_missing() {
         reader.skip()?;
-    } else if weak && reader.is_blank() {
+    } else if weak && (reader.is_blank() || reader.input.eat(tag::NULL)) {
         return Ok(Linked::Dead);
     }
     let (key, is_keyed, start) = (OnceCell::new(), reader.depth.is_keyed(), reader.main_offset());
@@ -112,17 +152,60 @@ fn load_otherwise<P: Clone + 'static, K: Target<P>>(
     }
     // Only the outermost link of a key needs the care that is taken below.
     branch.depth.set_keyed(false);
-    let envelope = branch.envelope(branch.session().links == Links::Tracked)?;
-    let (found, id) = match marker_of(&envelope)? {
-        Some((marker, id)) if is_pointer_marker(&branch, &id) => {
-            (load_marked::<P, K>(&mut branch, &envelope, marker, &id, start, weak)?, Some(id))
+    let (envelope, table) = (branch.envelope(branch.session().links == Links::Tracked)?, table(&branch));
+    let (node, is_opened) = match meet(&mut branch, &envelope, Kind::of::<P, K>(), start, weak)? {
+        Met::Link(node) if branch.load.is_cutting() => return stand_in::link::<P, K>(&branch, node, weak),
+        Met::Link(node) => (node, false),
+        Met::Opened(node) => (node, true),
+        Met::Unshared => {
+            branch.depth.set_keyed(is_keyed);
+            let pointer = with_stack_for(size_of::<K::Content>(), || K::get(&mut branch).map(K::wrap))?;
+            return Ok(Linked::Strong(pointer));
         }
-        _ => load_unmarked::<P, K>(&mut branch, start, weak, is_keyed)?,
     };
-    if is_keyed && let Some(id) = id {
-        watch::before_keying(&branch, &id, weak)?;
+    let found = if is_opened {
+        let read = read_node::<P, K>(&mut branch, table, node);
+        Linked::Strong(end::<P, K>(&branch, table, node, read)?)
+    } else {
+        refer::<P, K>(&branch, table, node, weak)?
+    };
+    if is_keyed {
+        watch::before_keying(&branch, node)?;
     }
     Ok(found)
+}
+
+/// What is stored for a pointer.
+enum Met {
+    /// A definition, whose node is now open. The reader stands at the pointee.
+    Opened(Index),
+    /// A reference, or a definition that is not to be read here. The reader has passed it.
+    Link(Index),
+    /// A pointee that no link can lead to.
+    Unshared,
+}
+
+fn meet(
+    branch: &mut Branch<'_, '_, '_, '_>,
+    envelope: &Envelope,
+    kind: &'static Kind,
+    start: Option<usize>,
+    weak: bool,
+) -> Result<Met> {
+    // Under another format, outside any scope, the only ids are those of pointers that a step has handed back.
+    let is_known = |id: &Id| branch.session().links == Links::Tracked || loader(branch).find(id).is_some();
+    let Some((marker, id)) = marker_of(envelope)?.filter(|(_, id)| is_known(id)) else {
+        return meet_unmarked(branch, kind, start, weak);
+    };
+    let node = loader(branch).nodes.place(&id);
+    if marker == Marker::Ref || branch.load.is_cutting() {
+        return branch.look_past().map(|()| Met::Link(node));
+    }
+    if !begin(&mut loader(branch), node, kind, start)? {
+        return branch.pass_definition(&id).map(|()| Met::Link(node));
+    }
+    branch.enter_pointee(envelope).map_err(|error| loader::close_failed(branch, error))?;
+    Ok(Met::Opened(node))
 }
 
 /// The `$ref` or `$id` among a value's markers.
@@ -139,75 +222,54 @@ fn marker_of(envelope: &Envelope) -> Result<Option<(Marker, Id)>> {
     })
 }
 
-/// Under another format, outside any scope, the only ids are those of pointers that a step has handed back.
-fn is_pointer_marker(reader: &Reader<'_, '_>, id: &Id) -> bool {
-    reader.session().links == Links::Tracked || loader(reader).find(id).is_some()
-}
-
-fn load_marked<P: Clone + 'static, K: Target<P>>(
-    branch: &mut Branch<'_, '_, '_, '_>,
-    envelope: &Envelope,
-    marker: Marker,
-    id: &Id,
-    start: Option<usize>,
-    weak: bool,
-) -> Result<Found<P, K>> {
-    let is_definition = marker == Marker::Id && !branch.load.is_cutting();
-    if is_definition && let Some((node, opened)) = begin(branch, id, Kind::of::<P, K>(), start)? {
-        let read = branch.enter_pointee(envelope).and_then(|()| read_node::<P, K>(branch, node));
-        return end::<P, K>(branch, node, opened, read).map(Linked::Strong);
-    }
-    if is_definition {
-        branch.pass_definition(id)?
-    } else {
-        branch.look_past()?
-    }
-    if branch.load.is_cutting() {
-        stand_in::link::<P, K>(branch, id, weak)
-    } else {
-        refer::<P, K>(branch, id, weak)
-    }
-}
-
-/// Reads a pointee that has no id. If ids are not stored at all, also gives the one that it has by count.
-fn load_unmarked<P: Clone + 'static, K: Target<P>>(
+/// Meets a pointee that has no id. If ids are not stored at all, it has one by count.
+fn meet_unmarked(
     reader: &mut Reader<'_, '_>,
+    kind: &'static Kind,
     start: Option<usize>,
     weak: bool,
-    is_keyed: bool,
-) -> Result<(Found<P, K>, Option<Id>)> {
+) -> Result<Met> {
     let session = reader.session();
     if weak && session.links != Links::Tracked {
         return Err(no_scope());
     }
-    if session.options.emit_ids || reader.load.is_cutting() || reader.is_blank() {
-        reader.depth.set_keyed(is_keyed);
-        // A type such as `struct Loop(Rc<Loop>)` would ask without end.
-        reader.depth.enter_option()?;
-        let pointer = with_stack_for(size_of::<K::Content>(), || K::get(reader).map(K::wrap))?;
-        return Ok((Linked::Strong(pointer), None));
-    }
+    // A type such as `struct Loop(Rc<Loop>)` would ask without end.
     reader.depth.enter_option()?;
-    let (id, node, opened) = open_by_count(reader, Kind::of::<P, K>(), start);
-    let read = read_node::<P, K>(reader, node);
-    Ok((Linked::Strong(end::<P, K>(reader, node, opened, read)?), Some(id)))
+    if session.options.emit_ids || reader.load.is_cutting() || reader.is_blank() {
+        return Ok(Met::Unshared);
+    }
+    let mut loader = loader(reader);
+    if loader.is_rebuilding {
+        let node = counted_at(&mut loader, start).ok_or_else(|| session.fatal(unreachable_by_count()))?;
+        drop(loader);
+        return reader.look_past().map(|()| Met::Link(node));
+    }
+    // An untagged enum may have gone back, and then counts the same pointees again.
+    while start.is_some() && loader.counted.last().is_some_and(|&last| last >= start) {
+        let number = loader.counted.len() as u64;
+        let last = loader.nodes.place_number(number);
+        if loader.nodes[last].status == Status::Open {
+            break;
+        }
+        loader.forget(last);
+        loader.counted.pop();
+        let Loader { round, nodes, .. } = &mut *loader;
+        while round.finished.pop_if(|node| nodes[*node].kind.is_none()).is_some() {}
+    }
+    loader.counted.push(start);
+    let number = loader.counted.len() as u64;
+    let node = loader.nodes.place_number(number);
+    loader.open(node, kind, start);
+    Ok(Met::Opened(node))
 }
 
-fn open_by_count(reader: &Reader<'_, '_>, kind: &'static Kind, start: Option<usize>) -> (Id, Index, Opened) {
-    let mut loader = loader(reader);
-    // An untagged enum may have gone back, and then counts the same pointees again.
-    while let Some(last) = loader.counted.last().map(|&node| &loader.nodes[node])
-        && start.is_some()
-        && last.start >= start
-        && last.status != Status::Open
-    {
-        loader.counted.pop();
-    }
-    let id = Id::Number(loader.counted.len() as u64 + 1);
-    let node = loader.add(&id);
-    loader.counted.push(node);
-    loader.nodes[node].start = start;
-    (id, node, loader.open(node, kind))
+/// The node that has been counted for the pointee at `start`, inside the innermost open one.
+fn counted_at(loader: &mut Loader, start: Option<usize>) -> Option<Index> {
+    // Where one pointer leads straight to another, both start at the same offset.
+    let Id::Number(holder) = loader.nodes.id_at(loader.open.last()?.node) else { return None };
+    let later = loader.counted.get(holder as usize..)?;
+    let at = later.partition_point(|counted| *counted < start);
+    (*later.get(at)? == Some(start?)).then(|| loader.nodes.place_number(holder + at as u64 + 1))
 }
 
 #[cold]
@@ -216,37 +278,44 @@ pub(super) fn no_scope() -> Error {
 }
 
 /// Reads the content of an open node, which `reader` stands at, and finishes the node.
-#[inline]
-fn read_node<P: Clone + 'static, K: Target<P>>(reader: &mut Reader<'_, '_>, node: Index) -> Result<P> {
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn read_node<P: Clone + 'static, K: Target<P>>(
+    reader: &mut Reader<'_, '_>,
+    table: &RefCell<Loader>,
+    node: Index,
+) -> Result<P> {
     with_stack_for(size_of::<K::Content>(), || {
         reader.expect_pointee::<K::Content>();
         let content = K::get(reader)?;
-        let early = loader(reader).shared(node);
+        let early = table.borrow().nodes[node].pointer.clone();
         if let Some(early) = early {
-            watch::check_untouched(reader, node)?;
+            watch::check_untouched(reader, table, node)?;
             if K::CELL
-                && let Some(cell) = K::recover(&early)
+                && let Some(cell) = K::recover(early)
             {
-                return stand_in::fill::<P, K>(reader, node, &cell, content).map(|()| cell);
+                return stand_in::fill::<P, K>(table, node, &cell, content).map(|()| cell);
             }
+            table.borrow_mut().replace_stand_in(node);
         }
         let pointer = K::wrap(content);
         let erased = K::erase(pointer.clone());
-        loader(reader).hold_finished(node, Kind::of::<P, K>(), erased);
+        table.borrow_mut().hold(node, Kind::of::<P, K>(), erased);
         Ok(pointer)
     })
 }
 
 /// A reader of the definition of a node, and whether that holds no pointers. Its depth starts afresh.
 pub(super) fn definition<'a, 'de>(reader: &Reader<'a, 'de>, node: Index) -> Result<(Reader<'a, 'de>, bool)> {
-    let (id, start, is_counted) = {
-        let loader = loader(reader);
-        (loader.nodes[node].id.clone(), loader.nodes[node].start, !loader.counted.is_empty())
-    };
-    let (mut definition, is_leaf) = match (is_counted, start) {
-        (true, Some(start)) => (reader.within(&reader.load.main).at(start), false),
-        (true, None) => return Err(reader.session().fatal(unreachable_by_count())),
-        (false, _) => reader.find_definition(&id)?.ok_or_else(|| reader.undefined(&id))?,
+    let loader = loader(reader);
+    let id = loader.nodes.id_at(node);
+    let (mut definition, is_leaf) = if loader.counted.is_empty() {
+        drop(loader);
+        reader.find_definition(&id)?.ok_or_else(|| reader.undefined(&id))?
+    } else {
+        let Id::Number(number @ 1..) = id else { return Err(reader.undefined(&id)) };
+        let start = usize::try_from(number - 1).ok().and_then(|at| *loader.counted.get(at)?);
+        let start = start.ok_or_else(|| reader.session().fatal(unreachable_by_count()))?;
+        (reader.within(&reader.load.main).at(start), false)
     };
     definition.depth = Depth::new(reader.session().options.max_depth);
     Ok((definition, is_leaf))
@@ -260,102 +329,96 @@ fn unreachable_by_count() -> Error {
 }
 
 /// Runs `read` on the pointee of the definition that `reader` stands at.
-fn in_definition<'de, T>(
+pub(super) fn in_definition<'de>(
     reader: &mut Reader<'_, 'de>,
-    read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
-) -> Result<T> {
-    let (start, is_counted) = (reader.offset(), !loader(reader).counted.is_empty());
-    if !is_counted && reader.input.eat(tag::ID) {
-        reader.input.varint()?;
+    read: &mut dyn FnMut(&mut Reader<'_, 'de>) -> Result<()>,
+) -> Result<()> {
+    let start = reader.offset();
+    if reader.input.peek() == Some(tag::ID) {
+        take_id(&mut reader.input)?;
         reader.depth.enter_pointee()?;
         return read(reader).map_err(|error| reader.locate(error, start));
     }
     let mut branch = reader.branch();
-    if !is_counted {
+    if loader(&branch).counted.is_empty() {
         let envelope = branch.envelope(true)?;
         branch.enter_pointee(&envelope)?;
     }
     read(&mut branch).map_err(|error| branch.locate(error, start))
 }
 
-/// Reads the pointee of the definition that `reader` stands at. The caller sees to the stack.
-pub(super) fn read_content<P: Clone + 'static, K: Target<P>>(
-    reader: &mut Reader<'_, '_>,
-) -> Result<K::Content> {
-    in_definition(reader, K::get)
-}
-
 /// Reads an open node from its definition, wherever that is.
 pub(super) fn build<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
-    let (mut definition, _) = definition(reader, node)?;
-    loader(reader).nodes[node].start = definition.main_offset();
+    let ((mut definition, _), table) = (definition(reader, node)?, table(reader));
+    if let Some(open) = table.borrow_mut().open.last_mut() {
+        open.start = definition.main_offset();
+    }
     with_stack(reader.session().options.max_depth, || {
-        in_definition(&mut definition, |pointee| read_node::<P, K>(pointee, node).map(drop))
+        in_definition(&mut definition, &mut |pointee| read_node::<P, K>(pointee, table, node).map(drop))
     })
 }
 
-/// Follows a link to the pointee `id`.
-#[inline]
+/// Follows a link to a node.
+#[inline(never)]
 fn refer<P: Clone + 'static, K: Target<P>>(
     reader: &Reader<'_, '_>,
-    id: &Id,
-    weak: bool,
-) -> Result<Found<P, K>> {
-    let mut loader = loader(reader);
-    let node = loader.node(id);
-    loader.links += 1;
-    loader.check_kind(node, Kind::of::<P, K>())?;
-    let is_ready = loader.nodes[node].status == Status::Done || (weak && K::CELL);
-    let shared = loader.shared(node).filter(|_| is_ready);
-    drop(loader);
-    match shared.as_ref().and_then(K::recover) {
-        Some(pointer) => Ok(Linked::Strong(pointer)),
-        None => refer_to_unfinished::<P, K>(reader, node, weak),
-    }
-}
-
-#[inline(never)]
-fn refer_to_unfinished<P: Clone + 'static, K: Target<P>>(
-    reader: &Reader<'_, '_>,
+    table: &RefCell<Loader>,
     node: Index,
     weak: bool,
 ) -> Result<Found<P, K>> {
-    let kind = Kind::of::<P, K>();
-    if weak
-        && K::CELL
-        && let Some(cell) = stand_in::blank::<P, K>(reader, node)
+    let (kind, mut loader) = (Kind::of::<P, K>(), table.borrow_mut());
+    loader.check_kind(node, kind)?;
+    let entry = &loader.nodes[node];
+    let (has_pointer, is_done) = (entry.pointer.is_some(), entry.status == Status::Done);
+    if weak && (K::CELL || K::CYCLIC && loader.cyclic.contains_key(&node)) {
+        loader.loose_links += 1;
+        if let Some(early) = loader.cyclic.get(&node).and_then(|early| early.downcast_ref()) {
+            return Ok(Linked::Weak(K::Weak::clone(early)));
+        }
+    }
+    drop(loader);
+    let takes_any_filling = weak && K::CELL;
+    if takes_any_filling
+        && !has_pointer
+        && let Some(cell) = stand_in::blank::<P, K>(reader, table, node)
     {
         return Ok(Linked::Strong(cell));
     }
-    let early =
-        loader(reader).cyclic.get(&node).filter(|_| weak).and_then(|early| early.downcast_ref().cloned());
-    if let Some(early) = early {
-        return Ok(Linked::Weak(early));
+    if !(is_done || (takes_any_filling && has_pointer)) {
+        prepare(reader, node, kind, weak)?;
     }
-    if is_read_at_once(reader, node, kind, weak)? {
-        order::read_now(reader, node, kind)?;
-    } else {
-        allow_stand_in(reader, node, kind, weak)?;
-        stand_in::own::<P, K>(reader, node)?;
-    }
-    order::end_round_if_outermost(reader)?;
+    let mut loader = table.borrow_mut();
+    loader.loose_links += usize::from(!loader.nodes[node].is_settled);
+    drop(loader);
     current::<P, K>(reader, node).map(Linked::Strong)
 }
 
 /// The pointer that a node has now.
-fn current<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
-    loader::pointer::<P, K>(reader, node).ok_or_else(|| loader(reader).nodes[node].id.undefined())
+pub(super) fn current<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Result<P> {
+    loader::pointer::<P, K>(reader, node).ok_or_else(|| loader(reader).nodes.id_at(node).undefined())
+}
+
+/// Gives an unfinished node a pointer that a link may have: by reading it, or else as a stand-in.
+fn prepare(reader: &Reader<'_, '_>, node: Index, kind: &'static Kind, weak: bool) -> Result<()> {
+    if is_read_at_once(reader, node, kind, weak)? {
+        order::read_now(reader, node, kind)?;
+    } else {
+        allow_stand_in(&mut loader(reader), node, kind, weak)?;
+        stand_in::provide(reader, node, kind)?;
+    }
+    order::end_round_if_outermost(reader, table(reader)).map(drop)
 }
 
 /// Whether a link to an unfinished node makes the load read that node first.
 fn is_read_at_once(reader: &Reader<'_, '_>, node: Index, kind: &Kind, weak: bool) -> Result<bool> {
     let loader = loader(reader);
-    let (status, is_outermost, has_open_immutable) =
-        (loader.nodes[node].status, loader.open.is_empty(), loader.open_immutables > 0);
-    drop(loader);
-    if status == Status::Open {
+    let (entry, is_outermost) = (&loader.nodes[node], loader.open.is_empty());
+    // When a cycle is built again, it is cut at its cells.
+    if entry.status == Status::Open || (loader.is_rebuilding && kind.is_cell && entry.is_owned_early) {
         return Ok(false);
     }
+    let has_open_immutable = loader.open.last().is_some_and(|open| open.is_under_immutable);
+    drop(loader);
     // What a weak link leads to may own the link's holder, which must then be finished first. But a
     // `Weak` to an unsized value may have no other way to get the finished pointer.
     let cannot_wait = !kind.is_cell && !kind.is_cyclic && !has_open_immutable;
@@ -363,8 +426,7 @@ fn is_read_at_once(reader: &Reader<'_, '_>, node: Index, kind: &Kind, weak: bool
 }
 
 /// Notes what it means that a link gets a stand-in, or fails if that could not be put right.
-fn allow_stand_in(reader: &Reader<'_, '_>, node: Index, kind: &Kind, weak: bool) -> Result<()> {
-    let mut loader = loader(reader);
+fn allow_stand_in(loader: &mut Loader, node: Index, kind: &Kind, weak: bool) -> Result<()> {
     if kind.is_cell {
         loader.nodes[node].is_owned_early |= !weak;
     } else if !loader.counted.is_empty() {

@@ -1,7 +1,7 @@
 //! The table of a load: the pointees met so far, and the order in which to let go of them.
 
 use std::any::{Any, TypeId};
-use std::cell::RefMut;
+use std::cell::{RefCell, RefMut};
 
 use foldhash::HashMap;
 
@@ -10,95 +10,122 @@ use super::stand_in::StandIns;
 use super::target::{Erased, Kind, Target};
 use super::watch::Watch;
 use crate::error::{Error, Result};
-use crate::markers::{Id, IdMap};
-use crate::read::{Load, Reader};
+use crate::markers::Id;
+use crate::read::{IdPlace, IdTable, Load, Reader};
+use crate::session;
 
 /// A node's place in [`Loader::nodes`].
-pub(super) type Index = usize;
+pub(super) type Index = IdPlace;
 
-#[derive(Clone, Copy, PartialEq, Debug)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Status {
+    #[default]
     Unread,
     Open,
     Done,
 }
 
-/// One pointee.
-pub(super) struct Node {
-    pub id: Id,
-    pub status: Status,
-    /// Set by whoever first opens the node or gives it a pointer.
-    pub kind: Option<&'static Kind>,
-    /// Its place in [`Loader::held`]. Until the node is done, that pointer leads to a stand-in.
-    held: Option<u32>,
-    /// How many pointers were held before its first.
-    first_held: u32,
-    /// Its cell holds another node's data for now.
-    pub is_blank: bool,
-    /// A strong link led to it before it was done, so it may be on a cycle.
-    pub is_owned_early: bool,
-    /// It is done, and holds no pointers.
-    pub is_leaf: bool,
-    /// How many blanks have been read from its definition.
-    pub blanks_given: u8,
-    /// The offset of its definition, once it has been opened in the main document.
-    pub start: Option<usize>,
+/// What the pointer of a node leads to.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Filling {
+    /// Its stand-in, or once it is done its value.
+    #[default]
+    Own,
+    /// Data of its own that a step must not see: a sketch, or what an earlier pass made.
+    Provisional,
+    /// Another node's data.
+    Blank,
 }
 
-/// The state of the table at the time when a node was opened.
-#[derive(Clone, Copy)]
-pub(super) struct Opened {
-    finished: usize,
-    held: usize,
-    undo: usize,
-    links: usize,
+/// One pointee. A link in a large graph waits for this to be fetched from memory, so it is kept small.
+#[derive(Default)]
+pub(super) struct Node {
+    /// It is erased, since cloning a pointer of the user's is the user's code.
+    pub pointer: Option<Erased>,
+    /// Set by whoever first opens the node or gives it a pointer.
+    pub kind: Option<&'static Kind>,
+    /// The entry of [`Loader::held`] at which to let go of the pointer.
+    held_at: u32,
+    pub status: Status,
+    pub filling: Filling,
+    /// A strong link led to it before it was done, so it may be on a cycle.
+    pub is_owned_early: bool,
+    /// It is done, and nothing that it leads to was unfinished when it was read.
+    pub is_settled: bool,
+}
+
+/// A node that is being read, and the state of the table at the time when it was opened.
+pub(super) struct Open {
+    pub node: Index,
+    /// The offset of its definition, if that is known to lie in the main document.
+    pub start: Option<usize>,
+    /// How many blanks have been read from that.
+    pub blanks_given: u8,
+    /// It, or one of the nodes around it, is not a cell.
+    pub is_under_immutable: bool,
+    held: u32,
+    loose_links: usize,
+    oldest_replaced: u32,
+}
+
+/// Puts back what a cell held before, which breaks any cycle through it.
+struct Undo {
+    swap_back: Box<dyn FnOnce()>,
+    node: Index,
+    /// The cell's entries of [`Loader::held`], before it was filled and after.
+    held_at: [u32; 2],
 }
 
 /// What has happened under the current outermost pointer.
 #[derive(Default)]
 pub(super) struct Round {
-    /// The nodes that hold pointers, in the order in which they were finished.
+    /// The nodes that are not settled, in the order in which they were finished.
     pub finished: Vec<Index>,
     /// The stand-ins of immutable nodes, which cannot be filled in place.
     pub replaced: Vec<(Index, Erased)>,
+    /// An immutable node has got a stand-in.
+    pub has_immutable: bool,
+    /// A strong link leads to one.
+    pub has_strong_stand_in: bool,
     /// A collection may have hashed or ordered a stand-in.
     pub has_keyed: bool,
-    /// The key itself was one.
-    pub has_unfinished_key: bool,
-    /// A step or a conversion may have looked at a stand-in.
+    /// A step may have looked at one.
     pub has_stepped: bool,
-    /// A strong link leads to the stand-in of an immutable node.
-    pub has_strong_stand_in: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Loader {
-    pub nodes: Vec<Node>,
-    by_id: IdMap<u32>,
-    /// Every pointer made. Each value, once any undo has run, points only to earlier entries, so
-    /// letting go from the end never recurses down a chain.
-    held: Vec<Option<Erased>>,
-    /// Each puts back what a cell held before, which breaks every cycle. With the cell's earlier entry.
-    undo: Vec<(Box<dyn FnOnce()>, u32)>,
-    /// The lengths of `held` and `undo` when a value was last handed to the caller.
-    delivered: (usize, usize),
-    /// The nodes being read, outermost first.
-    pub open: Vec<Index>,
-    pub open_immutables: usize,
+    pub nodes: IdTable<Node>,
+    /// A node for each time that it got a pointer or new content. Each value, once any undo has run, points
+    /// only to earlier entries, so letting go from the end never recurses down a chain.
+    held: Vec<Index>,
+    /// The earliest entry of `held` that has been superseded since the innermost node was opened.
+    oldest_replaced: u32,
+    undo: Vec<Undo>,
+    /// The length of `held` when a value was last handed to the caller.
+    delivered: u32,
+    /// Outermost first.
+    pub open: Vec<Open>,
+    /// How many nodes have a kind.
+    pub met: usize,
     /// How many nodes have a pointer and are not done.
     pub unfinished: usize,
     /// Nodes that were linked to before they were read.
     pub waiting: Vec<Index>,
-    /// How many pointers have been read.
-    pub links: usize,
+    /// Counts the links to nodes that are not settled.
+    pub loose_links: usize,
     /// How many definitions are being read out of their turn, one inside the other.
     pub seeks: usize,
+    /// The offset up to which links have been [fetched ahead](super::prefetch).
+    pub prefetched_to: usize,
     pub round: Round,
     pub is_rebuilding: bool,
     /// Remembered, or `untagged` variants would try a failing chain in every combination.
     pub failed: HashMap<(Index, TypeId), Error>,
-    /// When ids are not stored: the nodes, in the order of their count.
-    pub counted: Vec<Index>,
+    /// The last node whose stand-in could not be read, and the error with its path from that node.
+    pub failed_stand_in: Option<(Index, Error)>,
+    /// When ids are not stored: where each pointee starts, in the order of their count.
+    pub counted: Vec<Option<usize>>,
     /// How many pointers migration steps have handed back.
     pub adopted: u64,
     /// The weak pointers of the nodes that are inside `new_cyclic`.
@@ -109,43 +136,31 @@ pub(super) struct Loader {
 }
 
 /// The table of the reader's load. No code of the user's may run or drop while it is borrowed.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn table<'a>(reader: &Reader<'a, '_>) -> &'a RefCell<Loader> {
+    reader.session().graph_or(|| Loader::new(reader))
+}
+
 #[inline]
 pub(super) fn loader<'a>(reader: &Reader<'a, '_>) -> RefMut<'a, Loader> {
-    reader.session().graph()
+    table(reader).borrow_mut()
 }
 
 impl Loader {
-    #[inline]
+    #[cold]
+    fn new(reader: &Reader<'_, '_>) -> Self {
+        let mut loader = Self::default();
+        loader.nodes = IdTable::for_document(reader.within(&reader.load.main).input.whole.len());
+        loader
+    }
+
+    /// The node of `id`, if it has been met.
     pub fn find(&self, id: &Id) -> Option<Index> {
-        self.by_id.get(id).map(|&node| node as Index)
-    }
-
-    #[inline]
-    pub fn node(&mut self, id: &Id) -> Index {
-        self.find(id).unwrap_or_else(|| self.add(id))
-    }
-
-    /// Gives `id` a new node, in place of any that it had.
-    #[inline]
-    pub fn add(&mut self, id: &Id) -> Index {
-        self.by_id.insert(id, self.nodes.len() as u32);
-        self.nodes.push(Node {
-            id: id.clone(),
-            status: Status::Unread,
-            kind: None,
-            held: None,
-            first_held: 0,
-            is_blank: false,
-            is_owned_early: false,
-            is_leaf: false,
-            blanks_given: 0,
-            start: None,
-        });
-        self.nodes.len() - 1
+        self.nodes.find(id).filter(|&node| self.nodes[node].kind.is_some())
     }
 
     /// Fails if the node is already something else.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn check_kind(&self, node: Index, kind: &'static Kind) -> Result<()> {
         match self.nodes[node].kind {
             Some(known) if !known.is(kind) => Err(self.two_types(node, known, kind)),
@@ -155,65 +170,75 @@ impl Loader {
 
     #[cold]
     fn two_types(&self, node: Index, first: &Kind, second: &Kind) -> Error {
-        let (id, first, second) = (&self.nodes[node].id, (first.name)(), (second.name)());
+        let (id, first, second) = (self.nodes.id_at(node), (first.name)(), (second.name)());
         Error::reference(format_args!("`$id` {id} is read as two types, {first} and {second}"))
     }
 
-    #[inline]
-    pub fn erased(&self, node: Index) -> Option<&Erased> {
-        self.held[self.nodes[node].held? as usize].as_ref()
+    /// The pointer of a node and its kind, if it has them.
+    pub fn pointee(&self, node: Index) -> Option<(Erased, &'static Kind)> {
+        Some((self.nodes[node].pointer.clone()?, self.nodes[node].kind?))
     }
 
-    /// The node's pointer, if it has one. It is erased, since cloning one of the user's is the user's code.
-    #[inline]
-    pub fn shared(&self, node: Index) -> Option<Erased> {
-        self.erased(node).cloned()
+    /// Gives a node with no pointer one.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn hold(&mut self, node: Index, kind: &'static Kind, pointer: Erased) -> &mut Node {
+        let entry = &mut self.nodes[node];
+        self.met += usize::from(entry.kind.replace(kind).is_none());
+        (entry.pointer, entry.held_at) = (Some(pointer), self.held.len() as u32);
+        self.held.push(node);
+        entry
     }
 
-    #[inline]
-    fn hold(&mut self, node: Index, kind: &'static Kind, pointer: Erased) {
-        let (node, at) = (&mut self.nodes[node], self.held.len() as u32);
-        if node.held.replace(at).is_none() {
-            node.first_held = at;
-        }
-        node.kind = Some(kind);
-        self.held.push(Some(pointer));
+    /// Takes its pointer from a node. That stays held, in its old order, until the load ends.
+    pub fn retire(&mut self, node: Index) {
+        let entry = &mut self.nodes[node];
+        let Some(pointer) = entry.pointer.take() else { return };
+        self.unfinished -= usize::from(entry.status != Status::Done);
+        let held_at = entry.held_at;
+        self.oldest_replaced = self.oldest_replaced.min(held_at);
+        let retired = Node { pointer: Some(pointer), held_at, ..Node::default() };
+        self.held[held_at as usize] = self.nodes.add_unlisted(self.nodes.id_at(node), retired);
     }
 
     /// Gives an unfinished node its first pointer.
-    #[inline]
-    pub fn hold_unfinished(&mut self, node: Index, kind: &'static Kind, pointer: Erased) {
-        self.hold(node, kind, pointer);
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn hold_unfinished(&mut self, node: Index, kind: &'static Kind, pointer: Erased, filling: Filling) {
         self.unfinished += 1;
-        if self.nodes[node].status == Status::Unread {
+        let entry = self.hold(node, kind, pointer);
+        entry.filling = filling;
+        if entry.status == Status::Unread {
             self.waiting.push(node);
         }
     }
 
-    /// Finishes a node with a new pointer.
-    #[inline]
-    pub fn hold_finished(&mut self, node: Index, kind: &'static Kind, pointer: Erased) {
-        if let Some(stand_in) = self.shared(node) {
-            self.round.replaced.push((node, stand_in));
-            self.unfinished -= 1;
-        }
-        self.hold(node, kind, pointer);
-        self.nodes[node].status = Status::Done;
+    /// Takes its stand-in from an immutable node that is about to be finished.
+    pub fn replace_stand_in(&mut self, node: Index) {
+        self.round.replaced.extend(self.nodes[node].pointer.clone().map(|stand_in| (node, stand_in)));
+        self.retire(node);
     }
 
-    /// Records that a cell has new content. Without an `undo`, no strong link leads to it yet.
-    #[inline]
-    pub fn refilled(&mut self, node: Index, undo: Option<Box<dyn FnOnce()>>) {
-        let Some(earlier) = self.nodes[node].held.replace(self.held.len() as u32) else { return };
-        let pointer = match undo {
-            None => self.held[earlier as usize].take(),
-            Some(undo) => {
-                self.undo.push((undo, earlier));
-                self.held[earlier as usize].clone()
-            }
-        };
-        self.held.push(pointer);
-        self.nodes[node].is_blank = false;
+    /// Records that a cell has new content.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn refilled(&mut self, node: Index, filling: Filling) {
+        let entry = &mut self.nodes[node];
+        self.oldest_replaced = self.oldest_replaced.min(entry.held_at);
+        (entry.held_at, entry.filling) = (self.held.len() as u32, filling);
+        self.held.push(node);
+    }
+
+    /// Called before [`Loader::refilled`] for a cell that may be on a cycle from now on.
+    pub fn keep_undo(&mut self, node: Index, swap_back: Box<dyn FnOnce()>) {
+        self.undo.push(Undo { swap_back, node, held_at: [self.nodes[node].held_at, self.held.len() as u32] });
+        self.loose_links += 1;
+    }
+
+    /// Takes the undos since `held` had this length. They are to be [`run`] once the table is free.
+    fn take_undos(&mut self, held: u32) -> Vec<Undo> {
+        let undos = self.undo.split_off(self.undo.partition_point(|undo| undo.held_at[1] < held));
+        for undo in undos.iter().rev() {
+            self.nodes[undo.node].held_at = undo.held_at[0];
+        }
+        undos
     }
 
     /// Makes a finished node unread. Its pointer becomes its stand-in.
@@ -224,135 +249,111 @@ impl Loader {
         }
     }
 
-    /// Marks an unread node as being read. The result must be handed to [`close`].
-    #[inline]
-    pub fn open(&mut self, node: Index, kind: &'static Kind) -> Opened {
-        (self.nodes[node].status, self.nodes[node].kind) = (Status::Open, Some(kind));
-        self.open.push(node);
-        self.open_immutables += usize::from(!kind.is_cell);
-        self.links += 1;
-        let (finished, held, undo) = (self.round.finished.len(), self.held.len(), self.undo.len());
-        Opened { finished, held, undo, links: self.links }
+    /// Marks an unread node as being read, until [`Loader::close`] or [`close_failed`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn open(&mut self, node: Index, kind: &'static Kind, start: Option<usize>) {
+        let entry = &mut self.nodes[node];
+        self.met += usize::from(entry.kind.replace(kind).is_none());
+        entry.status = Status::Open;
+        let is_under_immutable =
+            !kind.is_cell || self.open.last().is_some_and(|open| open.is_under_immutable);
+        self.open.push(Open {
+            node,
+            start,
+            blanks_given: 0,
+            is_under_immutable,
+            held: self.held.len() as u32,
+            loose_links: self.loose_links,
+            oldest_replaced: std::mem::replace(&mut self.oldest_replaced, u32::MAX),
+        });
     }
 
-    #[inline]
-    fn leave(&mut self, node: Index) {
-        self.open.pop();
-        self.open_immutables -= usize::from(self.nodes[node].kind.is_some_and(|kind| !kind.is_cell));
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn leave(&mut self) -> Option<Open> {
+        let open = self.open.pop()?;
+        self.oldest_replaced = self.oldest_replaced.min(open.oldest_replaced);
+        Some(open)
     }
 
-    /// Makes a node unknown again. Its pointer stays held until the load ends.
-    fn forget(&mut self, node: Index) {
-        let node = &mut self.nodes[node];
-        self.unfinished -= usize::from(node.held.is_some() && node.status != Status::Done);
-        (node.status, node.kind, node.held) = (Status::Unread, None, None);
-        (node.is_blank, node.is_owned_early, node.is_leaf) = (false, false, false);
+    /// Ends the reading of the innermost open node, which has its value.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn close(&mut self) {
+        let Some(Open { node, loose_links, .. }) = self.leave() else { return };
+        let is_settled = self.loose_links == loose_links;
+        let entry = &mut self.nodes[node];
+        (entry.status, entry.is_settled) = (Status::Done, is_settled);
+        if !is_settled {
+            self.round.finished.push(node);
+        }
     }
 
-    /// Whether the load has made an immutable stand-in, or a collection has looked at any stand-in.
-    #[inline]
-    pub fn round_needs_work(&self) -> bool {
-        self.stand_ins.has_immutable || self.round.has_keyed
+    /// Makes a node unknown again.
+    pub fn forget(&mut self, node: Index) {
+        self.retire(node);
+        self.met -= usize::from(std::mem::take(&mut self.nodes[node]).kind.is_some());
     }
 }
 
 /// The pointer of a node, if it has one of this type.
-#[inline]
 pub(super) fn pointer<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>, node: Index) -> Option<P> {
-    let shared = loader(reader).shared(node)?;
-    K::recover(&shared)
+    let erased = loader(reader).nodes[node].pointer.clone()?;
+    K::recover(erased)
 }
 
-/// Ends the reading of a node, with its `outcome`.
-#[inline]
-pub(super) fn close<T>(
-    reader: &Reader<'_, '_>,
-    node: Index,
-    opened: Opened,
-    outcome: Result<T>,
-) -> Result<T> {
-    let value = outcome.map_err(|error| close_failed(reader, node, opened, error))?;
-    let mut loader = loader(reader);
-    loader.leave(node);
-    loader.nodes[node].is_leaf = loader.links == opened.links;
-    if loader.links != opened.links {
-        loader.round.finished.push(node);
-    }
-    Ok(value)
+/// Ends the reading of the innermost open node, with its `outcome`.
+pub(super) fn close(reader: &Reader<'_, '_>, outcome: Result<()>) -> Result<()> {
+    outcome.map(|()| loader(reader).close()).map_err(|error| close_failed(reader, error))
 }
 
 /// An untagged enum may go on after this, so nothing that it can still reach may link to the node.
 #[cold]
-fn close_failed(reader: &Reader<'_, '_>, node: Index, opened: Opened, error: Error) -> Error {
+pub(super) fn close_failed(reader: &Reader<'_, '_>, error: Error) -> Error {
     let mut loader = loader(reader);
-    loader.leave(node);
-    loader.nodes[node].status = Status::Unread;
-    if loader.nodes[node].held.is_none() {
-        loader.forget(node);
+    let oldest_replaced = loader.oldest_replaced;
+    let Some(open) = loader.leave() else { return error };
+    // An error that was met through a link back has gone round the cycle, which its path need not show.
+    let error =
+        match (session::recover(error), loader.failed_stand_in.take_if(|(node, _)| *node == open.node)) {
+            (error, Some((_, own))) if own.message() == error.message() => session::remember(own),
+            (error, _) => session::remember(error),
+        };
+    let entry = &mut loader.nodes[open.node];
+    entry.status = Status::Unread;
+    if entry.pointer.is_none() {
+        loader.forget(open.node);
         return error;
     }
-    let inner = loader.round.finished.get(opened.finished..).unwrap_or_default();
-    let is_linked_from_outside = |node: &Index| (loader.nodes[*node].first_held as usize) < opened.held;
-    if reader.session().has_failed()
-        || is_linked_from_outside(&node)
-        || inner.iter().any(is_linked_from_outside)
-    {
+    let is_linked_from_outside = oldest_replaced.min(entry.held_at) < open.held;
+    if is_linked_from_outside || reader.session().has_failed() {
         return reader.session().fatal(error);
     }
-    let kept = loader.round.finished.len() - inner.len();
-    for forgotten in loader.round.finished.split_off(kept).into_iter().chain([node]) {
-        loader.forget(forgotten);
+    let kept = loader.round.finished.partition_point(|&node| loader.nodes[node].held_at < open.held);
+    let undos = loader.take_undos(open.held);
+    for node in loader.round.finished.split_off(kept).into_iter().chain([open.node]) {
+        loader.forget(node);
     }
-    let undo = loader.undo.split_off(opened.undo);
     drop(loader);
-    run(undo);
+    run(undos);
     error
 }
 
-/// The pointers that some nodes had before they were built again.
-pub(super) struct Checkpoint {
-    held: Vec<(Index, Option<u32>)>,
-    undo: usize,
-}
-
-impl Checkpoint {
-    pub fn of(reader: &Reader<'_, '_>, nodes: &[Index]) -> Self {
-        let loader = loader(reader);
-        Self {
-            held: nodes.iter().map(|&node| (node, loader.nodes[node].held)).collect(),
-            undo: loader.undo.len(),
-        }
-    }
-
-    /// Gives the nodes those pointers back, and the cells their contents.
-    pub fn restore(self, reader: &Reader<'_, '_>) {
-        let mut loader = loader(reader);
-        for (node, held) in self.held {
-            loader.nodes[node].held = held;
-        }
-        let undo = loader.undo.split_off(self.undo);
-        drop(loader);
-        run(undo);
-    }
-}
-
-fn run(undo: Vec<(Box<dyn FnOnce()>, u32)>) {
-    for (undo, _) in undo.into_iter().rev() {
-        undo();
+fn run(undos: Vec<Undo>) {
+    for undo in undos.into_iter().rev() {
+        (undo.swap_back)();
     }
 }
 
 /// Says that what has been loaded is now the caller's.
 pub(super) fn deliver(reader: &Reader<'_, '_>) {
     let mut loader = loader(reader);
-    loader.delivered = (loader.held.len(), loader.undo.len());
+    loader.delivered = loader.held.len() as u32;
 }
 
 /// Frees all that a load has built, cycles too. Whatever it has returned must not be used any more.
 pub(crate) fn abandon_load(load: &Load) {
     if load.session.has_graph() {
         let mut loader = std::mem::take(&mut *load.session.graph::<Loader>());
-        loader.delivered = (0, 0);
+        loader.delivered = 0;
     }
 }
 
@@ -362,33 +363,40 @@ pub(crate) fn roll_back_load(load: &Load) {
         return;
     }
     let mut loader = load.session.graph::<Loader>();
-    let (held, undo) = loader.delivered;
-    for node in 0..loader.nodes.len() {
-        if loader.nodes[node].held.is_none() || loader.nodes[node].first_held as usize >= held {
+    let delivered = loader.delivered;
+    let undos = loader.take_undos(delivered);
+    for at in delivered as usize..loader.held.len() {
+        let node = loader.held[at];
+        if loader.nodes[node].kind.is_some() {
             loader.forget(node);
         }
     }
-    (loader.open_immutables, loader.seeks, loader.is_rebuilding) = (0, 0, false);
-    loader.open.clear();
+    (loader.seeks, loader.is_rebuilding) = (0, false);
+    while let Some(open) = loader.leave() {
+        loader.forget(open.node);
+    }
     loader.waiting.clear();
     loader.failed.clear();
-    let undo = loader.undo.split_off(undo);
     let rest = (std::mem::take(&mut loader.round), std::mem::take(&mut loader.stand_ins));
     loader.watch = Watch::default();
+    // What has been forgotten need not be looked at again.
+    loader.delivered = loader.held.len() as u32;
     drop(loader);
-    run(undo);
+    run(undos);
     drop(rest);
 }
 
 impl Drop for Loader {
     fn drop(&mut self) {
-        // These point into `held`, and so must go first.
+        // These point to the nodes, and so must go first.
         (self.stand_ins, self.round) = Default::default();
-        run(self.undo.split_off(self.delivered.1.min(self.undo.len())));
-        for (undo, earlier) in self.undo.drain(..) {
-            drop(undo);
-            self.held[earlier as usize] = None;
+        run(self.take_undos(self.delivered));
+        self.undo.clear();
+        for (at, &node) in self.held.iter().enumerate().rev() {
+            let entry = &mut self.nodes[node];
+            if entry.held_at as usize == at {
+                entry.pointer = None;
+            }
         }
-        while self.held.pop().is_some() {}
     }
 }

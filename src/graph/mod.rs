@@ -22,6 +22,7 @@ mod link;
 mod load;
 mod loader;
 mod order;
+mod prefetch;
 mod rebuild;
 mod save;
 mod saver;
@@ -38,7 +39,7 @@ pub(crate) use kept::Kept;
 pub(crate) use loader::{abandon_load, roll_back_load};
 pub(crate) use order::finish_load;
 pub(crate) use saver::{check_saved, has_suspects, review_save, spoil_save, test_suspects};
-pub(crate) use watch::{before_user_code, relink};
+pub(crate) use watch::{before_step, before_user_code, relink};
 
 /// What generated code uses.
 #[doc(hidden)]

@@ -3,7 +3,9 @@
 //! A strong link reads its pointee on the spot, which recurses. A chain can be too long for that. So past a
 //! depth each node is first scouted for its strong links, and those are read before it, from a list.
 
-use super::loader::{self, Index, Opened, Status, loader};
+use std::cell::RefCell;
+
+use super::loader::{self, Index, Loader, Status, loader};
 use super::target::Kind;
 use super::{kept, rebuild, stand_in};
 use crate::error::{Error, Result};
@@ -17,7 +19,7 @@ const MAX_SEEKS: usize = if cfg!(target_family = "wasm") { 4 } else { 64 };
 enum Task {
     Scout(Index, &'static Kind),
     /// The node is open, and what it owns has been read.
-    Build(Index, &'static Kind, Opened),
+    Build(Index, &'static Kind),
 }
 
 fn known_failure(reader: &Reader<'_, '_>, node: Index, kind: &Kind) -> Option<Error> {
@@ -38,9 +40,9 @@ pub(super) fn read_now(reader: &Reader<'_, '_>, node: Index, kind: &'static Kind
     }
     let seeks = loader(reader).seeks;
     let read = if seeks < MAX_SEEKS {
-        let opened = loader(reader).open(node, kind);
+        loader(reader).open(node, kind, None);
         loader(reader).seeks = seeks + 1;
-        loader::close(reader, node, opened, (kind.build)(reader, node))
+        loader::close(reader, (kind.build)(reader, node))
     } else {
         loader(reader).seeks = 0;
         read_from_far_end(reader, node, kind)
@@ -57,13 +59,14 @@ fn read_from_far_end(reader: &Reader<'_, '_>, root: Index, kind: &'static Kind) 
     while let Some(task) = tasks.pop() {
         match task {
             Task::Scout(node, kind) if is_readable(reader, node, kind) && failure.is_none() => {
-                tasks.push(Task::Build(node, kind, loader(reader).open(node, kind)));
+                loader(reader).open(node, kind, None);
+                tasks.push(Task::Build(node, kind));
                 let owned = stand_in::scout(reader, node, kind);
                 tasks.extend(owned.into_iter().rev().map(|(node, kind)| Task::Scout(node, kind)));
             }
             Task::Scout(..) => {}
-            Task::Build(node, kind, opened) => {
-                failure = match loader::close(reader, node, opened, (kind.build)(reader, node)) {
+            Task::Build(node, kind) => {
+                failure = match loader::close(reader, (kind.build)(reader, node)) {
                     Ok(()) => None,
                     Err(error) => Some(remember_failure(reader, node, kind, failure.unwrap_or(error))),
                 };
@@ -82,14 +85,15 @@ fn is_readable(reader: &Reader<'_, '_>, node: Index, kind: &'static Kind) -> boo
 
 /// Called when a pointer has been read. If no other is around it, the value that holds it can never be
 /// read again, so it must be final. Returns whether nodes may have got new pointers.
-#[inline]
-pub(super) fn end_round_if_outermost(reader: &Reader<'_, '_>) -> Result<bool> {
-    let mut loader = loader(reader);
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn end_round_if_outermost(reader: &Reader<'_, '_>, table: &RefCell<Loader>) -> Result<bool> {
+    let mut loader = table.borrow_mut();
     if !loader.open.is_empty() {
         return Ok(false);
-    } else if !loader.round_needs_work() {
+    } else if !loader.round.has_immutable && !loader.round.has_keyed {
         // A cell that is still waiting can be filled in place at any time.
         loader.round.finished.clear();
+        loader.round.has_stepped = false;
         return Ok(false);
     }
     drop(loader);
@@ -104,13 +108,13 @@ pub(super) fn finish_round(reader: &Reader<'_, '_>) -> Result<()> {
 fn read_waiting(reader: &Reader<'_, '_>) -> Result<()> {
     loop {
         let mut waiting = std::mem::take(&mut loader(reader).waiting);
-        if waiting.is_empty() {
+        if loader(reader).unfinished == 0 || waiting.is_empty() {
             return Ok(());
         }
         waiting.retain(|&node| loader(reader).nodes[node].status == Status::Unread);
         // Reading them in the order of the document is kinder to the cache.
         waiting.sort_by_cached_key(|&node| {
-            let id = loader(reader).nodes[node].id.clone();
+            let id = loader(reader).nodes.id_at(node);
             reader.outline_of(&id).ok().flatten()
         });
         for node in waiting {
@@ -126,7 +130,7 @@ fn read_waiting(reader: &Reader<'_, '_>) -> Result<()> {
 
 /// Loads the pointee `id` and all that it links to.
 pub(super) fn load_whole(reader: &Reader<'_, '_>, id: &Id, kind: &'static Kind) -> Result<()> {
-    let node = loader(reader).node(id);
+    let node = loader(reader).nodes.place(id);
     if is_readable(reader, node, kind) {
         read_now(reader, node, kind)?;
     }

@@ -5,12 +5,14 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::load::{definition, read_content};
-use super::loader::{self, Checkpoint, Index, Round, Status, loader};
+use super::load::{definition, in_definition};
+use super::loader::{self, Filling, Index, Round, Status, loader};
 use super::saver::Saver;
+use super::stand_in::{Purpose, ReadPointee, read_own, with_content};
 use super::target::{Erased, Kind, Target};
+use super::watch::Digest;
 use super::{order, watch};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::read::Reader;
 use crate::session::Links;
 use crate::stack::with_stack_for;
@@ -25,15 +27,8 @@ pub(super) type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// Ends a round in which every node is done.
 pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
-    let (round, is_counted) = {
-        let mut loader = loader(reader);
-        loader.stand_ins.has_immutable = false;
-        (std::mem::take(&mut loader.round), !loader.counted.is_empty())
-    };
-    if is_counted || (round.replaced.is_empty() && !round.has_keyed) {
-        return Ok(());
-    }
-    let (reported, mut targets) = (reader.load.journal_len(), HashSet::default());
+    let round = std::mem::take(&mut loader(reader).round);
+    let mut targets = HashSet::default();
     // With a strong stand-in the order is not yet one in which `new_cyclic` could be nested.
     if !round.has_strong_stand_in {
         targets.extend(patch(reader, &round, &OldLinks::default())?);
@@ -41,33 +36,35 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
             return Ok(());
         }
     }
-    // The second time, a step finds migrated data behind its links. If that changes what it makes, and
-    // nothing but a mere chance of a stale hash asks for the second time, the first stands.
-    let is_optional = targets.is_empty() && !round.has_strong_stand_in && !round.has_unfinished_key;
-    let mut first = None;
-    if is_optional && round.has_stepped {
-        first = Some((watch::digest(reader, &round.finished)?, Checkpoint::of(reader, &round.finished)));
-    }
+    // Steps should find stored data behind their links once more. But a set needs the finished values there,
+    // and so does an immutable value that must be built before a cell that it owns.
+    let hides_results = round.has_stepped && !round.has_keyed && !round.has_strong_stand_in;
+    let checked = if round.has_stepped && !hides_results { &round.finished[..] } else { &[] };
+    let (first, reported) = (Digest::of_each(reader, checked)?, reader.load.journal_len());
     loader(reader).is_rebuilding = true;
-    let rebuilt = rebuild_until_linked(reader, round.finished.clone(), targets);
+    let rebuilt = rebuild_until_linked(reader, round.finished.clone(), targets, hides_results);
     loader(reader).is_rebuilding = false;
     reader.load.forget_since(reported);
     rebuilt?;
-    if let Some((digest, checkpoint)) = first
-        && digest != watch::digest(reader, &round.finished)?
-    {
-        checkpoint.restore(reader);
+    if first.iter().zip(Digest::of_each(reader, checked)?).all(|(first, second)| first.is_kept_by(&second)) {
+        return Ok(());
     }
-    Ok(())
+    Err(Error::new(
+        ErrorKind::Migration,
+        "a value had to be built twice, for the sake of a set or an immutable value that links back to it, and \
+         a migration step gave another result the second time; such a step must not be random, or read through \
+         a link what a step changes, so make that change in the step of the root, or after the load",
+    ))
 }
 
 fn rebuild_until_linked(
     reader: &Reader<'_, '_>,
     mut nodes: Vec<Index>,
     mut targets: HashSet<Index>,
+    hides_results: bool,
 ) -> Result<()> {
     for _ in 0..MAX_PASSES {
-        let old_links = reopen_immutables(reader, &nodes);
+        let old_links = reopen(reader, &nodes, hides_results);
         rebuild(reader, &nodes, &targets)?;
         let round = std::mem::take(&mut loader(reader).round);
         let (unlinked, known) = (patch(reader, &round, &old_links)?, targets.len());
@@ -87,18 +84,28 @@ fn rebuild_until_linked(
 
 fn kind_of(reader: &Reader<'_, '_>, node: Index) -> Result<&'static Kind> {
     let loader = loader(reader);
-    loader.nodes[node].kind.ok_or_else(|| loader.nodes[node].id.undefined())
+    loader.nodes[node].kind.ok_or_else(|| loader.nodes.id_at(node).undefined())
 }
 
-fn reopen_immutables(reader: &Reader<'_, '_>, nodes: &[Index]) -> OldLinks {
+/// Makes `nodes` unread. Unless it `hides_results`, their values become their stand-ins.
+fn reopen(reader: &Reader<'_, '_>, nodes: &[Index], hides_results: bool) -> OldLinks {
     let mut old_links = OldLinks::default();
     for &node in nodes {
         let mut loader = loader(reader);
-        let Some(kind) = loader.nodes[node].kind.filter(|kind| !kind.is_cell) else { continue };
+        let Some((pointer, kind)) = loader.pointee(node) else { continue };
         loader.reopen(node);
-        let pointer = loader.shared(node);
-        drop(loader);
-        old_links.insert(node, pointer.map_or(0, |pointer| (kind.weak_count)(&pointer)));
+        match (kind.is_cell, hides_results) {
+            (true, true) => {
+                loader.nodes[node].filling = Filling::Provisional;
+                loader.stand_ins.provisional.push(node);
+            }
+            (true, false) => loader.nodes[node].is_owned_early = true,
+            (false, true) => loader.retire(node),
+            (false, false) => {
+                drop(loader);
+                old_links.insert(node, (kind.weak_count)(pointer));
+            }
+        }
     }
     old_links
 }
@@ -108,11 +115,11 @@ fn patch(reader: &Reader<'_, '_>, round: &Round, old_links: &OldLinks) -> Result
     let linked = || {
         round.replaced.iter().filter_map(|(node, stand_in)| {
             let kind = loader(reader).nodes[*node].kind?;
-            let is_linked = (kind.weak_count)(stand_in) > old_links.get(node).copied().unwrap_or(0);
-            is_linked.then(|| (*node, (kind.address)(stand_in)))
+            let is_linked = (kind.weak_count)(stand_in.clone()) > old_links.get(node).copied().unwrap_or(0);
+            is_linked.then(|| (*node, (kind.address)(stand_in.clone())))
         })
     };
-    let finished = |(node, address)| Some((address, loader(reader).shared(node)?));
+    let finished = |(node, address)| Some((address, loader(reader).nodes[node].pointer.clone()?));
     let patches: HashMap<usize, Erased> = linked().filter_map(finished).collect();
     if patches.is_empty() {
         return Ok(Vec::new());
@@ -145,8 +152,8 @@ fn rebuild_nested(reader: &Reader<'_, '_>, nodes: &[Index], cyclic: &[usize]) ->
         if loader(reader).nodes[node].status == Status::Done {
             with_stack_for(0, first)?;
         } else {
-            let opened = loader(reader).open(node, kind);
-            loader::close(reader, node, opened, (kind.build_cyclic)(reader, node, &mut first))?;
+            loader(reader).open(node, kind, None);
+            loader::close(reader, (kind.build_cyclic)(reader, node, &mut first))?;
         }
         rest = &nodes[last + 1..];
     }
@@ -154,14 +161,8 @@ fn rebuild_nested(reader: &Reader<'_, '_>, nodes: &[Index], cyclic: &[usize]) ->
 }
 
 fn rebuild_one(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
-    let kind = kind_of(reader, node)?;
-    if kind.is_cell {
-        let mut loader = loader(reader);
-        loader.reopen(node);
-        loader.nodes[node].is_owned_early = true;
-    }
     let is_unread = loader(reader).nodes[node].status == Status::Unread;
-    if is_unread { order::read_now(reader, node, kind) } else { Ok(()) }
+    if is_unread { order::read_now(reader, node, kind_of(reader, node)?) } else { Ok(()) }
 }
 
 /// Builds an open node inside `new_cyclic`, after the work that comes `first`.
@@ -170,23 +171,27 @@ pub(super) fn build_cyclic<P: Clone + 'static, K: Target<P>>(
     node: Index,
     first: Work<'_>,
 ) -> Result<()> {
-    let read = || read_content::<P, K>(&mut definition(reader, node)?.0);
-    with_stack_for(size_of::<K::Content>(), || {
-        // `new_cyclic` must be given a value even if the read fails.
-        let fallback = super::stand_in::read_own::<P, K>(reader, node)?;
-        let mut failure = None;
-        let pointer = K::cyclic(|weak| {
-            let weak = Box::new(weak.clone());
-            loader(reader).cyclic.insert(node, weak);
-            first().and_then(|()| read()).unwrap_or_else(|error| {
-                failure = Some(error);
-                fallback
-            })
-        });
-        loader(reader).cyclic.remove(&node);
-        if let Some(erased) = pointer.filter(|_| failure.is_none()).map(K::erase) {
-            loader(reader).hold_finished(node, Kind::of::<P, K>(), erased);
-        }
-        failure.map_or(Ok(()), Err)
-    })
+    let read = |read: ReadPointee<'_>| in_definition(&mut definition(reader, node)?.0, read);
+    // `new_cyclic` must be given a value even if the read fails.
+    with_content::<P, K, ()>(
+        |read| read_own(reader, node, Purpose::StandIn, read),
+        |fallback| {
+            let mut failure = None;
+            let pointer = K::cyclic(|weak| {
+                let weak = Box::new(weak.clone());
+                loader(reader).cyclic.insert(node, weak);
+                first().and_then(|()| with_content::<P, K, _>(read, Ok)).unwrap_or_else(|error| {
+                    failure = Some(error);
+                    fallback
+                })
+            });
+            loader(reader).cyclic.remove(&node);
+            if let Some(erased) = pointer.filter(|_| failure.is_none()).map(K::erase) {
+                let mut loader = loader(reader);
+                loader.replace_stand_in(node);
+                loader.hold(node, Kind::of::<P, K>(), erased);
+            }
+            failure.map_or(Ok(()), Err)
+        },
+    )
 }

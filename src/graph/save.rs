@@ -1,7 +1,9 @@
 //! Writing one pointer.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
+use super::kept;
 use super::saver::{Action, Link, Saver};
 use super::target::{Kind, Target};
 use crate::error::Result;
@@ -41,35 +43,45 @@ pub(super) fn save<P: Clone + 'static, K: Target<P>>(
         return save_untracked::<P, K>(pointer, hold, writer);
     }
     writer.refuse_flattened_pointer()?;
-    let (session, link) = (writer.session(), link::<P, K>(pointer, hold));
-    let erase = || K::erase(pointer.clone());
-    let action = session.graph::<Saver>().meet(&link, &session.options, writer.depth.enclosing(), erase)?;
+    let (session, link) = (Rc::clone(writer.session()), link::<P, K>(pointer, hold));
+    let (table, erase) = (session.graph_or(Saver::default), || K::erase(pointer.clone()));
+    let action = table.borrow_mut().meet(&link, &session.options, writer.depth.enclosing(), erase)?;
     match action {
-        Action::Null => writer.unit(),
+        Action::Null => kept::write_dead(link.address, writer),
         Action::Refer(id) => writer.reference(id),
-        Action::Define { id, numbered } => define::<P, K>(pointer, id, numbered, writer),
+        Action::Define { id, numbered } => define::<P, K>(pointer, id, numbered, table, writer),
         Action::Queue(id) => enqueue(id, writer),
         Action::StartList(id) => write_list(id, writer),
     }
 }
 
-#[inline]
+/// The id for a weak link to a cell that the save holds already, which can be found without fetching the cell.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn known_cell(address: usize, kind: &'static Kind, writer: &Writer) -> Option<u32> {
+    let session = writer.session();
+    if !kind.is_cell || session.links != Links::Tracked || !session.has_graph() {
+        return None;
+    }
+    let saver = session.graph::<Saver>();
+    if saver.is_ordinary(&session.options) { saver.known(address, kind) } else { None }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn define<P: Clone + 'static, K: Target<P>>(
     pointer: &P,
     id: u32,
     is_numbered: bool,
+    table: &RefCell<Saver>,
     writer: &mut Writer,
 ) -> Result<()> {
-    let session = writer.session();
-    let (opened, outer) = (session.graph::<Saver>().open(id), session.depth.get());
+    let (opened, outer) = (table.borrow_mut().open(id, K::CELL), writer.session().depth.get());
     let mut inner = writer.depth;
     if is_numbered && inner.enter_pointee().is_ok() {
-        session.depth.set(inner);
+        writer.session().depth.set(inner);
     }
     let written = with_stack_for(0, || K::define(pointer, id, is_numbered, writer));
-    let session = writer.session();
-    session.graph::<Saver>().close(id, opened);
-    session.depth.set(outer);
+    table.borrow_mut().close(id, K::CELL, opened);
+    writer.session().depth.set(outer);
     written
 }
 
@@ -93,7 +105,7 @@ fn write_list(id: u32, writer: &mut Writer) -> Result<()> {
         let next = || session.graph::<Saver>().queue.as_mut()?.pop_front();
         while let Some(id) = next() {
             let (pointer, kind) = session.graph::<Saver>().pointee(id);
-            list.item(|writer| (kind.define)(&pointer, id, writer))?;
+            list.item(|writer| (kind.define)(pointer, id, session.graph_or(Saver::default), writer))?;
         }
         session.graph::<Saver>().queue = None;
         list.close()
@@ -109,7 +121,7 @@ fn save_untracked<P: Clone + 'static, K: Target<P>>(
 ) -> Result<()> {
     let (session, link) = (Rc::clone(writer.session()), link::<P, K>(pointer, hold));
     match session.links {
-        Links::Addresses if session.graph::<Saver>().hides_addresses => writer.unit(),
+        Links::Addresses if session.graph::<Saver>().hide_link() => writer.unit(),
         Links::Addresses | Links::Patched => writer.u64(link.address as u64),
         Links::Relinked => {
             let adopted = (K::erase(pointer.clone()), link.kind);

@@ -1,10 +1,11 @@
 //! The table of a save: which address has which id, and whether the result could be loaded.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
+use std::hash::{BuildHasherDefault, Hasher};
 
 use foldhash::{HashMap, HashSet};
 
+use super::kept::Orphans;
 use super::order;
 use super::target::{Erased, Kind};
 use crate::error::{Error, ErrorKind, Result};
@@ -24,8 +25,7 @@ enum Status {
     /// Only weak links have named it so far.
     Wanted,
     Queued,
-    /// With the number of cells that were open before it.
-    Open(u32),
+    Open,
     /// Written, but it may be on a cycle.
     Closed,
     /// Written, with all that it owns.
@@ -35,8 +35,37 @@ enum Status {
 struct Node {
     /// Holding the pointer keeps its address from being reused.
     pointer: Erased,
-    kind: &'static Kind,
+    kind: KindNumber,
     status: Status,
+    /// While it is open: the number of cells that were open before it.
+    cells_before: u32,
+}
+
+/// A place in [`Saver::kinds`], which takes less room than the kind's address.
+type KindNumber = u16;
+
+/// Sends addresses that are close together to places that are. Pointees are often saved in the order in which
+/// they were allocated, and the table is then read in order too.
+#[derive(Default)]
+struct AddressHasher(u64);
+
+impl Hasher for AddressHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().fold(self.0, |address, &byte| address.rotate_left(8) ^ u64::from(byte));
+    }
+
+    #[inline]
+    fn write_usize(&mut self, address: usize) {
+        self.0 = address as u64;
+    }
+
+    /// The table takes its place from the low bits, and tells neighbours apart by the high ones.
+    #[inline]
+    fn finish(&self) -> u64 {
+        let spread = |bits: u64| bits.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let place = (spread(self.0 & !0x3f0) >> 32) + (self.0 >> 6 & 0xf);
+        spread(self.0) & !0xffff_ffff | place
+    }
 }
 
 /// What an earlier pass over the same value found out.
@@ -55,7 +84,8 @@ struct Findings {
 
 #[derive(Default)]
 pub(super) struct Saver {
-    ids: HashMap<usize, u32>,
+    kinds: Vec<&'static Kind>,
+    ids: std::collections::HashMap<usize, (u32, KindNumber), BuildHasherDefault<AddressHasher>>,
     nodes: Vec<Node>,
     open: usize,
     open_cells: u32,
@@ -69,14 +99,16 @@ pub(super) struct Saver {
     /// By address: the ids that unknown objects have given to pointees that no pointer has led to yet.
     promised: HashMap<usize, u32>,
     has_unknown_links: bool,
+    pub(super) orphans: Orphans,
     /// A write failed after ids were given out, so some may have no definition.
     spoiled: bool,
     contended: bool,
     /// The save is a [`Scope`](super::Scope) under another format.
     pub(super) is_scope: bool,
     findings: Findings,
-    /// Under [`Links::Addresses`](crate::session::Links::Addresses): every pointer is written the same.
-    pub(super) hides_addresses: bool,
+    /// Under [`Links::Addresses`](crate::session::Links::Addresses): if set, every pointer is written the
+    /// same, and counted here.
+    pub(super) hidden_links: Option<usize>,
     /// Under [`Links::Patched`](crate::session::Links::Patched): by the address of a stand-in, the pointer
     /// that takes its place.
     pub(super) patches: HashMap<usize, Erased>,
@@ -122,14 +154,31 @@ const FORWARD: &str =
 const IMMUTABLE_CYCLE: &str = "it is on a strong cycle with no cell directly behind any pointer, which cannot be \
     rebuilt; make one link a Weak, or point to a RefCell, Mutex or RwLock (with graph::cell in a plain type)";
 
+impl Node {
+    #[inline]
+    fn wanted(pointer: Erased, kind: KindNumber) -> Self {
+        Self { pointer, kind, status: Status::Wanted, cells_before: 0 }
+    }
+}
+
 impl Saver {
+    #[inline]
+    fn number_of(&mut self, kind: &'static Kind) -> KindNumber {
+        // Two kinds that are one to the table may still write their pointees in different ways.
+        let known = self.kinds.iter().rposition(|known| std::ptr::eq(*known, kind));
+        known.unwrap_or_else(|| {
+            self.kinds.push(kind);
+            self.kinds.len() - 1
+        }) as KindNumber
+    }
+
     pub(super) fn len(&self) -> usize {
         self.nodes.len()
     }
 
     pub(super) fn pointee(&self, id: u32) -> (Erased, &'static Kind) {
         let node = &self.nodes[id as usize - 1];
-        (node.pointer.clone(), node.kind)
+        (node.pointer.clone(), self.kinds[usize::from(node.kind)])
     }
 
     /// The id for an unknown object's link to the pointee at `address`, unless the save does not own that.
@@ -141,13 +190,14 @@ impl Saver {
         if self.findings.owned.as_ref().is_some_and(|owned| !owned.contains(&address)) {
             return None;
         }
-        if let Some(&id) = self.ids.get(&address).or(self.promised.get(&address)) {
+        if let Some(id) = self.id_of(address).or(self.promised.get(&address).copied()) {
             self.loose_ends += 1;
             self.has_unknown_links = true;
             return Some(id);
         }
         let ((pointer, kind), id) = (stand_in(), u32::try_from(self.nodes.len() + 1).ok()?);
-        self.nodes.push(Node { pointer, kind, status: Status::Wanted });
+        let kind = self.number_of(kind);
+        self.nodes.push(Node::wanted(pointer, kind));
         self.promised.insert(address, id);
         (self.wanted, self.has_unknown_links) = (self.wanted + 1, true);
         Some(id)
@@ -157,8 +207,9 @@ impl Saver {
     #[cold]
     fn keep_promise(&mut self, link: &Link, erase: impl FnOnce() -> Erased) {
         if let Some(id) = self.promised.remove(&link.address) {
-            self.nodes[id as usize - 1] = Node { pointer: erase(), kind: link.kind, status: Status::Wanted };
-            self.ids.insert(link.address, id);
+            let kind = self.number_of(link.kind);
+            self.nodes[id as usize - 1] = Node::wanted(erase(), kind);
+            self.ids.insert(link.address, (id, kind));
         }
     }
 
@@ -168,11 +219,30 @@ impl Saver {
         self.contended
     }
 
-    pub(super) fn id_of(&self, address: usize) -> Option<u32> {
-        self.ids.get(&address).copied()
+    /// Counts a link, and returns true, if addresses are not to be written.
+    pub(super) fn hide_link(&mut self) -> bool {
+        self.hidden_links.as_mut().map(|count| *count += 1).is_some()
     }
 
     #[inline]
+    pub(super) fn id_of(&self, address: usize) -> Option<u32> {
+        self.ids.get(&address).map(|(id, _)| *id)
+    }
+
+    /// Whether a link to a cell needs nothing but an id, as under the default settings.
+    #[inline]
+    pub(super) fn is_ordinary(&self, options: &Options) -> bool {
+        options.references == References::Preserve && options.emit_ids && self.findings.outside.is_empty()
+    }
+
+    /// The id of the pointee at `address`, if it has been met as this kind.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn known(&self, address: usize, kind: &'static Kind) -> Option<u32> {
+        let &(id, number) = self.ids.get(&address)?;
+        self.kinds[usize::from(number)].is(kind).then_some(id)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn meet(
         &mut self,
         link: &Link,
@@ -199,34 +269,29 @@ impl Saver {
         }
         let next = u32::try_from(self.nodes.len() + 1)
             .map_err(|_| refusal(link, "a save holds at most 2^32 pointees"))?;
-        let id = match self.ids.entry(link.address) {
-            Entry::Vacant(slot) => {
-                slot.insert(next);
-                next
+        let kind = self.number_of(link.kind);
+        let (mut id, known) = *self.ids.entry(link.address).or_insert((next, kind));
+        if known != kind && !self.kinds[usize::from(known)].is(link.kind) {
+            if link.weak || !link.empty {
+                return Err(two_kinds(link, self.kinds[usize::from(known)]));
             }
-            Entry::Occupied(known) if self.nodes[*known.get() as usize - 1].kind.is(link.kind) => {
-                *known.get()
-            }
-            Entry::Occupied(_) if link.empty && !link.weak => next,
-            Entry::Occupied(known) => {
-                return Err(two_kinds(link, self.nodes[*known.get() as usize - 1].kind));
-            }
-        };
+            id = next;
+        }
         if id == next {
-            self.nodes.push(Node { pointer: erase(), kind: link.kind, status: Status::Wanted });
+            self.nodes.push(Node::wanted(erase(), kind));
             self.wanted += 1;
         }
         match self.nodes[id as usize - 1].status {
             Status::Wanted if !link.weak => Ok(self.first_owner(id, link, options, enclosing)),
             Status::Settled if options.references == References::Preserve => Ok(Action::Refer(id)),
-            Status::Open(_) | Status::Wanted if link.weak && link.kind.is_cell && options.emit_ids => {
+            Status::Open | Status::Wanted if link.weak && link.kind.is_cell && options.emit_ids => {
                 Ok(Action::Refer(id))
             }
-            status => self.repeat(id, status, link, options).map(|()| Action::Refer(id)),
+            _ => self.repeat(id, link, options).map(|()| Action::Refer(id)),
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn first_owner(&mut self, id: u32, link: &Link, options: &Options, enclosing: u16) -> Action {
         self.wanted -= 1;
         // Another format has a limit of its own, and may count levels that ours do not.
@@ -242,7 +307,8 @@ impl Saver {
         if self.queue.is_some() { Action::Queue(id) } else { Action::StartList(id) }
     }
 
-    fn repeat(&mut self, id: u32, status: Status, link: &Link, options: &Options) -> Result<()> {
+    fn repeat(&mut self, id: u32, link: &Link, options: &Options) -> Result<()> {
+        let Node { status, cells_before, .. } = self.nodes[id as usize - 1];
         let problem = match (options.references, status) {
             (References::Error, _) => {
                 "it is reached a second time, which References::Error forbids; use References::Preserve"
@@ -252,8 +318,8 @@ impl Saver {
                 Option or a Weak; use References::Preserve"
             }
             (_, Status::Wanted) if !options.emit_ids => FORWARD,
-            (_, Status::Open(_)) if !options.emit_ids && !link.kind.is_cell => FORWARD,
-            (_, Status::Open(cells)) if !link.weak && !link.kind.is_cell && cells == self.open_cells => {
+            (_, Status::Open) if !options.emit_ids && !link.kind.is_cell => FORWARD,
+            (_, Status::Open) if !link.weak && !link.kind.is_cell && cells_before == self.open_cells => {
                 IMMUTABLE_CYCLE
             }
             _ => {
@@ -276,28 +342,28 @@ impl Saver {
     }
 
     /// Marks a pointee as being written. The result must be handed to [`Saver::close`].
-    #[inline]
-    pub(super) fn open(&mut self, id: u32) -> u32 {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn open(&mut self, id: u32, is_cell: bool) -> u32 {
         let node = &mut self.nodes[id as usize - 1];
-        node.status = Status::Open(self.open_cells);
+        (node.status, node.cells_before) = (Status::Open, self.open_cells);
         self.open += 1;
-        self.open_cells += u32::from(node.kind.is_cell);
+        self.open_cells += u32::from(is_cell);
         self.loose_ends
     }
 
-    #[inline]
-    pub(super) fn close(&mut self, id: u32, loose_ends: u32) {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn close(&mut self, id: u32, is_cell: bool, loose_ends: u32) {
         let node = &mut self.nodes[id as usize - 1];
         node.status = if loose_ends == self.loose_ends { Status::Settled } else { Status::Closed };
         self.open -= 1;
-        self.open_cells -= u32::from(node.kind.is_cell);
+        self.open_cells -= u32::from(is_cell);
     }
 
     /// Outside a scope a pointee is only remembered while it is being written.
     pub(super) fn begin_copy(&mut self, link: &Link) -> Result<()> {
         const NO_SCOPE: &str =
             "another format cannot store a cycle or a live Weak; wrap the value in graph::Scope";
-        if link.weak || self.ids.insert(link.address, 0).is_some() {
+        if link.weak || self.ids.insert(link.address, (0, 0)).is_some() {
             Err(refusal(link, NO_SCOPE))
         } else {
             Ok(())
@@ -306,13 +372,6 @@ impl Saver {
 
     pub(super) fn end_copy(&mut self, address: usize) {
         self.ids.remove(&address);
-    }
-
-    fn outside(&self) -> impl Iterator<Item = &Node> {
-        self.nodes
-            .iter()
-            .take(if self.wanted == 0 { 0 } else { usize::MAX })
-            .filter(|node| node.status == Status::Wanted)
     }
 
     fn check(&self, has_stored_ids: bool) -> Result<()> {
@@ -331,9 +390,10 @@ impl Saver {
                  Settings::serialize and the functions built on it can store that with the object",
             ));
         }
-        match self.outside().next() {
+        match self.nodes.iter().take_while(|_| self.wanted > 0).find(|node| node.status == Status::Wanted) {
             Some(node) => {
-                Err(Error::reference(format_args!("cannot save a link to {}: {OUTSIDE}", (node.kind.name)())))
+                let name = (self.kinds[usize::from(node.kind)].name)();
+                Err(Error::reference(format_args!("cannot save a link to {name}: {OUTSIDE}")))
             }
             None => Ok(()),
         }
@@ -341,18 +401,19 @@ impl Saver {
 
     /// The table for another pass.
     fn again(mut self) -> Self {
-        let outside: Vec<_> = self.outside().map(|node| (node.kind.address)(&node.pointer)).collect();
-        if !self.contended {
-            self.findings.outside.extend(outside);
-        }
-        if self.has_unknown_links && !self.contended && self.wanted > 0 {
+        if !self.contended && self.wanted > 0 {
             let is_owned = |id: u32| self.nodes[id as usize - 1].status != Status::Wanted;
-            let owned = self.ids.iter().filter(|(_, id)| is_owned(**id)).map(|(address, _)| *address);
-            self.findings.owned = Some(owned.collect());
+            let addresses = |owned: bool| {
+                self.ids.iter().filter(move |(_, (id, _))| is_owned(*id) == owned).map(|(at, _)| *at)
+            };
+            self.findings.outside.extend(addresses(false));
+            if self.has_unknown_links {
+                self.findings.owned = Some(addresses(true).collect());
+            }
         }
         self.findings.one_lock |= self.contended;
         self.findings.held.append(&mut self.nodes);
-        Self { findings: self.findings, ..Self::default() }
+        Self { findings: self.findings, orphans: self.orphans.for_next_pass(), ..Self::default() }
     }
 }
 
@@ -400,7 +461,7 @@ fn start_over(session: &Session) {
 pub(crate) fn review_save(session: &Session, is_written: bool) -> bool {
     let writes_again = session.has_graph() && {
         let saver = session.graph::<Saver>();
-        saver.contended || (is_written && saver.wanted > 0)
+        saver.contended || (is_written && (saver.wanted > 0 || saver.orphans.has_lost_link()))
     };
     if writes_again {
         start_over(session);
@@ -427,7 +488,7 @@ pub(crate) fn test_suspects(session: &Session, reader: &Reader<'_, '_>) -> Resul
         let (name, problem) = ((kind.name)(), error.message());
         let refusal =
             Error::reference(format_args!("cannot save this {name}, since it would not load: {problem}"));
-        let refused = Some(((kind.address)(&pointer), refusal.clone()));
+        let refused = Some(((kind.address)(pointer), refusal.clone()));
         session.graph::<Saver>().findings.refused = refused;
         start_over(session);
         return Err(refusal);

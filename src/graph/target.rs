@@ -1,6 +1,7 @@
 //! The kinds of thing that a pointer can lead to, behind one trait.
 
 use std::any::{Any, TypeId, type_name};
+use std::cell::RefCell;
 use std::ops::Deref;
 use std::rc::{self, Rc};
 use std::sync::{self, Arc};
@@ -9,12 +10,13 @@ use serde::Deserializer;
 
 use super::cells::Cell;
 use super::loader::Index;
+use super::saver::Saver;
+use super::stand_in::{Purpose, ReadPointee};
 use super::{load, rebuild, save, stand_in};
 use crate::codec::{Get, Put};
 use crate::error::Result;
 use crate::filler::Filler;
 use crate::read::Reader;
-use crate::stack::with_stack_for;
 use crate::write::Writer;
 
 /// `Rc` or `Arc`.
@@ -28,6 +30,8 @@ pub trait Pointer: Clone + Deref + 'static {
 
 pub trait WeakPointer: Sized {
     type Strong: Pointer<Weak = Self>;
+
+    fn address(&self) -> usize;
 }
 
 pub trait SizedPointer: Pointer<Target: Sized> {
@@ -35,7 +39,7 @@ pub trait SizedPointer: Pointer<Target: Sized> {
     fn new_cyclic(build: impl FnOnce(&Self::Weak) -> Self::Target) -> Self;
     fn dead() -> Self::Weak;
     fn erase(self) -> Erased;
-    fn recover(erased: &Erased) -> Option<Self>;
+    fn recover(erased: Erased) -> Option<Self>;
 }
 
 /// Any pointer. A sized `Rc` is one already, so the tables allocate nothing for it.
@@ -63,6 +67,11 @@ macro_rules! pointers {
 
         impl<T: ?Sized + 'static> WeakPointer for $module::Weak<T> {
             type Strong = $pointer<T>;
+
+            #[inline]
+            fn address(&self) -> usize {
+                self.as_ptr().addr()
+            }
         }
 
         impl<T: 'static> SizedPointer for $pointer<T> {
@@ -79,14 +88,14 @@ macro_rules! pointers {
                 $module::Weak::new()
             }
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn erase(self) -> Erased {
                 let $this = self;
                 $erase
             }
 
-            #[inline]
-            fn recover($erased: &Erased) -> Option<Self> {
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn recover($erased: Erased) -> Option<Self> {
                 $recover
             }
         }
@@ -94,7 +103,7 @@ macro_rules! pointers {
 }
 
 pointers! {
-    Rc rc, |this| this, |erased| Rc::clone(erased).downcast().ok();
+    Rc rc, |this| this, |erased| erased.downcast().ok();
     Arc sync, |this| Rc::new(this), |erased| erased.downcast_ref().cloned();
 }
 
@@ -143,13 +152,13 @@ pub trait Target<P: Clone + 'static>: Sized + 'static {
         false
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn erase(pointer: P) -> Erased {
         Rc::new(pointer)
     }
 
-    #[inline]
-    fn recover(erased: &Erased) -> Option<P> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn recover(erased: Erased) -> Option<P> {
         erased.downcast_ref().cloned()
     }
 }
@@ -198,13 +207,13 @@ macro_rules! std_pointer {
             Some(P::dead())
         }
 
-        #[inline]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         fn erase(pointer: P) -> Erased {
             pointer.erase()
         }
 
-        #[inline]
-        fn recover(erased: &Erased) -> Option<P> {
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn recover(erased: Erased) -> Option<P> {
             P::recover(erased)
         }
     };
@@ -300,20 +309,20 @@ pub(super) struct Kind {
     pub is_cell: bool,
     pub is_cyclic: bool,
     /// Writes the pointee with no id.
-    pub put: fn(&Erased, &mut Writer) -> Result<()>,
+    pub put: fn(Erased, &mut Writer) -> Result<()>,
     /// Writes the pointee under an id.
-    pub define: fn(&Erased, u32, &mut Writer) -> Result<()>,
-    pub address: fn(&Erased) -> usize,
-    pub weak_count: fn(&Erased) -> usize,
-    pub reserve: fn(&Erased) -> Option<Box<dyn Any>>,
+    pub define: fn(Erased, u32, &RefCell<Saver>, &mut Writer) -> Result<()>,
+    pub address: fn(Erased) -> usize,
+    pub weak_count: fn(Erased) -> usize,
+    pub reserve: fn(Erased) -> Option<Box<dyn Any>>,
     /// Reads an open node's definition and finishes the node.
     pub build: fn(&Reader<'_, '_>, Index) -> Result<()>,
     /// The same inside `new_cyclic`, after the given work.
     pub build_cyclic: fn(&Reader<'_, '_>, Index, rebuild::Work<'_>) -> Result<()>,
-    /// Gives an unfinished cell its own stored data.
-    pub stand_in: fn(&Reader<'_, '_>, Index) -> Result<()>,
-    /// Reads a pointee and drops it.
-    pub read: fn(&mut Reader<'_, '_>) -> Result<()>,
+    /// Gives an unfinished node its own stored data.
+    pub stand_in: fn(&Reader<'_, '_>, Index, Purpose) -> Result<()>,
+    /// A new pointer to the pointee that the given closure has had read.
+    pub read: fn(&mut dyn FnMut(ReadPointee<'_>) -> Result<()>) -> Result<Erased>,
 }
 
 impl Kind {
@@ -326,24 +335,22 @@ impl Kind {
                 is_cell: K::CELL,
                 is_cyclic: K::CYCLIC,
                 put: |erased, writer| K::recover(erased).map_or(Ok(()), |pointer| K::put(&pointer, writer)),
-                define: |erased, id, writer| {
+                define: |erased, id, table, writer| {
                     K::recover(erased)
-                        .map_or(Ok(()), |pointer| save::define::<P, K>(&pointer, id, true, writer))
+                        .map_or(Ok(()), |pointer| save::define::<P, K>(&pointer, id, true, table, writer))
                 },
                 address: |erased| K::recover(erased).map_or(0, |pointer| K::address(&pointer)),
                 weak_count: |erased| K::recover(erased).map_or(0, |pointer| K::weak_count(&pointer)),
                 reserve: |erased| K::recover(erased).map(|pointer| K::reserve(&pointer)),
                 build: load::build::<P, K>,
                 build_cyclic: rebuild::build_cyclic::<P, K>,
-                stand_in: |reader, node| stand_in::own::<P, K>(reader, node).map(drop),
-                read: |reader| {
-                    with_stack_for(size_of::<K::Content>(), || load::read_content::<P, K>(reader).map(drop))
-                },
+                stand_in: stand_in::refill::<P, K>,
+                read: |run| stand_in::with_content::<P, K, _>(run, |content| Ok(K::erase(K::wrap(content)))),
             }
         }
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is(&'static self, other: &'static Self) -> bool {
         std::ptr::eq(self, other)
             || ((self.pointer_type)() == (other.pointer_type)() && self.is_cell == other.is_cell)

@@ -2,24 +2,25 @@
 //!
 //! It must find each node's own data behind every link, and a step must not change a stand-in.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::cell::RefCell;
+use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
 use serde::Serialize;
 
-use super::loader::{Index, Status, loader};
-use super::order;
+use super::loader::{self, Filling, Index, Loader, Status, loader};
 use super::saver::Saver;
+use super::target::Kind;
+use super::{order, stand_in};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Sink};
-use crate::markers::Id;
 use crate::options::Options;
 use crate::read::Reader;
 use crate::session::{self, Links, Session};
 use crate::stack::with_stack;
-use crate::value::{Builder, Value};
+use crate::value::{Builder, Number, Value, Width};
 use crate::write::{self, Writer};
 
 #[derive(Default)]
@@ -39,12 +40,14 @@ pub(super) fn note_unfinished(reader: &Reader<'_, '_>) {
     reader.load.before_return.set(Some(settle));
 }
 
-pub(super) fn note_stand_in(reader: &Reader<'_, '_>, node: Index) {
-    loader(reader).watch.unchecked.push(node);
+pub(super) fn note_stand_in(reader: &Reader<'_, '_>, node: Index, kind: &Kind) {
+    let mut loader = loader(reader);
+    loader.round.has_immutable |= !kind.is_cell;
+    loader.watch.unchecked.push(node);
     note_unfinished(reader);
 }
 
-/// Gives every blank its own node's data. Outside any pointee, that is the finished value.
+/// Gives every unfinished cell its stand-in. Outside any pointee, it gets the finished value.
 fn settle(reader: &Reader<'_, '_>) -> Result<()> {
     let mut table = loader(reader);
     if table.unfinished == 0 || reader.load.is_cutting() || table.stand_ins.is_reading() {
@@ -54,72 +57,79 @@ fn settle(reader: &Reader<'_, '_>) -> Result<()> {
         return order::finish_round(reader);
     }
     table.watch.is_looking = true;
-    let blanks = std::mem::take(&mut table.stand_ins.blanks);
     drop(table);
-    for node in blanks {
+    stand_in::sketch_blanks(reader)?;
+    let provisional = std::mem::take(&mut loader(reader).stand_ins.provisional);
+    for node in provisional {
         let table = loader(reader);
-        let kind = table.nodes[node].kind.filter(|_| table.nodes[node].is_blank);
+        let kind = table.nodes[node].kind.filter(|_| table.nodes[node].filling != Filling::Own);
         drop(table);
         if let Some(kind) = kind {
-            (kind.stand_in)(reader, node).map_err(|error| reader.session().fatal(error))?;
+            stand_in::provide(reader, node, kind).map_err(|error| reader.session().fatal(error))?;
         }
     }
     Ok(())
 }
 
-/// Called when a link to `id` has been read for a collection that may hash or order it.
-pub(super) fn before_keying(reader: &Reader<'_, '_>, id: &Id, weak: bool) -> Result<()> {
+/// Called when a link to `node` has been read for a collection that may hash or order it.
+pub(super) fn before_keying(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
     let mut table = loader(reader);
-    let is_leaf = table.find(id).is_some_and(|node| table.nodes[node].is_leaf);
-    let is_whole = table.unfinished == 0 && table.round.replaced.is_empty();
-    if is_leaf || is_whole || reader.load.is_cutting() {
+    if table.nodes[node].is_settled || table.is_whole() {
         return Ok(());
     }
-    if !table.open.is_empty() {
-        let is_unfinished = table.find(id).is_some_and(|node| table.nodes[node].status != Status::Done);
-        table.round.has_keyed = true;
-        table.round.has_unfinished_key |= is_unfinished && !weak;
-    }
+    table.round.has_keyed |= !table.open.is_empty();
     drop(table);
     settle(reader)
 }
 
-/// Called before a step or a conversion is given a value that has just been read.
+impl Loader {
+    /// Whether no link leads to a stand-in.
+    fn is_whole(&self) -> bool {
+        self.unfinished == 0 && self.round.replaced.is_empty()
+    }
+}
+
+/// Called before a conversion is given a value that has just been read.
 #[inline]
 pub(crate) fn before_user_code(reader: &Reader<'_, '_>) -> Result<()> {
-    if reader.load.before_return.get().is_none() || reader.load.is_cutting() {
+    if reader.load.before_return.get().is_none() { Ok(()) } else { show_stand_ins(reader, false) }
+}
+
+/// The same before a step, which must make the same of a value each time that it is read.
+#[inline]
+pub(crate) fn before_step(reader: &Reader<'_, '_>) -> Result<()> {
+    if reader.load.before_return.get().is_none() { Ok(()) } else { show_stand_ins(reader, true) }
+}
+
+/// Records the stand-ins as they are, just before the user's code could change them.
+fn show_stand_ins(reader: &Reader<'_, '_>, is_step: bool) -> Result<()> {
+    if reader.load.is_cutting() {
         return Ok(());
     }
     settle(reader)?;
-    let mut table = loader(reader);
-    table.round.has_stepped |= table.unfinished > 0 || !table.round.replaced.is_empty();
-    drop(table);
-    take_fingerprints(reader)
-}
-
-/// Records the stand-ins as they are, just before a step could change them.
-fn take_fingerprints(reader: &Reader<'_, '_>) -> Result<()> {
+    let table = loader::table(reader);
     loop {
-        let mut table = loader(reader);
-        let Some(node) = table.watch.unchecked.pop() else { return Ok(()) };
-        let is_stand_in = table.nodes[node].status != Status::Done && table.erased(node).is_some();
-        drop(table);
+        let mut loader = table.borrow_mut();
+        loader.round.has_stepped |= is_step && !loader.is_whole();
+        let Some(node) = loader.watch.unchecked.pop() else { return Ok(()) };
+        let is_stand_in = loader.nodes[node].status != Status::Done && loader.nodes[node].pointer.is_some();
+        drop(loader);
         if is_stand_in {
             let fingerprint = fingerprint(reader, node)?;
-            loader(reader).watch.fingerprints.insert(node, fingerprint);
+            table.borrow_mut().watch.fingerprints.insert(node, fingerprint);
         }
     }
 }
 
 /// Fails if a step has changed the stand-in that is about to be replaced.
 #[inline]
-pub(super) fn check_untouched(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
-    if loader(reader).watch.fingerprints.is_empty() { Ok(()) } else { compare_fingerprint(reader, node) }
+pub(super) fn check_untouched(reader: &Reader<'_, '_>, table: &RefCell<Loader>, node: Index) -> Result<()> {
+    if table.borrow().watch.fingerprints.is_empty() { Ok(()) } else { compare_fingerprint(reader, node) }
 }
 
 fn compare_fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
     let Some(before) = loader(reader).watch.fingerprints.remove(&node) else { return Ok(()) };
-    if loader(reader).erased(node).is_none() || before == fingerprint(reader, node)? {
+    if before == fingerprint(reader, node)? {
         return Ok(());
     }
     Err(reader.session().fatal(Error::new(
@@ -134,49 +144,77 @@ fn fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<u64> {
     let mut writer =
         kept.unwrap_or_else(|| Box::new(hashing_writer(&scratch_session(reader, Links::Addresses))));
     walk(reader, node, &mut writer)?;
-    let fingerprint = writer.sink::<Fingerprint>().map_or(0, |sink| std::mem::take(sink).ordered);
+    let fingerprint = writer.sink::<Hashes>().map_or(0, |sink| std::mem::take(&mut sink.all));
     loader(reader).watch.writer = Some(writer);
     Ok(fingerprint)
 }
 
-/// A hash of the data of finished nodes, which ignores where their links lead and the order of their sets.
-pub(super) fn digest(reader: &Reader<'_, '_>, nodes: &[Index]) -> Result<u64> {
-    let session = scratch_session(reader, Links::Addresses);
-    session.graph::<Saver>().hides_addresses = true;
-    let (mut writer, mut digest) = (hashing_writer(&session), 0);
-    for &node in nodes {
-        walk(reader, node, &mut writer)?;
-        let unordered = writer.sink::<Fingerprint>().map_or(0, |sink| std::mem::take(sink).unordered);
-        digest = FixedState::default().hash_one((digest, unordered));
+/// The data of a finished node, apart from where its links lead and from the order of its sets.
+pub(super) struct Digest {
+    links: usize,
+    /// Sorted.
+    parts: Vec<u64>,
+}
+
+impl Digest {
+    pub fn of_each(reader: &Reader<'_, '_>, nodes: &[Index]) -> Result<Vec<Self>> {
+        let session = scratch_session(reader, Links::Addresses);
+        let mut writer = Writer::to_sink(Hashes { parts: Some(Vec::new()), ..Hashes::default() }, &session);
+        let digest = |&node: &Index| {
+            session.graph::<Saver>().hidden_links = Some(0);
+            walk(reader, node, &mut writer)?;
+            let parts = writer.sink::<Hashes>().and_then(|sink| sink.parts.replace(Vec::new()));
+            let mut parts = parts.unwrap_or_default();
+            parts.sort_unstable();
+            Ok(Self { links: session.graph::<Saver>().hidden_links.unwrap_or(0), parts })
+        };
+        nodes.iter().map(digest).collect()
     }
-    Ok(digest)
-}
 
-/// Two hashes of all that has been written.
-#[derive(Default)]
-struct Fingerprint {
-    ordered: u64,
-    unordered: u64,
-}
-
-impl Sink for Fingerprint {
-    fn put(&mut self, event: Event<'_>) -> Result<()> {
-        let mut hasher = FixedState::default().build_hasher();
-        std::mem::discriminant(&event).hash(&mut hasher);
-        match event {
-            Event::Bool(flag) => flag.hash(&mut hasher),
-            Event::Number(number) => {
-                (number.as_f64().to_bits(), number.as_integer::<i128>()).hash(&mut hasher)
-            }
-            Event::Char(c) => c.hash(&mut hasher),
-            Event::Text(text) | Event::Field(text, _) => text.hash(&mut hasher),
-            Event::Bytes(bytes) => bytes.hash(&mut hasher),
-            Event::UnitVariant(variant) => variant.index.hash(&mut hasher),
-            Event::Start(container) => container.variant().map(|variant| variant.index).hash(&mut hasher),
-            _ => {}
+    /// Whether a `later` reading has the same data. It may have members that a set took for equal at first.
+    pub fn is_kept_by(&self, later: &Self) -> bool {
+        if later.links <= self.links {
+            return self.parts == later.parts;
         }
-        self.unordered = self.unordered.wrapping_add(hasher.finish());
-        self.ordered = FixedState::default().hash_one((self.ordered, hasher.finish()));
+        let mut later = later.parts.iter();
+        self.parts.iter().all(|part| later.any(|other| other == part))
+    }
+}
+
+/// Hashes what is written.
+#[derive(Default)]
+struct Hashes {
+    all: u64,
+    /// If set, gets a hash for each value, with the name of its field.
+    parts: Option<Vec<u64>>,
+    field: &'static str,
+}
+
+impl Sink for Hashes {
+    fn put(&mut self, event: Event<'_>) -> Result<()> {
+        fn hash(data: impl Hash) -> u64 {
+            FixedState::default().hash_one(data)
+        }
+        let (kind, bits) = match event {
+            Event::Field(name, _) => {
+                self.field = name;
+                return Ok(());
+            }
+            Event::Number(Number(Width::U64(number))) => (1, number),
+            Event::Number(Number(Width::F32(number))) => (2, number.to_bits().into()),
+            Event::Number(number) => (3, hash((number.as_f64().to_bits(), number.as_integer::<i128>()))),
+            Event::Bool(flag) => (4, flag.into()),
+            Event::Char(c) => (5, c.into()),
+            Event::Text(text) => (6, hash(text)),
+            Event::Bytes(bytes) => (7, hash(bytes)),
+            Event::UnitVariant(variant) => (8, variant.index.into()),
+            Event::Start(container) => (9, container.variant().map_or(0, |variant| variant.index.into())),
+            other => (0, hash(std::mem::discriminant(&other))),
+        };
+        match &mut self.parts {
+            Some(parts) => parts.push(hash((std::mem::take(&mut self.field), kind, bits))),
+            None => self.all = hash((self.all.wrapping_add(kind), bits)),
+        }
         Ok(())
     }
 }
@@ -185,20 +223,21 @@ impl Sink for Fingerprint {
 pub(super) fn scratch_session(reader: &Reader<'_, '_>, links: Links) -> Rc<Session> {
     let session = reader.session();
     let options = Options { max_depth: session.options.max_depth, ..Options::DEFAULT };
+    // Only a step's result is read again, and so needs its markers.
+    let has_markers = links == Links::Relinked;
+    let options = Options { type_info: has_markers, version_info: has_markers, ..options };
     Rc::new(Session::new(options, session.extensions.clone()).with_links(links))
 }
 
 pub(super) fn hashing_writer(session: &Rc<Session>) -> Writer {
-    Writer::to_sink(Fingerprint::default(), session)
+    Writer::to_sink(Hashes::default(), session)
 }
 
 /// Writes the pointee that a node has now.
 pub(super) fn walk(reader: &Reader<'_, '_>, node: Index, writer: &mut Writer) -> Result<()> {
-    let table = loader(reader);
-    let (Some(pointer), Some(kind)) = (table.shared(node), table.nodes[node].kind) else { return Ok(()) };
-    drop(table);
+    let Some((pointer, kind)) = loader(reader).pointee(node) else { return Ok(()) };
     let _running = write::run(writer.session());
-    with_stack(reader.session().options.max_depth, || (kind.put)(&pointer, writer)).map_err(session::recover)
+    with_stack(reader.session().options.max_depth, || (kind.put)(pointer, writer)).map_err(session::recover)
 }
 
 /// Writes a loaded value between two steps. Its pointers become references that the load resolves.
@@ -217,8 +256,9 @@ fn relink_written(reader: &Reader<'_, '_>, write: &dyn Fn(&mut Writer) -> Result
     let mut table = loader(reader);
     table.adopted += adopted.len() as u64;
     for (id, (pointer, kind)) in (0..=first).rev().zip(adopted) {
-        let node = table.add(&Id::Number(id));
-        table.hold_finished(node, kind, pointer);
+        let node = table.nodes.place_number(id);
+        table.forget(node);
+        table.hold(node, kind, pointer).status = Status::Done;
     }
     Ok(value)
 }

@@ -93,7 +93,7 @@ impl<'de> Argument<'_, '_, 'de> {
             })?,
             None => read(&mut self.source)?,
         }
-        graph::before_user_code(self.source.reader)
+        graph::before_step(self.source.reader)
     }
 }
 

@@ -165,7 +165,7 @@ impl<'a> Migration<'a> {
         if step.info.kind != StepKind::With || self.load.is_cutting() {
             return self.conclude(step, Ok(()));
         }
-        graph::before_user_code(reader)?;
+        graph::before_step(reader)?;
         let outcome = match self.added_step(step) {
             Some(AddedStep::With(with)) => with(target.as_any().ok_or_else(unfilled)?),
             _ => target.with(step.index),

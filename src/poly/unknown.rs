@@ -55,9 +55,9 @@ impl UnknownObject {
     }
 
     fn read(name: &str, reader: &mut Reader<'_, '_>) -> Result<Self> {
-        let stored = reader.capture()?;
+        let mut stored = reader.capture()?;
         reader.load.report(|| Happening::Unknown(name.into()));
-        Ok(Self { pointees: Kept::of(&stored, reader), stored })
+        Ok(Self { pointees: Kept::of(&mut stored, reader)?, stored })
     }
 
     fn write(&self, writer: &mut Writer) -> Result<()> {

@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::{Document, Lender, Place, Reader};
+use super::{Document, IdTable, Lender, Place, Reader};
 use crate::binary::{Input, Keys, Token, tag};
 use crate::error::{Error, Result};
-use crate::markers::{Id, IdMap, Marker, may_spell_pointer};
+use crate::markers::{Id, Marker, may_spell_pointer};
 use crate::session::Links;
 
 /// A value this long is worth an entry that says where it ends.
@@ -17,7 +17,6 @@ const LONG_VALUE: usize = 512;
 #[derive(Clone, Copy)]
 struct Definition {
     start: usize,
-    end: usize,
     /// Counted from 1: the key whose text it lies in.
     key: u32,
     /// It holds no pointers.
@@ -27,7 +26,7 @@ struct Definition {
 
 #[derive(Default)]
 pub(super) struct Index {
-    definitions: IdMap<Definition>,
+    definitions: IdTable<Option<Definition>>,
     /// The keys that hold JSON with definitions in it.
     keys: Vec<Rc<Document>>,
     ends: HashMap<usize, usize>,
@@ -81,11 +80,14 @@ impl Indexer<'_> {
         if input.peek().is_some_and(|tag| tag < tag::SIZED_ARRAY) && input.skip_at_once() {
             return Ok(None);
         }
+        if input.eat(tag::REF) {
+            self.pointers += 1;
+            return input.varint().map(|_| None);
+        }
         let token = input.token()?;
         let (mut owed, mut keys, mut id) = (token.contents(), None, None);
         match token {
             Token::Id(number) => (id, self.pointers) = (Some(Id::Number(number)), self.pointers + 1),
-            Token::Ref(_) => self.pointers += 1,
             Token::Array(None) => owed = usize::MAX,
             Token::Record { layout: layout @ 1.., .. }
                 if !input.tables.borrow().layouts[layout].has_dollars => {}
@@ -132,10 +134,10 @@ impl Indexer<'_> {
         }
         let Some(id) = &frame.id else { return };
         let is_leaf = frame.pointers == self.pointers;
-        let mut definition =
-            Definition { start: frame.start, end, key: self.key, is_leaf, is_duplicate: false };
+        let mut definition = Definition { start: frame.start, key: self.key, is_leaf, is_duplicate: false };
         // One in a key's text may be the user's own string, so any other wins over it.
-        match self.index.definitions.get(id) {
+        let place = self.index.definitions.place(id);
+        match self.index.definitions[place] {
             Some(known) if known.key == 0 && self.key != 0 => return,
             Some(known) if (known.key == 0) == (self.key == 0) => definition.is_duplicate = true,
             _ => {}
@@ -143,14 +145,16 @@ impl Indexer<'_> {
         if definition.is_duplicate && self.key == 0 && id.is_numeric() {
             self.index.duplicate.get_or_insert_with(|| id.clone());
         }
-        self.index.definitions.insert(id, definition);
+        self.index.definitions[place] = Some(definition);
     }
 }
 
 impl<'a, 'de> Reader<'a, 'de> {
     fn index(&self) -> Result<&'a Index> {
         let index = self.document.index.get_or_init(|| {
-            let (mut index, mut input) = (Index::default(), self.input.at(0));
+            let mut input = self.input.at(0);
+            let mut index =
+                Index { definitions: IdTable::for_document(input.whole.len()), ..Index::default() };
             let mut indexer = Indexer {
                 index: &mut index,
                 max_depth: self.session().options.max_depth,
@@ -194,9 +198,9 @@ impl<'a, 'de> Reader<'a, 'de> {
         if let Some(duplicate) = &index.duplicate {
             return Err(self.session().fatal(duplicate.duplicate()));
         }
-        match index.definitions.get(id) {
+        match index.definitions.find(id).and_then(|place| index.definitions[place]) {
             Some(definition) if definition.is_duplicate => Err(self.session().fatal(id.duplicate())),
-            found => Ok(found.map(|definition| (index, *definition))),
+            found => Ok(found.map(|definition| (index, definition))),
         }
     }
 
@@ -208,13 +212,7 @@ impl<'a, 'de> Reader<'a, 'de> {
 
     /// Passes the next value, which is a definition of `id`. Fails if there is another.
     pub(crate) fn pass_definition(&mut self, id: &Id) -> Result<()> {
-        match self.look_up(id)? {
-            Some((_, found)) if found.key == 0 && self.main_offset() == Some(found.start) => {
-                self.input.seek(found.end);
-                Ok(())
-            }
-            _ => self.look_past(),
-        }
+        self.look_up(id).and_then(|_| self.look_past())
     }
 
     /// A reader of the main document's definition of `id`, if it has one, and whether that is a leaf.

@@ -13,6 +13,7 @@ mod cut;
 mod de;
 mod entries;
 mod handover;
+mod ids;
 mod index;
 mod items;
 mod json_types;
@@ -35,6 +36,7 @@ pub(crate) use entries::{Entries, Shows};
 pub(crate) use handover::{
     Read, in_scope, is_human_readable, is_reader, joined, looks_like_reader, with_reader,
 };
+pub(crate) use ids::{IdPlace, IdTable};
 pub(crate) use items::{Elements, Items};
 pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
 pub(crate) use rows::Run;

@@ -380,6 +380,18 @@ impl Writer {
         is_numbered: bool,
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
+        if is_numbered && self.out.try_put(Encoded::id(tag::ID, id)) {
+            let outer = self.enter(Depth::enter_pointee)?;
+            let written = write(self);
+            self.depth = outer;
+            return written;
+        }
+        let outside = self.open_pointee(id, is_numbered)?;
+        write(self)?;
+        self.close_envelope(&outside)
+    }
+
+    fn open_pointee(&mut self, id: u32, is_numbered: bool) -> Result<Outside> {
         if self.out.is_suspended() && is_numbered {
             self.begin_pointer()?;
         }
@@ -391,13 +403,11 @@ impl Writer {
             if self.out.is_suspended() {
                 self.hold_id(id);
             } else {
-                self.out.push(tag::ID);
-                self.out.varint(id.into());
+                self.out.put(Encoded::id(tag::ID, id));
             }
             self.depth.enter_pointee()?;
         }
-        write(self)?;
-        self.close_envelope(&outside)
+        Ok(outside)
     }
 
     fn hold_id(&mut self, id: u32) {
@@ -425,7 +435,7 @@ impl Writer {
 
     #[inline]
     pub(crate) fn reference(&mut self, id: u32) -> Result<()> {
-        if id < 0x80 && self.out.try_put(Encoded::new(tag::REF, id.into(), 1)) {
+        if self.out.try_put(Encoded::id(tag::REF, id)) {
             return Ok(());
         }
         self.long_reference(id.into())

@@ -1,16 +1,34 @@
 //! What user code sees behind a link while the load runs, and what a forward link leaves alone.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use rust_decimal::Decimal;
 use scylla_ser::graph::{Shared, SharedCell};
-use scylla_ser::{from_json, serializable};
+use scylla_ser::{ErrorKind, from_json, serializable};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::common::*;
 use crate::{Back, Link, link};
+
+/// Makes `$key` equal, and hash, by its method `key`.
+macro_rules! keyed {
+    ($key:ty) => {
+        impl PartialEq for $key {
+            fn eq(&self, other: &Self) -> bool {
+                self.key() == other.key()
+            }
+        }
+        impl Eq for $key {}
+        impl Hash for $key {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.key().hash(state);
+            }
+        }
+    };
+}
 
 #[test]
 fn a_hash_through_a_weak_parent_sees_that_parent() {
@@ -31,17 +49,7 @@ fn a_hash_through_a_weak_parent_sees_that_parent() {
             (self.guild.upgrade().map(|guild| guild.borrow().name.clone()), self.number)
         }
     }
-    impl PartialEq for Member {
-        fn eq(&self, other: &Self) -> bool {
-            self.key() == other.key()
-        }
-    }
-    impl Eq for Member {}
-    impl Hash for Member {
-        fn hash<H: Hasher>(&self, state: &mut H) {
-            self.key().hash(state);
-        }
-    }
+    keyed!(Member);
 
     let guilds = ["Red", "Blue"].map(|name| {
         let guild = link(Guild { name: name.into(), members: HashSet::new() });
@@ -175,7 +183,7 @@ fn a_forward_link_keeps_an_errors_path_and_position() {
 }
 
 #[test]
-fn a_set_hashed_by_what_a_step_changes_finds_its_members() {
+fn a_set_hashed_by_what_a_step_adds_keeps_and_finds_its_members() {
     #[serializable]
     #[derive(Serialize, Deserialize)]
     struct Old {
@@ -183,41 +191,132 @@ fn a_set_hashed_by_what_a_step_changes_finds_its_members() {
         peers: Vec<Back<Old>>,
     }
     #[serializable(version = 2)]
-    #[migration(from = 1, to = 2, adds = [], with = |old| Self { rank: old.rank + 10, ..old })]
+    #[migration(from = 1, to = 2, adds = ["badge"], with = |old| Self { badge: old.rank + 10, ..old })]
     #[derive(Serialize, Deserialize)]
     struct Officer {
         rank: u8,
-        peers: HashSet<ByRank>,
+        badge: u8,
+        peers: HashSet<ByBadge>,
     }
     #[derive(Serialize, Deserialize)]
-    struct ByRank(SharedCell<Back<Officer>>);
-    impl ByRank {
-        fn rank(&self) -> Option<u8> {
-            self.0.upgrade().map(|officer| officer.borrow().rank)
+    struct ByBadge(SharedCell<Back<Officer>>);
+    impl ByBadge {
+        fn key(&self) -> Option<u8> {
+            self.0.upgrade().map(|officer| officer.borrow().badge)
         }
     }
-    impl PartialEq for ByRank {
-        fn eq(&self, other: &Self) -> bool {
-            self.rank() == other.rank()
-        }
-    }
-    impl Eq for ByRank {}
-    impl Hash for ByRank {
-        fn hash<H: Hasher>(&self, state: &mut H) {
-            self.rank().hash(state);
-        }
-    }
+    keyed!(ByBadge);
 
     let old: Vec<_> = (0..5).map(|rank| SharedCell(link(Old { rank, peers: vec![] }))).collect();
     for officer in &old {
         officer.borrow_mut().peers = old.iter().map(|peer| Rc::downgrade(peer)).collect();
     }
     each_load(&old, |officers: Vec<SharedCell<Link<Officer>>>| {
-        for (rank, officer) in (10..).zip(&officers) {
+        for (badge, officer) in (10..).zip(&officers) {
             let peers = &officer.borrow().peers;
-            assert_eq!(officer.borrow().rank, rank);
+            assert_eq!(officer.borrow().badge, badge);
             assert_eq!(peers.iter().filter(|peer| peers.contains(peer)).count(), 5);
         }
+    });
+}
+
+#[test]
+fn a_set_finds_its_members_without_ids() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Old {
+        size: u8,
+        members: Vec<Link<OldMember>>,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct OldMember {
+        guild: Back<Old>,
+        number: Rc<Rc<u8>>,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self { size: old.size + 1, ..old })]
+    #[derive(Serialize, Deserialize)]
+    struct Guild {
+        size: u8,
+        members: HashSet<Seat>,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Member {
+        guild: Back<Guild>,
+        number: Rc<Rc<u8>>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct Seat(SharedCell<Link<Member>>);
+    impl Seat {
+        fn key(&self) -> (Option<u8>, u8) {
+            let member = self.0.borrow();
+            (member.guild.upgrade().map(|guild| guild.borrow().size), **member.number)
+        }
+    }
+    keyed!(Seat);
+
+    let old = [20, 30].map(|size| {
+        let guild = link(Old { size, members: vec![] });
+        let member =
+            |number| link(OldMember { guild: Rc::downgrade(&guild), number: Rc::new(Rc::new(number)) });
+        guild.borrow_mut().members = (0..size).map(member).collect();
+        SharedCell(guild)
+    });
+    for settings in usual_settings().map(|settings| settings.emit_ids(false)) {
+        let guilds: [SharedCell<Link<Guild>>; 2] =
+            settings.deserialize(&settings.serialize(&old).unwrap()).unwrap();
+        for guild in guilds {
+            let Guild { size, members } = &*guild.borrow();
+            assert_eq!(members.iter().filter(|seat| members.contains(seat)).count() + 1, usize::from(*size));
+        }
+    }
+}
+
+#[test]
+fn a_conversion_inside_a_stand_in_never_finds_another_nodes_data() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Town {
+        name: String,
+        twin: Back<Town>,
+        road: Option<Road>,
+        capital: Option<Link<Town>>,
+    }
+    /// Leads to a town, and looks on to that town's twin.
+    #[serializable]
+    #[derive(Serialize, Deserialize, Clone)]
+    #[serde(from = "SharedCell<Link<Town>>", into = "SharedCell<Link<Town>>")]
+    struct Road(Link<Town>);
+    thread_local!(static SEEN: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) });
+    impl From<SharedCell<Link<Town>>> for Road {
+        fn from(SharedCell(to): SharedCell<Link<Town>>) -> Self {
+            let twin = to.borrow().twin.upgrade();
+            SEEN.with_borrow_mut(|seen| seen.extend(twin.map(|twin| twin.borrow().name.clone())));
+            Self(to)
+        }
+    }
+    impl From<Road> for SharedCell<Link<Town>> {
+        fn from(road: Road) -> Self {
+            Self(road.0)
+        }
+    }
+
+    let town = |name: &str| link(Town { name: name.into(), twin: Back::new(), road: None, capital: None });
+    let [ash, moor, vale] = ["Ash", "Moor", "Vale"].map(town);
+    // When Moor's stand-in is read, Ash is finished, and its twin has not been met.
+    ash.borrow_mut().twin = Rc::downgrade(&vale);
+    moor.borrow_mut().twin = Rc::downgrade(&moor);
+    moor.borrow_mut().road = Some(Road(ash.clone()));
+    moor.borrow_mut().capital = Some(moor.clone());
+    vale.borrow_mut().road = Some(Road(ash.clone()));
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Realm(Link<Town>, Link<Town>, Link<Town>);
+    each_load(&Realm(ash, moor, vale), |_: Realm| {
+        let seen = SEEN.take();
+        assert!(!seen.is_empty() && seen.iter().all(|name| name == "Vale"), "{seen:?}");
     });
 }
 
@@ -246,4 +345,24 @@ fn an_untagged_enum_tells_forward_links_apart_by_their_pointees() {
         };
         assert!(text.ptr_eq(&Rc::downgrade(&quest.text)) && number.ptr_eq(&Rc::downgrade(&quest.number)));
     });
+}
+
+#[test]
+fn an_error_on_a_cycle_has_the_path_of_the_value_at_fault() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Unit {
+        allies: Vec<Link<Unit>>,
+        health: u8,
+    }
+    let unit = |id, ally: &str, health| format!(r#"{{"$id":{id},"allies":[{ally}],"health":{health}}}"#);
+    for (healths, path) in
+        [([1, 1, -1], "allies[0].allies[0].health"), ([1, -1, 1], "allies[0].health"), ([-1, 1, 1], "health")]
+    {
+        for back in 1..=3 {
+            let third = unit(3, &format!(r#"{{"$ref":{back}}}"#), healths[2]);
+            let first = unit(1, &unit(2, &third, healths[1]), healths[0]);
+            fails_to_load::<SharedCell<Link<Unit>>>(&stored(&first), ErrorKind::Data, path, &["-1"]);
+        }
+    }
 }

@@ -1,4 +1,6 @@
 use std::cell::RefCell;
+use std::collections::HashSet;
+use std::hash::{Hash, Hasher};
 use std::rc::{Rc, Weak};
 
 use scylla_ser::graph::{Shared, SharedCell};
@@ -246,36 +248,93 @@ fn an_edit_never_reads_null_for_what_a_pointer_holds() {
     );
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Serialize + serde::de::DeserializeOwned + 'static")]
+struct ByAddress<T>(SharedCell<Link<T>>);
+
+impl<T> PartialEq for ByAddress<T> {
+    fn eq(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl<T> Eq for ByAddress<T> {}
+
+impl<T> Hash for ByAddress<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Rc::as_ptr(&self.0).hash(state);
+    }
+}
+
 #[test]
-fn a_step_sees_its_parent_as_stored_also_in_a_set() {
+fn a_step_in_a_set_may_read_through_a_back_link_what_no_step_changes() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = ["inherited"], with = inherit)]
+    #[derive(Serialize, Deserialize)]
+    struct New {
+        gold: u32,
+        inherited: u32,
+        parent: Back<New>,
+        children: HashSet<ByAddress<New>>,
+    }
+    fn inherit(node: New) -> New {
+        New { inherited: node.parent.upgrade().map_or(0, |parent| parent.borrow().gold), ..node }
+    }
+    each_load(&family(3), |root: SharedCell<Link<New>>| {
+        let line = std::iter::successors(Some(root.0.clone()), |node| {
+            node.borrow().children.iter().next().map(|child| child.0.0.clone())
+        });
+        assert_eq!(line.map(|node| node.borrow().inherited).collect::<Vec<_>>(), [0, 1, 2]);
+    });
+}
+
+#[test]
+fn a_step_whose_result_would_change_when_a_set_is_built_again_fails_the_load() {
     #[serializable(version = 2)]
     #[migration(from = 1, to = 2, adds = [], with = inherit)]
     #[derive(Serialize, Deserialize)]
     struct New {
         gold: u32,
         parent: Back<New>,
-        children: std::collections::HashSet<ByAddress>,
-    }
-    #[derive(Serialize, Deserialize)]
-    struct ByAddress(SharedCell<Link<New>>);
-    impl PartialEq for ByAddress {
-        fn eq(&self, other: &Self) -> bool {
-            Rc::ptr_eq(&self.0, &other.0)
-        }
-    }
-    impl Eq for ByAddress {}
-    impl std::hash::Hash for ByAddress {
-        fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-            Rc::as_ptr(&self.0).hash(state);
-        }
+        children: HashSet<ByAddress<New>>,
     }
     fn inherit(node: New) -> New {
         New { gold: node.gold * 100 + node.parent.upgrade().map_or(0, |parent| parent.borrow().gold), ..node }
     }
-    each_load(&family(3), |root: SharedCell<Link<New>>| {
-        let line = std::iter::successors(Some(root.0.clone()), |node| {
-            node.borrow().children.iter().next().map(|child| child.0.0.clone())
-        });
+    for error in load_errors::<SharedCell<Link<New>>>(&family(3)) {
+        assert_error(&error, ErrorKind::Migration, "", &["built twice", "step of the root"]);
+    }
+}
+
+#[test]
+fn a_step_sees_its_parent_as_stored_also_beside_a_value_made_by_new_cyclic() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Crest {
+        me: Weak<Crest>,
+    }
+    #[derive(Serialize, Deserialize)]
+    #[serde(bound = "T: Serialize + serde::de::DeserializeOwned + 'static")]
+    struct House<T> {
+        crest: Shared<Rc<Crest>>,
+        head: SharedCell<Link<T>>,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = inherit)]
+    #[derive(Serialize, Deserialize)]
+    struct New {
+        gold: u32,
+        parent: Back<New>,
+        children: Vec<Link<New>>,
+    }
+    fn inherit(node: New) -> New {
+        New { gold: node.gold * 100 + node.parent.upgrade().map_or(0, |parent| parent.borrow().gold), ..node }
+    }
+    let house = House { crest: Shared(Rc::new_cyclic(|me| Crest { me: me.clone() })), head: family(3) };
+    each_load(&Shared(Rc::new(house)), |house: Shared<Rc<House<New>>>| {
+        let line =
+            std::iter::successors(Some(house.head.0.clone()), |node| node.borrow().children.first().cloned());
         assert_eq!(line.map(|node| node.borrow().gold).collect::<Vec<_>>(), [100, 201, 302]);
+        assert!(house.crest.me.ptr_eq(&Rc::downgrade(&house.crest)));
     });
 }

@@ -1,7 +1,8 @@
 //! An object from a removed mod keeps its pointers.
 
 use std::cell::RefCell;
-use std::rc::Rc;
+use std::collections::BTreeMap;
+use std::rc::{Rc, Weak};
 
 use scylla_ser::poly::MaybeKnown;
 use scylla_ser::{Settings, polymorphic, serializable};
@@ -143,6 +144,62 @@ fn it_may_be_shared_and_link_back_to_its_owner() {
         for settings in usual_settings() {
             let again: Root = settings.unpack(&settings.pack(&chest).unwrap()).unwrap();
             assert_eq!(stored(&scylla_ser::to_json(&again).unwrap()), stored(json));
+        }
+    });
+}
+
+#[test]
+fn a_known_weak_to_what_only_it_owns_is_saved_as_that_link() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Spy {
+        early: Weak<RefCell<u32>>,
+        charms: Vec<MaybeKnown<dyn Charm>>,
+        late: Weak<RefCell<u32>>,
+    }
+    let save = stored(
+        r#"{"early":{"$ref":1},"late":{"$ref":2},"charms":[
+            {"$type":"Removed","shared":{"$id":1,"$value":10},"private":{"$id":2,"$value":20}}]}"#,
+    );
+    each_load(&save, |spy: Spy| {
+        for settings in usual_settings() {
+            let again: Spy = settings.unpack(&settings.pack(&spy).unwrap()).unwrap();
+            let file = settings.pack(&again).unwrap();
+            let spy: Spy = settings.alias("Removed", "Wand").unpack(&file).unwrap();
+            let [shared, private] = spy.charms[0].known().unwrap().pools();
+            assert!(spy.early.ptr_eq(&Rc::downgrade(shared)) && spy.late.ptr_eq(&Rc::downgrade(private)));
+            assert_eq!((*shared.borrow(), *private.borrow()), (10, 20));
+        }
+    });
+}
+
+#[test]
+#[allow(clippy::mutable_key_type, reason = "the keys are not changed")]
+fn it_keeps_pointers_that_are_the_keys_of_a_map() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Ledger {
+        debts: BTreeMap<Mana, u8>,
+    }
+    #[polymorphic]
+    impl Charm for Ledger {
+        fn pools(&self) -> [&Mana; 2] {
+            let mut keys = self.debts.keys();
+            [(); 2].map(|()| keys.next().unwrap())
+        }
+    }
+    let [first, second] = [10, 20].map(|mana| Rc::new(RefCell::new(mana)));
+    let ledger = Ledger { debts: [(first.clone(), 1), (second.clone(), 2)].into() };
+    let witch =
+        Witch { before: vec![first], charms: vec![MaybeKnown::Known(Box::new(ledger))], after: vec![second] };
+    let json = scylla_ser::to_json(&witch).unwrap().replace("Ledger", "Burnt");
+    each_load(&stored(&json), |mut witch: Witch| {
+        witch.before.insert(0, Mana::default());
+        for settings in usual_settings() {
+            let file = settings.pack(&witch).unwrap();
+            let witch: Witch = settings.alias("Burnt", "Ledger").unpack(&file).unwrap();
+            let [first, second] = pools(&witch, 0);
+            assert!(Rc::ptr_eq(first, &witch.before[1]) && Rc::ptr_eq(second, &witch.after[0]));
         }
     });
 }
