@@ -271,8 +271,7 @@ impl Settings {
 
     /// As [`Settings::deserialize`], and says which steps ran and which stored fields no type took.
     pub fn deserialize_with_report<'de, T: Deserialize<'de>>(&self, bytes: &'de [u8]) -> Result<(T, Report)> {
-        let loading = Loading::new(self, self.stored(bytes)?, bytes.len(), true);
-        Ok((seeded(PhantomData, |root| loading.read(root))?, loading.report()))
+        self.deserialize_seed_with_report(PhantomData, bytes)
     }
 
     /// Reads `reader` to its end, then a value from that. JSON may be UTF-16 with a byte-order mark.
@@ -307,7 +306,7 @@ impl Settings {
     }
 
     #[inline]
-    fn stored<'de>(&self, bytes: &'de [u8]) -> Result<Stored<'de>> {
+    pub(crate) fn stored<'de>(&self, bytes: &'de [u8]) -> Result<Stored<'de>> {
         match self.options.format {
             Format::Json => {
                 json::text_of(bytes).map(Stored::Json).map_err(|error| explain_json(error, bytes))

@@ -35,6 +35,7 @@ mod read;
 #[doc(hidden)]
 mod registry;
 mod report;
+mod seeds;
 mod session;
 mod settings;
 mod sniff;

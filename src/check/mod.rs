@@ -12,7 +12,7 @@ mod types;
 use std::marker::PhantomData;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, DeserializeSeed};
 
 use crate::calls::{Loading, Stored, WriteRoot, seeded};
 use crate::error::{Error, ErrorKind, Result};
@@ -26,15 +26,26 @@ use shape::Shape;
 
 const CURE: &str = "mark the type with #[serializable], or switch this check off with Settings::check_shape";
 
-/// Loads a value, shows it to a closure that may write it, and drops it.
-pub(crate) type TestLoad = fn(&Loading<'_>, &dyn Fn(WriteRoot<'_>) -> Result<()>) -> Result<()>;
+/// Compares a loaded value, which the closure writes, with the original.
+pub(crate) type Compare<'c> = &'c dyn Fn(WriteRoot<'_>) -> Result<()>;
+
+/// Loads a value, has it compared, and drops it.
+pub(crate) type TestLoad = fn(&Loading<'_>, Compare<'_>) -> Result<()>;
 
 /// The [`TestLoad`] of a `T`. It is all of the check that is compiled for each type.
 pub(crate) fn test_load<T: Serialize + DeserializeOwned>(
     loading: &Loading<'_>,
-    compare: &dyn Fn(WriteRoot<'_>) -> Result<()>,
+    compare: Compare<'_>,
 ) -> Result<()> {
-    let loaded: T = seeded(PhantomData, |root| loading.read(root)).map_err(would_not_load)?;
+    test_load_seed(PhantomData::<T>, loading, compare)
+}
+
+pub(crate) fn test_load_seed<'de, S: DeserializeSeed<'de, Value: Serialize>>(
+    seed: S,
+    loading: &Loading<'de>,
+    compare: Compare<'_>,
+) -> Result<()> {
+    let loaded = seeded(seed, |root| loading.read(root)).map_err(would_not_load)?;
     compare(&|writer| loaded.serialize(writer))
 }
 
@@ -42,9 +53,7 @@ pub(crate) fn test_load<T: Serialize + DeserializeOwned>(
 #[derive(Clone)]
 pub(crate) struct Check {
     test_load: TestLoad,
-    /// The original in binary, if the save itself is JSON. That has one text for `NaN` and `"NaN"`.
-    binary: Option<Vec<u8>>,
-    notes: Notes,
+    original: Original,
 }
 
 impl Check {
@@ -55,6 +64,26 @@ impl Check {
         root: WriteRoot<'_>,
         test_load: TestLoad,
     ) -> Result<Self> {
+        Ok(Self { test_load, original: Original::write(settings, out, root)? })
+    }
+
+    /// Checks the document, whose file will have `file_len` bytes.
+    pub fn run(&self, settings: &Settings, stored: Stored<'_>, file_len: usize) -> Result<()> {
+        self.original.check(settings, stored, file_len, self.test_load)
+    }
+}
+
+/// What is known of the value that was saved, beyond its document.
+#[derive(Clone)]
+pub(crate) struct Original {
+    /// The value in binary, if the save itself is JSON. That has one text for `NaN` and `"NaN"`.
+    binary: Option<Vec<u8>>,
+    notes: Notes,
+}
+
+impl Original {
+    /// Writes the document of a save to `out`.
+    pub fn write(settings: &Settings, out: &mut Vec<u8>, root: WriteRoot<'_>) -> Result<Self> {
         let (checks_shape, is_binary) =
             (settings.options.check_shape, settings.options.format == Format::Binary);
         let mut notes = settings.write(out, checks_shape && is_binary, root)?;
@@ -62,15 +91,21 @@ impl Check {
         if checks_shape && !is_binary {
             notes = in_binary(settings).write(binary.insert(Vec::new()), true, root)?;
         }
-        Ok(Self { test_load, binary, notes })
+        Ok(Self { binary, notes })
     }
 
     /// Checks the document, whose file will have `file_len` bytes.
-    pub fn run(&self, settings: &Settings, stored: Stored<'_>, file_len: usize) -> Result<()> {
+    pub fn check<'de>(
+        &self,
+        settings: &Settings,
+        stored: Stored<'de>,
+        file_len: usize,
+        test_load: impl FnOnce(&Loading<'de>, Compare<'_>) -> Result<()>,
+    ) -> Result<()> {
         let checks_shape = settings.options.check_shape;
         let loading = Loading::new(settings, stored, file_len, checks_shape);
         let original = self.binary.as_deref().unwrap_or(stored.bytes());
-        let checked = (self.test_load)(&loading, &|loaded| {
+        let checked = test_load(&loading, &|loaded| {
             if !checks_shape {
                 return Ok(());
             }

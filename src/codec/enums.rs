@@ -114,12 +114,12 @@ impl<'de> Choice<'_, 'de> {
 
     /// Reads the form that a format with no field names gives a tagged variant: the tag, and then the rest.
     fn positional(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
-        let mut capture = Capture::for_edit(reader);
-        let mut rest = capture.value(reader)?;
+        let mut rest = Capture::for_edit(reader).value(reader)?;
         let Some(elements) = rest.as_array_mut().filter(|elements| !elements.is_empty()) else {
             return Err(de::Error::invalid_length(0, &self.variants.expecting));
         };
-        let index = self.variant_at(&reader.within(&capture.document(reader, &elements.remove(0), false)))?;
+        let index =
+            self.variant_at(&reader.within(&*Capture::document(reader, &elements.remove(0), false)?))?;
         let is_unit = self.variants.variants[index].style == Style::Unit;
         let payload = match (self.variants.tagging, &elements[..]) {
             (Tagging::Internal(_), []) if is_unit => &Value::Null,
@@ -130,7 +130,7 @@ impl<'de> Choice<'_, 'de> {
             }
             _ => &rest,
         };
-        self.payload(index, &mut reader.within(&capture.document(reader, payload, false)), true)
+        self.payload(index, &mut reader.within(&*Capture::document(reader, payload, false)?), true)
     }
 
     /// serde takes a number under an internal tag for the place of a variant, except from the text of another format.

@@ -5,6 +5,7 @@
 
 mod body;
 mod direct;
+mod edited;
 mod enums;
 mod live;
 mod rows;
@@ -19,6 +20,7 @@ use std::any::TypeId;
 pub use body::{Body, Field, Fields, Need, Style, Tagging, Variants};
 pub(crate) use direct::get_option;
 pub use direct::{Decode, Direct, Encode, Native};
+pub(crate) use edited::Edited;
 pub(crate) use live::load_body;
 pub(crate) use rows::RowVisitor;
 pub use rows::{LoadRow, get_from_row, put_in_row};

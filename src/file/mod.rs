@@ -22,7 +22,9 @@ pub(crate) use container::is_container;
 pub use slot_name::SlotName;
 pub use slots::{Slot, Slots};
 
-use crate::calls::{Loading, ReadRoot, Stored, WriteRoot, seeded};
+pub use crate::seeds::SeedSnapshot;
+
+use crate::calls::{Loading, ReadRoot, Stored, WriteRoot};
 use crate::check::{Check, TestLoad, test_load};
 use crate::error::{Error, ErrorKind, Result};
 use crate::json;
@@ -133,7 +135,7 @@ impl Snapshot {
 
     /// Loads the document.
     pub fn load<T: DeserializeOwned>(&self) -> Result<T> {
-        seeded(PhantomData, |root| self.read_root(false, root).map(drop))
+        self.load_seed(PhantomData)
     }
 
     /// Reads the document with `root`. The report is empty unless `reports` is set.
@@ -294,9 +296,7 @@ impl Settings {
 
     /// As [`Settings::load`], and says which steps ran and which stored fields no type took.
     pub fn load_with_report<T: DeserializeOwned>(&self, path: impl AsRef<Path>) -> Result<(T, Report)> {
-        let (snapshot, mut report) = (Snapshot::read(path, self)?, Report::default());
-        let value = seeded(PhantomData, |root| snapshot.read_root(true, root).map(|made| report = made))?;
-        Ok((value, report))
+        self.load_seed_with_report(PhantomData, path)
     }
 
     /// The bytes that [`Settings::save`] would write, for a cloud save or a console's storage.

@@ -2,17 +2,17 @@
 
 use std::cell::Cell;
 
-use super::marked::Outcome;
-use crate::codec::{Body, Renamed, Renames, Tagging, Terms, Variants};
+use super::load;
+use super::marked::{Outcome, Target};
+use crate::codec::{Body, Edited, Renamed, Renames, Tagging, Terms, Variants};
 use crate::error::Result;
-use crate::read::{Capture, Read, Reader, Sharing, View};
+use crate::read::{Capture, Load, Read, Reader, Sharing, View};
 use crate::value::{Key, Value};
 
 pub(super) struct Draft {
     pub value: Value,
-    capture: Capture,
     /// Its keys stood beside a type's markers.
-    is_typed: bool,
+    pub is_typed: bool,
     /// A step made it, so it has nothing of an object that the stored value shares.
     is_written: bool,
 }
@@ -20,18 +20,29 @@ pub(super) struct Draft {
 impl Draft {
     /// Takes the value that the reader stands at.
     pub fn of_stored(reader: &mut Reader<'_, '_>) -> Result<Self> {
-        let (mut capture, view) = (Capture::for_edit(reader), reader.view().cloned());
+        Self::captured(Capture::for_edit(reader), reader)
+    }
+
+    /// The same for a step that may leave most of it alone.
+    #[inline]
+    pub fn deferred(reader: &mut Reader<'_, '_>) -> Result<Self> {
+        Self::captured(Capture::for_edit(reader).deferring(), reader)
+    }
+
+    #[inline]
+    fn captured(capture: Capture<'_>, reader: &mut Reader<'_, '_>) -> Result<Self> {
+        let view = reader.view().cloned();
         let value = match &view {
             // Looking at a shared object must not count as a use of its entries.
             Some(view) => view.unchanged(|| capture.value(reader))?,
             None => capture.value(reader)?,
         };
-        Ok(Self { value, capture, is_typed: view.is_some_and(|view| view.types > 0), is_written: false })
+        Ok(Self { value, is_typed: view.is_some_and(|view| view.types > 0), is_written: false })
     }
 
     /// The draft of a value that a step returned. One that `is_marked` has its own markers taken off.
     pub fn of_written(value: &Value, is_marked: bool, reader: &Reader<'_, '_>) -> Result<Self> {
-        let document = Capture::default().document(reader, value, false);
+        let document = Capture::document(reader, value, false)?;
         let mut written = reader.within(&document);
         let mut branch = written.branch();
         if is_marked {
@@ -41,21 +52,34 @@ impl Draft {
         Ok(Self { is_written: true, ..Self::of_stored(&mut branch)? })
     }
 
-    pub fn edit(&mut self, edit: impl FnOnce(&mut Value) -> Outcome<()>) -> Outcome<()> {
+    #[inline]
+    pub fn edit(&mut self, load: &Load, edit: impl FnOnce(&mut Value) -> Outcome<()>) -> Result<Outcome<()>> {
+        const ENTERED: &str = "the step looked or wrote into a pointer, which it may only move, copy or drop; \
+                               give the pointee its own step";
         let outcome = edit(&mut self.value);
-        if self.capture.link.as_ref().is_some_and(|link| link.was_entered()) {
-            return Err(
-                "the step looked or wrote into a pointer, which it may only move, copy or drop; give the \
-                        pointee its own step"
-                    .into(),
-            );
+        load.check_decoded()?;
+        Ok(if load.drafts().entered_pointer() { Err(ENTERED.into()) } else { outcome })
+    }
+
+    /// Reads the draft as today's type, in place of the value that `stored` stood at.
+    pub fn read_body<'de>(
+        &self,
+        stored: &Reader<'_, 'de>,
+        target: &mut dyn Target<'de>,
+        terms: Terms<'_>,
+    ) -> Result<()> {
+        let is_alone = stored.view().is_none_or(|view| view.sharing == Sharing::Own && !view.is_entered);
+        if let (Body::Struct(fields), true) = (target.subject().body, is_alone)
+            && let Some(mut edited) = Edited::new(stored, &self.value, fields, terms)
+        {
+            return target.build(0, &mut edited);
         }
-        outcome
+        self.read(stored, &mut |reader| load::read_body(reader, target, terms))
     }
 
     /// Runs `read` on the draft, in place of the value that `stored` stood at.
     pub fn read<'de>(&self, stored: &Reader<'_, 'de>, read: Read<'_, 'de>) -> Result<()> {
-        let document = self.capture.document(stored, &self.value, self.is_typed);
+        let document = Capture::document(stored, &self.value, self.is_typed)?;
         let mut reader = stored.within(&document);
         let shared = stored.view().filter(|_| !self.is_written);
         if shared.is_none() && !self.is_typed {

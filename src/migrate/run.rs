@@ -44,8 +44,19 @@ impl<'de> Source<'_, '_, 'de> {
     }
 }
 
+/// The steps up to the last that reshapes the data, and the rest, which are run on today's type.
+#[inline]
+pub(super) fn split(route: &[Step]) -> (&[Step], &[Step]) {
+    route.split_at(route.iter().rposition(|step| step.info.kind.reshapes()).map_or(0, |last| last + 1))
+}
+
+#[inline]
+pub(super) fn renames_of(steps: &[Step]) -> Vec<Renames> {
+    steps.iter().map(|step| step.info.renames).filter(|pairs| !pairs.is_empty()).collect()
+}
+
 /// How far a value has come.
-enum Stage {
+pub(super) enum Stage {
     Stored,
     Draft(Draft),
     Old(Old),
@@ -76,8 +87,13 @@ impl<'a> Migration<'a> {
         })
     }
 
+    /// Every step of the type.
+    pub fn steps(&self) -> Vec<Step> {
+        self.added.map_or_else(|| self.subject.info.declared_steps().collect(), |added| added.all().collect())
+    }
+
     #[cold]
-    fn fail(&self, error: Error) -> Error {
+    pub fn fail(&self, error: Error) -> Error {
         if self.stored.is_named && !self.load.is_cutting() { self.load.session.fatal(error) } else { error }
     }
 
@@ -99,7 +115,7 @@ impl<'a> Migration<'a> {
     }
 
     /// Whether a step that ends above the stored version adds this field, even one that a jump bypasses.
-    fn adds(&self, variant: Option<&str>, field: &str) -> bool {
+    pub fn adds(&self, variant: Option<&str>, field: &str) -> bool {
         let added = self.added.iter().flat_map(|added| &added.steps).map(|(info, _)| info);
         let later = self
             .subject
@@ -134,11 +150,8 @@ impl<'a> Migration<'a> {
             target.read_in_order(source.reader.inside(Depth::enter)?.reader)?;
             return route.iter().try_for_each(|&step| this.mend(step, source.reader, target));
         }
-        // The steps behind the last that reshapes the data are run on today's type.
-        let reshaping = route.iter().rposition(|step| step.info.kind.reshapes()).map_or(0, |last| last + 1);
-        let (early, late) = route.split_at(reshaping);
-        let renames: Vec<Renames> =
-            late.iter().map(|step| step.info.renames).filter(|pairs| !pairs.is_empty()).collect();
+        let (early, late) = split(route);
+        let renames = renames_of(late);
         let is_added = |variant: Option<&str>, field: &str| this.adds(variant, field);
         let version = late.first().map_or(0, |step| step.info.from);
         let terms = Terms { version, is_added: &is_added, renames: &renames, ..terms };
@@ -153,14 +166,19 @@ impl<'a> Migration<'a> {
                     return Ok(());
                 }
                 let draft = this.draft(last, stage, source.reader)?;
-                draft.read(source.reader, &mut |reader| load::read_body(reader, target, terms))
+                draft.read_body(source.reader, target, terms)
             })?,
         }
         late.iter().try_for_each(|&step| this.mend(step, source.reader, target))
     }
 
     /// Runs a `with` step. A `renames` step has been applied by now.
-    fn mend<'de>(&self, step: Step, reader: &Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
+    pub fn mend<'de>(
+        &self,
+        step: Step,
+        reader: &Reader<'_, 'de>,
+        target: &mut dyn Target<'de>,
+    ) -> Result<()> {
         // A stand-in holds what was stored, and its links are not fit for a step to see.
         if step.info.kind != StepKind::With || self.load.is_cutting() {
             return self.conclude(step, Ok(()));
@@ -173,7 +191,7 @@ impl<'a> Migration<'a> {
         self.conclude(step, outcome)
     }
 
-    fn reshape<'de>(
+    pub fn reshape<'de>(
         &self,
         step: Step,
         stage: Stage,
@@ -184,18 +202,18 @@ impl<'a> Migration<'a> {
             return self.convert(step, stage, source, target);
         }
         let mut draft = self.draft(step, stage, source.reader)?;
-        let outcome = draft.edit(|document| match (step.info.kind, self.added_step(step)) {
+        let outcome = draft.edit(self.load, |document| match (step.info.kind, self.added_step(step)) {
             (StepKind::Renames, _) => super::edit::rename(document, self.subject.body, step.info.renames),
             (_, Some(AddedStep::Edit(edit))) => edit(document),
             _ => target.edit(step.index, document),
-        });
+        })?;
         self.conclude(step, outcome).map(|()| Stage::Draft(draft))
     }
 
     /// The value as a document that `step` can work on.
-    fn draft(&self, step: Step, stage: Stage, reader: &mut Reader<'_, '_>) -> Result<Draft> {
+    pub fn draft(&self, step: Step, stage: Stage, reader: &mut Reader<'_, '_>) -> Result<Draft> {
         match stage {
-            Stage::Stored => Draft::of_stored(reader),
+            Stage::Stored => Draft::deferred(reader),
             Stage::Draft(draft) => Ok(draft),
             Stage::Old(old) => old.to_draft(reader)?.map_err(|cause| self.step_failed(step.info, &cause)),
             Stage::Today => {

@@ -1,36 +1,58 @@
 //! Reading a stored value into a [`Value`], markers and all, and making a document of it again.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::rc::Rc;
 
+use super::drafts::Shared;
 use super::{Document, EntryKey, Envelope, Reader, Shows};
-use crate::binary::{Encoder, Input, Keys, Token, decimal_text, utf8};
+use crate::binary::{Encoder, Input, Keys, NO_ROW, Token, decimal_text, number_from, tag, utf8};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Id, RAW_JSON};
-use crate::session::Links;
-use crate::value::{Key, Link, Number, Object, Value, Width};
+use crate::session::under_key;
+use crate::value::{Key, Number, Object, Value, Width};
 
-#[derive(Default)]
-pub(crate) struct Capture {
-    /// If set, pointers become references that cannot be entered.
-    pub link: Option<Link>,
-    /// If set, gathers the digits that no `Number` holds, for [`Capture::document`] to put back.
-    digits: Option<Vec<Box<str>>>,
+/// Decoding a value of up to this many bytes costs no more than deferring it.
+const SMALL_VALUE: usize = 32;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Capture<'c> {
+    /// Set if the value will be read again: it then keeps all digits, and has references for pointers.
+    shared: Option<&'c Shared>,
+    /// Whether the large entries of the outermost object are deferred.
+    defers: bool,
 }
 
-impl Capture {
+impl<'c> Capture<'c> {
     /// For an `edit` step, whose result is read in place of the value.
-    pub fn for_edit(reader: &Reader<'_, '_>) -> Self {
-        Self {
-            link: (reader.session().links == Links::Tracked).then(Link::default),
-            digits: Some(Vec::new()),
-        }
+    #[inline]
+    pub fn for_edit(reader: &Reader<'c, '_>) -> Self {
+        Self::sharing(&reader.load.drafts().shared)
     }
 
-    pub fn value(&mut self, reader: &mut Reader<'_, '_>) -> Result<Value> {
-        let is_object = reader.view().is_some()
-            || !matches!(reader.input.peek(), Some(..crate::binary::tag::START_OBJECT) | None);
+    #[inline]
+    pub(super) fn sharing(shared: &'c Shared) -> Self {
+        Self { shared: Some(shared), defers: false }
+    }
+
+    /// Leaves each large entry of an object undecoded until it is asked for.
+    #[inline]
+    pub fn deferring(self) -> Self {
+        Self { defers: true, ..self }
+    }
+
+    pub fn value(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
+        if let Some(value) = scalar(&mut reader.input) {
+            return Ok(value);
+        }
+        if self.shared.is_some()
+            && let Some(fields) = plain_record(reader)
+        {
+            return self.record(reader, fields);
+        }
+        let is_object =
+            reader.view().is_some() || !matches!(reader.input.peek(), Some(..tag::START_OBJECT) | None);
         if !is_object {
             return self.after_markers(reader);
         }
@@ -41,19 +63,24 @@ impl Capture {
             Envelope::Named(markers) if !is_typed => (markers.reference.or(markers.id), markers.some),
             _ => (None, None),
         };
-        if let (Some(Id::Number(id)), Some(link)) = (id, &self.link) {
+        if let (Some(Id::Number(id)), Some(link)) = (id, self.shared.and_then(|shared| shared.link.as_ref()))
+        {
+            // A step may ask for a type that holds the pointer, and has no reader to follow it with.
+            if !branch.lender.stored.is_empty() {
+                branch.load.keep_input(branch.lender.stored);
+            }
             branch.look_past()?;
             return Ok(Object(vec![(Key::link(link), id.into())]).into());
         }
         if let Some(inner) = some.filter(|_| !branch.document.has_bare_keys) {
             branch.go_under(inner)?;
-            return self.value(&mut branch).map(Value::some);
+            return self.inner(&mut branch).map(Value::some);
         }
         self.after_markers(&mut branch)
     }
 
-    fn after_markers(&mut self, reader: &mut Reader<'_, '_>) -> Result<Value> {
-        if reader.is_at_array() && reader.input.peek() != Some(crate::binary::tag::BYTES) {
+    fn after_markers(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
+        if reader.is_at_array() && reader.input.peek() != Some(tag::BYTES) {
             return self.array(reader);
         }
         let mut end = reader.clone();
@@ -66,17 +93,18 @@ impl Capture {
             Token::Char(c) => c.into(),
             Token::Text(text) => text.into(),
             Token::Bytes(bytes) => Value::Bytes(bytes.to_vec()),
-            Token::Some => self.value(end.inside(Depth::wrap)?.reader)?.some(),
+            Token::Some => self.inner(end.inside(Depth::wrap)?.reader)?.some(),
             _ => return self.object(reader),
         };
         reader.input = end.input;
         Ok(value)
     }
 
-    fn number(&mut self, text: &str) -> Result<Number> {
+    fn number(self, text: &str) -> Result<Number> {
         let number = Number::parse(text).ok_or_else(|| super::scalar::out_of_range(&text, &"f64"))?;
-        match &mut self.digits {
-            Some(digits) if number.is_float() && Number::from_exact_json(text).is_none() => {
+        match self.shared {
+            Some(shared) if number.is_float() && Number::from_exact_json(text).is_none() => {
+                let mut digits = shared.digits();
                 digits.push(text.into());
                 Ok(Number(Width::Spelled(number.as_f64(), digits.len() as u32 - 1)))
             }
@@ -84,7 +112,7 @@ impl Capture {
         }
     }
 
-    fn array(&mut self, reader: &mut Reader<'_, '_>) -> Result<Value> {
+    fn array(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
         let elements = match reader.token()? {
             Token::Run(element, bytes) => {
                 return Ok(Value::Array(
@@ -97,13 +125,13 @@ impl Capture {
         };
         let mut items = Vec::new();
         reader.each_element(elements, &mut |_, reader| {
-            items.push(self.value(reader)?);
+            items.push(self.inner(reader)?);
             Ok(true)
         })?;
         Ok(Value::Array(items))
     }
 
-    fn object(&mut self, reader: &mut Reader<'_, '_>) -> Result<Value> {
+    fn object(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
         let mut entries = reader.entries(Shows::All, &"any value")?;
         entries.refuse_duplicates();
         let mut object = Vec::new();
@@ -112,28 +140,116 @@ impl Capture {
                 (EntryKey::Static(_) | EntryKey::Text(_), Some(text)) => Key::shown(text),
                 _ => {
                     entries.stand_at_key();
-                    let is_some = entries.reader.input.eat(crate::binary::tag::SOME);
-                    let key = self.value(entries.reader)?;
+                    let is_some = entries.reader.input.eat(tag::SOME);
+                    let key = self.inner(entries.reader)?;
                     Key::from(if is_some { Value::Some(key.into()) } else { key })
                 }
             };
             entries.stand_at_value();
             let start = entries.reader.offset();
-            object.push((key, self.value(entries.reader).map_err(|error| entries.locate(error, start))?));
+            object.push((key, self.entry(entries.reader).map_err(|error| entries.locate(error, start))?));
         }
         entries.reader.depth.check().map(|()| Object(object).into())
     }
 
+    /// The same for a record of the main document, whose keys are made once.
+    fn record(self, reader: &mut Reader<'_, '_>, fields: Range<usize>) -> Result<Value> {
+        let inside = reader.inside(Depth::enter)?;
+        let (reader, mut object) = (&mut *inside.reader, Vec::with_capacity(fields.len() + 1));
+        let mut keys = reader.load.drafts().keys.borrow_mut();
+        let unmade = keys.len()..fields.end;
+        keys.extend(unmade.map(|at| Key::literal(reader.input.field(at))));
+        object.extend(keys[fields].iter().map(|key| (key.clone(), Value::Null)));
+        drop(keys);
+        for (key, value) in &mut object {
+            let (name, rest) = (key.as_str().unwrap_or_default(), reader.input.rest);
+            reader.load.expansion.name(name.len())?;
+            let read = match scalar(&mut reader.input) {
+                Some(scalar) => scalar,
+                None => self
+                    .entry(reader)
+                    .map_err(|error| under_key(reader.locate(error, reader.input.offset_of(rest)), name))?,
+            };
+            // What it replaces is null, which spares a call to drop that.
+            std::mem::forget(std::mem::replace(value, read));
+        }
+        Ok(Object(object).into())
+    }
+
+    fn entry(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
+        // An offset in the template of a run does not say which row is meant.
+        if self.defers && !reader.input.rest.is_empty() && reader.input.row == NO_ROW {
+            let (start, before) = (reader.offset(), reader.input);
+            reader.look_past()?;
+            if reader.offset() - start > SMALL_VALUE {
+                return Ok(Value::deferred(reader.load.drafts().copy(reader), start, reader.depth));
+            }
+            reader.input = before;
+        }
+        self.inner(reader)
+    }
+
+    #[inline]
+    fn inner(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
+        Self { defers: false, ..self }.value(reader)
+    }
+
     /// A document of `value`, beside the reader's. If it `is_typed`, its keys are as they would be beside a
     /// type's markers.
-    pub fn document(&self, reader: &Reader<'_, '_>, value: &Value, is_typed: bool) -> Rc<Document> {
-        let (mut encoder, digits) = (Encoder::default(), self.digits.as_deref().unwrap_or_default());
-        match value {
-            Value::Object(object) if is_typed => encoder.entries(object, |_| true, digits),
-            _ => encoder.value(value, digits),
-        }
-        reader.document.derive(encoder.out.into_bytes())
+    pub fn document(reader: &Reader<'_, '_>, value: &Value, is_typed: bool) -> Result<Rc<Document>> {
+        Self::encode(reader, [value].into_iter(), is_typed)
     }
+
+    /// A document of these values, one after the other.
+    pub fn encode<'v>(
+        reader: &Reader<'_, '_>,
+        values: impl Iterator<Item = &'v Value> + Clone,
+        is_typed: bool,
+    ) -> Result<Rc<Document>> {
+        let (drafts, mut encoder) = (reader.load.drafts(), Encoder::default());
+        if drafts.has_deferred() {
+            // Decoding may add digits, so it must be over before those are locked.
+            values.clone().for_each(|value| _ = value.any(&mut |_| false));
+            reader.load.check_decoded()?;
+        }
+        let digits = drafts.shared.digits();
+        for value in values {
+            match value {
+                Value::Object(object) if is_typed => encoder.entries(object, |_| true, &digits),
+                _ => encoder.value(value, &digits),
+            }
+        }
+        Ok(reader.document.derive(encoder.out.into_bytes()))
+    }
+}
+
+/// Takes the next value if it is a number, a boolean or a short string, as our writer stores those.
+#[inline]
+fn scalar(input: &mut Input<'_>) -> Option<Value> {
+    let mut behind = *input;
+    let value = match behind.peek()? {
+        element @ tag::U8..=tag::F64 => {
+            number_from(element, &behind.take(1 + tag::width(element)?).ok()?[1..]).into()
+        }
+        tag::BOOL | tag::FALSE | tag::TRUE => behind.flag()?.into(),
+        small if tag::SMALL_INTEGERS.number(small).is_some() => (behind.narrowed()? as u8).into(),
+        _ => match behind.short_float() {
+            Some(float) => float.into(),
+            None => str::from_utf8(behind.short_string()?).ok()?.into(),
+        },
+    };
+    *input = behind;
+    Some(value)
+}
+
+/// Opens the next value if it is a record of the main document with no reserved key, and gives its fields.
+#[inline]
+fn plain_record(reader: &mut Reader<'_, '_>) -> Option<Range<usize>> {
+    let (number, rest) = reader.input.peek_short(tag::RECORDS).filter(|_| reader.main_offset().is_some())?;
+    let tables = reader.input.tables.borrow();
+    let layout = tables.layouts.get(number).filter(|layout| layout.defined && !layout.has_dollars)?;
+    reader.input.rest = rest;
+    Some(layout.fields.clone())
 }
 
 impl<'a, 'de> Reader<'a, 'de> {

@@ -206,6 +206,7 @@ pub(crate) struct Rare {
     pub trials: Cell<usize>,
     /// By old type: the fields that `skip_defaults` has been found to leave out, with their zeros.
     pub zeros: RefCell<Vec<(OldType, &'static str, Value)>>,
+    pub(super) drafts: OnceCell<super::drafts::Drafts>,
 }
 
 thread_local! {

@@ -11,6 +11,7 @@ mod capture;
 mod cell;
 mod cut;
 mod de;
+mod drafts;
 mod entries;
 mod handover;
 mod ids;
@@ -32,6 +33,7 @@ pub(crate) use capture::Capture;
 pub(crate) use cell::{is_cell, looks_like_cell, may_be_row};
 pub(crate) use cut::Cut;
 pub(crate) use de::{Optional, Source, may_be_keyed};
+pub(crate) use drafts::DocumentCopy;
 pub(crate) use entries::{Entries, Shows};
 pub(crate) use handover::{
     Read, in_scope, is_human_readable, is_reader, joined, looks_like_reader, with_reader,

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use smol_str::SmolStr;
 
+use super::deferred::Deferred;
 use super::{Number, Value};
 use crate::markers::{Marker, Reserved, Spelling};
 
@@ -23,9 +24,11 @@ pub(super) enum Repr {
     /// The `$ref` of a pointer that an `edit` may move but not enter.
     Link(Link),
     Other(Box<Value>),
+    /// No key at all. Its object stands for this value.
+    Deferred(Box<Deferred>),
 }
 
-/// Shared by the pointers that one `edit` step is shown. It records whether the step entered any.
+/// Shared by the pointers that a load's `edit` steps are shown. It records whether a step entered any.
 #[derive(Clone, Default)]
 pub(crate) struct Link(Arc<AtomicBool>);
 
@@ -34,8 +37,10 @@ impl Link {
         self.0.store(true, Ordering::Relaxed);
     }
 
+    /// Whether a pointer has been entered since this was last asked.
+    #[inline]
     pub fn was_entered(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
+        self.0.load(Ordering::Relaxed) && self.0.swap(false, Ordering::Relaxed)
     }
 }
 
@@ -46,7 +51,7 @@ impl Key {
         match &self.0 {
             Repr::Name(text) | Repr::Stored(text) => Some(text),
             Repr::Link(_) => Some(Marker::Ref.name()),
-            Repr::Other(_) => None,
+            Repr::Other(_) | Repr::Deferred(_) => None,
         }
     }
 
@@ -112,7 +117,7 @@ impl Key {
         match &self.0 {
             Repr::Stored(text) => Marker::of(text),
             Repr::Link(_) => Some(Marker::Ref),
-            Repr::Name(_) | Repr::Other(_) => None,
+            Repr::Name(_) | Repr::Other(_) | Repr::Deferred(_) => None,
         }
     }
 

@@ -3,6 +3,7 @@
 mod build;
 mod convert;
 mod de;
+mod deferred;
 mod deserializer;
 mod index;
 mod key;
@@ -13,6 +14,7 @@ mod ser;
 use std::fmt;
 
 pub(crate) use build::Builder;
+pub(crate) use deferred::Decoder;
 pub use index::Index;
 pub use key::Key;
 pub(crate) use key::Link;

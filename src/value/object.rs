@@ -13,7 +13,10 @@ use crate::markers::{Marker, may_spell_pointer};
 /// A lookup walks the entries, which suits records; iterate over large maps. If a document repeats
 /// a key, every entry is kept and lookups find the last. Order does not matter to `==`.
 #[derive(Clone, Default)]
-pub struct Object(pub(crate) Vec<(Key, Value)>);
+pub struct Object(
+    /// A value here may be a deferred one. The methods show only real values.
+    pub(crate) Vec<(Key, Value)>,
+);
 
 impl Object {
     /// An object with no entries.
@@ -47,12 +50,12 @@ impl Object {
 
     /// The value under `key`.
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.position(key).map(|at| &self.0[at].1)
+        self.position(key).map(|at| self.0[at].1.decoded())
     }
 
     /// The value under `key`, to change.
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        self.position(key).map(|at| &mut self.0[at].1)
+        self.position(key).map(|at| self.0[at].1.decoded_mut())
     }
 
     /// The value under `key`, added as null if absent.
@@ -61,7 +64,7 @@ impl Object {
             self.0.push((key.into(), Value::Null));
             self.0.len() - 1
         });
-        &mut self.0[at].1
+        self.0[at].1.decoded_mut()
     }
 
     /// Sets `key`, in place if it exists and last otherwise. Returns what it held.
@@ -84,20 +87,24 @@ impl Object {
     pub fn remove(&mut self, key: &str) -> Option<Value> {
         let (_, value) = self.0.remove(self.position(key)?);
         self.0.retain(|(stored, _)| !stored.matches(key));
-        Some(value)
+        Some(value.into_decoded())
     }
 
     /// Renames a key in place, replacing any entry called `new`. Returns whether `old` was there.
     pub fn rename(&mut self, old: &str, new: &str) -> bool {
-        if old != new && self.contains_key(new) && self.contains_key(old) {
-            self.remove(new);
+        let Some(at) = self.position(old) else { return false };
+        let has_new = old != new && self.0.iter().any(|(stored, _)| stored.matches(new));
+        self.0[at].0 = new.into();
+        if has_new {
+            let mut places = 0..;
+            self.0.retain(|(stored, _)| places.next() == Some(at) || !stored.matches(new));
         }
-        self.position(old).map(|at| self.0[at].0 = new.into()).is_some()
+        true
     }
 
     /// Keeps the entries for which `keep` is true.
     pub fn retain(&mut self, mut keep: impl FnMut(&Key, &mut Value) -> bool) {
-        self.0.retain_mut(|(key, value)| keep(key, value));
+        self.0.retain_mut(|(key, value)| keep(key, value.decoded_mut()));
     }
 
     /// The entries, in order.
@@ -117,27 +124,24 @@ impl Object {
 
     /// The values, in order.
     pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator {
-        self.0.iter().map(|(_, value)| value)
+        self.iter().map(|(_, value)| value)
     }
 
     /// The values, in order, to change.
     pub fn values_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut Value> + ExactSizeIterator {
-        self.0.iter_mut().map(|(_, value)| value)
+        self.iter_mut().map(|(_, value)| value)
     }
 
     /// The keys that are not strings and so may hold pointers, and all the values.
     pub(crate) fn children_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.0.iter_mut().flat_map(|(key, value)| {
             let key = if let Repr::Other(key) = &mut key.0 { Some(&mut **key) } else { None };
-            key.into_iter().chain([value])
+            key.into_iter().chain([value.decoded_mut()])
         })
     }
 
     pub(crate) fn children(&self) -> impl Iterator<Item = &Value> {
-        self.0.iter().flat_map(|(key, value)| {
-            let key = if let Repr::Other(key) = &key.0 { Some(&**key) } else { None };
-            key.into_iter().chain([value])
-        })
+        self.iter().flat_map(|(key, value)| key.as_other().into_iter().chain([value]))
     }
 
     #[inline]
@@ -153,7 +157,7 @@ impl Object {
 
     pub(crate) fn take_marker(&mut self, marker: Marker) -> Option<Value> {
         let at = self.0.iter().position(|(key, _)| key.marker() == Some(marker))?;
-        Some(self.0.remove(at).1)
+        Some(self.0.remove(at).1.into_decoded())
     }
 
     /// Notes that an `edit` step looked for an entry here, if this is a pointer.
@@ -199,12 +203,12 @@ macro_rules! iterators {
 iterators! {
     /// An iterator over an [`Object`]'s entries.
     #[derive(Clone)]
-    Iter<'a>(slice::Iter<'a, (Key, Value)>), (&'a Key, &'a Value), |(key, value)| (key, value);
+    Iter<'a>(slice::Iter<'a, (Key, Value)>), (&'a Key, &'a Value), |(key, value)| (key, value.decoded());
     /// An iterator over an [`Object`]'s entries, with values to change.
-    IterMut<'a>(slice::IterMut<'a, (Key, Value)>), (&'a Key, &'a mut Value), |(key, value)| (&*key, value);
+    IterMut<'a>(slice::IterMut<'a, (Key, Value)>), (&'a Key, &'a mut Value), |(key, value)| (&*key, value.decoded_mut());
     /// An iterator that takes an [`Object`]'s entries.
     #[derive(Clone)]
-    IntoIter(vec::IntoIter<(Key, Value)>), (Key, Value), std::convert::identity;
+    IntoIter(vec::IntoIter<(Key, Value)>), (Key, Value), |(key, value)| (key, value.into_decoded());
 }
 
 impl IntoIterator for Object {
@@ -257,7 +261,7 @@ impl PartialEq for Object {
         }
         // An entry that differs does not count if a later one has its key.
         let mut pairs =
-            self.0.iter().zip(other.values()).enumerate().filter(|(_, ((_, ours), theirs))| ours != *theirs);
+            self.iter().zip(other.values()).enumerate().filter(|(_, ((_, ours), theirs))| ours != theirs);
         let Some(first) = pairs.next() else { return true };
         let last: HashMap<_, _> = self.keys().map(Key::to_string).zip(0..).collect();
         [first].into_iter().chain(pairs).all(|(at, ((key, _), _))| last[&key.to_string()] != at)

@@ -12,6 +12,7 @@ mod guard;
 #[cfg(feature = "guard")]
 mod guard_schema;
 mod resave;
+mod seeds;
 mod slots;
 mod specimen;
 mod summaries;
