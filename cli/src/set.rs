@@ -116,6 +116,26 @@ fn spans(mut reader: impl TokenReader, route: &[usize]) -> scylla_ser::Result<Ve
     (0..=route.len()).map(span).collect()
 }
 
+/// Where the last value on a route lies, if that is in a row of a typed run. Its span is that of its column in the
+/// template. See docs/binary-format.md.
+fn cell(bytes: &[u8], spans: &[Range<usize>], route: &[usize]) -> Option<Range<usize>> {
+    const ROWS: u8 = 46;
+    const COLUMN: u8 = 47;
+    let &[COLUMN, kind, offset] = bytes.get(spans.last()?.start..)?.first_chunk()? else { return None };
+    let (run, row) = spans.iter().zip(route).rfind(|(span, _)| bytes.get(span.start) == Some(&ROWS))?;
+    let [_, stride, count @ ..] = &bytes[run.start..] else { return None };
+    let rows = run.start + 3 + count.iter().take_while(|&&byte| byte >= 0x80).count();
+    let start = rows + row * usize::from(*stride) + usize::from(offset);
+    let width = match kind {
+        1..=3 => 1,
+        4 | 5 => 2,
+        33 => 3,
+        6 | 7 | 10 => 4,
+        _ => 8,
+    };
+    (start + width <= bytes.len()).then_some(start..start + width)
+}
+
 /// The ways to store `value` in binary, in place of `len` bytes.
 fn encodings(value: &Value, len: usize, settings: &Settings) -> Vec<Vec<u8>> {
     // In a run a number has no tag, and the width of its neighbours.
@@ -179,7 +199,10 @@ fn splice(
         for &position in route {
             enclosing.extend(enclosing.last().and_then(|parent| children(parent).nth(position)));
         }
-        let spans = spans(BinaryReader::with_settings(bytes, settings), route)?;
+        let mut spans = spans(BinaryReader::with_settings(bytes, settings), route)?;
+        if let Some(cell) = cell(bytes, &spans, route) {
+            spans[route.len()] = cell;
+        }
         spans.iter().zip(enclosing).rev().find_map(|(span, value)| {
             encodings(value, span.len(), settings).iter().find_map(|encoded| attempt(span, encoded))
         })

@@ -124,7 +124,9 @@ fn set_keeps_the_container_the_summary_and_the_other_bytes() {
     assert_eq!(succeeds(folder, "set a party[2].level 5 --key-file key"), "party[2].level: 3 -> 5\n");
     succeeds(folder, "set a tiles[3] 999 --key-file key");
     succeeds(folder, "set a [0] \"Cave\" --summary --key-file key");
-    (game.party[2].level, game.tiles[3]) = (5, 999);
+    succeeds(folder, "set a points[12].x 0.1 --key-file key");
+    succeeds(folder, "set a points[0].seen true --key-file key");
+    (game.party[2].level, game.tiles[3], game.points[12].x, game.points[0].seen) = (5, 999, 0.1, true);
     let saved = Snapshot::read(&path, &settings).unwrap();
     assert!(saved.is_compressed() && saved.bytes() == settings.serialize(&game).unwrap());
 
