@@ -192,8 +192,8 @@ fn splice(
     let spliced = if format == Format::Json {
         let text = str::from_utf8(bytes)?;
         let span = spans(JsonReader::with_settings(text, settings), route)?.pop().unwrap_or_default();
-        let len = text[span.clone()].trim_end_matches([',', ' ', '\t', '\r', '\n']).len();
-        attempt(&(span.start..span.start + len), json.as_bytes())
+        let punctuation = bytes[span.clone()].iter().rev().take_while(|byte| b", \t\r\n".contains(byte));
+        attempt(&(span.start..span.end - punctuation.count()), json.as_bytes())
     } else {
         let mut enclosing = vec![expected];
         for &position in route {

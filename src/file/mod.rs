@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use cipher::SecretKey;
 pub(crate) use container::is_container;
 pub use slot_name::SlotName;
-pub use slots::{Slot, Slots};
+pub use slots::{SlotInfo, Slots};
 
 pub use crate::seeds::SeedSnapshot;
 

@@ -29,7 +29,7 @@ pub struct Slots {
 /// One entry of [`Slots::list`].
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Slot<S> {
+pub struct SlotInfo<S> {
     /// What to load or delete it by.
     pub name: SlotName,
     /// When its file was last written.
@@ -40,7 +40,7 @@ pub struct Slot<S> {
     pub summary: Result<Option<S>>,
 }
 
-impl<S> Slot<S> {
+impl<S> SlotInfo<S> {
     /// Whether its header, length or summary is damaged. [`Slots::verify`] checks the rest.
     ///
     /// A slot from a later build, or with another key, is not damaged, though its summary is an error.
@@ -158,7 +158,7 @@ impl Slots {
     }
 
     /// Every slot with its summary, newest first. It fails only if the folder cannot be listed.
-    pub fn list<S: DeserializeOwned>(&self) -> Result<Vec<Slot<S>>> {
+    pub fn list<S: DeserializeOwned>(&self) -> Result<Vec<SlotInfo<S>>> {
         let mut slots = Vec::new();
         for (name, entry) in self.entries()? {
             let path = entry.path();
@@ -169,7 +169,7 @@ impl Slots {
                 _ => continue,
             };
             let modified = modified.unwrap_or(SystemTime::UNIX_EPOCH);
-            slots.push(Slot { name, modified, size, summary: self.settings.load_summary(&path) });
+            slots.push(SlotInfo { name, modified, size, summary: self.settings.load_summary(&path) });
         }
         slots.sort_by(|a, b| (b.modified, &b.name).cmp(&(a.modified, &a.name)));
         Ok(slots)

@@ -36,9 +36,8 @@ impl Temporary {
         loop {
             let path = path_of(folder, target, number);
             match options(model).create_new(true).open(&path) {
-                // Another save may have taken it for a leftover before it was locked.
-                Ok(file) if matches!(hold(&file), Err(TryLockError::WouldBlock)) => {}
-                Ok(file) if !is_at(&file, &path) => {}
+                // Another save has taken it for a leftover before it was locked.
+                Ok(file) if number < SEARCHED && !claim(&file, &path) => {}
                 Ok(file) => return Ok(Self { file, path: Some(path) }),
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 // Windows keeps the name of a removed file until its last reader has closed it.
@@ -67,6 +66,11 @@ impl Drop for Temporary {
             _ = fs::remove_file(path);
         }
     }
+}
+
+/// Holds a new file, and says whether that was in time.
+fn claim(file: &File, path: &Path) -> bool {
+    !matches!(hold(file), Err(TryLockError::WouldBlock)) && is_at(file, path)
 }
 
 /// Removes what killed saves to the file named `target` have left.
