@@ -182,6 +182,7 @@ impl Depth {
 pub(crate) struct Expansion {
     names: Cell<usize>,
     copies: Cell<usize>,
+    values: Cell<usize>,
 }
 
 impl Expansion {
@@ -191,6 +192,10 @@ impl Expansion {
     const MAX_RATIO: usize = 64;
     /// What a copied value is taken to need in memory, beside its bytes.
     const VALUE_SIZE: usize = 32;
+    /// For the `Value`s that a load makes by itself, a file counts as this many times its size. Only one that
+    /// is compressed almost as far as LZ4 goes can run out.
+    const VALUE_RATIO: usize = 100;
+    const MIN_FILE: usize = 8 * 1024;
 
     /// `file_len` is less than `document_len` if the document was compressed.
     #[inline]
@@ -199,6 +204,7 @@ impl Expansion {
         Self {
             names: budget(document_len.min(file_len.saturating_mul(Self::MAX_RATIO))),
             copies: budget(document_len.min(file_len)),
+            values: budget(file_len.max(Self::MIN_FILE).saturating_mul(Self::VALUE_RATIO)),
         }
     }
 
@@ -213,10 +219,17 @@ impl Expansion {
         Self::spend(&self.copies, bytes.saturating_add(values.saturating_mul(Self::VALUE_SIZE)))
     }
 
+    /// Charges for the memory of a `Value` that is made for a step or an unknown object.
+    #[inline]
+    pub fn value(&self, bytes: usize) -> Result<()> {
+        Self::spend(&self.values, bytes)
+    }
+
     /// Goes on from where `earlier` stopped.
     pub fn resume(&self, earlier: &Self) {
         self.names.set(earlier.names.get());
         self.copies.set(earlier.copies.get());
+        self.values.set(earlier.values.get());
     }
 
     #[inline]
@@ -232,7 +245,7 @@ impl Expansion {
     fn exceeded() -> Error {
         Error::new(
             ErrorKind::Limit,
-            "copies and repeated names expand the input past the limit; raise it with \
+            "copies, repeated names or untyped values expand the input past the limit; raise it with \
              Settings::max_expansion",
         )
     }

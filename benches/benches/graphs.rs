@@ -1,6 +1,8 @@
 //! A scene tree and a cross-linked world, at two sizes, current and with a step on every node.
 
-use std::cell::RefCell;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::{Cell, RefCell};
+use std::process::Command;
 use std::rc::{Rc, Weak};
 use std::time::Instant;
 
@@ -12,6 +14,44 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 const COUNT: usize = 100_000;
+/// The variable that makes this program time one workload at one size.
+const SIZE: &str = "SCYLLA_BENCH_SIZE";
+
+/// The system's allocator, which counts bytes while [`HELD`] is set.
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+thread_local! {
+    /// The bytes that are allocated now, and the most that have been.
+    static HELD: Cell<Option<(isize, isize)>> = const { Cell::new(None) };
+}
+
+#[inline]
+fn count(bytes: isize) {
+    if let Some((now, peak)) = HELD.get() {
+        HELD.set(Some((now + bytes, peak.max(now + bytes))));
+    }
+}
+
+// SAFETY: every call goes on to `System` unchanged.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        count(layout.size() as isize);
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        count(-(layout.size() as isize));
+        unsafe { System.dealloc(block, layout) }
+    }
+
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        count(size as isize - layout.size() as isize);
+        unsafe { System.realloc(block, layout, size) }
+    }
+}
 
 type Link<T> = SharedCell<Rc<RefCell<T>>>;
 
@@ -114,26 +154,57 @@ fn linked(node: &Rc<RefCell<ForyNode>>) -> usize {
     1 + node.borrow().children.iter().filter(is_linked).map(linked).sum::<usize>()
 }
 
-/// One write and one read. A million nodes take too long for criterion's ten samples.
-fn once<T: Serialize + DeserializeOwned>(name: &str, value: T) -> Vec<String> {
-    let start = Instant::now();
-    let bytes = to_vec_tagged(&value).unwrap();
-    let written = Instant::now();
-    let loaded: T = from_slice_tagged(&bytes).unwrap();
-    let [write, read] = [written - start, written.elapsed()].map(|time| duration(time.as_nanos() as f64));
-    // Freeing them would scatter the next workload's nodes over the heap.
-    std::mem::forget((value, loaded));
-    vec![name.to_owned(), write, read]
+/// The sizes of a load: its file, its value, and what it held beyond that at its peak.
+fn memory<T: DeserializeOwned>(name: &str, file: &[u8]) -> Vec<String> {
+    HELD.set(Some((0, 0)));
+    let _loaded: T = from_slice_tagged(file).unwrap();
+    let (value, peak) = HELD.take().unwrap();
+    let sizes = [file.len() as isize, value, peak].map(|bytes| format!("{:.1} MB", bytes as f64 / 1e6));
+    [&[name.to_owned()], &sizes[..], &[format!("{:.2}", (peak - value) as f64 / file.len() as f64)]].concat()
+}
+
+/// The fastest of three runs, in nanoseconds. A million nodes take too long for criterion's ten samples.
+fn fastest<R>(work: impl Fn() -> R) -> f64 {
+    // Each result is kept, so that every run is on fresh memory, whatever its size.
+    let runs = [(); 3].map(|()| {
+        let start = Instant::now();
+        (work(), start.elapsed())
+    });
+    runs.iter().map(|(_, time)| time.as_nanos() as f64).fold(f64::NAN, f64::min)
+}
+
+/// Prints the times to write and to read `count` nodes of one workload.
+fn time_size(workload: &str, count: usize) {
+    fn times<T: Serialize + DeserializeOwned>(value: T) {
+        let file = to_vec_tagged(&value).unwrap();
+        let write = fastest(|| to_vec_tagged(&value).unwrap());
+        println!("{write} {}", fastest(|| from_slice_tagged::<T>(&file).unwrap()));
+        std::process::exit(0);
+    }
+    match workload {
+        "scene tree" => times(SharedCell(scene!(count, Node, std::convert::identity))),
+        _ => times(world(count)),
+    }
+}
+
+/// Times both sizes, each in a process of its own. A heap from which a million nodes have been freed in no
+/// order hands out its blocks in no order, which slows whatever is built next.
+fn scaling(workload: &str) -> Vec<String> {
+    let [small, large] = [COUNT, 10 * COUNT].map(|count| {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        let output = command.env(SIZE, format!("{workload}/{count}")).output().unwrap();
+        let times = String::from_utf8(output.stdout).unwrap();
+        times.split_whitespace().map(|time| time.parse().unwrap()).collect::<Vec<f64>>()
+    });
+    let cell = |at: usize| format!("{}, {:.1} times", duration(large[at]), large[at] / small[at]);
+    vec![workload.to_owned(), cell(0), cell(1)]
 }
 
 fn main() {
-    let mut large = Vec::new();
-    for count in [COUNT, 10 * COUNT] {
-        let tree = SharedCell(scene!(count, Node, std::convert::identity));
-        large.push(once(&format!("scene tree of {count}"), tree));
-        large.push(once(&format!("cross-linked world of {count}"), world(count)));
+    if let Some((workload, count)) = std::env::var(SIZE).ok().as_deref().and_then(|size| size.split_once('/'))
+    {
+        return time_size(workload, count.parse().unwrap());
     }
-    print_table(&["One run", "Write", "Read"], large);
 
     let mut bench = Bench::default();
     ours(&mut bench, "scene tree", &SharedCell(scene!(COUNT, Node, std::convert::identity)));
@@ -172,5 +243,21 @@ fn main() {
     print_table(
         &["100,000 nodes", "Write", "Read", "Read over the tree's", "Fory's time over ours, write / read"],
         current.chain(migrated),
+    );
+
+    let tree = to_vec_tagged(&SharedCell(scene!(COUNT, Node, std::convert::identity))).unwrap();
+    print_table(
+        &["A load of 100,000 nodes", "File", "Value", "Peak", "Peak less the value, over the file"],
+        [
+            memory::<Link<Node>>("scene tree", &tree),
+            memory::<Vec<Link<Entity>>>("cross-linked world", &old),
+            memory::<Vec<Link<With>>>("cross-linked world, by `with`", &old),
+            memory::<Vec<Link<Renamed>>>("cross-linked world, by `renames`", &old),
+            memory::<Vec<Link<Edited>>>("cross-linked world, by `edit`", &old),
+        ],
+    );
+    print_table(
+        &["A million nodes, against 100,000", "Write", "Read"],
+        ["scene tree", "cross-linked world"].map(scaling),
     );
 }

@@ -105,7 +105,7 @@ wrappers! {
     SharedCell<P>;
     /// Keeps the identity of the pointers in `T` under another self-describing format.
     ///
-    /// Loading buffers the value first. Under our own formats it changes nothing.
+    /// Loading buffers the value first. Under our own formats it changes no bytes.
     Scope<T>;
 }
 
@@ -146,8 +146,7 @@ impl<T: Serialize> Serialize for Scope<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Scope<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let is_tracked = read::joined::<D>().is_some_and(|load| load.session.links == Links::Tracked);
-        if is_tracked || read::is_reader::<D>() {
+        if read::joined::<D>().is_some_and(|load| load.session.links == Links::Tracked) {
             return T::deserialize(deserializer).map(Self);
         }
         let mut value = None;

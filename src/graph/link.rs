@@ -12,7 +12,7 @@ use super::saver::Saver;
 use super::shapes::{Reach, Strong, Weakly};
 use super::target::{Kind, Pointer, Target, WeakPointer};
 use crate::codec::{Get, Put};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::identify::is_our_error;
 use crate::options::References;
 use crate::read::{self, Reader};
@@ -46,7 +46,11 @@ fn load_on_reader<'de, T, M: Get<'de, T>, D: Deserializer<'de>>(deserializer: D)
     if read::is_reader::<D>() || read::joined::<D>().is_some() {
         read::with_reader(deserializer, &mut read)?;
     } else {
-        read::in_scope(deserializer, &mut read)?;
+        const HINT: &str = "serde has buffered the root past the end of its load, so mark its type with \
+                            #[serializable], or load it as a graph::Scope";
+        let explain =
+            |error: Error| if error.kind() == ErrorKind::Reference { error.with_hint(HINT) } else { error };
+        read::in_scope(deserializer, &mut |reader| read(reader).map_err(explain))?;
     }
     value.ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
 }

@@ -59,8 +59,8 @@ pub(super) struct Open {
     pub node: Index,
     /// The offset of its definition, if that is known to lie in the main document.
     pub start: Option<usize>,
-    /// How many blanks have been read from that.
-    pub blanks_given: u8,
+    /// How many bytes of that have been read for blanks.
+    pub bytes_lent: usize,
     /// It, or one of the nodes around it, is not a cell.
     pub is_under_immutable: bool,
     held: u32,
@@ -260,7 +260,7 @@ impl Loader {
         self.open.push(Open {
             node,
             start,
-            blanks_given: 0,
+            bytes_lent: 0,
             is_under_immutable,
             held: self.held.len() as u32,
             loose_links: self.loose_links,

@@ -24,6 +24,7 @@ mod loader;
 mod order;
 mod prefetch;
 mod rebuild;
+mod relink;
 mod save;
 mod saver;
 #[doc(hidden)]
@@ -38,8 +39,9 @@ pub use custom::{ReferenceTable, SharedPointer};
 pub(crate) use kept::Kept;
 pub(crate) use loader::{abandon_load, roll_back_load};
 pub(crate) use order::finish_load;
+pub(crate) use relink::relink;
 pub(crate) use saver::{check_saved, has_suspects, review_save, spoil_save, test_suspects};
-pub(crate) use watch::{before_step, before_user_code, relink};
+pub(crate) use watch::{before_step, before_user_code};
 
 /// What generated code uses.
 #[doc(hidden)]

@@ -34,7 +34,8 @@ const MAX_NESTED: usize = 64;
 /// The same for sketches.
 const MAX_NESTED_SKETCHES: usize = 16;
 /// A blank is made before its id is known to be defined. These keep what that costs in proportion to the input.
-const BLANKS_PER_NODE: u8 = 8;
+const MAX_BYTES_LENT: usize = 1024;
+const MIN_BYTES_PER_BLANK: usize = 128;
 const MAX_BLANK_SIZE: usize = 1024;
 
 /// Reads a pointee, and keeps it.
@@ -373,19 +374,22 @@ pub(super) fn blank<P: Clone + 'static, K: Target<P>>(
 
 /// Reads a blank from the innermost open node of this kind, which has the least beneath it to pass.
 fn read_blank(reader: &Reader<'_, '_>, kind: &'static Kind, read: ReadPointee<'_>) -> Result<()> {
-    let mut table = loader(reader);
-    let Loader { open, nodes, .. } = &mut *table;
-    let mut innermost = open.iter_mut().rev().take(8);
-    let template = innermost.find(|open| nodes[open.node].kind.is_some_and(|known| known.is(kind)));
-    let Some(template) = template.filter(|open| open.blanks_given < BLANKS_PER_NODE) else { return Ok(()) };
-    template.blanks_given += 1;
-    let Some(start) = template.start else { return Ok(()) };
-    drop(table);
+    let table = loader::table(reader);
+    let loader = table.borrow();
+    let mut innermost = loader.open.iter().enumerate().rev().take(8);
+    let template =
+        innermost.find(|(_, open)| loader.nodes[open.node].kind.is_some_and(|known| known.is(kind)));
+    let template = template.filter(|(_, open)| open.bytes_lent < MAX_BYTES_LENT);
+    let Some((at, start)) = template.and_then(|(at, open)| Some((at, open.start?))) else { return Ok(()) };
+    drop(loader);
     let mut definition = reader.within(&reader.load.main).at(start);
     definition.depth = Depth::new(reader.session().options.max_depth);
-    with_stack(reader.session().options.max_depth, || {
+    let read = with_stack(reader.session().options.max_depth, || {
         cutting(reader, Purpose::Sketch, 0, &mut || in_definition(&mut definition, read))
-    })
+    });
+    let len = if read.is_ok() { definition.offset() - start } else { MAX_BYTES_LENT };
+    table.borrow_mut().open[at].bytes_lent += len.max(MIN_BYTES_PER_BLANK);
+    read
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -8,7 +8,6 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 use foldhash::quality::FixedState;
-use serde::Serialize;
 
 use super::loader::{self, Filling, Index, Loader, Status, loader};
 use super::saver::Saver;
@@ -20,7 +19,7 @@ use crate::options::Options;
 use crate::read::Reader;
 use crate::session::{self, Links, Session};
 use crate::stack::with_stack;
-use crate::value::{Builder, Number, Value, Width};
+use crate::value::{Number, Width};
 use crate::write::{self, Writer};
 
 #[derive(Default)]
@@ -219,13 +218,11 @@ impl Sink for Hashes {
     }
 }
 
-/// A save of the load's own, in which pointers act as `links` says.
+/// A save of the load's own, in which pointers act as `links` says. A hash needs no markers.
 pub(super) fn scratch_session(reader: &Reader<'_, '_>, links: Links) -> Rc<Session> {
     let session = reader.session();
     let options = Options { max_depth: session.options.max_depth, ..Options::DEFAULT };
-    // Only a step's result is read again, and so needs its markers.
-    let has_markers = links == Links::Relinked;
-    let options = Options { type_info: has_markers, version_info: has_markers, ..options };
+    let options = Options { type_info: false, version_info: false, ..options };
     Rc::new(Session::new(options, session.extensions.clone()).with_links(links))
 }
 
@@ -238,27 +235,4 @@ pub(super) fn walk(reader: &Reader<'_, '_>, node: Index, writer: &mut Writer) ->
     let Some((pointer, kind)) = loader(reader).pointee(node) else { return Ok(()) };
     let _running = write::run(writer.session());
     with_stack(reader.session().options.max_depth, || (kind.put)(pointer, writer)).map_err(session::recover)
-}
-
-/// Writes a loaded value between two steps. Its pointers become references that the load resolves.
-pub(crate) fn relink<T: Serialize + ?Sized>(value: &T, reader: &Reader<'_, '_>) -> Result<Value> {
-    relink_written(reader, &|writer| value.serialize(writer))
-}
-
-fn relink_written(reader: &Reader<'_, '_>, write: &dyn Fn(&mut Writer) -> Result<()>) -> Result<Value> {
-    let session = scratch_session(reader, Links::Relinked);
-    // No document that was saved has ids this large.
-    let first = u64::MAX - loader(reader).adopted;
-    session.graph::<Saver>().first_adopted = first;
-    let _running = write::run(&session);
-    let value = Writer::to_sink(Builder::default(), &session).complete().into_value(write)?;
-    let adopted = std::mem::take(&mut session.graph::<Saver>().adopted);
-    let mut table = loader(reader);
-    table.adopted += adopted.len() as u64;
-    for (id, (pointer, kind)) in (0..=first).rev().zip(adopted) {
-        let node = table.nodes.place_number(id);
-        table.forget(node);
-        table.hold(node, kind, pointer).status = Status::Done;
-    }
-    Ok(value)
 }

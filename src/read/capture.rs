@@ -15,6 +15,8 @@ use crate::value::{Key, Number, Object, Value, Width};
 
 /// Decoding a value of up to this many bytes costs no more than deferring it.
 const SMALL_VALUE: usize = 32;
+/// A count comes from the input, so it may reserve only this many elements.
+const MOST_RESERVED: usize = 4096;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Capture<'c> {
@@ -70,6 +72,7 @@ impl<'c> Capture<'c> {
                 branch.load.keep_input(branch.lender.stored);
             }
             branch.look_past()?;
+            branch.load.expansion.value(size_of::<(Key, Value)>())?;
             return Ok(Object(vec![(Key::link(link), id.into())]).into());
         }
         if let Some(inner) = some.filter(|_| !branch.document.has_bare_keys) {
@@ -91,7 +94,7 @@ impl<'c> Capture<'c> {
             Token::Lexeme(digits) => self.number(digits)?.into(),
             Token::Decimal(bytes) => decimal_text(bytes).into(),
             Token::Char(c) => c.into(),
-            Token::Text(text) => text.into(),
+            Token::Text(text) => reader.load.expansion.value(text.len()).map(|()| text.into())?,
             Token::Bytes(bytes) => Value::Bytes(bytes.to_vec()),
             Token::Some => self.inner(end.inside(Depth::wrap)?.reader)?.some(),
             _ => return self.object(reader),
@@ -115,16 +118,21 @@ impl<'c> Capture<'c> {
     fn array(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
         let elements = match reader.token()? {
             Token::Run(element, bytes) => {
-                return Ok(Value::Array(
-                    super::Elements::Run(element, bytes).numbers().map(Value::from).collect(),
-                ));
+                let mut items = Vec::new();
+                reserve(reader, &mut items, bytes.len() / tag::width(element).unwrap_or(1))?;
+                items.extend(super::Elements::Run(element, bytes).numbers().map(Value::from));
+                return Ok(Value::Array(items));
             }
             Token::Rows(rows) => super::Elements::Rows(rows),
             Token::Array(len) => super::Elements::Tagged(len),
             token => return Err(token.mismatch(&"a sequence")),
         };
         let mut items = Vec::new();
+        if let super::Elements::Tagged(Some(len)) = elements {
+            reserve(reader, &mut items, len.min(MOST_RESERVED))?;
+        }
         reader.each_element(elements, &mut |_, reader| {
+            reserve(reader, &mut items, 1)?;
             items.push(self.inner(reader)?);
             Ok(true)
         })?;
@@ -145,6 +153,9 @@ impl<'c> Capture<'c> {
                     Key::from(if is_some { Value::Some(key.into()) } else { key })
                 }
             };
+            entries.reader.load.expansion.value(key.as_str().map_or(0, str::len))?;
+            let more = if object.is_empty() { 4 } else { 1 };
+            reserve(entries.reader, &mut object, more)?;
             entries.stand_at_value();
             let start = entries.reader.offset();
             object.push((key, self.entry(entries.reader).map_err(|error| entries.locate(error, start))?));
@@ -155,7 +166,8 @@ impl<'c> Capture<'c> {
     /// The same for a record of the main document, whose keys are made once.
     fn record(self, reader: &mut Reader<'_, '_>, fields: Range<usize>) -> Result<Value> {
         let inside = reader.inside(Depth::enter)?;
-        let (reader, mut object) = (&mut *inside.reader, Vec::with_capacity(fields.len() + 1));
+        let (reader, mut object) = (&mut *inside.reader, Vec::new());
+        reserve(reader, &mut object, fields.len() + 1)?;
         let mut keys = reader.load.drafts().keys.borrow_mut();
         let unmade = keys.len()..fields.end;
         keys.extend(unmade.map(|at| Key::literal(reader.input.field(at))));
@@ -221,6 +233,18 @@ impl<'c> Capture<'c> {
         }
         Ok(reader.document.derive(encoder.out.into_bytes()))
     }
+}
+
+/// Makes room for `more` items, and charges for it. One stored byte can become a `Value` of a hundred.
+#[inline]
+fn reserve<T>(reader: &Reader<'_, '_>, items: &mut Vec<T>, more: usize) -> Result<()> {
+    if items.capacity() - items.len() >= more {
+        return Ok(());
+    }
+    let added = more.max(if items.len() < MOST_RESERVED { items.len() } else { items.len() / 4 });
+    reader.load.expansion.value(added.saturating_mul(size_of::<T>()))?;
+    items.reserve_exact(added);
+    Ok(())
 }
 
 /// Takes the next value if it is a number, a boolean or a short string, as our writer stores those.

@@ -4,14 +4,17 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use super::{Document, IdTable, Lender, Place, Reader};
+use super::{Document, IdTable, Lender, Load, Place, Reader};
 use crate::binary::{Input, Keys, Token, tag};
 use crate::error::{Error, Result};
+use crate::limits::Depth;
 use crate::markers::{Id, Marker, may_spell_pointer};
 use crate::session::Links;
 
 /// A value this long is worth an entry that says where it ends.
 const LONG_VALUE: usize = 512;
+/// No type reads anything that is nested this many times as deep as the limit, counting every marker.
+const FRAMES_PER_LEVEL: usize = 32;
 
 /// Where an id is defined.
 #[derive(Clone, Copy)]
@@ -30,6 +33,8 @@ pub(super) struct Index {
     /// The keys that hold JSON with definitions in it.
     keys: Vec<Rc<Document>>,
     ends: HashMap<usize, usize>,
+    /// How many ids are defined.
+    len: usize,
     /// An id that is surely a marker, and is defined twice.
     duplicate: Option<Id>,
 }
@@ -47,7 +52,7 @@ struct Frame {
 
 struct Indexer<'i> {
     index: &'i mut Index,
-    max_depth: u16,
+    load: &'i Load,
     key: u32,
     pointers: usize,
 }
@@ -55,7 +60,8 @@ struct Indexer<'i> {
 impl Indexer<'_> {
     fn walk(&mut self, input: &mut Input<'_>) -> Result<()> {
         let mut frame = Frame { start: 0, owed: 1, keys: None, id: None, pointers: 0 };
-        let mut enclosing = Vec::new();
+        let (mut enclosing, depth) = (Vec::new(), Depth::new(self.load.session.options.max_depth));
+        let max_frames = FRAMES_PER_LEVEL * usize::from(self.load.session.options.max_depth.max(64));
         loop {
             if frame.owed == usize::MAX && input.eat(tag::END_ARRAY) {
                 frame.owed = 0;
@@ -69,6 +75,9 @@ impl Indexer<'_> {
             frame.owed -= usize::from(frame.owed != usize::MAX);
             if let Some(inner) = self.open(input)? {
                 enclosing.push(std::mem::replace(&mut frame, inner));
+                if enclosing.len() > max_frames {
+                    return { depth }.descend(enclosing.len());
+                }
             }
         }
     }
@@ -104,27 +113,34 @@ impl Indexer<'_> {
             return Ok(false);
         };
         frame.owed = if key.is_some() { 1 } else { 2 };
+        self.load.expansion.name(key.map_or(0, str::len))?;
         match key.map(|key| (key, Marker::of(key))) {
             Some((_, Some(Marker::Id))) if frame.id.is_none() => {
                 frame.id = input.peek_token()?.id();
                 (self.pointers, frame.pointers) = (self.pointers + 1, frame.pointers + 1);
             }
             Some((_, Some(Marker::Ref))) => self.pointers += 1,
-            Some((key, None)) if may_spell_pointer(key) => self.walk_key(key),
+            Some((key, None)) if may_spell_pointer(key) => self.walk_key(key)?,
             _ => {}
         }
         Ok(true)
     }
 
     /// JSON stores a key that is not a string as its text, pointers and all.
-    fn walk_key(&mut self, text: &str) {
-        let Some(document) = Document::of_key(text, self.max_depth) else { return };
+    fn walk_key(&mut self, text: &str) -> Result<()> {
+        let Some(document) = Document::of_key(text, self.load.session.options.max_depth) else {
+            return Ok(());
+        };
         self.pointers += 1;
+        let (kept, defined) = (self.index.keys.len(), self.index.len);
         self.index.keys.push(Rc::clone(&document));
-        let key = self.index.keys.len() as u32;
-        let mut inner = Indexer { index: self.index, max_depth: self.max_depth, key, pointers: 0 };
-        // What has just been transcoded is well-formed. Each level doubles the escapes, so keys nest little.
-        _ = inner.walk(&mut Input::new(document.bytes(Lender::default()), &document.tables));
+        // Each level doubles the escapes, so keys nest little.
+        let mut inner = Indexer { index: self.index, load: self.load, key: kept as u32 + 1, pointers: 0 };
+        inner.walk(&mut Input::new(document.bytes(Lender::default()), &document.tables))?;
+        if self.index.len == defined {
+            self.index.keys.truncate(kept);
+        }
+        Ok(())
     }
 
     #[inline]
@@ -145,7 +161,7 @@ impl Indexer<'_> {
         if definition.is_duplicate && self.key == 0 && id.is_numeric() {
             self.index.duplicate.get_or_insert_with(|| id.clone());
         }
-        self.index.definitions[place] = Some(definition);
+        self.index.len += usize::from(self.index.definitions[place].replace(definition).is_none());
     }
 }
 
@@ -155,12 +171,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             let mut input = self.input.at(0);
             let mut index =
                 Index { definitions: IdTable::for_document(input.whole.len()), ..Index::default() };
-            let mut indexer = Indexer {
-                index: &mut index,
-                max_depth: self.session().options.max_depth,
-                key: 0,
-                pointers: 0,
-            };
+            let mut indexer = Indexer { index: &mut index, load: self.load, key: 0, pointers: 0 };
             // Under another format, outside any scope, the main document is empty.
             if input.peek().is_some() {
                 indexer.walk(&mut input).map_err(|error| self.locate(error, input.offset()))?;

@@ -14,6 +14,8 @@ mod large;
 mod links;
 #[cfg(feature = "parking_lot")]
 mod locks;
+#[cfg(target_os = "linux")]
+mod memory;
 mod migrations;
 mod random;
 mod refusals;

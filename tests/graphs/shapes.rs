@@ -161,10 +161,20 @@ fn plain_types_use_adapters() {
         path: std::path::Path::new("a").into(),
         motto: Shared(name),
     };
-    // As the root, serde would buffer it and read its fields after the public deserializer's load has ended.
-    each_load(&[party], |[Party::Players { bags, name, motto, .. }]: [Party; 1]| {
+    let check = |Party::Players { bags, name, motto, .. }| {
         assert!(Rc::ptr_eq(&bags[0], &bags[1]) && Arc::ptr_eq(&name.unwrap(), &motto));
-    });
+    };
+    each_load(&party, |Scope(party)| check(party));
+    for (_, settings, bytes) in routes(&party) {
+        check(settings.deserialize(&bytes).unwrap());
+    }
+
+    // serde buffers this root, and reads its fields only after its one call to a deserializer has returned.
+    let bytes = binary().serialize(&party).unwrap();
+    let deserializer = || binary().binary_deserializer(&bytes);
+    check(Scope::deserialize(&mut deserializer()).unwrap().0);
+    let error = Party::deserialize(&mut deserializer()).err().unwrap();
+    assert!(error.message().contains("graph::Scope"), "{error}");
 }
 
 #[test]
