@@ -45,7 +45,8 @@ fn slots_are_listed_newest_first_with_their_summaries() {
 #[test]
 fn a_damaged_slot_is_shown_as_damaged_and_hides_no_other() {
     let (_folder, slots) = slots();
-    let damages: [(&str, fn(&mut Vec<u8>)); 7] = [
+    type Damage = fn(&mut Vec<u8>);
+    let damages: [(&str, Damage); 7] = [
         ("sound", |_| {}),
         ("document", |file| file[900] ^= 1),
         ("header", |file| file[9] ^= 8),

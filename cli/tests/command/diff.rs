@@ -1,5 +1,7 @@
 //! `diff`, and the text that `show` gives git.
 
+#![expect(clippy::mutable_key_type, reason = "the keys are hashed by address")]
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};

@@ -67,7 +67,8 @@ fn game() -> Game {
 
 #[test]
 fn set_changes_one_value_of_a_binary_save() {
-    let edits: [(&str, fn(&mut Game)); 17] = [
+    type Edit = fn(&mut Game);
+    let edits: [(&str, Edit); 17] = [
         ("party[2].level 70000", |game| game.party[2].level = 70000),
         ("party[0].name \"Grace\"", |game| game.party[0].name = "Grace".into()),
         ("party[1].mood \"Calm\"", |game| game.party[1].mood = Mood::Calm),

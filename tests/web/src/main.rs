@@ -73,7 +73,20 @@ fn chain(settings: &Settings) {
     assert!(rooms.windows(2).all(|pair| pair[1].borrow().previous.as_ptr() == Rc::as_ptr(&pair[0])));
 }
 
-fn deep_input_is_refused(settings: &Settings) {
+fn deep_input(settings: &Settings) {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |tree| _ = tree.rename("bough", "branch"))]
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Tree {
+        Leaf { size: u8 },
+        Fork { branch: Box<Tree> },
+    }
+
+    // Unoptimised, the frames of 62 such levels are more than node's own stack holds.
+    let levels = if cfg!(debug_assertions) { 24 } else { 62 };
+    let deepest = r#"{"bough":"#.repeat(levels) + r#"{"size":1}"# + &"}".repeat(levels);
+    settings.pack(&settings.unpack::<Tree>(deepest.as_bytes()).unwrap()).unwrap();
     let nested = "[".repeat(100_000) + &"]".repeat(100_000);
     assert_eq!(settings.unpack::<Value>(nested.as_bytes()).unwrap_err().kind(), ErrorKind::Limit);
 }
@@ -83,7 +96,7 @@ fn main() {
         versions(&settings);
         trait_objects(&settings);
         chain(&settings);
-        deep_input_is_refused(&settings);
+        deep_input(&settings);
     }
 }
 
