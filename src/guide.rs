@@ -20,6 +20,7 @@ macro_rules! pages {
 
 pages! {
     versioning "versioning" "docs/versioning"
+    patches "patches" "docs/patches"
     graphs "graphs" "docs/graphs"
     trait_objects "trait-objects" "docs/trait-objects"
     files "files" "docs/files"

@@ -1,26 +1,24 @@
 //! Learning a type's [`Schema`]: a marked type's from its table, and any other's from the [`Tracer`].
 
 use std::any::TypeId;
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 
-use serde::de::DeserializeOwned;
-
+use super::compare::MAX_PATH;
 use super::hooks::{MarkedType, Traced, tracing};
 use super::schema::{Marked, Member, Route, Schema, Shape, Type};
 use super::tracer::{Request, Sighting, Tracer};
 use crate::codec::{Body, Fields, Need, Style, Tagging, Variants};
 use crate::custom;
 use crate::migrate::{StepKind, TypeInfo};
+use crate::options::Format;
 use crate::poly::table::{Implementation, TraitTable};
 use crate::settings::Settings;
 
-/// Only a type that nests itself with no struct or enum in between goes this deep.
-const MAX_PATH: usize = 256;
-
 #[derive(Clone, Copy)]
 enum Start {
-    Root,
+    /// The root with this number.
+    Root(usize),
     /// One type of a trait. Its tracer is behind erased-serde.
     Object(&'static Implementation),
     /// A marked type, one of its variants and one of that variant's fields.
@@ -53,20 +51,25 @@ enum Identity {
 
 struct Survey<'a> {
     settings: &'a Settings,
-    root: fn(Tracer<'_>),
+    roots: &'a [&'a dyn Fn(Tracer<'_>)],
     types: Vec<Type>,
     known: HashMap<Identity, usize>,
     pending: VecDeque<(usize, Place, Sighting)>,
+    /// The type that is being described.
+    current: usize,
+    /// Each pointer that serde copies: the type that holds it, and which of its parts it is.
+    copied: HashSet<(usize, usize)>,
+    is_copied: Cell<bool>,
 }
 
 impl Survey<'_> {
     /// What the part at `place` asks for, and whether `skip_defaults` may omit the field it starts at.
     fn look(&self, place: &Place, given: &[String]) -> (Sighting, bool) {
         let seen = RefCell::new(None);
-        let tracer = Tracer { path: &place.path, given, seen: &seen };
+        let tracer = Tracer { path: &place.path, given, seen: &seen, is_copied: &self.is_copied };
         let mut has_zero = false;
         tracing(|| match place.start {
-            Start::Root => (self.root)(tracer),
+            Start::Root(number) => self.roots[number](tracer),
             Start::Object(object) => (object.trace)(&mut <dyn erased_serde::Deserializer>::erase(tracer)),
             Start::Field(marked, variant, index) => has_zero = (marked.trace_field)(variant, index, tracer),
         });
@@ -156,15 +159,25 @@ impl Survey<'_> {
             Request::Seq => ("", Shape::Seq(self.part(place, 0))),
             Request::Map => ("", Shape::Map(self.part(place, 0), self.part(place, 1))),
             Request::Tuple(len) => ("", Shape::Tuple(self.elements(place, len))),
-            Request::Struct(name, fields, _) => {
-                (name, Shape::Struct { fields: self.members(place, fields), required: self.required(place) })
-            }
+            Request::Struct(name, fields, _) => (
+                name,
+                Shape::Struct {
+                    fields: self.members(place, fields),
+                    required: self.required(place),
+                    omitted: Vec::new(),
+                },
+            ),
             Request::Enum(name, variants) => (name, Shape::Enum(self.members(place, variants))),
         }
     }
 
     fn part(&mut self, place: &Place, choice: usize) -> usize {
-        self.type_at(Place { path: [&place.path[..], &[choice]].concat(), ..*place })
+        self.is_copied.set(false);
+        let index = self.type_at(Place { path: [&place.path[..], &[choice]].concat(), ..*place });
+        if self.is_copied.get() {
+            self.copied.insert((self.current, choice));
+        }
+        index
     }
 
     fn elements(&mut self, place: &Place, len: usize) -> Vec<usize> {
@@ -205,17 +218,13 @@ impl Survey<'_> {
         Marked { name: info.name().to_owned(), version: info.version(), migrates_from, routes }
     }
 
-    /// `None` if an `edit` or `convert` step is on the way, since that may change anything.
     fn route(&self, info: &'static TypeInfo, body: &'static Body, from: u32) -> Option<Route> {
         let chain = self.settings.routes_of(info).from(from)?.iter().map(|step| step.info);
-        if chain.clone().any(|step| step.kind.reshapes()) {
-            return None;
-        }
-        let added = self.settings.added_steps().filter(|added| std::ptr::eq(added.info, info));
-        let steps =
-            info.steps().iter().chain(added.flat_map(|added| added.steps.iter().map(|(step, _)| step)));
+        let added = self.settings.steps_added_to(info).into_iter().flat_map(|added| &added.steps);
+        let steps = info.steps().iter().chain(added.map(|(step, _)| step));
         Some(Route {
             from,
+            reshapes: chain.clone().any(|step| step.kind.reshapes()),
             body,
             adds: steps.filter(|step| step.to > from).flat_map(|step| step.adds).copied().collect(),
             renames: chain.filter(|step| step.kind == StepKind::Renames).map(|step| step.renames).collect(),
@@ -250,27 +259,30 @@ impl Survey<'_> {
                 Shape::Tuple((0..fields.fields.len()).map(|at| self.type_at(place(at))).collect())
             }
             Style::Struct => {
-                let (mut members, mut required) = (Vec::new(), Vec::new());
+                let (mut members, mut required, mut omitted) = (Vec::new(), Vec::new(), Vec::new());
                 for (at, field) in fields.fields.iter().enumerate() {
                     let index = self.type_at(place(at));
                     let keys: BTreeSet<_> = field.aliases.iter().chain([&field.name]).collect();
                     members.extend(keys.into_iter().map(|key| ((*key).to_owned(), index)));
-                    if self.is_required(&place(at), field.need) {
-                        required.push(field.name.to_owned());
-                    }
+                    let (is_required, is_omitted) = self.presence(&place(at), field.need);
+                    required.extend(is_required.then(|| field.name.to_owned()));
+                    omitted.extend(is_omitted.then(|| field.name.to_owned()));
                 }
-                Shape::Struct { fields: members, required }
+                Shape::Struct { fields: members, required, omitted }
             }
         }
     }
 
-    fn is_required(&self, field: &Place, need: Need) -> bool {
-        let (sighting, has_zero) = self.look(field, &[]);
+    /// Whether a load needs the field, and whether a save may leave it out.
+    fn presence(&self, field: &Place, need: Need) -> (bool, bool) {
+        let ((sighting, has_zero), options) = (self.look(field, &[]), self.settings.options);
+        let omits_none = options.format == Format::Json && (options.skip_nulls || options.skip_defaults);
         match need {
-            Need::Defaulted | Need::Flattened => false,
-            Need::Required | Need::Adapted => true,
-            Need::Omissible if has_zero && self.settings.options.omits_zeros() => false,
-            Need::Omissible | Need::Ordinary => sighting.request != Request::Option,
+            Need::Defaulted | Need::Flattened => (false, false),
+            Need::Required | Need::Adapted => (true, false),
+            Need::Omissible if has_zero && options.omits_zeros() => (false, true),
+            Need::Omissible | Need::Ordinary if sighting.request == Request::Option => (false, omits_none),
+            Need::Omissible | Need::Ordinary => (true, false),
         }
     }
 
@@ -289,6 +301,7 @@ impl Survey<'_> {
                 Shape::Struct {
                     fields: required.iter().cloned().zip(parts).collect(),
                     required: required.into(),
+                    omitted: Vec::new(),
                 }
             }
             Tagging::External => {
@@ -302,13 +315,50 @@ impl Survey<'_> {
     }
 }
 
-pub(super) fn schema_of<T: DeserializeOwned>(settings: &Settings) -> Schema {
-    let root = |tracer: Tracer<'_>| _ = T::deserialize(tracer);
-    let mut survey =
-        Survey { settings, root, types: Vec::new(), known: HashMap::new(), pending: VecDeque::new() };
-    survey.type_at(Start::Root.into());
+impl Survey<'_> {
+    /// Adds each part of a type that is a copied pointer, or holds one in types that have no name.
+    fn list_copied(&self, index: usize, label: &str, levels: u8, found: &mut Vec<String>) {
+        let shape = &self.types[index].shape;
+        for (choice, part) in shape.parts().into_iter().enumerate() {
+            let label = match shape {
+                Shape::Struct { fields, .. } => format!("{label}.{}", fields[choice].0),
+                Shape::Enum(variants) => format!("{label}::{}", variants[choice].0),
+                _ => label.to_owned(),
+            };
+            if self.copied.contains(&(index, choice)) {
+                found.push(label);
+            } else if levels > 0 && self.types[part].name.is_empty() {
+                self.list_copied(part, &label, levels - 1, found);
+            }
+        }
+    }
+}
+
+/// The schema of the first of these `roots`, with the others included.
+pub(super) fn schema_of(settings: &Settings, roots: &[&dyn Fn(Tracer<'_>)]) -> Schema {
+    let mut survey = Survey {
+        settings,
+        roots,
+        types: Vec::new(),
+        known: HashMap::new(),
+        pending: VecDeque::new(),
+        current: 0,
+        copied: HashSet::new(),
+        is_copied: Cell::new(false),
+    };
+    let indexes: Vec<_> = (0..roots.len()).map(|number| survey.type_at(Start::Root(number).into())).collect();
     while let Some((index, place, sighting)) = survey.pending.pop_front() {
+        survey.current = index;
         survey.types[index] = survey.describe(&place, sighting);
     }
-    Schema { types: survey.types }
+    let mut copied = Vec::new();
+    for (index, ty) in
+        survey.types.iter().enumerate().filter(|(index, ty)| *index == 0 || !ty.name.is_empty())
+    {
+        survey.list_copied(index, if ty.name.is_empty() { "the root" } else { &ty.name }, 8, &mut copied);
+    }
+    let included =
+        indexes[1..].iter().map(|&index| (survey.types[index].describe().to_owned(), index)).collect();
+    let is_bare = !settings.options.type_info && !settings.options.version_info;
+    Schema { types: survey.types, included, copied, is_bare }
 }

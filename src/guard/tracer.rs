@@ -5,7 +5,7 @@
 //! that refuse made-up data (a `Uuid`) are no obstacle.
 
 use std::any::type_name;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use serde::de::value::{MapDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
@@ -13,7 +13,7 @@ use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
 use super::hooks::{Traced, take_note};
 use crate::error::{Error, Result};
 use crate::filler::Filler;
-use crate::identify::is_derived;
+use crate::identify::{is_derived, may_be_derived};
 
 /// What one part asked for.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -42,13 +42,38 @@ pub struct Tracer<'a> {
     /// For a struct at the end of the path: the fields to give it, to see which it then misses.
     pub(super) given: &'a [String],
     pub(super) seen: &'a RefCell<Option<Sighting>>,
+    /// Set if the part at the end of the path is a pointer that serde's own impl reads.
+    pub(super) is_copied: &'a Cell<bool>,
 }
 
 pub(super) fn stop() -> Error {
     Error::data("traced")
 }
 
+/// Whether the seed with this name reads a pointer by serde's `rc` feature. Copies of text do no harm.
+fn copies_pointer(seed: &str) -> bool {
+    let Some(mut value) = seed.strip_prefix("core::marker::PhantomData<") else { return false };
+    while let Some(inner) =
+        ["core::option::Option<", "alloc::boxed::Box<"].iter().find_map(|outer| value.strip_prefix(outer))
+    {
+        value = inner;
+    }
+    let pointers = ["alloc::rc::Rc<", "alloc::rc::Weak<", "alloc::sync::Arc<", "alloc::sync::Weak<"];
+    pointers
+        .iter()
+        .find_map(|pointer| value.strip_prefix(pointer))
+        .is_some_and(|pointee| !pointee.starts_with("str>"))
+}
+
 impl Tracer<'_> {
+    /// Goes on in the part that `seed` reads.
+    pub(super) fn trace<'de, S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        if self.path.is_empty() && copies_pointer(type_name::<S>()) {
+            self.is_copied.set(true);
+        }
+        seed.deserialize(self).and(Err(stop()))
+    }
+
     /// The choice to make here and the tracer for what lies beneath, unless the path ends here.
     fn step<V>(self, request: Request) -> Result<(usize, Self)> {
         let traced = take_note();
@@ -99,7 +124,13 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
         if name.starts_with('\0') {
             return self.deserialize_any(visitor);
         }
-        visitor.visit_newtype_struct(self.step::<V>(Request::Newtype(name))?.1)
+        let (_, inner) = self.step::<V>(Request::Newtype(name))?;
+        // Only as an element does the content show its type.
+        if may_be_derived(type_name::<V>()) && !type_name::<V>().contains("erased_serde::") {
+            visitor.visit_seq(Parts::new((0, inner), None))
+        } else {
+            visitor.visit_newtype_struct(inner)
+        }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
@@ -174,7 +205,7 @@ impl<'a> Parts<'a> {
             return seed.deserialize(StrDeserializer::new(name));
         }
         let Some(before) = self.before.checked_sub(1) else {
-            return seed.deserialize(self.tracer).and(Err(stop()));
+            return self.tracer.trace(seed);
         };
         self.before = before;
         let filled = seed.deserialize(Filler::default());
@@ -220,7 +251,7 @@ impl<'de> VariantAccess<'de> for Tracer<'_> {
     }
 
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        seed.deserialize(self)
+        self.trace(seed)
     }
 
     fn tuple_variant<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
