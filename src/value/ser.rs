@@ -6,6 +6,7 @@ use super::{Key, Object, Value};
 use crate::error::Result;
 use crate::identify::is_our_error;
 use crate::markers::{KeyPlan, Marker, Reserved};
+use crate::stack::with_stack_for;
 
 /// The name of a newtype that tells our writer that the numbers inside may load with another width.
 pub(crate) const DYNAMIC: &str = "\0dynamic";
@@ -71,8 +72,9 @@ impl Serialize for Part<'_> {
             Value::Number(number) => number.serialize(serializer),
             Value::String(text) => serializer.serialize_str(text),
             Value::Bytes(bytes) => serializer.serialize_bytes(bytes),
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Part)),
-            Value::Object(object) => object.serialize(serializer),
+            // A value may nest four times as deep as a typed one, in frames as large.
+            Value::Array(items) => with_stack_for(0, || serializer.collect_seq(items.iter().map(Part))),
+            Value::Object(object) => with_stack_for(0, || object.serialize(serializer)),
             Value::Some(inner) => serializer.serialize_some(&Part(inner)),
         }
     }
