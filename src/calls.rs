@@ -183,12 +183,24 @@ impl Settings {
 
     /// Appends a document to `out`. If it is binary and `takes_notes`, gives the notes for its check.
     pub(crate) fn write(&self, out: &mut Vec<u8>, takes_notes: bool, root: WriteRoot<'_>) -> Result<Notes> {
-        let (start, session) = (out.len(), Rc::new(self.session().rewinding(takes_notes)));
+        let mut idle = write::take_idle(&self.options, takes_notes).filter(|_| self.extensions.is_none());
+        let session = match &idle {
+            Some(writer) => Rc::clone(writer.session()),
+            None => Rc::new(self.session().rewinding(takes_notes)),
+        };
         let _running = write::run(&session);
-        let mut pass = 1;
+        let (start, mut pass) = (out.len(), 1);
         loop {
-            let mut output = Appending { writer: self.writer(out, &session)?, out, start, is_kept: false };
-            let written = with_stack(self.options.max_depth, || root(&mut output.writer));
+            session.depth.set(Depth::new(self.options.max_depth));
+            let mut writer = match idle.take() {
+                Some(writer) => writer,
+                None => self.writer(out, &session)?,
+            };
+            if self.options.format == Format::Binary {
+                writer.restart(std::mem::take(out));
+            }
+            let mut output = Appending { writer: &mut writer, out, start, is_kept: false };
+            let written = with_stack(self.options.max_depth, || root(output.writer));
             if pass < PASSES && graph::review_save(&session, written.is_ok()) {
                 // What went wrong in this pass says nothing about the next.
                 _ = session.verdict(written);
@@ -197,7 +209,10 @@ impl Settings {
                 match self.test_suspects(&session, output.written()) {
                     Ok(()) => {
                         output.is_kept = true;
-                        return Ok(output.writer.take_notes());
+                        drop(output);
+                        let notes = writer.take_notes();
+                        write::keep_idle(writer);
+                        return Ok(notes);
                     }
                     Err(error) if pass == PASSES => return Err(error),
                     // The next pass meets the same error, at its path.
@@ -205,7 +220,6 @@ impl Settings {
                 }
             }
             session.buffered_links.take();
-            session.depth.set(Depth::new(self.options.max_depth));
             pass += 1;
         }
     }
@@ -224,11 +238,11 @@ impl Settings {
         tested
     }
 
-    /// A writer of these settings' format, which takes over the bytes of `out`.
+    /// A writer of these settings' format. One of JSON takes over the bytes of `out`.
     #[inline]
     fn writer(&self, out: &mut Vec<u8>, session: &Rc<Session>) -> Result<Writer> {
         if self.options.format == Format::Binary {
-            return Ok(Writer::binary(std::mem::take(out), session));
+            return Ok(Writer::binary(Vec::new(), session));
         }
         let indent = self.indentation()?;
         let mut printer = Printer::new(std::mem::take(out), indent);
@@ -382,7 +396,7 @@ pub(crate) fn build_value(session: &Rc<Session>, root: WriteRoot<'_>) -> Result<
 
 /// A writer that has the caller's buffer, and gives it back even if the user's code panics.
 struct Appending<'a> {
-    writer: Writer,
+    writer: &'a mut Writer,
     out: &'a mut Vec<u8>,
     /// The length that the buffer had.
     start: usize,

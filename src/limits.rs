@@ -124,6 +124,12 @@ impl Depth {
         if self.0 < 0 { Err(self.exceeded()) } else { Ok(()) }
     }
 
+    /// Whether another level and another option are both left.
+    #[inline]
+    pub fn has_room(self) -> bool {
+        self.0 >= 1 << LEVELS && self.get(OPTIONS) > 0
+    }
+
     /// Enters something that nests but is no level.
     #[inline]
     pub fn wrap(&mut self) -> Result<()> {

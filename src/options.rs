@@ -23,7 +23,7 @@ pub enum References {
     Ignore,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Options {
     pub format: Format,
     pub references: References,

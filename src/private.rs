@@ -4,8 +4,9 @@ pub use scylla_ser_macros::{DeserializeMarked, Marked, SerializeMarked};
 pub use {serde, typetag};
 
 pub use crate::codec::{
-    Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Input, LoadRow, Need, Of,
-    Plain, Style, Tagging, Variants, get_field, get_from_row, put, put_in_row, unfilled,
+    Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Holes, Input, LoadRow,
+    Need, Of, Plain, Style, Tagging, Variants, fill_hole, get_field, get_from_row, put, put_field,
+    put_in_row, require_len, unfilled,
 };
 pub use crate::error::{Error, Result};
 pub use crate::event::{Omit, VariantName};

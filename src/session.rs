@@ -98,6 +98,12 @@ impl Session {
         self.graph.get().is_some()
     }
 
+    /// Whether it holds nothing of one call or of its settings, but for the options.
+    #[inline]
+    pub fn is_blank(&self) -> bool {
+        self.extensions.is_none() && !self.has_graph() && self.buffered_links.get() == (0, 0)
+    }
+
     /// The names that the settings give to one that was stored as `old`.
     pub fn aliases_of<'a>(&'a self, old: &'a str) -> impl Iterator<Item = &'a str> {
         self.extensions.iter().flat_map(move |extensions| extensions.aliases_of(old))

@@ -55,7 +55,7 @@ pub fn expand(model: &Model) -> TokenStream {
     let alias = arguments.alias.as_ref().map_or(quote!(None), |alias| quote!(Some(#alias)));
     let (wraps, converts) = (model.inline_fields().is_none(), model.has_step(Kind::Convert));
     let (name, long_version) = (arguments.alias.as_ref().unwrap_or(&rust_name), u64::from(version));
-    let mends = model.has_step(Kind::With);
+    let mends = model.has_step(Kind::With) || model.has_step(Kind::Renames);
     // A static cannot name the type's parameters.
     let held = held(model).into_iter().map(shape::innermost).filter(|ty| !model.is_generic(ty));
     let fields = match &model.serde.data {

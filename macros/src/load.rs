@@ -101,8 +101,16 @@ impl Loader<'_> {
         if !group.variant.is_none_or(is_tagged) || group.fields.iter().any(|field| field.attrs.flatten()) {
             return None;
         }
-        let values = parts.iter().enumerate().map(|(index, Part { ty, shape, .. })| {
-            quote!(__scylla::get_field::<#ty, _>(#shape, __reader, &__FIELDS[#place], #index)?)
+        let holes = group.holes(self.model);
+        let values = parts.iter().enumerate().map(|(index, Part { ty, shape, default })| {
+            let read = quote!(__scylla::get_field::<#ty, _>(#shape, __reader, &__FIELDS[#place], #index)?);
+            let Some(hole @ 1..) = holes.get(index) else { return read };
+            let absent = default.clone().unwrap_or_else(|| {
+                let of = quote!((&&&__scylla::Of::<#ty>::NEW));
+                let field = quote!(&__FIELDS[#place].fields[#index]);
+                quote!(__scylla::fill_hole::<#ty, _>(#shape, (#of.fallback(), #of.omit()), __reader, #field, __holes)?)
+            });
+            quote!(if __holes.has(#hole) { #absent } else { #read })
         });
         let value = self.construct(group, values, &quote!(__scylla::before_user_code(__reader)));
         let skips = group.fields.iter().any(|field| !group.is_read(self.model, field));
@@ -118,7 +126,7 @@ impl Loader<'_> {
             .map(|Part { ty, shape, .. }| quote!(__scylla::get_from_row::<#ty, _, _>(#shape, &mut __row)?));
         let value = self.construct(group, values, &quote!());
         let default = (parts.len() < fields.len()).then(|| self.container_default());
-        Some(rows::load(&quote!(#default ::core::result::Result::Ok(#value))))
+        Some(rows::load(parts.len(), &quote!(#default ::core::result::Result::Ok(#value))))
     }
 
     /// The arm of `build`.
@@ -209,7 +217,7 @@ pub fn expand(model: &Model) -> TokenStream {
             const BODY: &'static __scylla::Body = &__BODY;
 
             #[inline]
-            fn read_in_order(__variant: usize, __reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
+            fn read_in_order(__variant: usize, __holes: __scylla::Holes, __reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
                 match #place { #(#in_order)* _ => ::core::result::Result::Err(__scylla::unfilled()) }
             }
 

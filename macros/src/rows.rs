@@ -52,12 +52,13 @@ pub fn save(model: &Model) -> Option<TokenStream> {
 }
 
 /// The items of `impl LoadRow`, given the statements that make the value out of `__row`.
-pub fn load(make: &TokenStream) -> TokenStream {
+pub fn load(len: usize, make: &TokenStream) -> TokenStream {
     quote! {
         const LOADS_ROWS: bool = true;
 
         #[cfg_attr(not(debug_assertions), inline(always))]
         fn load_row<__R: __serde::de::SeqAccess<'de>>(mut __row: __R) -> ::core::result::Result<Self, __R::Error> {
+            __scylla::require_len(&__row, #len)?;
             #make
         }
     }

@@ -7,7 +7,7 @@ use serde_derive_internals::attr::TagType;
 
 use crate::bounds::{self, Direction, Header};
 use crate::model::{Model, SERDE_PRIVATE, quoted};
-use crate::{rows, shape};
+use crate::{rows, shape, tables};
 
 struct Saver<'a> {
     model: &'a Model<'a>,
@@ -43,12 +43,12 @@ fn flattens(fields: &[Field]) -> bool {
     stored(fields).any(|(_, field)| field.attrs.flatten())
 }
 
-/// Whether every value has the same keys, and none of them could be taken for a marker.
-fn is_fixed(fields: &[Field]) -> bool {
-    stored(fields).all(|(_, field)| {
-        field.attrs.skip_serializing_if().is_none()
-            && !field.attrs.name().serialize_name().value.starts_with('$')
-    })
+/// Whether the keys are known before any value is written, and none of them could be taken for a marker.
+fn has_layout(fields: &[Field]) -> bool {
+    let skippable = stored(fields).filter(|(_, field)| field.attrs.skip_serializing_if().is_some());
+    let has_odd_key =
+        stored(fields).any(|(_, field)| field.attrs.name().serialize_name().value.starts_with('$'));
+    !flattens(fields) && !has_odd_key && skippable.count() <= u32::BITS as usize
 }
 
 /// Writes the elements of a tuple. `open` takes their count as `__len`.
@@ -70,28 +70,78 @@ fn elements(fields: &[Field], open: &TokenStream) -> TokenStream {
 }
 
 impl Saver<'_> {
-    fn layout(&mut self, name: &str, is_fixed: bool) -> TokenStream {
-        let layout = format_ident!("__LAYOUT{}", self.layouts.len());
-        self.layouts.push(
-            quote!(static #layout: __scylla::Layout = __scylla::Layout { name: #name, is_fixed: #is_fixed };),
-        );
-        quote!(&#layout)
+    fn omit(&self, field: &Field, in_variant: bool) -> TokenStream {
+        let ty = field.ty;
+        match self.model.is_omissible(field) {
+            true if in_variant => quote!(__scylla::Omit::PlainNone),
+            true if !self.model.serde.attrs.is_packed() => quote!((&&&__scylla::Of::<#ty>::NEW).omit()),
+            _ => quote!(__scylla::Omit::Never),
+        }
     }
 
-    /// Adds the named fields to `__record`.
-    fn entries(&self, fields: &[Field], is_fixed: bool, in_variant: bool) -> TokenStream {
-        let entries = stored(fields).map(|(index, field)| {
-            let (value, binding, ty) = (value(index, field), binding(index), field.ty);
-            let name = &field.attrs.name().serialize_name().value;
-            let omit = match self.model.is_omissible(field) {
-                true if in_variant => quote!(__scylla::Omit::PlainNone),
-                true if !self.model.serde.attrs.is_packed() => quote!((&&&__scylla::Of::<#ty>::NEW).omit()),
-                _ => quote!(__scylla::Omit::Never),
+    /// Writes fields that [`has_layout`] accepts: those of a struct, or of the `variant` with this name.
+    fn known_record(
+        &mut self,
+        fields: &[Field],
+        name: &str,
+        variant: Option<&TokenStream>,
+        in_variant: bool,
+    ) -> TokenStream {
+        let (mut bits, mut names) = (Vec::new(), Vec::new());
+        let (mut tests, mut entries) = (Vec::new(), Vec::new());
+        for ((index, field), place) in stored(fields).zip(0u32..) {
+            let (attrs, binding, omit) = (&field.attrs, binding(index), self.omit(field, in_variant));
+            let write = if attrs.serialize_with().or(attrs.deserialize_with()).is_some() {
+                let value = value(index, field);
+                quote!(__record.field(#place, #omit, |__writer| #value)?;)
+            } else {
+                let shape = shape::shape(field.ty);
+                quote!(__scylla::put_field(#binding, #shape, &mut __record, #place, #omit)?;)
             };
-            let (write, skip) = match (field.attrs.flatten(), is_fixed) {
-                (true, _) => (quote!(__record.flatten(|__writer| #value)?;), quote!()),
-                (_, true) => (quote!(__record.next(#name, #omit)?; let __writer = __record.writer(); let __written = #value; __record.wrote(#name, __written)?;), quote!()),
-                _ => (quote!(__record.field(#name, #omit, |__writer| #value)?;), quote!(__record.skip(#name)?;)),
+            let (name, mut bit) = (attrs.name().serialize_name().value.as_str(), 0u32);
+            if let Some(test) = attrs.skip_serializing_if() {
+                bit = 1 << tests.len();
+                tests.push(quote!((if #test(#binding) { #bit } else { 0 })));
+                entries.push(quote!(if __skipped & #bit == 0 { #write } else { __record.skip(#name)?; }));
+            } else {
+                entries.push(write);
+            }
+            bits.push(bit);
+            names.push(name);
+        }
+        let layout = format_ident!("__LAYOUT{}", self.layouts.len());
+        let (definition, is_variant) = (tables::definition(&names), variant.is_some());
+        self.layouts.push(quote! {
+            static #layout: __scylla::Layout = __scylla::Layout {
+                name: #name,
+                is_variant: #is_variant,
+                fields: &[#((#names, #bits)),*],
+                definition: #definition,
+            };
+        });
+        let open = match variant {
+            Some(variant) => quote!(known_variant(&#variant, &#layout, __skipped)),
+            None => quote!(known_record(&#layout, __skipped)),
+        };
+        quote!({
+            let __skipped = 0u32 #(| #tests)*;
+            let mut __record = __writer.#open?;
+            #(#entries)*
+            __record.close()
+        })
+    }
+
+    /// Adds the named fields to `__record`, one by one.
+    fn entries(&self, fields: &[Field], in_variant: bool) -> TokenStream {
+        let entries = stored(fields).map(|(index, field)| {
+            let (value, binding, omit) = (value(index, field), binding(index), self.omit(field, in_variant));
+            let name = &field.attrs.name().serialize_name().value;
+            let (write, skip) = match field.attrs.flatten() {
+                true => (quote!(__record.flatten(|__writer| #value)?;), quote!()),
+                false => (
+                    quote!(__record.field(#name, #omit, |__writer| #value)?;),
+                    quote!(__record.skip(#name)?;),
+                ),
             };
             match field.attrs.skip_serializing_if() {
                 Some(test) => quote!(if #test(#binding) { #skip } else { #write }),
@@ -102,23 +152,12 @@ impl Saver<'_> {
     }
 
     /// Writes named fields as an object of their own, which a `tag` may lead.
-    fn record(
-        &mut self,
-        fields: &[Field],
-        layout: Option<TokenStream>,
-        name: &str,
-        tag: &TokenStream,
-        in_variant: bool,
-    ) -> TokenStream {
-        let is_fixed = layout.is_none() && tag.is_empty() && is_fixed(fields) && !flattens(fields);
-        let open = match flattens(fields) {
-            true => quote!(open_ended_record()),
-            false => {
-                let layout = layout.unwrap_or_else(|| self.layout(name, is_fixed));
-                quote!(record(#layout))
-            }
-        };
-        let entries = self.entries(fields, is_fixed, in_variant);
+    fn record(&mut self, fields: &[Field], name: &str, tag: &TokenStream, in_variant: bool) -> TokenStream {
+        if tag.is_empty() && has_layout(fields) {
+            return self.known_record(fields, name, None, in_variant);
+        }
+        let open = if flattens(fields) { quote!(open_ended_record()) } else { quote!(record(#name)) };
+        let entries = self.entries(fields, in_variant);
         quote!({ let mut __record = __writer.#open?; #tag #entries __record.close() })
     }
 
@@ -144,7 +183,7 @@ impl Saver<'_> {
                     TagType::Internal { tag } => quote!(__record.tag(#tag, #name)?;),
                     _ => quote!(),
                 };
-                self.record(fields, None, name, &tag, false)
+                self.record(fields, name, &tag, false)
             }
             (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_struct(#name, __len))),
             (_, Style::Newtype) => {
@@ -156,17 +195,15 @@ impl Saver<'_> {
         quote!(#(#bindings)* #write)
     }
 
-    /// Writes a variant's payload with nothing around it. With no `layout`, a struct has one of its own.
-    fn content(&mut self, variant: &Variant, layout: Option<TokenStream>) -> TokenStream {
+    /// Writes a variant's payload with nothing around it. A struct bears the `name`.
+    fn content(&mut self, variant: &Variant, name: &str) -> TokenStream {
         let (fields, attrs) = (&variant.fields, &variant.attrs);
         let write = match (attrs.serialize_with(), style_of(variant)) {
             (Some(function), _) => {
                 let bindings = (0..fields.len()).map(binding);
                 quote!(#function(#(#bindings,)* &mut *__writer))
             }
-            (_, Style::Struct) => {
-                self.record(fields, layout, &attrs.name().serialize_name().value, &quote!(), true)
-            }
+            (_, Style::Struct) => self.record(fields, name, &quote!(), true),
             (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple(__len))),
             (_, Style::Newtype) => value(0, &fields[0]),
             (_, Style::Unit) => quote!(__writer.unit()),
@@ -174,23 +211,23 @@ impl Saver<'_> {
         if attrs.deserialize_with().is_some() { quote!({ __writer.opaque()?; #write }) } else { write }
     }
 
-    /// Writes one variant. The `shared` layout is for objects that bear the enum's name.
-    fn variant(&mut self, index: u32, variant: &Variant, shared: &TokenStream) -> TokenStream {
+    /// Writes one variant.
+    fn variant(&mut self, index: u32, variant: &Variant) -> TokenStream {
         let (container, fields) = (&self.model.serde, &variant.fields);
         let (owner, name) =
             (&container.attrs.name().serialize_name().value, &variant.attrs.name().serialize_name().value);
-        let named = quote!(__scylla::VariantName { owner: #owner, index: #index, name: #name });
+        let named = self.named(index, variant);
         if variant.attrs.skip_serializing() {
             let path = format!("{}::{}", container.ident, variant.ident);
             return quote!(::core::result::Result::Err(__scylla::skipped_variant(#path)));
         }
         if self.model.is_untagged(variant) {
-            let content = self.content(variant, Some(shared.clone()));
+            let content = self.content(variant, owner);
             return quote!({ __writer.untagged(#index)?; #content });
         }
         match (container.attrs.tag(), style_of(variant)) {
             (TagType::Internal { tag }, Style::Newtype) => {
-                let content = self.content(variant, None);
+                let content = self.content(variant, name);
                 quote!({
                     let mut __record = __writer.open_ended_record()?;
                     __record.tag(#tag, #name)?;
@@ -200,34 +237,56 @@ impl Saver<'_> {
             }
             (TagType::Internal { tag }, style) => {
                 let fields = if matches!(style, Style::Unit) { &[] } else { &fields[..] };
-                self.record(fields, Some(shared.clone()), owner, &quote!(__record.tag(#tag, #name)?;), true)
+                self.record(fields, owner, &quote!(__record.tag(#tag, #name)?;), true)
             }
             (TagType::Adjacent { tag, content: key }, style) => {
                 let content =
-                    (!matches!(style, Style::Unit)).then(|| self.content(variant, None)).into_iter();
+                    (!matches!(style, Style::Unit)).then(|| self.content(variant, name)).into_iter();
                 quote!({
-                    let mut __record = __writer.record(#shared)?;
-                    __record.field(#tag, __scylla::Omit::Never, |__writer| __writer.unit_variant(#named))?;
+                    let mut __record = __writer.record(#owner)?;
+                    __record.field(#tag, __scylla::Omit::Never, |__writer| __writer.unit_variant(&#named))?;
                     #(__record.field(#key, __scylla::Omit::Never, |__writer| #content)?;)*
                     __record.close()
                 })
             }
-            (_, Style::Unit) => quote!(__writer.unit_variant(#named)),
+            (_, Style::Unit) => quote!(__writer.unit_variant(&#named)),
             (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_variant(#named, __len))),
+            (_, Style::Struct) if has_layout(fields) => self.known_record(fields, name, Some(&named), true),
             (_, Style::Struct) if !flattens(fields) => {
-                let (layout, entries) =
-                    (self.layout(name, is_fixed(fields)), self.entries(fields, is_fixed(fields), true));
-                quote!({
-                    let mut __record = __writer.variant_record(#named, ::core::option::Option::Some(#layout))?;
-                    #entries
-                    __record.close()
-                })
+                let entries = self.entries(fields, true);
+                quote!({ let mut __record = __writer.variant_record(#named)?; #entries __record.close() })
             }
             (_, Style::Struct | Style::Newtype) => {
-                let content = self.content(variant, None);
+                let content = self.content(variant, name);
                 quote!(__writer.newtype_variant(#named, |__writer| #content))
             }
         }
+    }
+
+    /// Writes an enum of nothing but names. A table spares it a jump that is hard to predict.
+    fn unit_variants(&self, variants: &[Variant]) -> Option<TokenStream> {
+        let is_name = |variant: &Variant| {
+            matches!((variant.style, style_of(variant)), (Style::Unit, Style::Unit))
+                && !variant.attrs.skip_serializing()
+                && !self.model.is_untagged(variant)
+        };
+        let is_external = matches!(self.model.serde.attrs.tag(), TagType::External);
+        if !is_external || variants.is_empty() || !variants.iter().all(is_name) {
+            return None;
+        }
+        let named = variants.iter().zip(0..).map(|(variant, index)| self.named(index, variant));
+        let (idents, places, count) =
+            (variants.iter().map(|variant| &variant.ident), 0..variants.len(), variants.len());
+        Some(quote! {
+            static __VARIANTS: [__scylla::VariantName; #count] = [#(#named),*];
+            __writer.unit_variant(&__VARIANTS[match *self { #(Self::#idents => #places,)* }])
+        })
+    }
+
+    fn named(&self, index: u32, variant: &Variant) -> TokenStream {
+        let owner = &self.model.serde.attrs.name().serialize_name().value;
+        let name = &variant.attrs.name().serialize_name().value;
+        quote!(__scylla::VariantName { owner: #owner, index: #index, name: #name })
     }
 
     fn body(&mut self) -> TokenStream {
@@ -243,11 +302,12 @@ impl Saver<'_> {
             Data::Struct(style, fields) => return self.structure(*style, fields),
             Data::Enum(variants) => variants,
         };
-        let shared = self.layout(&container.attrs.name().serialize_name().value, false);
+        if let Some(write) = self.unit_variants(variants) {
+            return write;
+        }
         let arms = variants.iter().zip(0..).map(|(variant, index)| {
             let (ident, members) = (&variant.ident, variant.fields.iter().map(|field| &field.member));
-            let (bindings, write) =
-                ((0..variant.fields.len()).map(binding), self.variant(index, variant, &shared));
+            let (bindings, write) = ((0..variant.fields.len()).map(binding), self.variant(index, variant));
             quote!(Self::#ident { #(#members: ref #bindings),* } => #write,)
         });
         quote!(match *self { #(#arms)* })
@@ -274,6 +334,7 @@ pub fn expand(model: &Model) -> TokenStream {
     let shaped = container.data.all_fields().filter(is_shaped).map(|field| field.ty);
     let written: Vec<_> = container.attrs.type_into().map_or_else(|| shaped.collect(), |ty| vec![ty]);
     let checks = written.into_iter().map(|ty| shape::parameter_checks(ty, container.generics));
+    let inline_body = container.data.all_fields().next().is_none().then(|| quote!(#[inline]));
     let inline = rows::inline(model);
     let in_row = row.is_some().then(|| {
         quote! {
@@ -294,6 +355,7 @@ pub fn expand(model: &Model) -> TokenStream {
         impl #parameters __scylla::SaveBody for #this #where_clause {
             #row
 
+            #inline_body
             fn save_body(&self, __writer: &mut __scylla::Writer) -> __scylla::Result<()> {
                 #(#checks)*
                 #opaque

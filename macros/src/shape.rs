@@ -38,6 +38,10 @@ pub fn is_pointer(ty: &Type) -> bool {
     })
 }
 
+pub fn is_option(ty: &Type) -> bool {
+    parts(ty).is_some_and(|(name, _)| name == "Option")
+}
+
 /// The parts of `ty` that are spelled as pointers.
 fn shown_pointers(ty: &Type) -> Vec<&Type> {
     struct Finder<'a>(Vec<&'a Type>);

@@ -1,11 +1,12 @@
 //! A marked type as it is read: its structs or variants, and the constant tables that describe them.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 use serde_derive_internals::ast::{Data, Field, Style, Variant};
 use serde_derive_internals::attr::TagType;
 
 use crate::model::{Model, is_required};
+use crate::shape;
 
 /// The struct itself, or one variant.
 pub struct Group<'a> {
@@ -53,7 +54,26 @@ impl<'a> Group<'a> {
         model.has_default(field) && !field.attrs.flatten() && !is_alone
     }
 
-    fn field(&self, model: &Model, field: &Field) -> TokenStream {
+    /// For each field that is read, its bit among the holes of a record. That is 0 unless it may be absent.
+    pub fn holes(&self, model: &Model) -> Vec<u32> {
+        // That would have to be made for every record.
+        let has_container_default = !model.serde.attrs.default().is_none();
+        let may_be_absent = |field: &Field| {
+            let (attrs, name) = (&field.attrs, &field.attrs.name().deserialize_name().value);
+            let is_added =
+                model.arguments.steps.iter().flat_map(|step| &step.adds).any(|added| added.value() == *name);
+            let is_ordinary = !attrs.flatten() && !is_required(field) && attrs.deserialize_with().is_none();
+            let is_optional = is_added || attrs.skip_serializing_if().is_some() || shape::is_option(field.ty);
+            matches!(self.style, Style::Struct)
+                && !has_container_default
+                && (self.is_defaulted(model, field) || (is_ordinary && is_optional))
+        };
+        let mut bits = (0..u32::BITS).map(|bit| 1 << bit);
+        let read = self.fields.iter().filter(|field| !self.is_adapted && self.is_read(model, field));
+        read.map(|field| if may_be_absent(field) { bits.next().unwrap_or(0) } else { 0 }).collect()
+    }
+
+    fn field(&self, model: &Model, field: &Field, hole: u32) -> TokenStream {
         let (attrs, name) = (&field.attrs, &field.attrs.name().deserialize_name().value);
         let aliases = attrs.aliases().iter().map(|alias| &alias.value).filter(|alias| *alias != name);
         let need = if attrs.flatten() {
@@ -69,7 +89,7 @@ impl<'a> Group<'a> {
         } else {
             quote!(Ordinary)
         };
-        quote!(__scylla::Field { name: #name, aliases: &[#(#aliases),*], need: __scylla::Need::#need })
+        quote!(__scylla::Field { name: #name, aliases: &[#(#aliases),*], need: __scylla::Need::#need, hole: #hole })
     }
 
     fn table(&self, model: &Model) -> TokenStream {
@@ -102,9 +122,16 @@ impl<'a> Group<'a> {
             _ => quote!(None),
         };
         let keys = read.iter().filter(|field| !field.attrs.flatten()).flat_map(|field| field.attrs.aliases());
-        let (keys, fields) = (keys.map(|key| &key.value), read.iter().map(|field| self.field(model, field)));
+        let (keys, fields) = (
+            keys.map(|key| &key.value),
+            read.iter().zip(self.holes(model)).map(|(field, hole)| self.field(model, field, hole)),
+        );
         let (is_variant, denies_unknown) = (self.variant.is_some(), attrs.deny_unknown_fields());
         let flattens = read.iter().any(|field| field.attrs.flatten());
+        let names: Vec<_> =
+            read.iter().map(|field| field.attrs.name().deserialize_name().value.as_str()).collect();
+        let is_plain = !flattens && !names.iter().any(|name| name.starts_with('$'));
+        let definition = if is_plain { definition(&names) } else { Literal::byte_string(&[]) };
         quote!(__scylla::Fields {
             name: #name,
             is_variant: #is_variant,
@@ -115,8 +142,27 @@ impl<'a> Group<'a> {
             denies_unknown: #denies_unknown,
             flattens: #flattens,
             expecting: #expecting,
+            definition: #definition,
         })
     }
+}
+
+/// A count and names, as the definition of a layout stores them.
+pub fn definition(names: &[&str]) -> Literal {
+    fn varint(mut number: usize, bytes: &mut Vec<u8>) {
+        while number >= 0x80 {
+            bytes.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        bytes.push(number as u8);
+    }
+    let mut bytes = Vec::new();
+    varint(names.len(), &mut bytes);
+    for name in names {
+        varint(name.len(), &mut bytes);
+        bytes.extend_from_slice(name.as_bytes());
+    }
+    Literal::byte_string(&bytes)
 }
 
 /// The statics `__BODY`, and `__FIELDS` with one table for each group.

@@ -240,6 +240,15 @@ impl<'a> Input<'a> {
         Ok(Token::Stamp(stamp))
     }
 
+    /// Takes the next value if it is a run of under 128 numbers.
+    #[inline]
+    pub fn short_run(&mut self) -> Option<(u8, &'a [u8])> {
+        let [tag::RUN, element, len @ ..0x80, ref rest @ ..] = *self.rest else { return None };
+        let (bytes, rest) = rest.split_at_checked(usize::from(len) * tag::width(element)?)?;
+        self.rest = rest;
+        Some((element, bytes))
+    }
+
     pub fn run(&mut self) -> Result<(u8, &'a [u8])> {
         let [element] = *self.array()?;
         let width = tag::width(element).ok_or_else(|| newer(format_args!("run of tag {element}")))?;
@@ -374,6 +383,29 @@ impl<'a> Input<'a> {
         let (bytes, rest) = rest.split_at_checked(len)?;
         self.rest = rest;
         Some(bytes)
+    }
+
+    /// Takes the next value if it is such a string and valid, and shows it to `take`.
+    #[inline]
+    pub fn with_short_string<T>(&mut self, take: impl FnOnce(&str) -> T) -> Option<T> {
+        #[repr(align(16))]
+        struct Aligned([u8; 32]);
+        static MASKS: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
+
+        let mut behind = *self;
+        let bytes = behind.short_string()?;
+        // The check of a padded copy does not branch on the length, which is hard to predict.
+        let padded;
+        let text = match self.rest[self.rest.len() - behind.rest.len() - bytes.len()..].first_chunk::<32>() {
+            Some(window) if bytes.len() <= window.len() => {
+                let mask = &MASKS.as_flattened()[window.len() - bytes.len()..][..window.len()];
+                padded = Aligned(std::array::from_fn(|at| window[at] & mask[at]));
+                str::from_utf8(&padded.0).ok()?.get(..bytes.len())?
+            }
+            _ => str::from_utf8(bytes).ok()?,
+        };
+        self.rest = behind.rest;
+        Some(take(text))
     }
 
     /// Takes the next key if it is `name`, spelled out.

@@ -25,7 +25,7 @@ mod numbers;
 mod output;
 mod rows;
 pub(crate) mod runs;
-mod tables;
+pub(crate) mod tables;
 pub(crate) mod tag;
 mod token;
 
@@ -34,8 +34,8 @@ pub(crate) use input::{Input, utf8};
 pub(crate) use keys::Keys;
 pub(crate) use narrow::{Column, Spread, narrow};
 pub(crate) use output::{Encoded, Output};
-pub(crate) use rows::{NO_ROW, Part, Rows};
-pub(crate) use tables::{Plan, Span, Tables};
+pub(crate) use rows::{NO_ROW, Part, Rows, Template};
+pub(crate) use tables::{Plan, Reading, Span, Tables};
 pub(crate) use token::{StoredStamp, Token, decimal_text, number_from};
 
 pub use crate::standalone::{Deserializer, Serializer};

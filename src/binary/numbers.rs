@@ -2,7 +2,7 @@
 //!
 //! Each method takes the next value if it has one of the usual forms, and otherwise leaves it.
 
-use super::{Input, number_from, tag};
+use super::{Input, tag};
 
 /// How an integer of up to 32 bits follows from its tag and the four bytes behind that.
 #[derive(Clone, Copy)]
@@ -13,6 +13,14 @@ struct IntegerForm {
     small: u8,
     /// With the tag. 0 if that is no such integer's.
     size: u8,
+}
+
+impl IntegerForm {
+    #[inline]
+    fn integer(self, payload: [u8; 4]) -> i64 {
+        let bits = u32::from_le_bytes(payload) & self.mask | u32::from(self.small);
+        i64::from(bits ^ self.sign) - i64::from(self.sign)
+    }
 }
 
 static INTEGER_FORMS: [IntegerForm; 256] = {
@@ -33,29 +41,36 @@ static INTEGER_FORMS: [IntegerForm; 256] = {
     forms
 };
 
+#[cold]
+fn padded(rest: &[u8]) -> [u8; 5] {
+    std::array::from_fn(|at| rest.get(at).copied().unwrap_or(tag::NULL))
+}
+
 impl Input<'_> {
     /// An integer of up to 32 bits. Its size is hard to predict, so nothing here branches on it.
     #[inline]
     pub fn narrowed(&mut self) -> Option<i64> {
         let [tag, payload @ ..] = match self.rest.first_chunk::<5>() {
             Some(bytes) => *bytes,
-            None => std::array::from_fn(|at| self.rest.get(at).copied().unwrap_or(tag::NULL)),
+            None => padded(self.rest),
         };
         let form = INTEGER_FORMS[usize::from(tag)];
         self.rest = self.rest.get(form.size.into()..).filter(|_| form.size != 0)?;
-        let bits = u32::from_le_bytes(payload) & form.mask | u32::from(form.small);
-        Some(i64::from(bits ^ form.sign) - i64::from(form.sign))
+        Some(form.integer(payload))
     }
 
     /// The same, or an integer in a column.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn integer(&mut self) -> Option<i64> {
-        self.narrowed().or_else(|| {
-            let (kind, bytes) = self.peek_column().filter(|(kind, _)| tag::is_integer(*kind))?;
-            let integer = number_from(kind, bytes.get(..tag::column_width(kind)?)?).as_i64()?;
-            self.rest = &self.rest[3..];
-            Some(integer)
-        })
+        let Some((kind, bytes)) = self.peek_column() else { return self.narrowed() };
+        let (form, payload) = (INTEGER_FORMS[usize::from(kind)], bytes.first_chunk::<8>()?);
+        let integer = match (kind, i64::from_le_bytes(*payload)) {
+            (tag::I64, integer) | (tag::U64, integer @ 0..) => integer,
+            _ if form.size > 1 => form.integer(*payload.first_chunk()?),
+            _ => return None,
+        };
+        self.rest = &self.rest[3..];
+        Some(integer)
     }
 
     /// The payload of a column whose numbers have this tag.

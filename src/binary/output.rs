@@ -161,15 +161,28 @@ impl Output {
         true
     }
 
-    /// The same, followed by `data`.
-    #[inline]
-    pub fn try_put_with(&mut self, encoded: Encoded, data: &[u8]) -> bool {
-        let room = self.bytes.get_mut(self.end..).and_then(|room| room.get_mut(..data.len() + 2));
-        let Some(room) = room else { return false };
-        let head = 1 + (encoded.width & 1);
-        (room[0], room[1]) = (encoded.tag, encoded.bits as u8);
-        copy(&mut room[head..head + data.len()], data);
-        self.end += head + data.len();
+    /// The same for the low `len` bytes of `word`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn try_put_word(&mut self, word: u32, len: usize) -> bool {
+        let Some(window) = self.bytes.get_mut(self.end..).and_then(<[u8]>::first_chunk_mut) else {
+            return false;
+        };
+        *window = word.to_le_bytes();
+        self.end += len;
+        true
+    }
+
+    /// The same for a string of under 128 bytes. If it `is_compact`, its length may go into its tag.
+    #[inline(never)]
+    pub fn try_put_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
+        let (text, len) = (text.as_bytes(), text.len());
+        let window = self.bytes.get_mut(self.end..).and_then(<[u8]>::first_chunk_mut::<{ 2 + 0x7f }>);
+        let (Some(window), ..0x80) = (window, len) else { return false };
+        let short_tag = tag::STRINGS.tag(len).filter(|_| is_compact);
+        let head = 2 - usize::from(short_tag.is_some());
+        (window[0], window[1]) = (short_tag.unwrap_or(plain_tag), len as u8);
+        self.end += head + len;
+        copy(&mut window[head..head + len], text);
         true
     }
 
@@ -181,7 +194,7 @@ impl Output {
     fn grow(&mut self, len: usize) {
         // Zeroing a little at a time keeps the bytes in the cache until they are written.
         let needed = self.end + len;
-        let ahead = needed + self.end.clamp(192, 8192);
+        let ahead = needed + self.end.clamp(256, 8192);
         let within_capacity = self.bytes.capacity() >= needed;
         self.bytes.resize(if within_capacity { ahead.min(self.bytes.capacity()) } else { ahead }, 0);
     }
@@ -198,6 +211,17 @@ impl Output {
     #[inline]
     pub fn advance(&mut self, len: usize) {
         self.end += len;
+    }
+
+    /// Writes any string.
+    #[inline]
+    pub fn string(&mut self, plain_tag: u8, text: &str, is_compact: bool) {
+        if text.len() >= 0x80 {
+            return self.sized(plain_tag, text.as_bytes());
+        }
+        while !self.try_put_string(plain_tag, text, is_compact) {
+            self.grow(2 + 0x7f);
+        }
     }
 
     /// Adds `len` bytes, for the caller to fill.
@@ -232,7 +256,7 @@ impl Output {
 
     #[inline]
     pub fn extend(&mut self, data: &[u8]) {
-        copy(self.append(data.len()), data);
+        self.append(data.len()).copy_from_slice(data);
     }
 
     pub fn wide_number(&mut self, tag: u8, bits: u128) {
@@ -306,19 +330,19 @@ impl Output {
             self.end = range.start + data.len() + tail.len();
             self.bytes.copy_within(tail, range.start + data.len());
         }
-        copy(&mut self.bytes[range.start..range.start + data.len()], data);
+        self.bytes[range.start..range.start + data.len()].copy_from_slice(data);
     }
 }
 
 /// As `copy_from_slice`. For a few bytes, overlapping words cost less than the call.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn copy(to: &mut [u8], from: &[u8]) {
     let len = from.len();
-    if !(4..=16).contains(&len) {
+    if !(4..=24).contains(&len) {
         return to.copy_from_slice(from);
     }
     let to = &mut to[..len];
-    for at in [0, 4.min(len - 4), 8.min(len - 4), len - 4] {
+    for at in [0, 4, 8, 12, 16, 20].map(|at| (len - 4).min(at)) {
         to[at..at + 4].copy_from_slice(&from[at..at + 4]);
     }
 }

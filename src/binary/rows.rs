@@ -6,6 +6,7 @@
 use std::any::TypeId;
 use std::rc::Rc;
 
+use super::tables::Holes;
 use super::{Input, Span, Token, tag};
 use crate::error::{Error, Result};
 
@@ -175,7 +176,10 @@ impl Parser<'_, '_> {
                 // A marked struct or tuple has the children of its content as its own.
                 let has_own_fields = match layout {
                     _ if stamp.current_table == 0 => return Ok(Part { owner: stamp.current, ..holder }),
-                    Some(layout) => tables.borrow().layouts[layout].exact_table == stamp.current_table,
+                    Some(layout) => {
+                        let layout = &tables.borrow().layouts[layout];
+                        layout.exact_table == stamp.current_table && layout.holes == Holes::NONE
+                    }
                     None => stamp.stored.wraps && content.fits == Part::ARRAY,
                 };
                 let owner = if has_own_fields { stamp.current } else { 0 };

@@ -12,7 +12,9 @@ pub const MIN_REPACKED: usize = 8;
 pub fn write(out: &mut Output, element: u8, len: usize, mut numbers: impl Iterator<Item = u64>) -> bool {
     let width = tag::width(element).unwrap_or(8);
     header(out, element, len);
-    out.reserve(len.saturating_mul(width));
+    if len > 2048 {
+        out.reserve(len.saturating_mul(width));
+    }
     let mut written = 0;
     // In blocks, so that zeroing and filling both happen in the cache.
     while written < len {
@@ -28,6 +30,7 @@ pub fn write(out: &mut Output, element: u8, len: usize, mut numbers: impl Iterat
     numbers.next().is_none()
 }
 
+#[inline]
 fn header(out: &mut Output, element: u8, len: usize) {
     out.number(tag::RUN, element.into(), 1);
     out.varint(len as u64);

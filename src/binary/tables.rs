@@ -27,19 +27,55 @@ impl Span {
 /// For each field of a layout, its place in a reader's own list, or [`Tables::UNKNOWN`].
 pub(crate) type Plan = Rc<[u32]>;
 
+/// The fields of a marked type that a layout lacks, and those of them that a step has added.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Holes(u64);
+
+impl Holes {
+    pub const NONE: Self = Self(0);
+
+    pub(crate) fn add(&mut self, bit: u32, is_added: bool) {
+        self.0 |= u64::from(bit) | if is_added { u64::from(bit) << 32 } else { 0 };
+    }
+
+    #[inline]
+    pub fn has(self, bit: u32) -> bool {
+        self.0 as u32 & bit != 0
+    }
+
+    /// Which of the holes a step has added.
+    #[inline]
+    pub(crate) fn added(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Layout {
     pub defined: bool,
     pub has_dollars: bool,
     pub fields: Range<usize>,
-    /// The address of the table of a marked type that has just these fields, in this order.
+    /// The address of the table of a marked type that has these fields in this order, and what else it has.
     pub exact_table: usize,
-    /// The same for a plain type, by its visitor.
+    pub holes: Holes,
+    /// The same for data of an older version, with that version.
+    pub old_table: (usize, u64),
+    pub old_holes: Holes,
+    /// The visitor of a plain type that has just these fields, in this order.
     pub exact_visitor: Option<TypeId>,
-    /// Each plain type that has read it by name, and whether that may read it by position.
-    pub visitors: Vec<(TypeId, bool)>,
+    /// Each plain type that has read it by name, and how that may read it.
+    pub visitors: Vec<(TypeId, Reading)>,
     /// By two numbers that identify the reader's list.
     pub plans: Vec<((usize, usize), Plan)>,
+}
+
+/// How a plain struct may be shown the fields of a layout.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reading {
+    Position,
+    /// Each with its place among the struct's own.
+    Index,
+    Name,
 }
 
 #[derive(Clone, Copy)]

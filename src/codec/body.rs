@@ -25,6 +25,8 @@ pub struct Fields {
     pub denies_unknown: bool,
     pub flattens: bool,
     pub expecting: &'static str,
+    /// The count and the names of the fields, as the definition of a layout stores those.
+    pub definition: &'static [u8],
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +44,8 @@ pub struct Field {
     pub name: &'static str,
     pub aliases: Names,
     pub need: Need,
+    /// Its bit among the [`Holes`](super::Holes), or 0 if code that reads in order cannot do without it.
+    pub hole: u32,
 }
 
 /// What it means when a field was not stored.
@@ -126,7 +130,7 @@ impl Variants {
         known.or(self.other).ok_or_else(|| serde::de::Error::unknown_variant(name, self.names))
     }
 
-    pub(crate) fn has_untagged(&self) -> bool {
+    pub(crate) const fn has_untagged(&self) -> bool {
         self.tagged < self.variants.len()
     }
 }

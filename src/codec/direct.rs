@@ -7,18 +7,20 @@ use std::marker::PhantomData;
 
 use serde::de::{self, SeqAccess, Visitor};
 use serde::ser::SerializeTuple;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serializer};
 
 use super::rows::InRow;
 use super::{Get, Put};
-use crate::binary::{Input, Part, runs, tag, utf8};
+use crate::binary::{runs, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::read::{Elements, Items, Optional, Read, Reader, Run, Wants, may_be_row};
-use crate::write::{self, Writer, no_row};
+use crate::write::{self, Quick, Writer, no_row};
 
-/// A count comes from the input, so it may reserve only this many bytes.
-const MOST_RESERVED: usize = 1 << 20;
+/// A count comes from the input, so it may reserve only a megabyte.
+pub(super) const fn most_reserved<T>() -> usize {
+    (1 << 20) / if size_of::<T>() == 0 { 1 } else { size_of::<T>() }
+}
 
 /// An array of up to this length is not worth an allocation.
 const SHORT_ARRAY: usize = 32;
@@ -31,8 +33,26 @@ pub trait Encode: Sized {
 
     /// Gives the value to the serializer of a row.
     #[inline]
-    fn encode_in_row<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
-        no_row::<S>()
+    fn encode_in_row<S: Serializer>(&self, row: S) -> Result<S::Ok, S::Error> {
+        no_row(row)
+    }
+
+    /// Writes the value if that is quickly done, and returns whether it did.
+    #[inline]
+    fn try_encode(&self, _: Quick<'_>) -> bool {
+        false
+    }
+
+    /// The same for an option of it.
+    #[inline]
+    fn try_encode_option(option: &Option<Self>, quick: Quick<'_>) -> bool {
+        option.is_none() && quick.tag(tag::NULL)
+    }
+
+    /// The same as the next key of a map.
+    #[inline]
+    fn try_encode_key(&self, _: &mut write::Entries<'_>) -> bool {
+        false
     }
 
     /// Writes an array, which `open` opens unless it is a run.
@@ -42,14 +62,14 @@ pub trait Encode: Sized {
     }
 }
 
-type Open = fn(&mut Writer, usize) -> Result<write::Items<'_>>;
+pub type Open = fn(&mut Writer, usize) -> Result<write::Items<'_>>;
 
 #[inline]
-fn encode_items<T: Encode>(values: &[T], writer: &mut Writer, open: Open) -> Result<()> {
+pub(super) fn encode_items<T: Encode>(values: &[T], writer: &mut Writer, open: Open) -> Result<()> {
     let len = values.len();
     if const { T::ENCODES_ROWS } {
         let values = values.iter().map(InRow::<T, Direct>::new);
-        return writer.rows_or_items(
+        return writer.rows_or_items::<false, _>(
             Some(len),
             values,
             |writer| open(writer, len),
@@ -62,7 +82,11 @@ fn encode_items<T: Encode>(values: &[T], writer: &mut Writer, open: Open) -> Res
 #[inline]
 fn encode_tagged<T: Encode>(values: &[T], mut items: write::Items<'_>) -> Result<()> {
     for value in values {
-        items.item(|writer| value.encode(writer))?;
+        if value.try_encode(items.writer.quick()) {
+            items.count(1);
+        } else {
+            items.item(|writer| value.encode(writer))?;
+        }
     }
     items.close()
 }
@@ -98,6 +122,11 @@ impl<T: Encode> Put<T> for Direct {
     fn put_in_row<S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
         value.encode_in_row(row)
     }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_put(value: &T, quick: Quick<'_>) -> bool {
+        value.try_encode(quick)
+    }
 }
 
 impl<'de, T: Decode<'de>> Get<'de, T> for Direct {
@@ -120,97 +149,6 @@ impl<'de, T: Decode<'de>> Deserialize<'de> for Decoded<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         T::decode_from(deserializer).map(Self)
     }
-}
-
-macro_rules! scalars {
-    ($($type:ty $(: $tag:ident)? $(, or $quick:expr)?, else $usual:expr;)*) => {$(
-        impl Encode for $type {
-            const ENCODES_ROWS: bool = may_be_row::<Self>();
-
-            #[inline]
-            fn encode(&self, writer: &mut Writer) -> Result<()> {
-                self.serialize(writer)
-            }
-
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            fn encode_in_row<S: Serializer>(&self, row: S) -> Result<S::Ok, S::Error> {
-                self.serialize(row)
-            }
-
-            $(fn encode_all(values: &[Self], writer: &mut Writer, open: Open) -> Result<()> {
-                if values.is_empty() || !writer.takes_runs() {
-                    return encode_items(values, writer, open);
-                }
-                writer.run(tag::$tag, values.len(), values.iter().map(write::bits_of))
-            })?
-        }
-
-        impl<'de> Decode<'de> for $type {
-            #[inline]
-            fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
-                #[inline(never)]
-                fn otherwise(reader: &mut Reader<'_, '_>) -> Result<$type> {
-                    match $usual(&mut reader.input) {
-                        Some(value) => Ok(value),
-                        None => Deserialize::deserialize(reader.source()),
-                    }
-                }
-
-                $(if let Some(bytes) = reader.input.payload_of(tag::$tag) {
-                    return Ok(Self::from_le_bytes(*bytes));
-                })?
-                $(if let Some(value) = $quick(&mut reader.input) {
-                    return Ok(value);
-                })?
-                otherwise(reader)
-            }
-
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                Self::deserialize(deserializer)
-            }
-
-            $(fn decode_run(element: u8, bytes: &[u8]) -> Option<Vec<Self>> {
-                let is_narrowed = tag::is_integer(tag::$tag) && Part::column(element, 0).fits & 1 << tag::$tag != 0;
-                match element {
-                    _ if element == tag::$tag => Some(numbers(bytes, Self::from_le_bytes)),
-                    tag::U8 if is_narrowed => Some(numbers(bytes, |bytes| u8::from_le_bytes(bytes) as Self)),
-                    tag::U16 if is_narrowed => Some(numbers(bytes, |bytes| u16::from_le_bytes(bytes) as Self)),
-                    _ => None,
-                }
-            })?
-        }
-    )*};
-}
-
-#[inline]
-fn numbers<T, const WIDTH: usize>(bytes: &[u8], number: impl Fn([u8; WIDTH]) -> T) -> Vec<T> {
-    bytes.as_chunks().0.iter().map(|bytes| number(*bytes)).collect()
-}
-
-#[inline]
-fn integer<T: TryFrom<i64>>(input: &mut Input<'_>) -> Option<T> {
-    let rest = input.rest;
-    let integer = T::try_from(input.integer()?).ok();
-    if integer.is_none() {
-        input.rest = rest;
-    }
-    integer
-}
-
-fn short_string(input: &mut Input<'_>) -> Option<String> {
-    let mut behind = *input;
-    let text = utf8(behind.short_string()?).ok()?;
-    input.rest = behind.rest;
-    Some(text.to_owned())
-}
-
-scalars! {
-    u8: U8, else integer; u16: U16, else integer; u32: U32, else integer; u64: U64, else integer;
-    i8: I8, else integer; i16: I16, else integer; i32: I32, else integer; i64: I64, else integer;
-    u128, else integer; i128, else integer; usize, else integer; isize, else integer;
-    f32: F32, or Input::short_float, else Input::other_f32; f64: F64, else Input::other_f64;
-    bool, or Input::flag, else Input::column_flag; String, else short_string; char, else |_| None;
 }
 
 impl<T: Encode> Encode for Box<T> {
@@ -238,9 +176,15 @@ impl<T: Encode> Encode for Option<T> {
             None => writer.none(),
         }
     }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_encode(&self, quick: Quick<'_>) -> bool {
+        T::try_encode_option(self, quick)
+    }
 }
 
 impl<'de, T: Decode<'de>> Decode<'de> for Option<T> {
+    #[inline]
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
         get_option::<T, Direct>(reader)
     }
@@ -277,6 +221,11 @@ impl<T: Encode> Encode for Vec<T> {
     fn encode(&self, writer: &mut Writer) -> Result<()> {
         T::encode_all(self, writer, |writer, len| writer.seq(Some(len)))
     }
+
+    #[inline]
+    fn try_encode(&self, quick: Quick<'_>) -> bool {
+        self.is_empty() && quick.tag(tag::ARRAYS.first)
+    }
 }
 
 impl<'de, T: Decode<'de>> Decode<'de> for Vec<T> {
@@ -295,12 +244,21 @@ fn decode_all<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, len: Option<usi
     match reader.try_array() {
         Some(0) => { reader.depth }.enter().map(|()| Vec::new()),
         Some(count) => decode_items(reader, Some(count)),
-        None => decode_other(reader, len),
+        None => {
+            let mut input = reader.input;
+            match input.short_run().and_then(|(element, bytes)| T::decode_run(element, bytes)) {
+                Some(numbers) if reader.depth.has_room() => {
+                    reader.input.rest = input.rest;
+                    Ok(numbers)
+                }
+                _ => decode_other(reader, len),
+            }
+        }
     }
 }
 
 fn decode_items<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, count: Option<usize>) -> Result<Vec<T>> {
-    let mut values = Vec::with_capacity(count.unwrap_or(0).min(MOST_RESERVED / size_of::<T>().max(1)));
+    let mut values = Vec::with_capacity(count.unwrap_or(0).min(most_reserved::<T>()));
     let inside = reader.inside(Depth::enter)?;
     let mut items = Items::new(inside.reader, count, &[]);
     while items.advance() {
@@ -317,33 +275,30 @@ fn decode_items<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, count: Option
 fn decode_other<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, len: Option<usize>) -> Result<Vec<T>> {
     let mut values = Vec::new();
     open_array(reader, len, &mut |reader, elements| {
-        values = match elements {
-            Elements::Tagged(count) => decode_items(reader, count)?,
-            Elements::Run(element, bytes) => match T::decode_run(element, bytes) {
-                Some(numbers) => { reader.depth }.enter().map(|()| numbers)?,
-                None => decode_rows(Run::open(reader, elements)?)?,
-            },
-            Elements::Rows(_) => decode_rows(Run::open(reader, elements)?)?,
-        };
+        if let Elements::Tagged(count) = elements {
+            values = decode_items(reader, count)?;
+        } else if let Elements::Run(element, bytes) = elements
+            && let Some(numbers) = T::decode_run(element, bytes)
+        {
+            values = { reader.depth }.enter().map(|()| numbers)?;
+        } else {
+            reader.read_run(elements, &mut |run| decode_rows(run, &mut values))?;
+        }
         Ok(())
     })?;
     Ok(values)
 }
 
-fn decode_rows<'de, T: Decode<'de>>(mut run: Run<'_, '_, 'de>) -> Result<Vec<T>> {
+fn decode_rows<'de, T: Decode<'de>>(mut run: Run<'_, '_, '_, '_, 'de>, values: &mut Vec<T>) -> Result<()> {
     // Rows are in the input already, so for a type of about their size the count cannot be a lie.
-    let most =
-        if size_of::<T>() <= 8 * run.stride() { usize::MAX } else { MOST_RESERVED / size_of::<T>().max(1) };
-    let mut values = Vec::with_capacity(run.left().min(most));
+    let most = if size_of::<T>() <= 8 * run.least_size() { usize::MAX } else { most_reserved::<T>() };
+    values.reserve_exact(run.left().min(most));
     loop {
         if const { may_be_row::<T>() } {
-            while let Some(value) = run.next_quickly(|cell| T::decode_from(cell)) {
-                values.push(value);
-            }
+            run.extend_quickly(values, |cell| T::decode_from(cell));
         }
-        match run.next(T::decode)? {
-            Some(value) => values.push(value),
-            None => return Ok(values),
+        if !run.next(&mut |reader| T::decode(reader).map(|value| values.push(value)))? {
+            return Ok(());
         }
     }
 }

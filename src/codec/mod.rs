@@ -8,7 +8,9 @@ mod direct;
 mod edited;
 mod enums;
 mod live;
+mod maps;
 mod rows;
+mod scalars;
 mod shape;
 mod slot;
 mod spelled;
@@ -23,13 +25,16 @@ pub use direct::{Decode, Direct, Encode, Native};
 pub(crate) use edited::Edited;
 pub(crate) use live::load_body;
 pub(crate) use rows::RowVisitor;
-pub use rows::{LoadRow, get_from_row, put_in_row};
-pub use shape::{Borrowing, Get, Plain, Put, put};
+pub use rows::{LoadRow, get_from_row, put_in_row, require_len};
+pub use shape::{Borrowing, Get, Plain, Put, put, put_field};
 pub(crate) use slot::lift;
-pub use slot::{Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, unfilled};
+pub use slot::{
+    Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, fill_hole, unfilled,
+};
 pub(crate) use spelled::{has_just, read_just};
 pub(crate) use terms::{Renamed, Renames, Terms};
 
+pub use crate::binary::tables::Holes;
 use crate::binary::tag;
 use crate::error::Result;
 use crate::read::Reader;
@@ -65,39 +70,30 @@ pub fn get_field<'de, T, M: Get<'de, T>>(
     }
 }
 
-/// Opens a body if it is known to hold just today's fields, in order, and gives its variant. If not, the
-/// reader may have moved.
+/// Opens a struct or a variant if it is known to hold today's fields in order, and gives those that it
+/// lacks. If not, the reader may have moved.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn try_in_order(reader: &mut Reader<'_, '_>, body: &Body) -> Option<usize> {
-    match body {
-        Body::Struct(fields) => try_fields(reader, fields).then_some(0),
-        Body::Enum(variants) => try_variant(reader, variants),
-    }
-}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn try_fields(reader: &mut Reader<'_, '_>, fields: &Fields) -> bool {
-    match fields.style {
-        Style::Struct => reader.try_record(fields.address()) && reader.depth.enter().is_ok(),
+pub(crate) fn try_fields(reader: &mut Reader<'_, '_>, fields: &Fields, style: Style) -> Option<Holes> {
+    let holes = match style {
+        Style::Struct => reader.try_record(fields.address())?,
         Style::Tuple => {
-            tag::ARRAYS.tag(fields.fields.len()).is_some_and(|tag| reader.input.eat(tag))
-                && reader.depth.enter().is_ok()
+            tag::ARRAYS.tag(fields.fields.len()).filter(|&tag| reader.input.eat(tag)).map(|_| Holes::NONE)?
         }
-        Style::Newtype | Style::Transparent => true,
-        Style::Unit => reader.input.eat(tag::NULL),
-    }
+        Style::Newtype | Style::Transparent => return Some(Holes::NONE),
+        Style::Unit => return reader.input.eat(tag::NULL).then_some(Holes::NONE),
+    };
+    reader.depth.enter().ok().map(|()| holes)
 }
 
-fn try_variant(reader: &mut Reader<'_, '_>, variants: &Variants) -> Option<usize> {
-    if !matches!(variants.tagging, Tagging::External) || variants.has_untagged() {
-        return None;
-    }
+/// The same for an enum whose variants all have an external tag. Gives the variant too.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn try_variant(reader: &mut Reader<'_, '_>, variants: &Variants) -> Option<(usize, Holes)> {
     let (name, has_payload) = reader.try_variant(variants.names)?;
-    let index = variants.places[name];
-    let fields = &variants.variants[index];
-    let is_open = match has_payload {
-        true => reader.depth.enter().is_ok() && try_fields(reader, fields),
-        false => fields.style == Style::Unit,
-    };
-    is_open.then_some(index)
+    let index = *variants.places.get(name)?;
+    let fields = variants.variants.get(index)?;
+    if !has_payload {
+        return (fields.style == Style::Unit).then_some((index, Holes::NONE));
+    }
+    reader.depth.enter().ok()?;
+    Some((index, try_fields(reader, fields, fields.style)?))
 }

@@ -57,6 +57,12 @@ pub fn get_from_row<'de, T, M: Get<'de, T>, R: SeqAccess<'de>>(_: M, row: &mut R
     }
 }
 
+/// Tests the length of a row at once, which spares a test for each field.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn require_len<'de, R: SeqAccess<'de>>(row: &R, len: usize) -> Result<(), R::Error> {
+    if row.size_hint() == Some(len) { Ok(()) } else { Err(de::Error::custom("the row has another length")) }
+}
+
 /// A type that can be made of the values in a row.
 pub trait LoadRow<'de>: Sized {
     /// False if the type's fields show that it cannot.

@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Result;
+use crate::event::Omit;
 use crate::read::Reader;
-use crate::write::{Writer, no_row};
+use crate::write::{FieldAt, KnownRecord, Layout, Quick, Writer, no_row};
 
 /// `Self` is a way to write a `T`.
 pub trait Put<T: ?Sized> {
@@ -20,8 +21,14 @@ pub trait Put<T: ?Sized> {
 
     /// Gives the value to the serializer of a row.
     #[inline]
-    fn put_in_row<S: Serializer>(_: &T, _: S) -> Result<S::Ok, S::Error> {
-        no_row::<S>()
+    fn put_in_row<S: Serializer>(_: &T, row: S) -> Result<S::Ok, S::Error> {
+        no_row(row)
+    }
+
+    /// Writes the value if that is quickly done, and returns whether it did.
+    #[inline]
+    fn try_put(_: &T, _: Quick<'_>) -> bool {
+        false
     }
 }
 
@@ -83,4 +90,31 @@ borrow!(str, [u8]);
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn put<T: ?Sized, M: Put<T>>(field: &T, _: M, writer: &mut Writer) -> Result<()> {
     M::put(field, writer)
+}
+
+/// Writes the field at `index` of a record.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn put_field<T: ?Sized, M: Put<T>>(
+    field: &T,
+    _: M,
+    record: &mut KnownRecord<'_>,
+    index: u32,
+    omit: Omit,
+) -> Result<()> {
+    if M::try_put(field, record.quick()) {
+        return Ok(());
+    }
+    let (writer, layout, at) = record.place(index, omit);
+    put_other_field::<T, M>(field, writer, layout, at)
+}
+
+/// Out of line, so that all fields of one type share it.
+#[inline(never)]
+fn put_other_field<T: ?Sized, M: Put<T>>(
+    field: &T,
+    writer: &mut Writer,
+    layout: &'static Layout,
+    at: FieldAt,
+) -> Result<()> {
+    writer.known_field(layout, at, |writer| M::put(field, writer))
 }

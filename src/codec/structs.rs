@@ -6,7 +6,7 @@ use serde::de::{self, Unexpected};
 
 use super::slot::fill_missing;
 use super::terms::Terms;
-use super::{Fields, Input, Need, Slots, Style};
+use super::{Fields, Holes, Input, Need, Slots, Style};
 use crate::binary::Plan;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -165,7 +165,7 @@ fn fill_absent<'de>(
     Ok(())
 }
 
-/// The plan for the next value, if that is a record. One with just today's fields is noted as such.
+/// The plan for the next value, if that is a record. One that can be read in order is noted as such.
 fn plan(reader: &mut Reader<'_, '_>, fields: &Fields, terms: &Terms<'_>) -> Option<(usize, Plan)> {
     // Several stored variants may have become this one, each with names of its own.
     if fields.is_variant && !terms.renames.is_empty() {
@@ -175,10 +175,27 @@ fn plan(reader: &mut Reader<'_, '_>, fields: &Fields, terms: &Terms<'_>) -> Opti
     let (layout, plan) = reader.plan((fields.address(), version), &|names| {
         names.iter().enumerate().map(|(at, name)| fields.find(terms.field_name(None, name)?, at)).collect()
     })?;
-    if version == 0 && plan.iter().copied().eq(0..fields.fields.len() as u32) {
-        reader.input.tables.borrow_mut().layouts[layout].exact_table = fields.address();
+    if let Some(holes) = holes(&plan, fields, terms) {
+        let layout = &mut reader.input.tables.borrow_mut().layouts[layout];
+        if terms.renames.is_empty() && holes.added() == 0 {
+            (layout.exact_table, layout.holes) = (fields.address(), holes);
+        }
+        if terms.version != 0 {
+            (layout.old_table, layout.old_holes) = ((fields.address(), terms.version.into()), holes);
+        }
     }
     Some((layout, plan))
+}
+
+/// The fields that a plan lacks, if it has the others in order and generated code can do without these.
+fn holes(plan: &Plan, fields: &Fields, terms: &Terms<'_>) -> Option<Holes> {
+    let (mut holes, mut stored) = (Holes::NONE, plan.iter().peekable());
+    for (field, place) in fields.fields.iter().zip(0..) {
+        if stored.next_if_eq(&&place).is_none() {
+            holes.add(Some(field.hole).filter(|&bit| bit != 0)?, terms.adds(fields, field));
+        }
+    }
+    stored.next().is_none().then_some(holes)
 }
 
 fn by_plan<'de>(

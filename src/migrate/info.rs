@@ -20,7 +20,7 @@ pub trait Marked {
     #[doc(hidden)]
     const CONVERTS: bool;
 
-    /// Whether it declares a `with` step.
+    /// Whether it declares a `with` or `renames` step.
     #[doc(hidden)]
     const MENDS: bool;
 

@@ -1,42 +1,116 @@
 //! Reading a marked value: past its markers, and then through its steps if it is old.
 
+use std::any::TypeId;
 use std::cell::OnceCell;
 
 use super::TypeInfo;
 use super::claim::{Claim, Stored, Subject};
 use super::info::Form;
-use super::marked::Target;
+use super::marked::{LoadBody, Target};
 use super::run::{Migration, Source};
+use crate::binary::tables::Stamp;
 use crate::binary::tag;
-use crate::codec::{self, Body, Style, Terms};
+use crate::codec::{self, Body, Fields, Holes, Style, Tagging, Terms, Variants};
 use crate::custom;
 use crate::error::{Error, Result};
 use crate::markers::{self, spells_envelope};
 use crate::read::{Branch, Envelope, Origin, Reader, Sharing};
 
-/// Opens a struct if it is known to be just as today's type would write it.
+/// Opens a value if it is known to be just as today's type would write it, but for fields that may be absent.
+/// Gives its variant, and the fields that it lacks.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn try_struct(reader: &mut Reader<'_, '_>, info: &TypeInfo, body: &Body) -> Option<usize> {
-    let (rest, depth) = (reader.input.rest, reader.depth);
-    let opened = if reader.try_stamp(info.address()) { codec::try_in_order(reader, body) } else { None };
-    if opened.is_none() {
-        (reader.input.rest, reader.depth) = (rest, depth);
+pub(super) fn try_in_order<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Option<(usize, Holes)> {
+    let (rest, depth, info) = (reader.input.rest, reader.depth, T::type_info());
+    let has_stamp = reader.try_stamp(info.address());
+    // Constants, since the compiler may not see into the tables.
+    let opened = match const { Opening::of(T::BODY) } {
+        _ if T::WRAPS && reader.depth.wrap().is_err() => None,
+        Opening::Fields(fields, style) if has_stamp => {
+            codec::try_fields(reader, fields, style).map(|holes| (0, holes))
+        }
+        // Only this enum's own slow path makes its variants known, so one with no stamp is its own too.
+        Opening::Variant(variants) if has_stamp || info.version() == 1 => {
+            codec::try_variant(reader, variants)
+        }
+        _ => None,
+    };
+    if opened.is_some() {
+        return opened;
     }
-    opened
+    (reader.input.rest, reader.depth) = (rest, depth);
+    match const { Opening::of(T::BODY) } {
+        Opening::Fields(fields, Style::Struct) if !T::WRAPS => {
+            try_definitions(reader, info, fields, &typeid::of::<T>()).then_some((0, Holes::NONE))
+        }
+        _ => None,
+    }
 }
 
-/// The same for any other type.
-pub(super) fn try_wrapped(reader: &mut Reader<'_, '_>, info: &TypeInfo, body: &Body) -> Option<usize> {
-    let (rest, depth) = (reader.input.rest, reader.depth);
-    // Only this enum's own slow path makes its variants known, so one with no stamp is its own too.
-    let is_current =
-        reader.try_stamp(info.address()) || (info.version() == 1 && matches!(body, Body::Enum(_)));
-    let opened =
-        if is_current && reader.depth.wrap().is_ok() { codec::try_in_order(reader, body) } else { None };
-    if opened.is_none() {
-        (reader.input.rest, reader.depth) = (rest, depth);
+/// What stands between a type's stamp and its fields.
+enum Opening {
+    Fields(&'static Fields, Style),
+    Variant(&'static Variants),
+    /// It takes looking ahead.
+    Other,
+}
+
+impl Opening {
+    const fn of(body: &'static Body) -> Self {
+        match body {
+            Body::Struct(fields) => Self::Fields(fields, fields.style),
+            Body::Enum(variants)
+                if matches!(variants.tagging, Tagging::External) && !variants.has_untagged() =>
+            {
+                Self::Variant(variants)
+            }
+            Body::Enum(_) => Self::Other,
+        }
     }
-    opened
+}
+
+/// Opens one of the first structs of a type, if it defines just today's stamp and layout.
+#[cold]
+fn try_definitions(
+    reader: &mut Reader<'_, '_>,
+    info: &TypeInfo,
+    fields: &'static Fields,
+    type_id: &TypeId,
+) -> bool {
+    let [tag::DEFINE_STAMP, stamp @ ..0x80, tag::STAMP_NAMED, version @ ..0x80, len @ ..0x80, ref rest @ ..] =
+        *reader.input.rest
+    else {
+        return false;
+    };
+    let Some((name, &[tag::DEFINE_RECORD, layout @ ..0x80, ref rest @ ..])) =
+        rest.split_at_checked(len.into())
+    else {
+        return false;
+    };
+    let Some(rest) = rest.strip_prefix(fields.definition).filter(|_| !fields.definition.is_empty()) else {
+        return false;
+    };
+    let is_current = u32::from(version) == info.version() && name == info.name().as_bytes();
+    if !is_current || !reader.depth.has_room() || custom::is_overridden(reader.session(), *type_id) {
+        return false;
+    }
+    if stamp != 0 || layout != 0 {
+        let mut input = reader.input;
+        if input.token().and_then(|_| input.token()).is_err() {
+            return false;
+        }
+        let mut tables = input.tables.borrow_mut();
+        // A stamp that is defined again keeps its first meaning.
+        let defined_here =
+            |known: &&mut Stamp| known.stored.name.is_some_and(|known| known.start == input.offset_of(name));
+        if let Some(stamp) = tables.stamps.get_mut(usize::from(stamp).wrapping_sub(1)).filter(defined_here) {
+            (stamp.current, stamp.current_table) = (info.address(), fields.address());
+        }
+        if let Some(layout) = tables.layouts.get_mut(usize::from(layout)).filter(|layout| layout.defined) {
+            (layout.exact_table, layout.holes) = (fields.address(), Holes::NONE);
+        }
+    }
+    reader.input.rest = rest;
+    reader.depth.enter().is_ok()
 }
 
 /// Reads a marked value, however it is stored.

@@ -10,7 +10,7 @@ use serde::{Deserializer, Serializer};
 use super::claim::Subject;
 use super::convert::{Argument, Old, Stage};
 use super::{Marked, TypeInfo, foreign, load};
-use crate::codec::{Body, Input, LoadRow, RowVisitor, unfilled};
+use crate::codec::{Body, Holes, Input, LoadRow, RowVisitor, unfilled};
 use crate::custom;
 use crate::error::Result;
 use crate::limits::Depth;
@@ -42,8 +42,8 @@ pub trait SaveBody: Marked {
 pub trait LoadBody<'de>: Marked + LoadRow<'de> {
     const BODY: &'static Body;
 
-    /// Reads the fields of a body that has been opened, and has all of them in order.
-    fn read_in_order(variant: usize, reader: &mut Reader<'_, 'de>) -> Result<Self>;
+    /// Reads the fields of a body that has been opened, and has all of them but its `holes` in order.
+    fn read_in_order(variant: usize, holes: Holes, reader: &mut Reader<'_, 'de>) -> Result<Self>;
 
     fn build<const IS_LIVE: bool>(variant: usize, input: &mut dyn Input<'de>) -> Result<Self>;
 
@@ -89,7 +89,7 @@ pub fn serialize<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn save_in_row<T: SaveBody, S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
     if const { !T::SAVES_ROWS } || (is_first_row::<S>() && has_override(typeid::of::<T>())) {
-        return no_row::<S>();
+        return no_row(row);
     }
     let mut fields = row.serialize_tuple_struct(MARKED_ROW, T::type_info().address())?;
     value.save_row(&mut fields)?;
@@ -130,12 +130,8 @@ pub fn load<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn load_here<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     let outer = reader.depth;
-    let opened = match T::WRAPS {
-        true => load::try_wrapped(reader, T::type_info(), T::BODY),
-        false => load::try_struct(reader, T::type_info(), T::BODY),
-    };
-    match opened {
-        Some(variant) => T::read_in_order(variant, Restore(reader, outer).0),
+    match load::try_in_order::<T>(reader) {
+        Some((variant, holes)) => T::read_in_order(variant, holes, Restore(reader, outer).0),
         None => load_otherwise(reader),
     }
 }
@@ -199,7 +195,7 @@ pub(super) trait Target<'de> {
     fn build(&mut self, variant: usize, input: &mut dyn Input<'de>) -> Result<()>;
 
     /// Reads a struct that has been opened, and has all its fields in order.
-    fn read_in_order(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()>;
+    fn read_in_order(&mut self, holes: Holes, reader: &mut Reader<'_, 'de>) -> Result<()>;
 
     fn edit(&self, step: usize, document: &mut Value) -> Outcome<()>;
 
@@ -229,10 +225,10 @@ impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> Target<'de> for Making<T, IS_LI
         Ok(())
     }
 
-    fn read_in_order(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
+    fn read_in_order(&mut self, holes: Holes, reader: &mut Reader<'_, 'de>) -> Result<()> {
         // Only old data comes here, and most types have none.
         if const { T::MENDS } {
-            self.0 = Some(T::read_in_order(0, reader)?);
+            self.0 = Some(T::read_in_order(0, holes, reader)?);
         }
         Ok(())
     }

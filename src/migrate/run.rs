@@ -141,13 +141,13 @@ impl<'a> Migration<'a> {
     ) -> Result<()> {
         let this = Self::new(subject, stored, source.reader.load);
         let route = this.route()?;
-        let only_mends = route.iter().all(|step| step.info.kind == StepKind::With && !step.added);
+        let only_mends = route.iter().all(|step| !step.info.kind.reshapes() && !step.added);
         if let Body::Struct(fields) = subject.body
             && only_mends
             && source.live.is_none()
-            && source.reader.try_record(fields.address())
+            && let Some(holes) = source.reader.try_old_record(fields.address(), stored.version)
         {
-            target.read_in_order(source.reader.inside(Depth::enter)?.reader)?;
+            target.read_in_order(holes, source.reader.inside(Depth::enter)?.reader)?;
             return route.iter().try_for_each(|&step| this.mend(step, source.reader, target));
         }
         let (early, late) = split(route);

@@ -1,25 +1,27 @@
 //! An object's entries, as serde's visitors take them.
 
 use std::any::TypeId;
+use std::mem::discriminant;
 
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
 use super::scalar::Scalar;
 use super::{Entries, EntryKey, Reader, Shows};
-use crate::binary::{Input, Plan, Tables, Token, tag};
+use crate::binary::{Input, Plan, Reading, Tables, Token, tag};
 use crate::error::{Error, Result};
 use crate::identify::is_derived;
+use crate::limits::Depth;
 use crate::report::Happening;
 use crate::session;
 
 /// The entries of a map, whose keys may be of any type.
-pub(super) struct MapEntries<'r, 'a, 'de> {
+pub(crate) struct MapEntries<'r, 'a, 'de> {
     pub entries: Entries<'r, 'a, 'de>,
     /// The visitor is a struct's with flattened fields, one of which may ask for the `$version`.
     pub flattens: bool,
 }
 
-impl<'de> MapEntries<'_, '_, 'de> {
+impl<'a, 'de> MapEntries<'_, 'a, 'de> {
     #[inline]
     pub fn visit<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
         let value = visitor.visit_map(&mut self)?;
@@ -37,6 +39,37 @@ impl<'de> MapEntries<'_, '_, 'de> {
         }
         Ok(false)
     }
+
+    /// Moves to the next entry, if there is one, and reads its key.
+    #[inline]
+    pub fn key<K>(&mut self, read: impl FnOnce(&mut Reader<'a, 'de>) -> Result<K>) -> Result<Option<K>> {
+        if !self.entries.try_plain_key() && !self.other_key()? {
+            return Ok(None);
+        }
+        let reader = &mut *self.entries.reader;
+        reader.expect_key();
+        let keyed = |depth: &mut Depth| {
+            depth.set_keyed(true);
+            Ok(())
+        };
+        let key = read(reader.inside(keyed)?.reader);
+        match key {
+            Ok(key) => Ok(Some(key)),
+            Err(error) => Err(self.entries.at_key(error)),
+        }
+    }
+
+    #[inline]
+    pub fn value<V>(&mut self, read: impl FnOnce(&mut Reader<'a, 'de>) -> Result<V>) -> Result<V> {
+        self.entries.stand_at_value();
+        let start = self.entries.reader.offset();
+        read(self.entries.reader).map_err(|error| self.entries.locate(error, start))
+    }
+
+    #[inline]
+    pub fn len(&self) -> Option<usize> {
+        self.entries.exact_len()
+    }
 }
 
 impl<'de> MapAccess<'de> for &mut MapEntries<'_, '_, 'de> {
@@ -44,28 +77,17 @@ impl<'de> MapAccess<'de> for &mut MapEntries<'_, '_, 'de> {
 
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        if !self.entries.try_plain_key() && !self.other_key()? {
-            return Ok(None);
-        }
-        let reader = &mut *self.entries.reader;
-        let outer = reader.depth;
-        reader.expect_key();
-        reader.depth.set_keyed(true);
-        let key = seed.deserialize(reader.source());
-        reader.depth = outer;
-        key.map(Some).map_err(|error| self.entries.at_key(error))
+        self.key(|reader| seed.deserialize(reader.source()))
     }
 
     #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
-        self.entries.stand_at_value();
-        let start = self.entries.reader.offset();
-        seed.deserialize(self.entries.reader.source()).map_err(|error| self.entries.locate(error, start))
+        self.value(|reader| seed.deserialize(reader.source()))
     }
 
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        self.entries.exact_len()
+        self.len()
     }
 }
 
@@ -76,9 +98,9 @@ impl<'a, 'de> Reader<'a, 'de> {
         let Some((number, rest)) = self.input.peek_short(tag::RECORDS) else { return false };
         let is_positional = self.input.tables.borrow().layouts.get(number).is_some_and(|layout| {
             // The instances of a generic struct have one layout between them.
-            layout
-                .exact_visitor
-                .is_some_and(|first| first == visitor || layout.visitors.contains(&(visitor, true)))
+            layout.exact_visitor.is_some_and(|first| {
+                first == visitor || layout.visitors.contains(&(visitor, Reading::Position))
+            })
         });
         if is_positional {
             self.input.rest = rest;
@@ -145,6 +167,10 @@ pub(super) struct Fields<'r, 'a, 'de> {
     shows_all: bool,
     /// A key has been shown, and its value has not been asked for.
     is_at_value: bool,
+    /// How the visitor may read the record, if that is known.
+    reading: Option<Reading>,
+    /// Until it is, how many keys have turned out the same by their index as by their name.
+    same_by_index: usize,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each struct")]
@@ -159,6 +185,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         reader: &'r mut Reader<'a, 'de>,
         name: &'static str,
         fields: &'static [&'static str],
+        visitor: TypeId,
         expected: &dyn de::Expected,
     ) -> Result<Self> {
         // A marked type is asking through an adapter, and does its own matching.
@@ -170,17 +197,36 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
                 shown: 0,
                 shows_all: true,
                 is_at_value: false,
+                reading: Some(Reading::Name),
+                same_by_index: 0,
             });
         }
         let find =
             |names: &[&str]| names.iter().map(|name| fields.iter().position(|field| field == name)).collect();
+        let mut reading = Some(Reading::Name);
         let stored = match reader.plan((fields.as_ptr().addr(), fields.len()), &find) {
             Some((layout, plan)) => {
-                Stored::Record { inside: reader.inside(crate::limits::Depth::enter)?, layout, plan }
+                let tables = reader.input.tables.borrow();
+                reading = tables.layouts[layout]
+                    .visitors
+                    .iter()
+                    .find(|(known, _)| *known == visitor)
+                    .map(|known| known.1);
+                drop(tables);
+                Stored::Record { inside: reader.inside(Depth::enter)?, layout, plan }
             }
             None => Stored::Object(reader.entries(Shows::Fields(fields), expected)?),
         };
-        Ok(Self { name, fields, stored, shown: 0, shows_all: false, is_at_value: false })
+        Ok(Self {
+            name,
+            fields,
+            stored,
+            shown: 0,
+            shows_all: false,
+            is_at_value: false,
+            reading,
+            same_by_index: 0,
+        })
     }
 
     #[inline]
@@ -230,6 +276,22 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         }))
     }
 
+    /// The place among the visitor's names of the record's field at `position`.
+    #[inline]
+    fn place(&self, position: usize) -> Option<u32> {
+        if let Stored::Record { plan, .. } = &self.stored { plan.get(position).copied() } else { None }
+    }
+
+    #[inline]
+    fn next_name(&mut self) -> Result<Option<Name<'a, 'de>>> {
+        let name = match self.place(self.shown) {
+            Some(index) if self.reading == Some(Reading::Index) => Name::Index(index),
+            _ => return self.next(),
+        };
+        self.shown += 1;
+        Ok(Some(name))
+    }
+
     /// If the names were just the visitor's own, and so none was an alias of another, it reads later
     /// records by position. Only a derived visitor is sure to take a sequence.
     #[inline(never)]
@@ -239,11 +301,17 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             Stored::Record { plan, .. } if self.shown < plan.len() => return Err(Error::too_many_entries()),
             Stored::Record { inside, layout, plan } => (inside, *layout, plan),
         };
-        let layout = &mut inside.reader.input.tables.borrow_mut().layouts[layout];
-        if layout.visitors.iter().all(|(known, _)| *known != visitor) {
-            let is_exact = plan.iter().copied().eq(0..self.fields.len() as u32) && is_derived(visitor_name);
-            layout.visitors.push((visitor, is_exact));
-            layout.exact_visitor = layout.exact_visitor.or(is_exact.then_some(visitor));
+        if self.reading.is_none() {
+            let reading = match is_derived(visitor_name) {
+                true if plan.iter().copied().eq(0..self.fields.len() as u32) => Reading::Position,
+                true if self.same_by_index == plan.len() => Reading::Index,
+                _ => Reading::Name,
+            };
+            let layout = &mut inside.reader.input.tables.borrow_mut().layouts[layout];
+            if !layout.visitors.contains(&(visitor, reading)) {
+                layout.visitors.push((visitor, reading));
+            }
+            layout.exact_visitor = layout.exact_visitor.or((reading == Reading::Position).then_some(visitor));
         }
         Ok(())
     }
@@ -286,6 +354,26 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
     }
 
     #[inline]
+    fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
+        let Some(name) = self.next_name()? else { return Ok(None) };
+        self.is_at_value = true;
+        let key = K::deserialize(NameSource::new(&name)).map_err(|error| self.at_key(error))?;
+        // A place among the names is a field's index only if no alias comes before it.
+        if self.reading.is_none()
+            && let Some(index) = self.place(self.shown - 1).filter(|&place| place != Tables::UNKNOWN)
+            && let Ok(by_index) = K::deserialize(NameSource::new(&Name::Index(index)))
+        {
+            self.same_by_index += usize::from(discriminant(&by_index) == discriminant(&key));
+        }
+        Ok(Some(key))
+    }
+
+    #[inline]
+    fn next_value<V: de::Deserialize<'de>>(&mut self) -> Result<V> {
+        self.next_value_seed(std::marker::PhantomData)
+    }
+
+    #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         self.is_at_value = false;
         if let Stored::Object(entries) = &mut self.stored {
@@ -302,6 +390,8 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
 pub(super) enum Name<'a, 'de> {
     Lent(&'de str),
     Transient(&'a str),
+    /// A field's, by its index.
+    Index(u32),
 }
 
 /// A name as a deserializer.
@@ -318,6 +408,7 @@ impl<'n, 'a, 'de> NameSource<'n, 'a, 'de> {
         match *self.0 {
             Name::Lent(text) => text,
             Name::Transient(text) => text,
+            Name::Index(_) => "",
         }
     }
 }
@@ -330,12 +421,16 @@ impl<'de> de::Deserializer<'de> for NameSource<'_, '_, 'de> {
         match *self.0 {
             Name::Lent(text) => visitor.visit_borrowed_str(text),
             Name::Transient(text) => visitor.visit_str(text),
+            Name::Index(index) => visitor.visit_u64(index.into()),
         }
     }
 
     #[inline]
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_str(self.text())
+        match *self.0 {
+            Name::Index(index) => visitor.visit_u64(index.into()),
+            _ => visitor.visit_str(self.text()),
+        }
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {

@@ -14,7 +14,7 @@ use crate::identify::is_type;
 use crate::markers::MARKED_ROW;
 
 /// Any number at any offset that a byte can give lies within this many bytes.
-pub(super) const WINDOW: usize = 256 + 8;
+const WINDOW: usize = 256 + 8;
 
 /// Whether a `T` may be made of nothing but numbers. Nothing else is compiled for cells.
 pub(crate) const fn may_be_row<T>() -> bool {
@@ -42,24 +42,54 @@ impl de::Error for Declined {
     }
 }
 
-pub(super) struct Row<'r> {
-    pub window: &'r [u8; WINDOW],
-    pub parts: &'r [Part],
+struct Row<'r> {
+    window: &'r [u8; WINDOW],
+    parts: &'r [Part],
     /// Set even if the type swallows the error.
-    pub is_declined: std::cell::Cell<bool>,
+    is_declined: std::cell::Cell<bool>,
 }
+
+/// Gives `read` the row that `ahead` begins with.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn read_row<T>(
+    ahead: &[u8],
+    parts: &[Part],
+    read: impl FnOnce(Cell<'_>) -> Result<T, Declined>,
+) -> Option<T> {
+    let padded;
+    let window = match ahead.first_chunk() {
+        Some(window) => window,
+        None => {
+            padded = pad(ahead);
+            &padded
+        }
+    };
+    let row = Row { window, parts, is_declined: false.into() };
+    match read(Cell(&row, parts.first()?, ReaderMark)) {
+        Ok(value) if !row.is_declined.get() => Some(value),
+        _ => None,
+    }
+}
+
+#[cold]
+fn pad(rest: &[u8]) -> [u8; WINDOW] {
+    let mut padded = [0; WINDOW];
+    padded[..rest.len()].copy_from_slice(rest);
+    padded
+}
+
+/// Tells the compiler that the branch which calls it is seldom taken.
+#[cold]
+#[inline]
+pub(crate) fn rarely() {}
 
 /// One value of a row.
 pub struct Cell<'r>(&'r Row<'r>, &'r Part, ReaderMark);
 
-impl<'r> Cell<'r> {
-    #[inline]
-    pub(super) fn new(row: &'r Row<'r>, part: &'r Part) -> Self {
-        Self(row, part, ReaderMark)
-    }
-
+impl Cell<'_> {
     #[inline]
     fn decline<T>(&self) -> Result<T, Declined> {
+        rarely();
         self.0.is_declined.set(true);
         Err(Declined)
     }
@@ -84,9 +114,11 @@ impl<'r> Cell<'r> {
     fn visit_children<'de, V: Visitor<'de>>(
         self,
         is_asked_for: bool,
+        len: usize,
         visitor: V,
     ) -> Result<V::Value, Declined> {
-        let (first, len) = (usize::from(self.1.first_child), usize::from(self.1.children));
+        let first = usize::from(self.1.first_child);
+        let is_asked_for = is_asked_for && usize::from(self.1.children) == len;
         let Some(parts) = self.0.parts.get(first..first + len).filter(|_| is_asked_for) else {
             return self.decline();
         };
@@ -150,9 +182,9 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value, Declined> {
+    fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Declined> {
         let is_array = self.1.fits == Part::ARRAY;
-        self.visit_children(is_array, visitor)
+        self.visit_children(is_array, len, visitor)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -162,19 +194,22 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value, Declined> {
-        let is_asked_for = if name == MARKED_ROW { self.1.owner == len } else { self.1.fits == Part::ARRAY };
-        self.visit_children(is_asked_for, visitor)
+        if name != MARKED_ROW {
+            return self.deserialize_tuple(len, visitor);
+        }
+        let (is_owner, children) = (self.1.owner == len, self.1.children.into());
+        self.visit_children(is_owner, children, visitor)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: Name,
-        _: &'static [Name],
+        fields: &'static [Name],
         visitor: V,
     ) -> Result<V::Value, Declined> {
         let is_asked_for = self.1.visitor == Some(typeid::of::<V>());
-        self.visit_children(is_asked_for, visitor)
+        self.visit_children(is_asked_for, fields.len(), visitor)
     }
 
     serde::forward_to_deserialize_any! {
@@ -198,9 +233,10 @@ impl<'de> SeqAccess<'de> for &mut Children<'_> {
             && let Some(part) = self.parts.get(self.read)
         {
             self.read += 1;
-            return seed.deserialize(Cell::new(self.row, part)).map(Some);
+            return seed.deserialize(Cell(self.row, part, ReaderMark)).map(Some);
         }
         // What a missing element means is for the reader to say.
+        rarely();
         self.row.is_declined.set(true);
         Err(Declined)
     }

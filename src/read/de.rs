@@ -10,7 +10,7 @@ use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
 use super::json_types::{digits_for_serde_json, json_keeps_digits, raw_json};
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
-use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Run, Sharing, Shows, Wants};
+use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Sharing, Shows, Wants};
 use crate::binary::{Token, tag, utf8};
 use crate::error::{Error, Result};
 use crate::identify::{is_type, may_be_derived};
@@ -142,6 +142,24 @@ impl<'a, 'de> Reader<'a, 'de> {
         Ok(MapEntries { entries, flattens })
     }
 
+    /// Opens the next value as a map of the type with this name, and requires that `read` takes all of it.
+    pub(crate) fn read_map(
+        &mut self,
+        map: &str,
+        read: &mut dyn FnMut(&mut MapEntries<'_, '_, 'de>) -> Result<()>,
+    ) -> Result<()> {
+        let mut open = |reader: &mut Reader<'_, 'de>| {
+            let mut entries = reader.map_entries(false, map, &"a map")?;
+            read(&mut entries)?;
+            entries.entries.end()
+        };
+        if self.is_at_plain_object() {
+            return open(self);
+        }
+        let key = OnceCell::new();
+        open(&mut *self.plain(Wants::Map, &key)?)
+    }
+
     /// Whether the next value is an object that can be seen at a glance to have no envelope.
     #[inline]
     fn is_at_plain_object(&self) -> bool {
@@ -228,7 +246,7 @@ fn other_sequence<'de, V: Visitor<'de>>(
     let mut branch = reader.plain(Wants::Other, &key)?;
     match branch.elements(len, &visitor)? {
         Elements::Tagged(len) => visit_items(&mut branch, len, &[], visitor),
-        run => Run::visit(&mut branch, run, visitor),
+        run => branch.visit_run(run, visitor),
     }
 }
 
@@ -252,7 +270,7 @@ fn visit_fields<'de, V: Visitor<'de>>(
     fields: Names,
     visitor: V,
 ) -> Result<V::Value> {
-    let mut access = Fields::open(reader, name, fields, &visitor)?;
+    let mut access = Fields::open(reader, name, fields, typeid::of::<V>(), &visitor)?;
     let value = visitor.visit_map(&mut access).map_err(|error| access.refused(error))?;
     access.end(typeid::of::<V>(), type_name::<V>()).map(|()| value)
 }
@@ -326,6 +344,11 @@ macro_rules! integers {
 }
 
 #[inline(never)]
+fn owned_string(reader: &mut Reader<'_, '_>) -> Option<String> {
+    reader.input.with_short_string(str::to_owned)
+}
+
+#[inline(never)]
 fn other_integer<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
     match reader.input.integer() {
         Some(number @ 0..) => visitor.visit_u64(number as u64),
@@ -370,8 +393,8 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             }
             Token::Some => return visitor.visit_some(reader.inside(Depth::wrap)?.reader.source()),
             Token::Array(len) => return visit_items(reader, len, &[], visitor),
-            Token::Run(element, bytes) => return Run::visit(reader, Elements::Run(element, bytes), visitor),
-            Token::Rows(rows) => return Run::visit(reader, Elements::Rows(rows), visitor),
+            Token::Run(element, bytes) => return reader.visit_run(Elements::Run(element, bytes), visitor),
+            Token::Rows(rows) => return reader.visit_run(Elements::Rows(rows), visitor),
             _ => {
                 reader.load.buffered_at.set(reader.depth);
                 let entries = match reader.place {
@@ -431,8 +454,8 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.0.input.short_string() {
-            Some(bytes) => visitor.visit_str(utf8(bytes)?),
+        match owned_string(self.0) {
+            Some(text) => visitor.visit_string(text),
             None => other_scalar(self.0, Hint::String, visitor),
         }
     }
@@ -510,7 +533,7 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             None if !reader.is_at_array() => return other_sequence(reader, None, visitor),
             None => match reader.elements(None, &visitor)? {
                 Elements::Tagged(len) => len,
-                run => return Run::visit(reader, run, visitor),
+                run => return reader.visit_run(run, visitor),
             },
         };
         if is_list_of_pointers::<V>() {

@@ -2,7 +2,7 @@
 
 use serde::de::{self, DeserializeSeed, Expected, SeqAccess, Unexpected};
 
-use super::{Place, Reader, Run};
+use super::{Place, Reader};
 use crate::binary::{Rows, Token, number_from, tag};
 use crate::error::{Error, Result};
 use crate::session;
@@ -64,13 +64,14 @@ impl<'a, 'de> Reader<'a, 'de> {
         read: &mut dyn FnMut(usize, &mut Reader<'_, 'de>) -> Result<bool>,
     ) -> Result<usize> {
         let Elements::Tagged(len) = elements else {
-            let (mut run, mut index) = (Run::open(self, elements)?, 0);
-            while let Some(is_read) = run.next(|reader| read(index, reader))? {
-                if !is_read {
-                    return Err(Error::too_many_elements(index));
+            let mut index = 0;
+            self.read_run(elements, &mut |mut run| {
+                let mut is_read = true;
+                while is_read && run.next(&mut |reader| read(index, reader).map(|read| is_read = read))? {
+                    index += 1;
                 }
-                index += 1;
-            }
+                if is_read { Ok(()) } else { Err(Error::too_many_elements(index - 1)) }
+            })?;
             return Ok(index);
         };
         let inside = self.inside(crate::limits::Depth::enter)?;

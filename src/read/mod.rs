@@ -27,6 +27,7 @@ mod view;
 
 use std::rc::Rc;
 
+pub(crate) use access::MapEntries;
 pub(crate) use branch::{Branch, Envelope, Wants};
 pub(crate) use buffer::{Buffer, MARKER_FIELDS, within_load};
 pub(crate) use capture::Capture;
@@ -45,6 +46,7 @@ pub(crate) use rows::Run;
 pub(crate) use stream::{refuse_stream, try_stream};
 pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
 
+use crate::binary::tables::Holes;
 use crate::binary::{Input, NO_ROW, Span, Token, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -271,16 +273,24 @@ impl<'a, 'de> Reader<'a, 'de> {
         is_current
     }
 
-    /// Takes the next tag if it opens a record that is known to have just the fields of the `table`.
+    /// Takes the next tag if it opens a record that is known to have the fields of the `table` in order, and
+    /// gives those that it lacks.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn try_record(&mut self, table: usize) -> bool {
-        let Some((number, rest)) = self.input.peek_short(tag::RECORDS) else { return false };
-        let is_exact =
-            self.input.tables.borrow().layouts.get(number).is_some_and(|layout| layout.exact_table == table);
-        if is_exact {
-            self.input.rest = rest;
-        }
-        is_exact
+    pub(crate) fn try_record(&mut self, table: usize) -> Option<Holes> {
+        let (number, rest) = self.input.peek_short(tag::RECORDS)?;
+        let layouts = &self.input.tables.borrow().layouts;
+        let holes = layouts.get(number).filter(|layout| layout.exact_table == table)?.holes;
+        self.input.rest = rest;
+        Some(holes)
+    }
+
+    /// The same for data of an older `version`.
+    pub(crate) fn try_old_record(&mut self, table: usize, version: u64) -> Option<Holes> {
+        let (number, rest) = self.input.peek_short(tag::RECORDS)?;
+        let layouts = &self.input.tables.borrow().layouts;
+        let holes = layouts.get(number).filter(|layout| layout.old_table == (table, version))?.old_holes;
+        self.input.rest = rest;
+        Some(holes)
     }
 
     /// The number of the stamp or layout that the next tag names, of any size, and the input behind it.

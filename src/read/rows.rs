@@ -1,13 +1,13 @@
 //! Walking a run, whether of single numbers or of rows.
 
+use std::cell::OnceCell;
 use std::marker::PhantomData;
-use std::rc::Rc;
 
 use serde::de::{Deserialize, DeserializeSeed, SeqAccess, Visitor};
 
-use super::cell::{Cell, Declined, Row, WINDOW, may_be_row};
+use super::cell::{Cell, Declined, may_be_row, read_row};
 use super::{Elements, Inside, Place, Reader};
-use crate::binary::{NO_ROW, Part, Rows, number_from, tag};
+use crate::binary::{NO_ROW, Part, Rows, Template, number_from, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::session;
@@ -16,145 +16,132 @@ use crate::session;
 /// tables what fits, and the second fetches that.
 const MOST_DECLINED: u8 = 3;
 
-pub(crate) struct Run<'r, 'a, 'de> {
+/// Keeps the parts of a run's template: as they were known, and once its first row has been read.
+#[derive(Default)]
+struct Templates {
+    number: [Part; 1],
+    known: OnceCell<Template>,
+    fresh: OnceCell<Template>,
+}
+
+/// What takes the reader from one element of a run to the next.
+struct Walk<'r, 't, 'a, 'de> {
     inside: Inside<'r, 'a, 'de>,
-    whole: &'a [u8],
     rows: Rows,
     /// For a run of single numbers, their tag.
     element: Option<u8>,
-    root: Part,
-    parts: Option<Rc<[Part]>>,
+    templates: &'t Templates,
+    parts: &'t [Part],
     read: usize,
     /// The rows below this one are offered to a cell first.
     quick_rows: usize,
     declined: u8,
 }
 
-impl<'r, 'a, 'de> Run<'r, 'a, 'de> {
-    /// Enters a run whose token has been taken.
-    #[inline]
-    pub fn open(reader: &'r mut Reader<'a, 'de>, elements: Elements<'_>) -> Result<Self> {
-        let inside = reader.inside(Depth::enter)?;
-        let input = inside.reader.input;
+/// The elements of a run. It is passed by value, so that a loop over them keeps it in registers.
+pub(crate) struct Run<'w, 'r, 't, 'a, 'de> {
+    /// The input from the next row on.
+    ahead: &'a [u8],
+    stride: usize,
+    read: usize,
+    quick_rows: usize,
+    parts: &'t [Part],
+    walk: &'w mut Walk<'r, 't, 'a, 'de>,
+}
+
+type ReadRun<'f, 'a, 'de> = &'f mut dyn FnMut(Run<'_, '_, '_, 'a, 'de>) -> Result<()>;
+
+impl<'a, 'de> Reader<'a, 'de> {
+    /// Enters a run whose token has been taken, and requires that `read` takes all its elements.
+    pub(crate) fn read_run(&mut self, elements: Elements<'_>, read: ReadRun<'_, 'a, 'de>) -> Result<()> {
+        let (mut templates, input) = (Templates::default(), self.input);
         let (rows, element) = match elements {
             Elements::Rows(rows) => (rows, None),
             Elements::Run(element, bytes) => {
                 let (stride, end) = (tag::width(element).unwrap_or(8), input.offset());
                 let (first_row, count) = (input.offset_of(bytes), bytes.len() >> stride.ilog2());
+                templates.number = [Part::column(element, 0)];
                 (Rows { first_row, stride, count, more: 0, template: end, end }, Some(element))
             }
             Elements::Tagged(_) => return Err(Error::data("an array was taken for a run")),
         };
-        let root = element.map_or_else(Part::default, |element| Part::column(element, 0));
-        let (whole, quick_rows) = (input.whole, rows.count);
-        let mut run =
-            Self { inside, whole, rows, element, root, parts: None, read: 0, quick_rows, declined: 0 };
+        let (inside, templates) = (self.inside(Depth::enter)?, &templates);
+        let (parts, quick_rows) = (&templates.number[..], rows.count);
+        let mut walk = Walk { inside, rows, element, templates, parts, read: 0, quick_rows, declined: 0 };
         if element.is_none() {
-            run.fetch_template(false)?;
+            walk.follow(&templates.known, input.at(rows.template).template(rows.stride)?);
         }
-        Ok(run)
+        let ahead = walk.ahead();
+        read(Run {
+            ahead,
+            stride: rows.stride,
+            read: 0,
+            quick_rows: walk.quick_rows,
+            parts: walk.parts,
+            walk: &mut walk,
+        })?;
+        if walk.read == rows.len() { Ok(()) } else { Err(Error::too_many_elements(walk.read)) }
     }
 
-    fn fetch_template(&mut self, is_fresh: bool) -> Result<()> {
-        let (mut input, stride) = (self.inside.reader.input.at(self.rows.template), self.rows.stride);
-        let template = if is_fresh { input.fresh_template(stride)? } else { input.template(stride)? };
+    #[inline(never)]
+    pub(super) fn visit_run<V: Visitor<'de>>(
+        &mut self,
+        elements: Elements<'_>,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let (mut visitor, mut value) = (Some(visitor), None);
+        self.read_run(elements, &mut |run| {
+            value = visitor.take().map(|visitor| visitor.visit_seq(run)).transpose()?;
+            Ok(())
+        })?;
+        value.ok_or_else(|| Error::data("a run was not read"))
+    }
+}
+
+impl<'t, 'a, 'de> Walk<'_, 't, 'a, 'de> {
+    fn follow(&mut self, place: &'t OnceCell<Template>, template: Template) {
+        let template = place.get_or_init(|| template);
+        self.parts = &template.parts;
         // Cells do not count levels, so near the limit only the reader can tell.
         if { self.inside.reader.depth }.descend(template.levels).is_err() {
             self.quick_rows = 0;
         }
-        (self.root, self.parts) = (template.parts[0], Some(template.parts));
-        Ok(())
-    }
-
-    #[inline(never)]
-    pub fn visit<V: Visitor<'de>>(
-        reader: &'r mut Reader<'a, 'de>,
-        elements: Elements<'_>,
-        visitor: V,
-    ) -> Result<V::Value> {
-        let mut run = Self::open(reader, elements)?;
-        let value = visitor.visit_seq(&mut run)?;
-        if run.left() == 0 { Ok(value) } else { Err(Error::too_many_elements(run.read)) }
     }
 
     #[inline]
-    pub fn left(&self) -> usize {
-        self.rows.len() - self.read
+    fn ahead(&self) -> &'a [u8] {
+        let row = self.rows.first_row + self.read.min(self.rows.count) * self.rows.stride;
+        self.inside.reader.input.whole.get(row..).unwrap_or_default()
     }
 
-    /// How many bytes of input stand for each element that is left, at the least.
-    #[inline]
-    pub fn stride(&self) -> usize {
-        if self.rows.more == 0 { self.rows.stride } else { 1 }
-    }
-
-    /// Reads the next element if it is a row, and `read` takes it from a cell.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn next_quickly<T>(&mut self, read: impl FnOnce(Cell<'_>) -> Result<T, Declined>) -> Option<T> {
-        if self.read >= self.quick_rows {
-            return None;
-        }
-        let rest = self.whole.get(self.rows.first_row + self.read * self.rows.stride..)?;
-        let padded;
-        let window = match rest.first_chunk() {
-            Some(window) => window,
-            None => {
-                padded = pad(rest);
-                &padded
-            }
-        };
-        let row = Row { window, parts: self.parts.as_deref().unwrap_or_default(), is_declined: false.into() };
-        let value = read(Cell::new(&row, &self.root)).ok().filter(|_| !row.is_declined.get())?;
-        self.read += 1;
-        Some(value)
-    }
-
-    /// Reads the next element with the reader, if there is one.
-    #[inline(never)]
-    pub fn next<T>(&mut self, read: impl FnOnce(&mut Reader<'a, 'de>) -> Result<T>) -> Result<Option<T>> {
-        if !self.advance()? {
-            return Ok(None);
-        }
-        let start = self.inside.reader.offset();
-        read(self.inside.reader).map(Some).map_err(|error| self.locate(error, start))
-    }
-
-    fn advance(&mut self) -> Result<bool> {
-        if self.left() == 0 {
+    /// Reads the next element with the reader, and returns whether there was one.
+    fn next(&mut self, read: &mut dyn FnMut(&mut Reader<'a, 'de>) -> Result<()>) -> Result<bool> {
+        let (index, rows) = (self.read, self.rows);
+        if index == rows.len() {
             return Ok(false);
         }
-        if self.read < self.quick_rows {
+        if index < self.quick_rows {
             self.declined += 1;
-            match self.declined {
-                2 if self.element.is_none() => self.fetch_template(true)?,
-                MOST_DECLINED => self.quick_rows = 0,
-                _ => {}
+            if self.declined == MOST_DECLINED {
+                self.quick_rows = 0;
+            } else if self.declined == 2 && self.element.is_none() {
+                let fresh = self.inside.reader.input.at(rows.template).fresh_template(rows.stride)?;
+                self.follow(&self.templates.fresh, fresh);
             }
         }
         let reader = &mut *self.inside.reader;
-        reader.place = Place::Next;
-        self.rows.stand_at(self.read, &mut reader.input);
+        rows.stand_at(index, &mut reader.input);
         if let Some(element) = self.element {
-            reader.divert(Place::Number(number_from(element, &self.whole[reader.input.row..])));
+            reader.divert(Place::Number(number_from(element, &reader.input.whole[reader.input.row..])));
         }
         self.read += 1;
+        let start = reader.offset();
+        read(reader).map_err(|error| session::under_index(reader.locate(error, start), index))?;
         Ok(true)
     }
-
-    #[cold]
-    fn locate(&self, error: Error, start: usize) -> Error {
-        session::under_index(self.inside.reader.locate(error, start), self.read - 1)
-    }
 }
 
-#[cold]
-fn pad(rest: &[u8]) -> [u8; WINDOW] {
-    let mut padded = [0; WINDOW];
-    padded[..rest.len()].copy_from_slice(rest);
-    padded
-}
-
-impl Drop for Run<'_, '_, '_> {
+impl Drop for Walk<'_, '_, '_, '_> {
     #[inline]
     fn drop(&mut self) {
         if self.read <= self.rows.count {
@@ -164,22 +151,86 @@ impl Drop for Run<'_, '_, '_> {
     }
 }
 
-impl<'de> SeqAccess<'de> for &mut Run<'_, '_, 'de> {
+impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
+    #[inline]
+    pub fn left(&self) -> usize {
+        self.walk.rows.len() - self.read
+    }
+
+    /// How many bytes of input stand for each element that is left, at the least.
+    #[inline]
+    pub fn least_size(&self) -> usize {
+        if self.walk.rows.more == 0 { self.stride } else { 1 }
+    }
+
+    /// Reads rows for as long as `read` takes them from a cell.
+    #[inline]
+    pub fn extend_quickly<T>(&mut self, values: &mut Vec<T>, read: impl Fn(Cell<'_>) -> Result<T, Declined>) {
+        let (before, count) = (values.len(), self.quick_rows.saturating_sub(self.read));
+        self.ahead = push_rows(values, self.ahead, self.stride, count, self.parts, read);
+        self.read += values.len() - before;
+    }
+
+    /// Reads the next element with the reader, and returns whether there was one.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn next(&mut self, read: &mut dyn FnMut(&mut Reader<'a, 'de>) -> Result<()>) -> Result<bool> {
+        self.walk.read = self.read;
+        let outcome = self.walk.next(read);
+        (self.ahead, self.read) = (self.walk.ahead(), self.walk.read);
+        (self.quick_rows, self.parts) = (self.walk.quick_rows, self.walk.parts);
+        outcome
+    }
+}
+
+/// A function of its own, so that the compiler knows `parts` to stay the same and tests them only once.
+#[inline(never)]
+fn push_rows<'a, T>(
+    values: &mut Vec<T>,
+    mut ahead: &'a [u8],
+    stride: usize,
+    count: usize,
+    parts: &[Part],
+    read: impl Fn(Cell<'_>) -> Result<T, Declined>,
+) -> &'a [u8] {
+    for _ in 0..count {
+        let Some(value) = read_row(ahead, parts, &read) else { break };
+        values.push(value);
+        ahead = ahead.get(stride..).unwrap_or_default();
+    }
+    ahead
+}
+
+impl Drop for Run<'_, '_, '_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.walk.read = self.read;
+    }
+}
+
+impl<'de> SeqAccess<'de> for Run<'_, '_, '_, '_, 'de> {
     type Error = Error;
 
     /// A seed runs only once, so it cannot be offered a cell first.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        self.next(|reader| seed.deserialize(reader.source()))
+        let (mut seed, mut value) = (Some(seed), None);
+        self.next(&mut |reader| {
+            value = seed.take().map(|seed| seed.deserialize(reader.source())).transpose()?;
+            Ok(())
+        })?;
+        Ok(value)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
         if const { may_be_row::<T>() }
-            && let Some(value) = self.next_quickly(|cell| T::deserialize(cell))
+            && self.read < self.quick_rows
+            && let Some(value) = read_row(self.ahead, self.parts, |cell| T::deserialize(cell))
         {
+            (self.ahead, self.read) = (self.ahead.get(self.stride..).unwrap_or_default(), self.read + 1);
             return Ok(Some(value));
         }
+        super::cell::rarely();
         self.next_element_seed(PhantomData)
     }
 

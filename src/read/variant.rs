@@ -29,7 +29,7 @@ pub(crate) struct Chosen<'a> {
 impl<'a, 'de> Reader<'a, 'de> {
     /// Takes the name of the next variant, if that is known to be among `names`. Gives its place there,
     /// and whether a payload follows.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_variant(&mut self, names: Names) -> Option<(usize, bool)> {
         let mut input = self.input;
         let has_payload = input.eat(tag::VARIANT);

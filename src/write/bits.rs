@@ -18,7 +18,7 @@ pub(super) fn tag_of<T>() -> Option<u8> {
 }
 
 /// The bits of a value that [`tag_of`] has found to be a number.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn bits_of<T: Serialize>(number: T) -> u64 {
     number.serialize(Bits).unwrap_or(0)
 }
@@ -55,24 +55,11 @@ impl Serializer for Bits {
         serialize_f32(f32).to_bits serialize_f64(f64).to_bits
     }
 
+    refuse! { @other_leaves std::fmt::Error; u64 }
+    refuse! { @sequences_and_variants std::fmt::Error; Never }
     refuse! { std::fmt::Error;
-        serialize_bool(bool) -> u64;
-        serialize_char(char) -> u64;
-        serialize_str(&str) -> u64;
-        serialize_bytes(&[u8]) -> u64;
-        serialize_none() -> u64;
-        serialize_some<T>(&T) -> u64;
-        serialize_unit() -> u64;
-        serialize_unit_struct(Name) -> u64;
-        serialize_unit_variant(Name, u32, Name) -> u64;
-        serialize_newtype_struct<T>(Name, &T) -> u64;
-        serialize_newtype_variant<T>(Name, u32, Name, &T) -> u64;
-        serialize_seq(Option<usize>) -> Never;
-        serialize_tuple(usize) -> Never;
-        serialize_tuple_struct(Name, usize) -> Never;
-        serialize_tuple_variant(Name, u32, Name, usize) -> Never;
-        serialize_map(Option<usize>) -> Never;
-        serialize_struct(Name, usize) -> Never;
-        serialize_struct_variant(Name, u32, Name, usize) -> Never;
+        serialize_bool(bool) -> u64; serialize_unit_struct(Name) -> u64; serialize_newtype_struct<T>(Name, &T) -> u64;
+        serialize_tuple(usize) -> Never; serialize_tuple_struct(Name, usize) -> Never;
+        serialize_map(Option<usize>) -> Never; serialize_struct(Name, usize) -> Never;
     }
 }

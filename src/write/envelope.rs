@@ -6,8 +6,8 @@
 use smol_str::SmolStr;
 
 use super::names::{Known, Static};
-use super::{Note, Numbers, Record, Writer};
-use crate::binary::{Encoded, Input, Output, tag};
+use super::{Note, Record, Writer};
+use crate::binary::{Encoded, Input, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event};
 use crate::limits::Depth;
@@ -26,8 +26,8 @@ pub struct Stamp<'a> {
 }
 
 /// The markers of one type, as they are to be stored.
-struct TypeMarkers {
-    name: Option<(Marker, SmolStr)>,
+struct TypeMarkers<Name = SmolStr> {
+    name: Option<(Marker, Name)>,
     version: Option<u64>,
 }
 
@@ -224,8 +224,7 @@ impl Writer {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_stamp(&mut self, stamp: &'static Stamp<'static>) -> bool {
         let is_bare_key = stamp.version == 1 && self.out.len() == self.key_at;
-        !is_bare_key
-            && self.state.names.recent(Static::table(stamp)).is_some_and(|(head, _)| self.out.try_put(head))
+        !is_bare_key && self.try_head(Static::table(stamp))
     }
 
     /// Writes what follows a stamp that [`Writer::try_stamp`] wrote.
@@ -293,12 +292,13 @@ impl Writer {
         self.close_envelope(&outside)
     }
 
-    fn markers_of(&self, stamp: Stamp<'_>) -> TypeMarkers {
+    #[inline]
+    fn markers_of<'n>(&self, stamp: Stamp<'n>) -> TypeMarkers<&'n str> {
         let Pending { merge, .. } = self.state.pending;
         let version = Some(stamp.version).filter(|&version| version != 0);
         // The object is another type's too, whose own keys may include `$type`.
         if merge.is_some() && !self.state.pending.has_markers() && !stamp.is_object {
-            return TypeMarkers { name: Some((Marker::Of, stamp.name.into())), version };
+            return TypeMarkers { name: Some((Marker::Of, stamp.name)), version };
         }
         let options = &self.state.options;
         let is_in_json_key =
@@ -309,14 +309,14 @@ impl Writer {
             && self.state.pending.id.is_none();
         let has_name = stamp.is_object || (options.type_info && !is_bare_key);
         TypeMarkers {
-            name: has_name.then(|| (Marker::Type, stamp.name.into())),
+            name: has_name.then(|| (Marker::Type, stamp.name)),
             version: version.filter(|&version| version > 1 || (options.version_info && !is_bare_key)),
         }
     }
 
     fn hold_markers(
         &mut self,
-        markers: TypeMarkers,
+        TypeMarkers { name: stored_name, version }: TypeMarkers<&str>,
         is_bare: bool,
         wraps: bool,
         name: &'static str,
@@ -329,11 +329,12 @@ impl Writer {
         if is_bare {
             return Ok(());
         }
-        pending.of_type = Some(markers);
+        pending.of_type =
+            Some(TypeMarkers { name: stored_name.map(|(marker, name)| (marker, name.into())), version });
         if wraps { self.wrap() } else { Ok(()) }
     }
 
-    fn write_stamp(&mut self, markers: &TypeMarkers, wraps: bool, item: Option<Static>) {
+    fn write_stamp(&mut self, markers: &TypeMarkers<&str>, wraps: bool, item: Option<Static>) {
         // As a key the type may have other markers, so that use is never numbered.
         let item = item
             .filter(|_| self.out.len() != self.key_at || markers.version.is_some_and(|version| version > 1));
@@ -349,11 +350,7 @@ impl Writer {
             }
         }
         let flag = |set: bool, flag: u8| if set { flag } else { 0 };
-        let mut out: &mut Output = &mut self.out;
-        if self.numbers == Numbers::Columns {
-            out.short(tag::STAMPS, number.into());
-            out = &mut self.state.template.definitions;
-        }
+        let out = self.definitions(tag::STAMPS, number);
         out.counted(tag::DEFINE_STAMP, number.into());
         out.push(flag(wraps, tag::STAMP_WRAPS) | flag(markers.name.is_some(), tag::STAMP_NAMED));
         out.varint(markers.version.unwrap_or(0));

@@ -8,8 +8,8 @@ use std::rc::Rc;
 
 use serde::ser::{Serialize, SerializeTupleVariant, Serializer};
 
-use super::Writer;
 use super::recording::Recording;
+use super::{Writer, is_row, lent, no_row};
 use crate::error::{Error, Result};
 use crate::event::Container;
 use crate::identify::{Caller, is_key, is_our_error, is_standalone, is_type, knows_if_readable, may_be_ours};
@@ -26,11 +26,26 @@ thread_local! {
 type Write<'a> = &'a dyn Fn(&mut Writer) -> Result<()>;
 
 impl Writer {
+    /// Moves the writer into a box, and leaves a blank one in its place.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn hand_over(&mut self) {
+    pub(super) fn move_out(&mut self) -> Box<Self> {
         let mut other = self.state.spares.pop().unwrap_or_else(|| self.new_spare());
         std::mem::swap(self, &mut other);
-        session::replace(&HANDED_OVER, Some(other));
+        other
+    }
+
+    /// Undoes that, and says how the writes in between went.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn move_back(&mut self, other: Option<Box<Self>>) -> Result<()> {
+        let Some(mut other) = other else { return Err(not_handed_over()) };
+        std::mem::swap(self, &mut other);
+        self.state.spares.push(other);
+        self.state.failure.take().map_or(Ok(()), Err)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn hand_over(&mut self) {
+        session::replace(&HANDED_OVER, Some(self.move_out()));
     }
 
     #[cold]
@@ -40,10 +55,7 @@ impl Writer {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn take_back(&mut self) -> Result<()> {
-        let Some(mut other) = session::replace(&HANDED_OVER, None) else { return Err(not_handed_over()) };
-        std::mem::swap(self, &mut other);
-        self.state.spares.push(other);
-        self.state.failure.take().map_or(Ok(()), Err)
+        self.move_back(session::replace(&HANDED_OVER, None))
     }
 }
 
@@ -58,6 +70,12 @@ pub fn serialize<S: Serializer>(
     serializer: S,
     write: impl Fn(&mut Writer) -> Result<()>,
 ) -> Result<S::Ok, S::Error> {
+    if const { size_of::<S::Error>() == 0 } {
+        if lent::is_lent::<S>() {
+            return lent::write_to(serializer, write);
+        }
+        return if is_row::<S>() { no_row(serializer) } else { serialize_elsewhere(serializer, &write) };
+    }
     if !is_type::<S, &mut Writer>() {
         return serialize_elsewhere(serializer, &write);
     }
@@ -73,8 +91,8 @@ pub fn serialize<S: Serializer>(
 
 #[inline(never)]
 fn serialize_elsewhere<S: Serializer>(serializer: S, write: Write<'_>) -> Result<S::Ok, S::Error> {
-    if super::is_row::<S>() {
-        return super::no_row::<S>();
+    if lent::is_over_lent::<S>() {
+        return Err(serde::ser::Error::custom("the value must be written as usual"));
     }
     if super::probe::leads_to_probe::<S>() {
         return super::probe::answer(serializer);

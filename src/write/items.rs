@@ -123,9 +123,16 @@ fn under_index(error: Error, index: usize, variant: Option<&str>) -> Error {
 }
 
 impl Items<'_> {
-    /// Says that the elements so far have been written as rows.
-    pub(super) fn count_rows(&mut self, rows: usize) {
-        self.written = rows;
+    /// Counts elements that have been written in another way.
+    #[inline]
+    pub(crate) fn count(&mut self, elements: usize) {
+        self.written += elements;
+    }
+
+    /// Adds the next element to the path of an error.
+    #[inline]
+    pub(super) fn locate(&self, outcome: Result<()>) -> Result<()> {
+        outcome.map_err(|error| under_index(error, self.written, self.variant))
     }
 
     /// Adds the element that `write` writes.

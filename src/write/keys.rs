@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::Serialize;
 
 use super::names::REMEMBERED_KEYS;
-use super::{NOWHERE, Writer, wrong_length};
+use super::{NOWHERE, Quick, Writer, wrong_length};
 use crate::binary::tag;
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit};
@@ -205,7 +205,7 @@ pub struct Entries<'w> {
 impl Entries<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn key(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
-        let writer = &mut *self.writer;
+        let (is_large, writer) = (self.is_large(), &mut *self.writer);
         self.written += 1;
         let has_sink = writer.out.is_suspended();
         if has_sink {
@@ -213,7 +213,7 @@ impl Entries<'_> {
             writer.state.at_key = true;
         } else {
             writer.key_at = writer.out.len();
-            writer.state.names.in_large_map = self.announced.is_some_and(|len| len > REMEMBERED_KEYS);
+            writer.state.names.in_large_map = is_large;
         }
         let written = write(writer);
         writer.key_at = NOWHERE;
@@ -232,7 +232,39 @@ impl Entries<'_> {
         value: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<()> {
         self.key(&key)?;
-        value(self.writer).map_err(|error| under_written_key(error, &key))
+        self.value(&key, value)
+    }
+
+    /// Adds the value for the `key` that has just been written.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn value(
+        &mut self,
+        key: &dyn Fn(&mut Writer) -> Result<()>,
+        value: impl FnOnce(&mut Writer) -> Result<()>,
+    ) -> Result<()> {
+        value(self.writer).map_err(|error| under_written_key(error, key))
+    }
+
+    /// Adds a key that is no string, if `write` can.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn try_key(&mut self, write: impl FnOnce(Quick<'_>) -> bool) -> bool {
+        let is_written = write(self.writer.quick());
+        self.written += usize::from(is_written);
+        is_written
+    }
+
+    /// Adds a key of a large map, if it is surely no marker.
+    #[inline]
+    pub(crate) fn try_text_key(&mut self, key: &str) -> bool {
+        self.writer.state.names.in_large_map = self.is_large();
+        let is_written = self.writer.try_unique_key(key);
+        self.written += usize::from(is_written);
+        is_written
+    }
+
+    #[inline]
+    fn is_large(&self) -> bool {
+        self.announced.is_some_and(|len| len > REMEMBERED_KEYS)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

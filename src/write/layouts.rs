@@ -34,6 +34,18 @@ impl Layouts {
         self.defined.into()
     }
 
+    #[inline]
+    pub fn clear(&mut self) {
+        self.predictions.clear();
+        self.nodes.clear();
+        self.defined = 0;
+    }
+
+    /// The next number for a layout, or 0 if none is left.
+    pub fn add_number(&mut self) -> u16 {
+        self.defined.checked_add(1).inspect(|next| self.defined = *next).unwrap_or(0)
+    }
+
     pub fn add(&mut self, parent: Option<(u32, &'static str)>) -> u32 {
         self.predictions.push(Prediction { field: None, next: 0, number: 0 });
         self.nodes.push(Node { parent, children: Vec::new(), defined_at: 0 });
@@ -87,12 +99,10 @@ impl Layouts {
     /// The number of the layout that ends at `node`, and the tag that defines it at `start`.
     #[cold]
     pub fn define(&mut self, node: u32, start: usize) -> (u16, Output) {
-        let number = &mut self.predictions[node as usize].number;
-        if *number == 0 && usize::from(self.defined) < tag::MAX_TABLE {
-            self.defined += 1;
-            *number = self.defined;
+        if self.predictions[node as usize].number == 0 {
+            self.predictions[node as usize].number = self.add_number();
         }
-        let number = *number;
+        let number = self.predictions[node as usize].number;
         self.nodes[node as usize].defined_at = start;
 
         let parent = |node: u32| self.nodes[node as usize].parent;

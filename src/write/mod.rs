@@ -5,6 +5,26 @@
 
 /// Methods of a serializer that asks a value one question, and fails with `$error` at any other call.
 macro_rules! refuse {
+    (@numbers $error:expr; $ok:ty) => {
+        refuse! { $error;
+            serialize_u8(u8) -> $ok; serialize_u16(u16) -> $ok; serialize_u32(u32) -> $ok; serialize_u64(u64) -> $ok;
+            serialize_i8(i8) -> $ok; serialize_i16(i16) -> $ok; serialize_i32(i32) -> $ok; serialize_i64(i64) -> $ok;
+            serialize_f32(f32) -> $ok; serialize_f64(f64) -> $ok; serialize_bool(bool) -> $ok;
+        }
+    };
+    (@other_leaves $error:expr; $ok:ty) => {
+        refuse! { $error;
+            serialize_char(char) -> $ok; serialize_str(&str) -> $ok; serialize_bytes(&[u8]) -> $ok;
+            serialize_none() -> $ok; serialize_some<V>(&V) -> $ok; serialize_unit() -> $ok;
+            serialize_unit_variant(Name, u32, Name) -> $ok; serialize_newtype_variant<V>(Name, u32, Name, &V) -> $ok;
+        }
+    };
+    (@sequences_and_variants $error:expr; $never:ty) => {
+        refuse! { $error;
+            serialize_seq(Option<usize>) -> $never; serialize_tuple_variant(Name, u32, Name, usize) -> $never;
+            serialize_struct_variant(Name, u32, Name, usize) -> $never;
+        }
+    };
     ($error:expr; $($method:ident$(<$value:ident>)?($($argument:ty),*) -> $output:ty;)*) => {$(
         #[inline]
         fn $method$(<$value: Serialize + ?Sized>)?(self, $(_: $argument),*) -> Result<$output, Self::Error> {
@@ -18,7 +38,9 @@ mod envelope;
 mod handover;
 mod items;
 mod keys;
+mod known;
 mod layouts;
+mod lent;
 mod names;
 mod notes;
 mod probe;
@@ -30,6 +52,7 @@ mod ser;
 mod shape;
 
 use std::any::Any;
+use std::cell::Cell;
 use std::rc::Rc;
 
 pub(crate) use bits::bits_of;
@@ -37,10 +60,11 @@ pub use envelope::Stamp;
 pub use handover::serialize;
 pub(crate) use handover::serialize_in_scope;
 pub use items::Items;
-pub(crate) use keys::Entries;
+pub use keys::Entries;
+pub use known::{FieldAt, KnownRecord, Layout, Quick};
 pub(crate) use notes::{Note, Notes};
 pub(crate) use probe::has_fields;
-pub use record::{Layout, Record};
+pub use record::Record;
 pub(crate) use ser::TupleVariant;
 pub(crate) use shape::{is_first_row, is_row, no_row};
 
@@ -117,6 +141,30 @@ pub(crate) fn run(session: &Rc<Session>) -> Running<Session> {
     Running::new(&SAVE, session)
 }
 
+thread_local! {
+    /// The writer of the last call in binary. Making a new one would take most of a small message's time.
+    static IDLE: Cell<Option<Writer>> = const { Cell::new(None) };
+}
+
+/// The writer of an earlier call, if it has just these settings.
+#[inline]
+pub(crate) fn take_idle(options: &Options, takes_notes: bool) -> Option<Writer> {
+    let idle = IDLE.try_with(Cell::take).ok()??;
+    (idle.session().options == *options && idle.session().takes_notes == takes_notes).then_some(idle)
+}
+
+/// Keeps the writer of a call that has succeeded, if its session has learned nothing.
+#[inline]
+pub(crate) fn keep_idle(mut writer: Writer) {
+    if writer.has_sink() || !writer.session().is_blank() {
+        return;
+    }
+    // All else is as it was once a whole value has been written.
+    writer.state.names.clear();
+    writer.state.layouts.clear();
+    _ = IDLE.try_with(|idle| idle.set(Some(writer)));
+}
+
 pub(crate) fn running() -> Option<Rc<Session>> {
     Running::current(&SAVE)
 }
@@ -146,6 +194,13 @@ impl Writer {
         let depth = Depth::new(options.max_depth);
         let numbers = if options.skip_defaults { Numbers::Narrow } else { Numbers::Wide };
         Self { out: Output::new(out), depth, key_at: NOWHERE, numbers, state }
+    }
+
+    /// Makes an idle writer append to `out`.
+    #[inline]
+    pub(crate) fn restart(&mut self, out: Vec<u8>) {
+        self.state.names.start_at(out.len());
+        self.out = Output::new(out);
     }
 
     /// A writer whose document goes to `sink`.
@@ -238,6 +293,15 @@ impl Writer {
     #[inline]
     fn is_compact(&self) -> bool {
         self.numbers == Numbers::Narrow
+    }
+
+    /// Writes the tag for `item` if it is at hand.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_head(&mut self, item: names::Static) -> bool {
+        self.state
+            .names
+            .recent(item)
+            .is_some_and(|recent| self.out.try_put_word(recent.head.into(), recent.head_len.into()))
     }
 
     /// Whether something with a number is met for the first time, and so is spelled out.

@@ -14,30 +14,35 @@ use crate::binary::{Encoded, tag};
 pub(super) enum Static {
     Struct(&'static str),
     Variant(&'static str),
-    /// A marked type's stamp or layout, by its address.
-    Table(usize),
+    /// A marked type's stamp or layout by its address, and for a layout the fields that are skipped.
+    Table(usize, u32),
 }
 
 impl Static {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn table<T>(table: &'static T) -> Self {
-        Self::Table(std::ptr::from_ref(table).addr())
+        Self::layout(table, 0)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn layout<T>(table: &'static T, skipped: u32) -> Self {
+        Self::Table(std::ptr::from_ref(table).addr(), skipped)
     }
 
     /// Equal identities mean the same thing, though not the reverse.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn identity(self) -> (usize, usize) {
+    fn identity(self) -> (usize, u64) {
         match self {
-            Self::Struct(name) => (name.as_ptr().addr(), name.len() << 2 | 1),
-            Self::Variant(name) => (name.as_ptr().addr(), name.len() << 2 | 2),
-            Self::Table(address) => (address, 3),
+            Self::Struct(name) => (name.as_ptr().addr(), (name.len() as u64) << 2 | 1),
+            Self::Variant(name) => (name.as_ptr().addr(), (name.len() as u64) << 2 | 2),
+            Self::Table(address, skipped) => (address, u64::from(skipped) << 2 | 3),
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn slot(self) -> usize {
         let (address, kind) = self.identity();
-        ((address as u64 ^ kind as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as usize
+        ((address as u64 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as usize
     }
 }
 
@@ -51,12 +56,12 @@ pub(super) struct Known {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Recent {
-    identity: (usize, usize),
-    known: Known,
-    /// Its tag, and the byte after that if `width` is 1.
-    head: [u8; 2],
-    width: u8,
+pub(super) struct Recent {
+    identity: (usize, u64),
+    pub known: Known,
+    /// Its tag and the byte after that, of which `head_len` count.
+    pub head: u16,
+    pub head_len: u8,
 }
 
 pub(super) const REMEMBERED_KEYS: usize = 256;
@@ -72,7 +77,8 @@ struct Tables {
 
 pub(super) struct Names {
     /// What was met once. A small message gets no further, and so allocates nothing.
-    first_met: [Option<Static>; 8],
+    first_met: [Static; 8],
+    met: usize,
     tables: Option<Box<Tables>>,
     /// Map keys are numbered only past this offset, which small messages never reach.
     pub numbering_from: usize,
@@ -86,19 +92,36 @@ impl Names {
 
     #[inline]
     pub fn new(start: usize) -> Self {
-        Self { first_met: [None; 8], tables: None, numbering_from: start + 256, in_large_map: false }
+        Self {
+            first_met: [Static::Table(0, 0); 8],
+            met: 0,
+            tables: None,
+            numbering_from: start + 256,
+            in_large_map: false,
+        }
     }
 
     /// The tag for `item`, if it is at hand.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn recent(&self, item: Static) -> Option<(Encoded, Known)> {
+    pub fn recent(&self, item: Static) -> Option<&Recent> {
         let recent = &self.tables.as_ref()?.recent;
-        // Two ways, so that two items which share a slot do not evict each other forever.
-        let mut entry = &recent[item.slot()];
-        if entry.identity != item.identity() {
-            entry = Some(&recent[item.slot() ^ 1]).filter(|other| other.identity == item.identity())?;
+        let entry = &recent[item.slot()];
+        if entry.identity == item.identity() {
+            return Some(entry);
         }
-        Some((Encoded::new(entry.head[0], entry.head[1].into(), entry.width.into()), entry.known))
+        // Two ways, so that two items which share a slot do not evict each other forever.
+        Some(&recent[item.slot() ^ 1]).filter(|other| other.identity == item.identity())
+    }
+
+    #[inline]
+    pub fn start_at(&mut self, start: usize) {
+        self.numbering_from = start + 256;
+    }
+
+    /// Forgets the document.
+    #[inline]
+    pub fn clear(&mut self) {
+        (self.met, self.tables, self.in_large_map) = (0, None, false);
     }
 
     fn tables(&mut self) -> &mut Tables {
@@ -116,19 +139,14 @@ impl Names {
     /// Whether `item` is one of the first few, and is met for the first time.
     #[inline]
     pub fn is_first_meeting(&mut self, item: Static) -> bool {
-        for slot in &mut self.first_met {
-            match slot {
-                Some(met) if *met == item => return false,
-                Some(_) => {}
-                None => {
-                    *slot = Some(item);
-                    return true;
-                }
-            }
+        let is_first = self.met < self.first_met.len() && !self.first_met[..self.met].contains(&item);
+        if is_first {
+            (self.first_met[self.met], self.met) = (item, self.met + 1);
         }
-        false
+        is_first
     }
 
+    #[inline]
     pub fn get(&self, item: Static) -> Option<Known> {
         self.tables.as_ref()?.all.get(&item).copied()
     }
@@ -140,8 +158,8 @@ impl Names {
         if let Some(head) = Encoded::short(family, known.number.into()).filter(|_| known.number != 0) {
             let slot = item.slot();
             tables.recent[slot ^ 1] = tables.recent[slot];
-            let (identity, width) = (item.identity(), head.width as u8);
-            tables.recent[slot] = Recent { identity, known, head: [head.tag, head.bits as u8], width };
+            let (head, head_len) = (u16::from_le_bytes([head.tag, head.bits as u8]), 1 + head.width as u8);
+            tables.recent[slot] = Recent { identity: item.identity(), known, head, head_len };
         }
     }
 

@@ -58,18 +58,12 @@ impl Serializer for Probe {
     type SerializeStruct = Never;
     type SerializeStructVariant = Never;
 
+    refuse! { @numbers Answer::Other; () }
+    refuse! { @other_leaves Answer::Other; () }
+    refuse! { @sequences_and_variants Answer::Other; Never }
     refuse! { Answer::Other;
-        serialize_u8(u8) -> (); serialize_u16(u16) -> (); serialize_u32(u32) -> (); serialize_u64(u64) -> ();
-        serialize_i8(i8) -> (); serialize_i16(i16) -> (); serialize_i32(i32) -> (); serialize_i64(i64) -> ();
-        serialize_f32(f32) -> (); serialize_f64(f64) -> (); serialize_bool(bool) -> ();
-        serialize_char(char) -> (); serialize_str(&str) -> (); serialize_bytes(&[u8]) -> ();
-        serialize_none() -> (); serialize_some<T>(&T) -> (); serialize_unit() -> ();
         serialize_unit_struct(Name) -> (); serialize_newtype_struct<T>(Name, &T) -> ();
-        serialize_unit_variant(Name, u32, Name) -> (); serialize_newtype_variant<T>(Name, u32, Name, &T) -> ();
-        serialize_seq(Option<usize>) -> Never; serialize_tuple(usize) -> Never;
-        serialize_tuple_struct(Name, usize) -> Never;
-        serialize_tuple_variant(Name, u32, Name, usize) -> Never;
-        serialize_struct_variant(Name, u32, Name, usize) -> Never;
+        serialize_tuple(usize) -> Never; serialize_tuple_struct(Name, usize) -> Never;
     }
 
     /// A struct with flattened fields is a map that does not say its length.

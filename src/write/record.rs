@@ -1,4 +1,4 @@
-//! Writing structs.
+//! Writing a struct whose layout shows only as its fields are written.
 
 use super::names::{Known, Static};
 use super::{Numbers, Writer, under_key, under_variant};
@@ -9,17 +9,8 @@ use crate::limits::Depth;
 use crate::markers::{JSON_NUMBER, KeyPlan, Spelling};
 use crate::value::Number;
 
-/// One struct or struct variant of a marked type. Its address is what the writer knows it by.
-pub struct Layout {
-    pub name: &'static str,
-    /// Every value has the same fields, and none of their names begins with `$`.
-    pub is_fixed: bool,
-}
-
 // What a record has in place of a node of the writer's layouts.
 
-/// Its tag is final, so its fields need no names.
-const FIXED: u32 = u32::MAX;
 /// It is an object of its own, with its names spelled out.
 const SPELLED: u32 = u32::MAX - 1;
 /// The same, but its names are not worth numbering, since later ones will have a layout.
@@ -41,13 +32,8 @@ pub struct Record<'w> {
 
 impl Writer {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn plain_record(&mut self, name: &'static str) -> Result<Record<'_>> {
-        self.open_record(Static::Struct(name), false, || Container::Struct(name))
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn record(&mut self, layout: &'static Layout) -> Result<Record<'_>> {
-        self.open_record(Static::table(layout), layout.is_fixed, || Container::Struct(layout.name))
+    pub fn record(&mut self, name: &'static str) -> Result<Record<'_>> {
+        self.open_record(Static::Struct(name), || Container::Struct(name))
     }
 
     /// A struct whose fields are not all known, since some are flattened.
@@ -58,41 +44,31 @@ impl Writer {
             writer: self,
             outer,
             start: 0,
-            item: Static::Table(0),
+            item: Static::Struct(""),
             node,
             predicted: 0,
             variant: None,
         })
     }
 
-    /// A struct variant. A plain one has no `layout`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn variant_record(
-        &mut self,
-        variant: VariantName,
-        layout: Option<&'static Layout>,
-    ) -> Result<Record<'_>> {
+    pub fn variant_record(&mut self, variant: VariantName) -> Result<Record<'_>> {
         let is_named = self.begin_variant(variant.name)?;
         let outer = self.enter(Depth::enter)?;
         let container =
             || if is_named { Container::Struct(variant.name) } else { Container::StructVariant(variant) };
-        let item = layout.map_or(Static::Struct(variant.name), Static::table);
-        let record = self.open_record(item, layout.is_some_and(|layout| layout.is_fixed), container)?;
+        let record = self.open_record(Static::Struct(variant.name), container)?;
         Ok(Record { outer, variant: Some(variant.name), ..record })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn open_record(
-        &mut self,
-        item: Static,
-        is_fixed: bool,
-        container: impl FnOnce() -> Container,
-    ) -> Result<Record<'_>> {
+    fn open_record(&mut self, item: Static, container: impl FnOnce() -> Container) -> Result<Record<'_>> {
         let (outer, mut start) = (self.depth, self.out.len());
         let known = match self.state.names.recent(item) {
-            Some((head, known)) if self.out.try_put(head) => {
+            Some(recent) if self.out.try_put_word(recent.head.into(), recent.head_len.into()) => {
+                let known = recent.known;
                 self.depth.enter_object()?;
-                if is_fixed { Known { root: FIXED, ..known } } else { known }
+                known
             }
             _ => self.open_other_record(item, &container(), &mut start)?,
         };
@@ -144,10 +120,7 @@ impl Writer {
         if node != FIRST {
             return Ok(self.state.layouts.step(node, stored));
         }
-        let head = Encoded::new(tag::PROPERTY_NAME, stored.len() as u64, 1);
-        if stored.len() >= 0x80 || !self.out.try_put_with(head, stored.as_bytes()) {
-            self.out.sized(tag::PROPERTY_NAME, stored.as_bytes());
-        }
+        self.out.string(tag::PROPERTY_NAME, stored, false);
         Ok(node)
     }
 
@@ -213,7 +186,7 @@ impl Writer {
 }
 
 #[cold]
-fn under_field(error: Error, name: &str, variant: Option<&str>) -> Error {
+pub(super) fn under_field(error: Error, name: &str, variant: Option<&str>) -> Error {
     let is_marker = Spelling::is_stored(name) && KeyPlan::of(name) != KeyPlan::Plain;
     under_variant(if is_marker { error } else { under_key(error, name) }, variant)
 }
@@ -234,30 +207,6 @@ impl Record<'_> {
         write(self.writer).map_err(|error| under_field(error, name, self.variant))
     }
 
-    /// Begins a field of a record whose [`Layout`] is fixed. It takes no closure, which generated code
-    /// would need for every field.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn next(&mut self, name: &'static str, omit: Omit) -> Result<()> {
-        if self.node != FIXED {
-            self.node = self.writer.other_field(self.node, name, omit)?;
-        }
-        Ok(())
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn writer(&mut self) -> &mut Writer {
-        self.writer
-    }
-
-    /// Ends such a field.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn wrote(&self, name: &'static str, outcome: Result<()>) -> Result<()> {
-        match outcome {
-            Ok(()) => Ok(()),
-            Err(error) => Err(under_field(error, name, self.variant)),
-        }
-    }
-
     /// Adds the field that holds a variant's name, or a struct's.
     pub fn tag(&mut self, key: &'static str, name: &'static str) -> Result<()> {
         self.field(key, Omit::Never, |writer| writer.str(name))
@@ -271,9 +220,7 @@ impl Record<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close(&mut self) -> Result<()> {
         std::mem::replace(&mut self.writer.depth, self.outer).check()?;
-        if self.node == FIXED
-            || (self.predicted != 0 && self.writer.state.layouts.ends_with(self.node, self.predicted))
-        {
+        if self.predicted != 0 && self.writer.state.layouts.ends_with(self.node, self.predicted) {
             return Ok(());
         }
         self.writer.close_other_record(self.item, self.start, self.node, self.predicted)

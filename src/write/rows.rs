@@ -35,7 +35,7 @@ struct Run {
 }
 
 /// Fills `room` with rows, and gives how many it wrote and the element that did not fit, if any.
-#[inline]
+#[inline(never)]
 fn fill<I: Iterator<Item: Serialize>>(
     shape: &Shape,
     room: &mut [u8],
@@ -54,9 +54,9 @@ fn fill<I: Iterator<Item: Serialize>>(
 
 impl Writer {
     /// Writes a sequence, as rows if it can be. `open` opens it otherwise, and `write` writes an element
-    /// with its tags.
+    /// with its tags. If it `LENDS`, that is all that the element's `Serialize` does.
     #[inline]
-    pub(crate) fn rows_or_items<I: Iterator<Item: Serialize>>(
+    pub(crate) fn rows_or_items<const LENDS: bool, I: Iterator<Item: Serialize>>(
         &mut self,
         len: Option<usize>,
         mut items: I,
@@ -64,12 +64,10 @@ impl Writer {
         write: impl Fn(&I::Item, &mut Self) -> Result<()>,
     ) -> Result<()> {
         let mut next = items.next();
-        let shape = match (len, &next) {
-            (Some(MIN_ROWS..), Some(first)) if self.takes_runs() => Shape::of(first),
-            _ => None,
-        };
-        let mut rest = match (&shape, len, &next) {
-            (Some(shape), Some(len), Some(first)) if self.has_room_in_tables() => {
+        let mut shape = Shape::new();
+        let mut rest = match (len, &next) {
+            (Some(len @ MIN_ROWS..), Some(first)) if self.takes_rows() && shape.learn(first) => {
+                let shape = &shape;
                 let (mut run, mut odd) = (self.open_rows(shape, len), None);
                 while run.rows < len {
                     let count = BLOCK.min(len - run.rows);
@@ -88,6 +86,9 @@ impl Writer {
             }
             _ => open(self)?,
         };
+        if const { LENDS } && shape.is_own {
+            next = rest.lend_to(next, &mut items)?;
+        }
         while let Some(item) = next {
             rest.item(|writer| write(&item, writer))?;
             next = items.next();
@@ -95,9 +96,10 @@ impl Writer {
         rest.close()
     }
 
-    /// Whether the layouts and stamps of a template are sure to get numbers.
-    fn has_room_in_tables(&self) -> bool {
-        self.state.layouts.defined().max(self.state.names.stamps()) + MAX_STEPS <= tag::MAX_TABLE
+    /// The layouts and stamps of a template must be sure to get numbers.
+    fn takes_rows(&self) -> bool {
+        self.takes_runs()
+            && self.state.layouts.defined().max(self.state.names.stamps()) + MAX_STEPS <= tag::MAX_TABLE
     }
 
     fn open_rows(&mut self, shape: &Shape, len: usize) -> Run {
@@ -146,8 +148,17 @@ impl Writer {
         if definitions.len() > 0 {
             writer.out.replace(template..template, std::mem::take(definitions).written());
         }
-        items.count_rows(run.rows);
+        items.count(run.rows - 1);
         Ok(items)
+    }
+
+    /// Where the definition of a stamp or a layout goes. A template has only its number.
+    pub(super) fn definitions(&mut self, family: tag::Short, number: u16) -> &mut Output {
+        if self.numbers != Numbers::Columns {
+            return &mut self.out;
+        }
+        self.out.short(family, number.into());
+        &mut self.state.template.definitions
     }
 
     /// Writes a number of the first element as a column.

@@ -127,29 +127,28 @@ impl Writer {
         if self.end_merge() { Ok(()) } else { self.scalar(Encoded::new(tag::NULL, 0, 0), *event) }
     }
 
+    #[inline]
     pub(crate) fn str(&mut self, text: &str) -> Result<()> {
         let is_key = self.out.len() == self.key_at;
-        // A key that could be a marker, or that may get a number, takes more care.
-        if (!is_key || (self.state.names.in_large_map && !text.starts_with('$')))
-            && let Some(head) = self.string_head(if is_key { tag::PROPERTY_NAME } else { tag::STRING }, text)
-            && self.out.try_put_with(head, text.as_bytes())
-        {
+        if !is_key && self.out.try_put_string(tag::STRING, text, self.is_compact()) {
             return Ok(());
         }
         self.other_str(text)
     }
 
-    /// The tag and length of a string, if they take at most two bytes.
+    /// Writes a string as a map's key, unless it could be a marker, or get a number.
     #[inline]
-    pub(super) fn string_head(&self, plain_tag: u8, text: &str) -> Option<Encoded> {
-        match tag::STRINGS.tag(text.len()) {
-            Some(tag) if self.is_compact() => Some(Encoded::new(tag, 0, 0)),
-            _ => (text.len() < 0x80).then(|| Encoded::new(plain_tag, text.len() as u64, 1)),
-        }
+    pub(super) fn try_unique_key(&mut self, text: &str) -> bool {
+        self.state.names.in_large_map
+            && !text.starts_with('$')
+            && self.out.try_put_string(tag::PROPERTY_NAME, text, self.is_compact())
     }
 
     #[inline(never)]
     fn other_str(&mut self, text: &str) -> Result<()> {
+        if self.out.len() == self.key_at {
+            return if self.try_unique_key(text) { Ok(()) } else { self.text_key(text) };
+        }
         if let Some(printer) = self.ready_printer() {
             return printer.put(Event::Text(text));
         }
@@ -169,12 +168,7 @@ impl Writer {
 
     #[inline]
     pub(super) fn spell_out(&mut self, plain_tag: u8, text: &str) {
-        match self.string_head(plain_tag, text) {
-            Some(head) if self.out.try_put_with(head, text.as_bytes()) => return,
-            Some(head) => self.out.put(head),
-            None => self.out.counted(plain_tag, text.len()),
-        }
-        self.out.extend(text.as_bytes());
+        self.out.string(plain_tag, text, self.is_compact());
     }
 
     pub(crate) fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
@@ -244,22 +238,21 @@ impl Writer {
         if self.begin_invisible()? { self.emit(Event::Newtype(name)) } else { Ok(()) }
     }
 
-    #[inline]
-    pub fn unit_variant(&mut self, variant: VariantName) -> Result<()> {
-        // A reader could not tell a variant's number from that of a string key which has come before.
-        if self.out.len() == self.key_at {
-            self.note(Note::Variant)?;
-        }
-        if self.try_variant_name(variant.name) { Ok(()) } else { self.other_unit_variant(variant) }
-    }
-
-    #[inline]
-    fn try_variant_name(&mut self, name: &'static str) -> bool {
-        self.state.names.recent(Static::Variant(name)).is_some_and(|(head, _)| self.out.try_put(head))
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn unit_variant(&mut self, variant: &VariantName) -> Result<()> {
+        let is_written = self.out.len() != self.key_at && self.try_head(Static::Variant(variant.name));
+        if is_written { Ok(()) } else { self.other_unit_variant(*variant) }
     }
 
     #[inline(never)]
     fn other_unit_variant(&mut self, variant: VariantName) -> Result<()> {
+        // A reader could not tell a variant's number from that of a string key which has come before.
+        if self.out.len() == self.key_at {
+            self.note(Note::Variant)?;
+            if self.try_head(Static::Variant(variant.name)) {
+                return Ok(());
+            }
+        }
         if self.end_merge() {
             return self.spelled_field(variant.name, crate::event::Omit::Never).and_then(|()| self.unit());
         }
@@ -295,14 +288,13 @@ impl Writer {
     }
 
     /// Writes the name of a variant that has a payload. Returns false if a sink is still to be told.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn begin_variant(&mut self, name: &'static str) -> Result<bool> {
-        if let Some((head, _)) = self.state.names.recent(Static::Variant(name))
-            && self.out.try_put(Encoded::new(
-                tag::VARIANT,
-                u64::from(head.tag) | head.bits << 8,
-                1 + head.width,
-            ))
+        if let Some(recent) = self.state.names.recent(Static::Variant(name))
+            && self.out.try_put_word(
+                u32::from(recent.head) << 8 | u32::from(tag::VARIANT),
+                1 + usize::from(recent.head_len),
+            )
         {
             return Ok(true);
         }

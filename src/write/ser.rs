@@ -58,7 +58,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
 
     #[inline]
     fn serialize_unit_variant(self, owner: Name, index: u32, name: Name) -> Result<()> {
-        self.unit_variant(VariantName { owner, index, name })
+        self.unit_variant(&VariantName { owner, index, name })
     }
 
     #[inline]
@@ -93,7 +93,12 @@ impl<'w> ser::Serializer for &'w mut Writer {
         {
             return self.run(element, len, items.map(bits::bits_of));
         }
-        self.rows_or_items(len, items, |writer| writer.seq(len), |item, writer| item.serialize(writer))
+        self.rows_or_items::<true, _>(
+            len,
+            items,
+            |writer| writer.seq(len),
+            |item, writer| item.serialize(writer),
+        )
     }
 
     #[inline]
@@ -128,12 +133,12 @@ impl<'w> ser::Serializer for &'w mut Writer {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_struct(self, name: Name, _: usize) -> Result<Record<'w>> {
-        self.plain_record(name)
+        self.record(name)
     }
 
     #[inline]
     fn serialize_struct_variant(self, owner: Name, index: u32, name: Name, _: usize) -> Result<Record<'w>> {
-        self.variant_record(VariantName { owner, index, name }, None)
+        self.variant_record(VariantName { owner, index, name })
     }
 
     fn is_human_readable(&self) -> bool {

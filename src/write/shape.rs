@@ -7,6 +7,7 @@ use std::mem::needs_drop;
 
 use serde::ser::{self, Impossible, Serialize, Serializer};
 
+use super::handover::HANDOVER;
 use crate::binary::{Column, tag};
 use crate::identify::is_type;
 use crate::markers::MARKED_ROW;
@@ -24,36 +25,46 @@ const TUPLE: usize = 65;
 pub(super) struct Shape {
     steps: [usize; MAX_STEPS],
     /// For the field of a plain struct, its name.
-    names: [&'static str; MAX_STEPS],
+    names: [Option<&'static str>; MAX_STEPS],
     columns: [Column; MAX_STEPS],
     column_count: usize,
     first_row: [u8; WINDOW],
     stride: u8,
+    /// The first element is no row, but writes itself to the writer.
+    pub is_own: bool,
 }
 
 impl Shape {
-    /// The shape of `first`, if that can be a row.
     #[inline]
-    pub fn of<T: Serialize>(first: &T) -> Option<Self> {
-        let mut shape = Self {
+    pub fn new() -> Self {
+        Self {
             steps: [0; MAX_STEPS],
-            names: [""; MAX_STEPS],
+            names: [None; MAX_STEPS],
             columns: [Column { kind: 0, offset: 0 }; MAX_STEPS],
             column_count: 0,
             first_row: [0; WINDOW],
             stride: 0,
+            is_own: false,
+        }
+    }
+
+    /// Takes the shape of `first`, and returns whether that can be a row.
+    #[inline]
+    pub fn learn<T: Serialize>(&mut self, first: &T) -> bool {
+        let Ok(Passed { end, fits: true }) = first.serialize(Row { target: self, at: Cursor(0) }) else {
+            return false;
         };
-        let end = first.serialize(Row { target: &mut shape, at: Cursor::default() }).ok()?;
-        shape.stride = end.offset;
+        self.stride = end.offset();
         // Single numbers have a run of their own, and a reader takes only so many tags for each column.
-        let is_number = end.step == 1 && shape.columns[0].kind != tag::BOOL;
-        (!is_number && usize::from(end.step) <= 4 * shape.column_count).then_some(shape)
+        let is_number = end.step() == 1 && self.columns[0].kind != tag::BOOL;
+        !is_number && end.step() <= 4 * self.column_count
     }
 
     /// Writes `item` at the start of `window`, and returns whether it has this shape.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fill<T: Serialize>(&self, item: &T, window: &mut [u8; WINDOW]) -> bool {
-        item.serialize(Row { target: &mut Filling { shape: self, window }, at: Cursor::default() }).is_ok()
+        let row = Row { target: &mut Filling { shape: self, window }, at: Cursor(0) };
+        matches!(item.serialize(row), Ok(Passed { fits: true, .. }))
     }
 
     #[inline]
@@ -82,10 +93,10 @@ pub(crate) fn is_first_row<S>() -> bool {
     is_type::<S, Row<'static, Shape>>()
 }
 
-/// Says that a value cannot be part of a row.
+/// Says that a value cannot be part of a row, since it must write itself to the writer.
 #[inline]
-pub fn no_row<S: Serializer>() -> Result<S::Ok, S::Error> {
-    Err(ser::Error::custom(NoRow))
+pub fn no_row<S: Serializer>(row: S) -> Result<S::Ok, S::Error> {
+    row.serialize_unit_struct(HANDOVER)
 }
 
 /// A value's own failure shows again when it is written with its tags.
@@ -100,53 +111,73 @@ impl ser::Error for NoRow {
     }
 }
 
-#[inline]
-fn require(condition: bool) -> Result<(), NoRow> {
-    if condition { Ok(()) } else { Err(NoRow) }
-}
-
-/// How far a row has come. It is passed by value, so that it folds to constants once a type is inlined.
-#[derive(Clone, Copy, Default)]
-struct Cursor {
-    step: u8,
-    offset: u8,
-}
+/// How far a row has come, in steps and in bytes. It is passed by value, so that it stays in a register, or
+/// folds to a constant once a type is inlined.
+#[derive(Clone, Copy)]
+struct Cursor(u32);
 
 impl Cursor {
     #[inline]
-    fn index(self) -> usize {
-        usize::from(self.step) % MAX_STEPS
+    fn step(self) -> usize {
+        usize::from(self.0 as u8)
+    }
+
+    #[inline]
+    fn offset(self) -> u8 {
+        (self.0 >> 8) as u8
+    }
+
+    #[inline]
+    fn past(self, bytes: usize) -> Self {
+        Self(self.0.wrapping_add(1 + ((bytes as u32) << 8)))
     }
 }
 
-/// Records the steps of a row, or compares them.
+/// What became of one value. A misfit is no error, since a way out after every field would keep the compiler
+/// from inlining the later ones.
+#[derive(Clone, Copy)]
+struct Passed {
+    end: Cursor,
+    fits: bool,
+}
+
+/// Records the steps of a row, or compares them. Each method returns whether the step fits.
 trait Target {
-    fn step(&mut self, at: Cursor, step: usize) -> Result<(), NoRow>;
+    fn step(&mut self, at: Cursor, step: usize) -> bool;
 
-    fn name(&mut self, at: Cursor, name: &'static str) -> Result<(), NoRow>;
+    fn name(&mut self, at: Cursor, name: &'static str) -> bool;
 
-    /// The place for the row's bytes, once a number with this tag has been found to belong `at` there.
-    fn number(&mut self, at: Cursor, kind: u8) -> Result<&mut [u8; WINDOW], NoRow>;
+    fn number(&mut self, at: Cursor, kind: u8) -> bool;
+
+    fn window(&mut self) -> &mut [u8; WINDOW];
+
+    fn meet_own(&mut self, _: Cursor) {}
 }
 
 impl Target for Shape {
-    fn step(&mut self, at: Cursor, step: usize) -> Result<(), NoRow> {
-        *self.steps.get_mut(usize::from(at.step)).ok_or(NoRow)? = step;
-        Ok(())
+    fn step(&mut self, at: Cursor, step: usize) -> bool {
+        self.steps.get_mut(at.step()).map(|slot| *slot = step).is_some()
     }
 
-    fn name(&mut self, at: Cursor, name: &'static str) -> Result<(), NoRow> {
-        *self.names.get_mut(usize::from(at.step)).ok_or(NoRow)? = name;
-        require(!name.starts_with('$'))
+    fn name(&mut self, at: Cursor, name: &'static str) -> bool {
+        self.names.get_mut(at.step()).map(|slot| *slot = Some(name)).is_some() && !name.starts_with('$')
     }
 
-    fn number(&mut self, at: Cursor, kind: u8) -> Result<&mut [u8; WINDOW], NoRow> {
-        self.step(at, kind.into())?;
-        let column = Column { kind, offset: at.offset };
-        require(usize::from(at.offset) + column.width() <= u8::MAX.into())?;
-        self.columns[self.column_count] = column;
-        self.column_count += 1;
-        Ok(&mut self.first_row)
+    fn number(&mut self, at: Cursor, kind: u8) -> bool {
+        let column = Column { kind, offset: at.offset() };
+        let Some(slot) = self.columns.get_mut(self.column_count) else { return false };
+        (*slot, self.column_count) = (column, self.column_count + 1);
+        self.step(at, kind.into()) && usize::from(at.offset()) + column.width() <= u8::MAX.into()
+    }
+
+    #[inline]
+    fn window(&mut self) -> &mut [u8; WINDOW] {
+        &mut self.first_row
+    }
+
+    #[inline]
+    fn meet_own(&mut self, at: Cursor) {
+        self.is_own = at.0 == 0;
     }
 }
 
@@ -156,19 +187,24 @@ struct Filling<'a> {
 }
 
 impl Target for Filling<'_> {
-    #[inline]
-    fn step(&mut self, at: Cursor, step: usize) -> Result<(), NoRow> {
-        require(self.shape.steps[at.index()] == step)
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn step(&mut self, at: Cursor, step: usize) -> bool {
+        self.shape.steps[at.step() % MAX_STEPS] == step
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn name(&mut self, at: Cursor, name: &'static str) -> Result<(), NoRow> {
-        require(name == self.shape.names[at.index()])
+    fn name(&mut self, at: Cursor, name: &'static str) -> bool {
+        self.shape.names[at.step() % MAX_STEPS] == Some(name)
     }
 
-    #[inline]
-    fn number(&mut self, at: Cursor, kind: u8) -> Result<&mut [u8; WINDOW], NoRow> {
-        self.step(at, kind.into()).map(|()| &mut *self.window)
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn number(&mut self, at: Cursor, kind: u8) -> bool {
+        self.step(at, kind.into())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn window(&mut self) -> &mut [u8; WINDOW] {
+        self.window
     }
 }
 
@@ -180,29 +216,28 @@ struct Row<'t, T> {
 /// A struct or a tuple. Its step says how many parts it has, so equal steps end at the same place.
 struct Parts<'t, T> {
     row: Row<'t, T>,
+    fits: bool,
     /// `None` for a marked type, whose parts are always the same.
     left: Option<usize>,
 }
 
 impl<'t, T: Target> Row<'t, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn number<const WIDTH: usize>(self, kind: u8, bytes: [u8; WIDTH]) -> Result<Cursor, NoRow> {
-        let (Cursor { step, offset }, window) = (self.at, self.target.number(self.at, kind)?);
-        window[offset.into()..][..WIDTH].copy_from_slice(&bytes);
-        Ok(Cursor { step: step.wrapping_add(1), offset: offset.wrapping_add(WIDTH as u8) })
+    fn number<const WIDTH: usize>(self, kind: u8, bytes: [u8; WIDTH]) -> Result<Passed, NoRow> {
+        let fits = self.target.number(self.at, kind);
+        self.target.window()[self.at.offset().into()..][..WIDTH].copy_from_slice(&bytes);
+        Ok(Passed { end: self.at.past(WIDTH), fits })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn open(mut self, step: usize, left: Option<usize>) -> Result<Parts<'t, T>, NoRow> {
-        self.target.step(self.at, step)?;
-        self.at.step = self.at.step.wrapping_add(1);
-        Ok(Parts { row: self, left })
+    fn open(self, step: usize, left: Option<usize>) -> Result<Parts<'t, T>, NoRow> {
+        let fits = self.target.step(self.at, step) & left.is_none_or(|len| len < MAX_STEPS);
+        Ok(Parts { row: Row { at: self.at.past(0), ..self }, fits, left })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn open_plain(self, kind: usize, len: usize) -> Result<Parts<'t, T>, NoRow> {
-        require(len < MAX_STEPS)?;
-        self.open(kind + 2 * len, Some(len))
+        self.open(kind.wrapping_add(len << 1), Some(len))
     }
 }
 
@@ -213,32 +248,34 @@ impl<T: Target> Parts<'_, T> {
         if const { needs_drop::<V>() } {
             Err(NoRow)
         } else {
+            let (target, at) = (&mut *self.row.target, self.row.at);
+            let passed = value.serialize(Row { target, at }).unwrap_or(Passed { end: at, fits: false });
+            (self.row.at, self.fits) = (passed.end, self.fits & passed.fits);
             self.left = self.left.map(|left| left.wrapping_sub(1));
-            self.row.at = value.serialize(Row { target: &mut *self.row.target, at: self.row.at })?;
             Ok(())
         }
     }
 
-    #[inline]
-    fn close(self) -> Result<Cursor, NoRow> {
-        require(self.left.is_none_or(|left| left == 0)).map(|()| self.row.at)
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn close(self) -> Result<Passed, NoRow> {
+        Ok(Passed { end: self.row.at, fits: self.fits & self.left.is_none_or(|left| left == 0) })
     }
 }
 
-type Never = Impossible<Cursor, NoRow>;
+type Never = Impossible<Passed, NoRow>;
 type Name = &'static str;
 
 macro_rules! numbers {
     ($($method:ident($type:ty) => $tag:ident,)*) => {$(
         #[cfg_attr(not(debug_assertions), inline(always))]
-        fn $method(self, number: $type) -> Result<Cursor, NoRow> {
+        fn $method(self, number: $type) -> Result<Passed, NoRow> {
             self.number(tag::$tag, number.to_le_bytes())
         }
     )*};
 }
 
 impl<'t, T: Target> Serializer for Row<'t, T> {
-    type Ok = Cursor;
+    type Ok = Passed;
     type Error = NoRow;
     type SerializeSeq = Never;
     type SerializeTuple = Parts<'t, T>;
@@ -255,12 +292,12 @@ impl<'t, T: Target> Serializer for Row<'t, T> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn serialize_bool(self, flag: bool) -> Result<Cursor, NoRow> {
+    fn serialize_bool(self, flag: bool) -> Result<Passed, NoRow> {
         self.number(tag::BOOL, [flag.into()])
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn serialize_newtype_struct<V: Serialize + ?Sized>(self, name: Name, value: &V) -> Result<Cursor, NoRow> {
+    fn serialize_newtype_struct<V: Serialize + ?Sized>(self, name: Name, value: &V) -> Result<Passed, NoRow> {
         // A name like this tells the writer something, which a row cannot hold.
         if const { needs_drop::<V>() } || name.starts_with('\0') { Err(NoRow) } else { value.serialize(self) }
     }
@@ -281,30 +318,32 @@ impl<'t, T: Target> Serializer for Row<'t, T> {
     }
 
     #[inline]
-    fn collect_seq<I>(self, _: I) -> Result<Cursor, NoRow> {
+    fn collect_seq<I>(self, _: I) -> Result<Passed, NoRow> {
         Err(NoRow)
     }
 
     #[inline]
-    fn collect_map<K, V, I>(self, _: I) -> Result<Cursor, NoRow> {
+    fn collect_map<K, V, I>(self, _: I) -> Result<Passed, NoRow> {
         Err(NoRow)
     }
 
-    refuse! { NoRow;
-        serialize_char(char) -> Cursor; serialize_str(&str) -> Cursor; serialize_bytes(&[u8]) -> Cursor;
-        serialize_none() -> Cursor; serialize_some<V>(&V) -> Cursor; serialize_unit() -> Cursor;
-        serialize_unit_struct(Name) -> Cursor; serialize_unit_variant(Name, u32, Name) -> Cursor;
-        serialize_newtype_variant<V>(Name, u32, Name, &V) -> Cursor;
-        serialize_seq(Option<usize>) -> Never; serialize_map(Option<usize>) -> Never;
-        serialize_tuple_variant(Name, u32, Name, usize) -> Never;
-        serialize_struct_variant(Name, u32, Name, usize) -> Never;
+    #[inline]
+    fn serialize_unit_struct(self, name: Name) -> Result<Passed, NoRow> {
+        if name == HANDOVER {
+            self.target.meet_own(self.at);
+        }
+        Err(NoRow)
     }
+
+    refuse! { @other_leaves NoRow; Passed }
+    refuse! { @sequences_and_variants NoRow; Never }
+    refuse! { NoRow; serialize_map(Option<usize>) -> Never; }
 }
 
 macro_rules! elements {
     ($($trait:ident::$method:ident),*) => {$(
         impl<T: Target> ser::$trait for Parts<'_, T> {
-            type Ok = Cursor;
+            type Ok = Passed;
             type Error = NoRow;
 
             #[cfg_attr(not(debug_assertions), inline(always))]
@@ -312,8 +351,8 @@ macro_rules! elements {
                 self.add(value)
             }
 
-            #[inline]
-            fn end(self) -> Result<Cursor, NoRow> {
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn end(self) -> Result<Passed, NoRow> {
                 self.close()
             }
         }
@@ -323,17 +362,17 @@ macro_rules! elements {
 elements!(SerializeTuple::serialize_element, SerializeTupleStruct::serialize_field);
 
 impl<T: Target> ser::SerializeStruct for Parts<'_, T> {
-    type Ok = Cursor;
+    type Ok = Passed;
     type Error = NoRow;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_field<V: Serialize + ?Sized>(&mut self, name: Name, value: &V) -> Result<(), NoRow> {
-        self.row.target.name(self.row.at, name)?;
+        self.fits &= self.row.target.name(self.row.at, name);
         self.add(value)
     }
 
-    #[inline]
-    fn end(self) -> Result<Cursor, NoRow> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn end(self) -> Result<Passed, NoRow> {
         self.close()
     }
 }

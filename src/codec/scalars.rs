@@ -1,0 +1,217 @@
+//! Numbers, booleans and strings as fields of marked types.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::direct::{Open, encode_items};
+use super::{Decode, Encode};
+use crate::binary::{Encoded, Input, Part, tag};
+use crate::error::Result;
+use crate::read::{Reader, may_be_row};
+use crate::write::{self, Entries, Quick, Writer};
+
+/// The items of [`Encode`] that go through serde.
+macro_rules! serializes {
+    () => {
+        const ENCODES_ROWS: bool = may_be_row::<Self>();
+
+        #[inline]
+        fn encode(&self, writer: &mut Writer) -> Result<()> {
+            self.serialize(writer)
+        }
+
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn encode_in_row<S: Serializer>(&self, row: S) -> Result<S::Ok, S::Error> {
+            self.serialize(row)
+        }
+    };
+}
+
+/// The items of [`Encode`] for a number with these two forms.
+macro_rules! has_forms {
+    ($number:ident => $wide:expr, $narrow:expr) => {
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn try_encode(&self, quick: Quick<'_>) -> bool {
+            Self::try_encode_option(&Some(*self), quick)
+        }
+
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn try_encode_option(option: &Option<Self>, quick: Quick<'_>) -> bool {
+            let $number = option.unwrap_or_default();
+            quick.number(option.is_some(), $wide, || $narrow)
+        }
+
+        #[inline]
+        fn try_encode_key(&self, map: &mut Entries<'_>) -> bool {
+            map.try_key(|quick| self.try_encode(quick))
+        }
+    };
+}
+
+/// The items of [`Decode`]. It tries each `quick` function in line, and `usual` in a call.
+macro_rules! deserializes {
+    ($type:ty; $($quick:expr,)* ; $usual:expr) => {
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
+            #[inline(never)]
+            fn otherwise(reader: &mut Reader<'_, '_>) -> Result<$type> {
+                match $usual(&mut reader.input) {
+                    Some(value) => Ok(value),
+                    None => in_any_form(reader),
+                }
+            }
+
+            $(if let Some(value) = $quick(&mut reader.input) {
+                return Ok(value);
+            })*
+            otherwise(reader)
+        }
+
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            Self::deserialize(deserializer)
+        }
+    };
+}
+
+#[cold]
+fn in_any_form<'de, T: Deserialize<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
+    T::deserialize(reader.source())
+}
+
+macro_rules! numbers {
+    ($($type:ty: $tag:ident, |$number:ident| $narrow:expr, [$($quick:expr)?], $usual:expr;)*) => {$(
+        impl Encode for $type {
+            serializes!();
+            has_forms!($number => Encoded::new(tag::$tag, write::bits_of($number), size_of::<Self>()), $narrow);
+
+            fn encode_all(values: &[Self], writer: &mut Writer, open: Open) -> Result<()> {
+                if values.is_empty() || !writer.takes_runs() {
+                    return encode_items(values, writer, open);
+                }
+                writer.run(tag::$tag, values.len(), values.iter().map(write::bits_of))
+            }
+        }
+
+        impl<'de> Decode<'de> for $type {
+            deserializes! {
+                $type;
+                |input: &mut Input<'_>| input.payload_of(tag::$tag).map(|bytes| Self::from_le_bytes(*bytes)),
+                $($quick,)?;
+                $usual
+            }
+
+            #[inline]
+            fn decode_run(element: u8, bytes: &[u8]) -> Option<Vec<Self>> {
+                let is_narrowed = || tag::is_integer(element) && Part::column(element, 0).fits & 1 << tag::$tag != 0;
+                match element {
+                    _ if element == tag::$tag => Some(numbers(bytes, Self::from_le_bytes)),
+                    tag::U8 if is_narrowed() => Some(numbers(bytes, |bytes| u8::from_le_bytes(bytes) as Self)),
+                    tag::U16 if is_narrowed() => Some(numbers(bytes, |bytes| u16::from_le_bytes(bytes) as Self)),
+                    _ => None,
+                }
+            }
+        }
+    )*};
+}
+
+#[inline]
+fn numbers<T, const WIDTH: usize>(bytes: &[u8], number: impl Fn([u8; WIDTH]) -> T) -> Vec<T> {
+    bytes.as_chunks().0.iter().map(|bytes| number(*bytes)).collect()
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn integer<T: TryFrom<i64>>(input: &mut Input<'_>) -> Option<T> {
+    let rest = input.rest;
+    let integer = T::try_from(input.integer()?).ok();
+    if integer.is_none() {
+        input.rest = rest;
+    }
+    integer
+}
+
+numbers! {
+    u8: U8, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer;
+    u16: U16, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer;
+    u32: U32, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer;
+    u64: U64, |n| Some(Encoded::narrow_unsigned(n)), [], integer;
+    i8: I8, |n| Some(Encoded::narrow_signed(n.into())), [], integer;
+    i16: I16, |n| Some(Encoded::narrow_signed(n.into())), [], integer;
+    i32: I32, |n| Some(Encoded::narrow_signed(n.into())), [], integer;
+    i64: I64, |n| Some(Encoded::narrow_signed(n)), [], integer;
+    f32: F32, |n| Some(Encoded::narrow_f32(n)), [Input::short_float], Input::other_f32;
+    // The check of a save needs a note on a zero.
+    f64: F64, |n| (n != 0.0).then(|| Encoded::narrow_f64(n)), [], Input::other_f64;
+}
+
+impl Encode for bool {
+    serializes!();
+    has_forms!(flag => Encoded::new(tag::BOOL, flag.into(), 1), Some(Encoded::new(tag::FALSE + u8::from(flag), 0, 0)));
+}
+
+impl<'de> Decode<'de> for bool {
+    deserializes!(bool; Input::flag,; Input::column_flag);
+}
+
+impl Encode for usize {
+    serializes!();
+    has_forms!(n => Encoded::new(tag::U64, n as u64, 8), Some(Encoded::narrow_unsigned(n as u64)));
+
+    fn encode_all(values: &[Self], writer: &mut Writer, open: Open) -> Result<()> {
+        if values.is_empty() || !writer.takes_runs() {
+            return encode_items(values, writer, open);
+        }
+        values.serialize(writer)
+    }
+}
+
+impl Encode for String {
+    serializes!();
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_encode(&self, quick: Quick<'_>) -> bool {
+        quick.string(self)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_encode_option(option: &Option<Self>, quick: Quick<'_>) -> bool {
+        match option {
+            Some(text) => quick.string(text),
+            None => quick.tag(tag::NULL),
+        }
+    }
+
+    #[inline]
+    fn try_encode_key(&self, map: &mut Entries<'_>) -> bool {
+        map.try_text_key(self)
+    }
+}
+
+impl<'de> Decode<'de> for String {
+    deserializes!(String; ; |input: &mut Input<'_>| input.with_short_string(str::to_owned));
+}
+
+macro_rules! others {
+    ($($type:ty: $usual:expr;)*) => {$(
+        impl<'de> Decode<'de> for $type {
+            deserializes!($type; ; $usual);
+        }
+    )*};
+}
+
+others! { u128: integer; i128: integer; usize: integer; isize: integer; char: |_| None; }
+
+impl Encode for u128 {
+    serializes!();
+}
+
+impl Encode for i128 {
+    serializes!();
+}
+
+impl Encode for isize {
+    serializes!();
+}
+
+impl Encode for char {
+    serializes!();
+}

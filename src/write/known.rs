@@ -1,0 +1,263 @@
+//! Writing a struct of a marked type, whose layout is known before its fields are written.
+
+use super::names::{Known, Static};
+use super::record::under_field;
+use super::{Numbers, Writer};
+use crate::binary::{Encoded, Output, tag};
+use crate::error::Result;
+use crate::event::{Container, Event, Omit, VariantName};
+use crate::limits::Depth;
+
+/// One struct or struct variant of a marked type. Its address is what the writer knows it by.
+pub struct Layout {
+    pub name: &'static str,
+    pub is_variant: bool,
+    /// The names of its fields, none of which begins with `$`, and the bit that says if one is skipped.
+    pub fields: &'static [(&'static str, u32)],
+    /// The count and the names of all of them, as a definition stores those.
+    pub definition: &'static [u8],
+}
+
+/// How the fields of a record are written.
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Wide,
+    Narrow,
+    /// Without names, but never by [`Quick`].
+    Careful,
+    /// With names, into an object of its own.
+    Spelled,
+    /// With names, into the object of another value.
+    Merged,
+}
+
+/// Writes a value that needs nothing but room in the buffer. Each method returns whether it did.
+pub struct Quick<'w> {
+    out: &'w mut Output,
+    mode: Mode,
+}
+
+impl Quick<'_> {
+    /// A number or a boolean, if it `is_some`, and otherwise null. Nothing here branches on that.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn number(
+        self,
+        is_some: bool,
+        wide: Encoded,
+        narrow: impl FnOnce() -> Option<Encoded>,
+    ) -> bool {
+        let or_null = |encoded: Encoded| {
+            let keeps = u8::from(is_some).wrapping_neg();
+            Encoded::new(encoded.tag & keeps, encoded.bits, encoded.width & usize::from(keeps))
+        };
+        match self.mode {
+            Mode::Wide => self.out.try_put(or_null(wide)),
+            Mode::Narrow => narrow().is_some_and(|narrow| self.out.try_put(or_null(narrow))),
+            _ => false,
+        }
+    }
+
+    /// A value that is nothing but this tag.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn tag(self, tag: u8) -> bool {
+        matches!(self.mode, Mode::Wide | Mode::Narrow) && self.out.try_put(Encoded::new(tag, 0, 0))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn string(self, text: &str) -> bool {
+        matches!(self.mode, Mode::Wide | Mode::Narrow)
+            && self.out.try_put_string(tag::STRING, text, self.mode == Mode::Narrow)
+    }
+}
+
+/// A struct with a [`Layout`] that is being written.
+pub struct KnownRecord<'w> {
+    writer: &'w mut Writer,
+    layout: &'static Layout,
+    outer: Depth,
+    mode: Mode,
+}
+
+impl Writer {
+    /// The mode for values that lie at the current depth, and in no key.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn mode(&self) -> Mode {
+        match self.numbers {
+            // `Quick` does not count an option or an empty array.
+            _ if !self.depth.has_room() => Mode::Careful,
+            Numbers::Wide => Mode::Wide,
+            Numbers::Narrow => Mode::Narrow,
+            Numbers::Columns => Mode::Careful,
+        }
+    }
+
+    /// For the next value, which is no key.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn quick(&mut self) -> Quick<'_> {
+        Quick { mode: self.mode(), out: &mut self.out }
+    }
+
+    /// Opens a struct. `skipped` has the bits of the fields that it leaves out.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn known_record(&mut self, layout: &'static Layout, skipped: u32) -> Result<KnownRecord<'_>> {
+        let outer = self.depth;
+        let mode = self.open_known(layout, skipped, None)?;
+        Ok(KnownRecord { writer: self, layout, outer, mode })
+    }
+
+    /// The same for a struct variant.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn known_variant(
+        &mut self,
+        variant: &'static VariantName,
+        layout: &'static Layout,
+        skipped: u32,
+    ) -> Result<KnownRecord<'_>> {
+        let is_named = self.begin_variant(variant.name)?;
+        let outer = self.enter(Depth::enter)?;
+        let mode = self.open_known(layout, skipped, Some(variant).filter(|_| !is_named))?;
+        Ok(KnownRecord { writer: self, layout, outer, mode })
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn open_known(
+        &mut self,
+        layout: &'static Layout,
+        skipped: u32,
+        variant: Option<&VariantName>,
+    ) -> Result<Mode> {
+        if self.depth.has_room() && self.try_head(Static::layout(layout, skipped)) {
+            self.depth.enter()?;
+            return Ok(self.mode());
+        }
+        self.open_other_known(layout, skipped, variant)
+    }
+
+    /// `variant` is one that a sink has yet to be told of.
+    #[cold]
+    fn open_other_known(
+        &mut self,
+        layout: &'static Layout,
+        skipped: u32,
+        variant: Option<&VariantName>,
+    ) -> Result<Mode> {
+        if self.out.is_suspended() {
+            let container =
+                variant.map_or(Container::Struct(layout.name), |name| Container::StructVariant(*name));
+            return Ok(if self.begin_object(container)? { Mode::Merged } else { Mode::Spelled });
+        }
+        self.depth.enter()?;
+        let item = Static::layout(layout, skipped);
+        if let Some(known) = self.state.names.get(item) {
+            self.state.names.set(item, known, tag::RECORDS);
+            self.out.short(tag::RECORDS, known.number.into());
+            return Ok(self.mode());
+        }
+        let number = if self.is_first_meeting(item) { 0 } else { self.state.layouts.add_number() };
+        if number != 0 {
+            self.state.names.set(item, Known { number, root: 0 }, tag::RECORDS);
+        }
+        let out = self.definitions(tag::RECORDS, number);
+        out.counted(tag::DEFINE_RECORD, number.into());
+        if skipped == 0 {
+            out.extend(layout.definition);
+        } else {
+            let stored = layout.fields.iter().filter(|(_, bit)| skipped & bit == 0);
+            out.varint(stored.clone().count() as u64);
+            stored.for_each(|(name, _)| out.text(name.as_bytes()));
+        }
+        Ok(self.mode())
+    }
+}
+
+/// One field of a record, in few enough bytes for a register.
+#[derive(Clone, Copy)]
+pub struct FieldAt {
+    index: u32,
+    omit: Omit,
+    is_named: bool,
+}
+
+impl Writer {
+    /// Writes a field that [`Quick`] could not.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn known_field(
+        &mut self,
+        layout: &'static Layout,
+        field: FieldAt,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        if field.is_named {
+            self.name_known_field(layout, field)?;
+        }
+        write(self).map_err(|error| under_known_field(error, layout, field))
+    }
+
+    #[inline(never)]
+    fn name_known_field(&mut self, layout: &'static Layout, field: FieldAt) -> Result<()> {
+        let (name, _) = layout.fields[field.index as usize];
+        match self.ready_printer() {
+            Some(printer) => printer.field(name, field.omit),
+            None => self.stored_name(name, field.omit)?,
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn under_known_field(error: crate::Error, layout: &Layout, field: FieldAt) -> crate::Error {
+    under_field(error, layout.fields[field.index as usize].0, layout.is_variant.then_some(layout.name))
+}
+
+impl KnownRecord<'_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn quick(&mut self) -> Quick<'_> {
+        Quick { out: &mut self.writer.out, mode: self.mode }
+    }
+
+    /// The arguments for [`Writer::known_field`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn place(&mut self, index: u32, omit: Omit) -> (&mut Writer, &'static Layout, FieldAt) {
+        let is_named = matches!(self.mode, Mode::Spelled | Mode::Merged);
+        (self.writer, self.layout, FieldAt { index, omit, is_named })
+    }
+
+    /// Adds the field at `index`, which `write` writes.
+    #[inline]
+    pub fn field(
+        &mut self,
+        index: u32,
+        omit: Omit,
+        write: impl FnOnce(&mut Writer) -> Result<()>,
+    ) -> Result<()> {
+        let (writer, layout, field) = self.place(index, omit);
+        writer.known_field(layout, field, write)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn skip(&mut self, name: &'static str) -> Result<()> {
+        if self.mode == Mode::Spelled { self.writer.emit_rarely(Event::SkippedField(name)) } else { Ok(()) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn close(self) -> Result<()> {
+        let inner = std::mem::replace(&mut self.writer.depth, self.outer);
+        match self.mode {
+            Mode::Wide | Mode::Narrow | Mode::Careful => Ok(()),
+            Mode::Spelled | Mode::Merged => self.writer.close_named(inner, self.mode == Mode::Spelled),
+        }
+    }
+}
+
+impl Writer {
+    #[inline(never)]
+    fn emit_rarely(&mut self, event: Event<'_>) -> Result<()> {
+        self.emit(event)
+    }
+
+    #[inline(never)]
+    fn close_named(&mut self, inner: Depth, is_own_object: bool) -> Result<()> {
+        inner.check()?;
+        if is_own_object { self.close_object(true) } else { Ok(()) }
+    }
+}
