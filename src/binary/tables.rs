@@ -32,12 +32,13 @@ pub(crate) type Plan = Rc<[u32]>;
 pub struct Holes(u64);
 
 impl Holes {
-    pub const NONE: Self = Self(0);
+    pub(crate) const NONE: Self = Self(0);
 
     pub(crate) fn add(&mut self, bit: u32, is_added: bool) {
         self.0 |= u64::from(bit) | if is_added { u64::from(bit) << 32 } else { 0 };
     }
 
+    /// Whether the field with this bit is absent.
     #[inline]
     pub fn has(self, bit: u32) -> bool {
         self.0 as u32 & bit != 0

@@ -98,7 +98,7 @@ fn write_list(id: u32, writer: &mut Writer) -> Result<()> {
     session.graph::<Saver>().queue = Some([id].into());
     writer.begin_pointer()?;
     let key = writer.link_key(Marker::Ref);
-    let mut envelope = writer.plain_record("Ref")?;
+    let mut envelope = writer.record("Ref")?;
     envelope.field(key, Omit::Never, |writer| writer.u32(id))?;
     envelope.field(Marker::Defs.key(), Omit::Never, |writer| {
         let mut list = writer.seq(None)?;
