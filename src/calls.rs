@@ -339,7 +339,13 @@ impl Settings {
     }
 
     fn read_root<'de>(&self, stored: Stored<'de>, root: ReadRoot<'_, 'de>) -> Result<()> {
-        Loading::new(self, stored, stored.bytes().len(), false).read(root)
+        let len = stored.bytes().len();
+        let is_plain = matches!(stored, Stored::Binary(_)) && self.extensions.is_none();
+        let loading = match is_plain.then(|| Load::take_idle(&self.options, len)).flatten() {
+            Some(load) => Loading { load, stored, fault: None },
+            None => Loading::new(self, stored, len, false),
+        };
+        loading.read(root).map(|()| loading.load.keep_idle())
     }
 
     /// A binary serializer with these settings, whatever their format.

@@ -124,10 +124,10 @@ impl Depth {
         if self.0 < 0 { Err(self.exceeded()) } else { Ok(()) }
     }
 
-    /// Whether another level and another option are both left.
+    /// Whether this many levels are left, and room for one envelope.
     #[inline]
-    pub fn has_room(self) -> bool {
-        self.0 >= 1 << LEVELS && self.get(OPTIONS) > 0
+    pub fn has_room(self, levels: i64) -> bool {
+        self.0 >= levels << LEVELS && self.get(SPARE) > 0
     }
 
     /// Enters something that nests but is no level.

@@ -5,8 +5,8 @@ pub use {serde, typetag};
 
 pub use crate::codec::{
     Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Holes, Input, LoadRow,
-    Need, Of, Plain, Style, Tagging, Variants, fill_hole, get_field, get_from_row, put, put_field,
-    put_in_row, require_len, unfilled,
+    Need, Of, Plain, Style, Tagging, Variants, fill_hole, fill_row_hole, get_field, get_from_row, put,
+    put_field, put_in_row, unfilled,
 };
 pub use crate::error::{Error, Result};
 pub use crate::event::{Omit, VariantName};
@@ -18,14 +18,14 @@ pub use crate::migrate::convert::{
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
     LoadBody, Outcome, SaveBody, before_user_code, deserialize as deserialize_marked, load as load_marked,
-    save as save_marked, save_in_row, serialize as serialize_marked, skipped_variant,
+    save as save_marked, save_in_row, serialize as serialize_marked, skipped_variant, try_save_name,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;
 pub use crate::read::Reader;
 pub use crate::registry::{Entry, Registration};
 pub use crate::value::Value;
-pub use crate::write::{Layout, Stamp, Writer};
+pub use crate::write::{Layout, Quick, Site, Stamp, Writer};
 
 /// The traits that generated code chooses between by method lookup.
 pub mod lookup {

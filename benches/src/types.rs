@@ -57,8 +57,6 @@ declare! {
     ForyStruct struct Feature { properties: HashMap<String, String>, geometry: Geometry }
     ForyStruct struct Geometry { #[serde(rename = "type")] kind: String, coordinates: Vec<Vec<[f64; 2]>> }
 
-    // No profile was taken of the two workloads below.
-
     ForyStruct struct Quest {
         pub title: String, pub giver: Option<u32>, pub reward: Rarity, pub stages: Vec<Stage>,
         pub flags: BTreeMap<String, bool>,

@@ -120,13 +120,21 @@ impl Loader<'_> {
 
     /// The items of `impl LoadRow`, if the type may be a row.
     fn in_row(&self, group: &Group, parts: &[Part]) -> Option<TokenStream> {
-        let fields = rows::fields(self.model)?;
-        let values = parts
-            .iter()
-            .map(|Part { ty, shape, .. }| quote!(__scylla::get_from_row::<#ty, _, _>(#shape, &mut __row)?));
+        let (fields, holes) = (rows::fields(self.model)?, group.holes(self.model));
+        let values = parts.iter().zip(&holes).map(|(Part { ty, shape, default }, hole)| {
+            let read = quote!(__scylla::get_from_row::<#ty, _, _>(#shape, &mut __row)?);
+            let absent = default.clone().unwrap_or_else(|| {
+                quote!(__scylla::fill_row_hole((&&&__scylla::Of::<#ty>::NEW).fallback(), &__row, #hole, __holes)?)
+            });
+            if *hole == 0 { read } else { quote!(if __holes.has(#hole) { #absent } else { #read }) }
+        });
         let value = self.construct(group, values, &quote!());
         let default = (parts.len() < fields.len()).then(|| self.container_default());
-        Some(rows::load(parts.len(), &quote!(#default ::core::result::Result::Ok(#value))))
+        Some(rows::load(
+            parts.len(),
+            holes.iter().any(|&hole| hole != 0),
+            &quote!(#default ::core::result::Result::Ok(#value)),
+        ))
     }
 
     /// The arm of `build`.

@@ -52,13 +52,13 @@ pub fn save(model: &Model) -> Option<TokenStream> {
 }
 
 /// The items of `impl LoadRow`, given the statements that make the value out of `__row`.
-pub fn load(len: usize, make: &TokenStream) -> TokenStream {
+pub fn load(len: usize, has_holes: bool, make: &TokenStream) -> TokenStream {
     quote! {
-        const LOADS_ROWS: bool = true;
+        const ROW_FIELDS: usize = #len;
+        const HAS_HOLES: bool = #has_holes;
 
         #[cfg_attr(not(debug_assertions), inline(always))]
-        fn load_row<__R: __serde::de::SeqAccess<'de>>(mut __row: __R) -> ::core::result::Result<Self, __R::Error> {
-            __scylla::require_len(&__row, #len)?;
+        fn load_row<__R: __serde::de::SeqAccess<'de>>(mut __row: __R, __holes: __scylla::Holes) -> ::core::result::Result<Self, __R::Error> {
             #make
         }
     }

@@ -11,8 +11,8 @@ use crate::{rows, shape, tables};
 
 struct Saver<'a> {
     model: &'a Model<'a>,
-    /// One static for each layout.
-    layouts: Vec<TokenStream>,
+    /// One for each layout, and one for the names of the variants.
+    statics: Vec<TokenStream>,
 }
 
 /// The name by which generated code knows a reference to the field at `index`.
@@ -109,18 +109,19 @@ impl Saver<'_> {
             bits.push(bit);
             names.push(name);
         }
-        let layout = format_ident!("__LAYOUT{}", self.layouts.len());
+        let (layout, skippable) = (format_ident!("__LAYOUT{}", self.statics.len()), tests.len() as u32);
         let (definition, is_variant) = (tables::definition(&names), variant.is_some());
-        self.layouts.push(quote! {
+        self.statics.push(quote! {
             static #layout: __scylla::Layout = __scylla::Layout {
                 name: #name,
                 is_variant: #is_variant,
                 fields: &[#((#names, #bits)),*],
                 definition: #definition,
+                site: __scylla::Layout::site(#skippable),
             };
         });
         let open = match variant {
-            Some(variant) => quote!(known_variant(&#variant, &#layout, __skipped)),
+            Some(variant) => quote!(known_variant((&#variant, &__SITE), &#layout, __skipped)),
             None => quote!(known_record(&#layout, __skipped)),
         };
         quote!({
@@ -216,7 +217,7 @@ impl Saver<'_> {
         let (container, fields) = (&self.model.serde, &variant.fields);
         let (owner, name) =
             (&container.attrs.name().serialize_name().value, &variant.attrs.name().serialize_name().value);
-        let named = self.named(index, variant);
+        let (named, site) = (self.named(index, variant), quote!(::core::option::Option::Some(&__SITE)));
         if variant.attrs.skip_serializing() {
             let path = format!("{}::{}", container.ident, variant.ident);
             return quote!(::core::result::Result::Err(__scylla::skipped_variant(#path)));
@@ -244,13 +245,13 @@ impl Saver<'_> {
                     (!matches!(style, Style::Unit)).then(|| self.content(variant, name)).into_iter();
                 quote!({
                     let mut __record = __writer.record(#owner)?;
-                    __record.field(#tag, __scylla::Omit::Never, |__writer| __writer.unit_variant(&#named))?;
+                    __record.field(#tag, __scylla::Omit::Never, |__writer| __writer.unit_variant(&#named, #site))?;
                     #(__record.field(#key, __scylla::Omit::Never, |__writer| #content)?;)*
                     __record.close()
                 })
             }
-            (_, Style::Unit) => quote!(__writer.unit_variant(&#named)),
-            (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_variant(#named, __len))),
+            (_, Style::Unit) => quote!(__writer.unit_variant(&#named, #site)),
+            (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_variant(#named, #site, __len))),
             (_, Style::Struct) if has_layout(fields) => self.known_record(fields, name, Some(&named), true),
             (_, Style::Struct) if !flattens(fields) => {
                 let entries = self.entries(fields, true);
@@ -258,29 +259,27 @@ impl Saver<'_> {
             }
             (_, Style::Struct | Style::Newtype) => {
                 let content = self.content(variant, name);
-                quote!(__writer.newtype_variant(#named, |__writer| #content))
+                quote!(__writer.newtype_variant(#named, #site, |__writer| #content))
             }
         }
     }
 
-    /// Writes an enum of nothing but names. A table spares it a jump that is hard to predict.
-    fn unit_variants(&self, variants: &[Variant]) -> Option<TokenStream> {
+    /// If the type is an enum of nothing but names, the expression for the index of `self`. A table then
+    /// spares it a jump that is hard to predict.
+    fn name_index(&self) -> Option<TokenStream> {
+        let (attrs, Data::Enum(variants)) = (&self.model.serde.attrs, &self.model.serde.data) else {
+            return None;
+        };
         let is_name = |variant: &Variant| {
             matches!((variant.style, style_of(variant)), (Style::Unit, Style::Unit))
                 && !variant.attrs.skip_serializing()
                 && !self.model.is_untagged(variant)
         };
-        let is_external = matches!(self.model.serde.attrs.tag(), TagType::External);
-        if !is_external || variants.is_empty() || !variants.iter().all(is_name) {
-            return None;
-        }
-        let named = variants.iter().zip(0..).map(|(variant, index)| self.named(index, variant));
-        let (idents, places, count) =
-            (variants.iter().map(|variant| &variant.ident), 0..variants.len(), variants.len());
-        Some(quote! {
-            static __VARIANTS: [__scylla::VariantName; #count] = [#(#named),*];
-            __writer.unit_variant(&__VARIANTS[match *self { #(Self::#idents => #places,)* }])
-        })
+        let is_as_declared =
+            matches!(attrs.tag(), TagType::External) && attrs.type_into().or(self.model.read_as()).is_none();
+        let (idents, indexes) = (variants.iter().map(|variant| &variant.ident), 0..variants.len() as u32);
+        (is_as_declared && !variants.is_empty() && variants.iter().all(is_name))
+            .then(|| quote!(match *self { #(Self::#idents => #indexes,)* }))
     }
 
     fn named(&self, index: u32, variant: &Variant) -> TokenStream {
@@ -302,8 +301,14 @@ impl Saver<'_> {
             Data::Struct(style, fields) => return self.structure(*style, fields),
             Data::Enum(variants) => variants,
         };
-        if let Some(write) = self.unit_variants(variants) {
-            return write;
+        let (count, sites) = (variants.len(), variants.len() as u32);
+        self.statics.push(quote!(static __SITE: __scylla::Site = __scylla::Site::new(#sites);));
+        if let Some(index) = self.name_index() {
+            let named = variants.iter().zip(0..).map(|(variant, index)| self.named(index, variant));
+            return quote! {
+                static __VARIANTS: [__scylla::VariantName; #count] = [#(#named),*];
+                __writer.unit_variant(&__VARIANTS[(#index) as usize], ::core::option::Option::Some(&__SITE))
+            };
         }
         let arms = variants.iter().zip(0..).map(|(variant, index)| {
             let (ident, members) = (&variant.ident, variant.fields.iter().map(|field| &field.member));
@@ -324,8 +329,16 @@ fn style_of(variant: &Variant) -> Style {
 }
 
 pub fn expand(model: &Model) -> TokenStream {
-    let mut saver = Saver { model, layouts: Vec::new() };
-    let (body, this, layouts) = (saver.body(), model.this(), saver.layouts);
+    let mut saver = Saver { model, statics: Vec::new() };
+    let quick_name = saver.name_index().map(|index| {
+        quote! {
+            #[inline]
+            fn try_encode(&self, __quick: __scylla::Quick<'_>) -> bool {
+                __scylla::try_save_name::<Self>(__quick, &__SITE, #index)
+            }
+        }
+    });
+    let (body, this, statics) = (saver.body(), model.this(), saver.statics);
     let Header { parameters, where_clause } = bounds::header(model, Direction::Save);
     let opaque = model.read_as().map(|_| quote!(__writer.opaque()?;));
     let (container, row) = (&model.serde, rows::save(model));
@@ -334,7 +347,6 @@ pub fn expand(model: &Model) -> TokenStream {
     let shaped = container.data.all_fields().filter(is_shaped).map(|field| field.ty);
     let written: Vec<_> = container.attrs.type_into().map_or_else(|| shaped.collect(), |ty| vec![ty]);
     let checks = written.into_iter().map(|ty| shape::parameter_checks(ty, container.generics));
-    let inline_body = container.data.all_fields().next().is_none().then(|| quote!(#[inline]));
     let inline = rows::inline(model);
     let in_row = row.is_some().then(|| {
         quote! {
@@ -349,13 +361,12 @@ pub fn expand(model: &Model) -> TokenStream {
     quote! {
         use __scylla::SaveOnly as __OneWay;
 
-        #(#layouts)*
+        #(#statics)*
 
         #[automatically_derived]
         impl #parameters __scylla::SaveBody for #this #where_clause {
             #row
 
-            #inline_body
             fn save_body(&self, __writer: &mut __scylla::Writer) -> __scylla::Result<()> {
                 #(#checks)*
                 #opaque
@@ -371,6 +382,7 @@ pub fn expand(model: &Model) -> TokenStream {
             }
 
             #in_row
+            #quick_name
         }
 
         #[automatically_derived]

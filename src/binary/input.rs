@@ -419,6 +419,21 @@ impl<'a> Input<'a> {
         same
     }
 
+    /// Takes the next tag if it opens an object that has an end tag, and is not known to have markers.
+    #[inline]
+    pub fn eat_open_object(&mut self) -> bool {
+        self.eat(tag::START_OBJECT)
+            || (self.peek() == Some(tag::SIZED_OBJECT)
+                && self.tables.borrow().is_transcoded
+                && self.payload_of::<4>(tag::SIZED_OBJECT).is_some())
+    }
+
+    /// Takes the next key if it is `name` as it stands, which is no marker.
+    #[inline]
+    pub fn eat_key(&mut self, name: &str) -> bool {
+        !name.starts_with('$') && (self.eat_property(name) || self.eat_transcoded_text(name))
+    }
+
     /// Takes the next value of a transcoded document if it is `text`.
     #[inline]
     pub fn eat_transcoded_text(&mut self, text: &str) -> bool {

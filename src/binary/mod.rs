@@ -34,7 +34,7 @@ pub(crate) use input::{Input, utf8};
 pub(crate) use keys::Keys;
 pub(crate) use narrow::{Column, Spread, narrow};
 pub(crate) use output::{Encoded, Output};
-pub(crate) use rows::{NO_ROW, Part, Rows, Template};
+pub(crate) use rows::{MAX_PARTS, NO_ROW, Part, Parts, Rows, Template};
 pub(crate) use tables::{Plan, Reading, Span, Tables};
 pub(crate) use token::{StoredStamp, Token, decimal_text, number_from};
 

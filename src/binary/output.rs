@@ -149,10 +149,18 @@ impl Output {
         self.end == Self::SUSPENDED
     }
 
+    /// The next `N` bytes, if they are at hand.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn window<const N: usize>(&mut self) -> Option<&mut [u8; N]> {
+        // With the highest bit clear the sum cannot overflow, which leaves one comparison.
+        let start = self.end & (usize::MAX >> 1);
+        self.bytes.get_mut(start..start + N)?.first_chunk_mut()
+    }
+
     /// Writes a value if there is room at hand.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put(&mut self, encoded: Encoded) -> bool {
-        let Some(window) = self.bytes.get_mut(self.end..).and_then(<[u8]>::first_chunk_mut::<9>) else {
+        let Some(window) = self.window::<9>() else {
             return false;
         };
         window[0] = encoded.tag;
@@ -164,7 +172,7 @@ impl Output {
     /// The same for the low `len` bytes of `word`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put_word(&mut self, word: u32, len: usize) -> bool {
-        let Some(window) = self.bytes.get_mut(self.end..).and_then(<[u8]>::first_chunk_mut) else {
+        let Some(window) = self.window() else {
             return false;
         };
         *window = word.to_le_bytes();
@@ -176,13 +184,13 @@ impl Output {
     #[inline(never)]
     pub fn try_put_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
         let (text, len) = (text.as_bytes(), text.len());
-        let window = self.bytes.get_mut(self.end..).and_then(<[u8]>::first_chunk_mut::<{ 2 + 0x7f }>);
+        let window = self.window::<{ 2 + 0x7f }>();
         let (Some(window), ..0x80) = (window, len) else { return false };
         let short_tag = tag::STRINGS.tag(len).filter(|_| is_compact);
         let head = 2 - usize::from(short_tag.is_some());
         (window[0], window[1]) = (short_tag.unwrap_or(plain_tag), len as u8);
-        self.end += head + len;
         copy(&mut window[head..head + len], text);
+        self.end += head + len;
         true
     }
 
@@ -338,11 +346,19 @@ impl Output {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn copy(to: &mut [u8], from: &[u8]) {
     let len = from.len();
-    if !(4..=24).contains(&len) {
-        return to.copy_from_slice(from);
-    }
     let to = &mut to[..len];
-    for at in [0, 4, 8, 12, 16, 20].map(|at| (len - 4).min(at)) {
-        to[at..at + 4].copy_from_slice(&from[at..at + 4]);
+    match len {
+        4..=16 => {
+            let second = (len - 4).min(4);
+            for at in [0, second, len - 4 - second, len - 4] {
+                to[at..at + 4].copy_from_slice(&from[at..at + 4]);
+            }
+        }
+        17..=32 => {
+            for at in [0, len - 16] {
+                to[at..at + 16].copy_from_slice(&from[at..at + 16]);
+            }
+        }
+        _ => to.copy_from_slice(from),
     }
 }

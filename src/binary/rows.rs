@@ -52,75 +52,88 @@ impl Rows {
     }
 }
 
+/// How many values a template may have for its rows to be read quickly.
+pub const MAX_PARTS: usize = 64;
+
+/// The values of a template in their order, each before those that it holds.
+pub type Parts = [Part; MAX_PARTS];
+
 /// One value of a template, with what readers had found out about it when the template was parsed.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Part {
-    /// A bit for the tag of each primitive that holds every number of this column, or [`Part::ARRAY`].
+    /// A bit for the tag of each primitive that holds every number of this column, or one of the constants.
     pub fits: u16,
     /// Where a column lies in its row.
     pub offset: u8,
-    /// The places of the parts that it holds.
-    pub first_child: u8,
-    pub children: u8,
-    /// The bits of a column's integers, and the one that is their sign.
-    pub mask: u64,
-    pub sign: u64,
-    /// The address of the marked type whose current data it is.
-    pub owner: usize,
-    /// The plain type that may read it by position.
-    pub visitor: Option<TypeId>,
+    /// How many values it holds.
+    pub len: u8,
+    /// The sign bit of a column's integers.
+    pub sign: u32,
+    /// All bits of a column's integers. For other parts, see the constants.
+    pub word: u64,
 }
 
 impl Part {
-    pub const ARRAY: u16 = 1 << 15;
+    pub const ARRAY: u16 = 1 << 12;
+    /// The word is the place of its visitor among the template's.
+    pub const PLAIN: u16 = 1 << 13;
+    /// The word is the address of the type.
+    pub const MARKED: u16 = 1 << 14;
+    /// The same for a struct that is old or lacks fields. In front of those comes a part whose word is their
+    /// holes, and whose sign is the version.
+    pub const CHANGED: u16 = 1 << 15;
+
+    const UNKNOWN: Self = Self { fits: 0, offset: 0, len: 0, sign: 0, word: 0 };
 
     /// A column whose numbers have the tag `kind`.
-    #[inline]
-    pub fn column(kind: u8, offset: u8) -> Self {
-        let bits = 8 * tag::column_width(kind).unwrap_or(8);
-        let sign = if tag::is_signed(kind) { 1 << (bits - 1) } else { 0 };
-        let fits = FITS.get(usize::from(kind)).copied().unwrap_or(0);
-        Self { fits, offset, mask: u64::MAX >> (64 - bits), sign, ..Self::default() }
-    }
-}
-
-/// [`Part::fits`], by the tag of a column's numbers.
-static FITS: [u16; tag::U24 as usize + 1] = {
-    let mut fits = [0; tag::U24 as usize + 1];
-    let mut kind = 0;
-    while kind <= tag::U24 {
-        let mut primitive = tag::BOOL;
+    const fn column(kind: u8, offset: u8) -> Self {
+        let Some(width) = tag::column_width(kind) else { return Self::UNKNOWN };
+        let (mut fits, mut primitive) = (0, tag::BOOL);
         while primitive <= tag::F64 {
-            let is_wider = match (tag::column_width(kind), tag::width(primitive)) {
-                (Some(narrow), Some(wide)) => narrow < wide,
-                _ => false,
-            };
+            let is_wider = matches!(tag::width(primitive), Some(wide) if width < wide);
             let are_integers = tag::is_integer(kind) && tag::is_integer(primitive);
             let keeps_sign = tag::is_signed(primitive) || !tag::is_signed(kind);
             if kind == primitive || (are_integers && is_wider && keeps_sign) {
-                fits[kind as usize] |= 1 << primitive;
+                fits |= 1 << primitive;
             }
             primitive += 1;
         }
-        kind += 1;
+        let sign = if tag::is_signed(kind) && width < 8 { 1 << (8 * width - 1) } else { 0 };
+        Self { fits, offset, len: 0, sign, word: u64::MAX >> (64 - 8 * width) }
     }
-    fits
-};
+
+    /// The parts for a run of single numbers with the tag `element`, of which only the first counts.
+    #[inline]
+    pub fn of_number(element: u8) -> &'static Parts {
+        static COLUMNS: [Part; MAX_PARTS + 16] = {
+            let (mut columns, mut kind) = ([Part::UNKNOWN; _], tag::U8);
+            while kind <= tag::F64 {
+                columns[kind as usize] = Part::column(kind, 0);
+                kind += 1;
+            }
+            columns
+        };
+        COLUMNS[usize::from(element % 16)..].first_chunk().expect("the list has 16 to spare")
+    }
+}
 
 /// A template that has been found well-formed.
-#[derive(Clone)]
 pub struct Template {
     bytes: Span,
     stride: usize,
     /// How deep its values nest.
     pub levels: usize,
-    /// The whole value first.
-    pub parts: Rc<[Part]>,
+    /// Whether a marked type in it is of an old version.
+    pub has_steps: bool,
+    pub parts: Parts,
+    pub visitors: Vec<TypeId>,
 }
 
 struct Parser<'i, 'a> {
     input: &'i mut Input<'a>,
     parts: Vec<Part>,
+    visitors: Vec<TypeId>,
+    has_steps: bool,
     tags: usize,
     columns: usize,
     stride: usize,
@@ -132,9 +145,9 @@ fn malformed(problem: &str) -> Error {
     Error::syntax(format_args!("the template of a run {problem}"))
 }
 
-impl Parser<'_, '_> {
+impl<'a> Parser<'_, 'a> {
     /// Takes a tag that is no column. Gives its token, and the number of a stamp.
-    fn token(&mut self) -> Result<(Token<'_>, usize)> {
+    fn token(&mut self) -> Result<(Token<'a>, usize)> {
         self.tags += 1;
         let is_allowed = self
             .input
@@ -142,63 +155,73 @@ impl Parser<'_, '_> {
             .is_none_or(|tag| [tag::ARRAYS, tag::RECORDS, tag::STAMPS].iter().any(|family| family.has(tag)));
         if !is_allowed {
             return Err(malformed("holds more than arrays, records, stamps and columns"));
+        } else if self.tags > MAX_TAGS {
+            return Err(malformed("has too many tags"));
         }
         let stamp = self.input.peek_numbered(tag::STAMPS).map_or(0, |(number, _)| number);
         Ok((self.input.token()?, stamp))
     }
 
-    fn column(&mut self, kind: u8, offset: u8) -> Result<Part> {
+    fn column(&mut self, kind: u8, offset: u8) -> Result<()> {
         let width = tag::column_width(kind).filter(|_| usize::from(offset) == self.stride);
         self.stride +=
             width.ok_or_else(|| malformed("has a column of no known kind, or out of its place"))?;
         (self.tags, self.columns) = (self.tags + 1, self.columns + 1);
-        Ok(Part::column(kind, offset))
+        self.parts.push(Part::column(kind, offset));
+        Ok(())
     }
 
     /// Parses the next value, which lies `level` levels down.
-    fn part(&mut self, level: usize) -> Result<Part> {
+    fn value(&mut self, level: usize) -> Result<()> {
         self.levels = self.levels.max(level);
         if let Some(&[kind, offset]) = self.input.payload_of(tag::COLUMN) {
             return self.column(kind, offset);
         }
-        let tables = self.input.tables;
-        match self.token()? {
-            (Token::Array(Some(len)), _) => Ok(Part { fits: Part::ARRAY, ..self.holder(len, level)? }),
-            (Token::Record { layout, fields }, _) => {
-                let visitor = tables.borrow().layouts[layout].exact_visitor;
-                Ok(Part { visitor, ..self.holder(fields.len(), level)? })
+        let (token, stamp) = self.token()?;
+        let (place, mut len) = (self.parts.len(), token.contents());
+        self.parts.push(Part::UNKNOWN);
+        let (fits, word) = match token {
+            Token::Array(_) => (Part::ARRAY, 0),
+            Token::Record { layout, .. } => {
+                let visitor = self.input.tables.borrow().layouts[layout].exact_visitor;
+                self.visitors.extend(visitor);
+                visitor.map_or((0, 0), |_| (Part::PLAIN, self.visitors.len() - 1))
             }
-            (_, number) => {
-                let stamp = tables.borrow().stamps[number - 1];
-                let layout = self.input.peek_numbered(tag::RECORDS).map(|(layout, _)| layout);
-                let holder = self.holder(1, level)?;
-                let content = self.parts[usize::from(holder.first_child)];
-                // A marked struct or tuple has the children of its content as its own.
-                let has_own_fields = match layout {
-                    _ if stamp.current_table == 0 => return Ok(Part { owner: stamp.current, ..holder }),
-                    Some(layout) => {
-                        let layout = &tables.borrow().layouts[layout];
-                        layout.exact_table == stamp.current_table && layout.holes == Holes::NONE
-                    }
-                    None => stamp.stored.wraps && content.fits == Part::ARRAY,
-                };
-                let owner = if has_own_fields { stamp.current } else { 0 };
-                Ok(Part { owner, first_child: content.first_child, children: content.children, ..holder })
-            }
-        }
+            _ => self.marked(stamp, &mut len)?,
+        };
+        self.parts[place] = Part { fits, word: word as u64, len: len as u8, ..Part::UNKNOWN };
+        (0..len).try_for_each(|_| self.value(level + 1))
     }
 
-    /// Parses the `len` values that a tag holds.
-    fn holder(&mut self, len: usize, level: usize) -> Result<Part> {
-        let first = self.parts.len();
-        if len > MAX_TAGS - first {
-            return Err(malformed("has too many tags"));
+    /// Finds whose the stamp that has just been taken is. A struct or a tuple has the `len` values of its
+    /// content as its own.
+    fn marked(&mut self, stamp: usize, len: &mut usize) -> Result<(u16, usize)> {
+        let stamp = self.input.tables.borrow().stamps[stamp - 1];
+        let is_at_array = self.input.peek().is_some_and(|tag| tag::ARRAYS.has(tag));
+        if stamp.current != 0 && stamp.current_table == 0 {
+            return Ok((Part::MARKED, stamp.current));
+        } else if stamp.current != 0 && stamp.stored.wraps && is_at_array {
+            *len = self.token()?.0.contents();
+            return Ok((Part::MARKED, stamp.current));
         }
-        self.parts.resize(first + len, Part::default());
-        for child in first..first + len {
-            self.parts[child] = self.part(level + 1)?;
+        let layout = self.input.peek_numbered(tag::RECORDS).filter(|_| !stamp.stored.wraps);
+        let Some((layout, _)) = layout else { return Ok((0, 0)) };
+        *len = self.token()?.0.contents();
+        let (layout, version) =
+            (&self.input.tables.borrow().layouts[layout], stamp.stored.version.unwrap_or(1));
+        let (owner, holes) = if stamp.current != 0 && layout.exact_table == stamp.current_table {
+            (stamp.current, layout.holes)
+        } else if stamp.outdated != 0 && layout.old_table == (stamp.outdated_table, version) {
+            self.has_steps = true;
+            (stamp.outdated, layout.old_holes)
+        } else {
+            return Ok((0, 0));
+        };
+        if owner == stamp.current && holes == Holes::NONE {
+            return Ok((Part::MARKED, owner));
         }
-        Ok(Part { first_child: first as u8, children: len as u8, ..Part::default() })
+        self.parts.push(Part { word: holes.bits(), sign: version as u32, ..Part::UNKNOWN });
+        Ok((Part::CHANGED, owner))
     }
 }
 
@@ -218,8 +241,8 @@ impl Input<'_> {
     }
 
     /// Takes a template for rows of `stride` bytes.
-    pub fn template(&mut self, stride: usize) -> Result<Template> {
-        let is_next = |known: &&Template| {
+    pub fn template(&mut self, stride: usize) -> Result<Rc<Template>> {
+        let is_next = |known: &&Rc<Template>| {
             known.stride == stride && self.rest.starts_with(known.bytes.bytes(self.whole))
         };
         let known = self.tables.borrow().templates.iter().rev().find(is_next).cloned();
@@ -230,15 +253,32 @@ impl Input<'_> {
     }
 
     /// The same, with what readers have found out since it was last parsed.
-    pub fn fresh_template(&mut self, stride: usize) -> Result<Template> {
-        let (start, parts) = (self.offset(), vec![Part::default()]);
-        let mut parser = Parser { input: self, parts, tags: 0, columns: 0, stride: 0, levels: 0 };
-        parser.parts[0] = parser.part(0)?;
-        if stride == 0 || parser.stride != stride || parser.tags > parser.columns * MAX_TAGS_PER_COLUMN {
+    pub fn fresh_template(&mut self, stride: usize) -> Result<Rc<Template>> {
+        let (start, parts, visitors) = (self.offset(), Vec::with_capacity(MAX_PARTS), Vec::new());
+        let mut parser = Parser {
+            input: self,
+            parts,
+            visitors,
+            has_steps: false,
+            tags: 0,
+            columns: 0,
+            stride: 0,
+            levels: 0,
+        };
+        parser.value(0)?;
+        if parser.tags > MAX_TAGS {
+            return Err(malformed("has too many tags"));
+        } else if stride == 0 || parser.stride != stride || parser.tags > parser.columns * MAX_TAGS_PER_COLUMN
+        {
             return Err(malformed("does not fit its rows"));
         }
-        let (levels, parts) = (parser.levels, parser.parts.into());
-        let template = Template { bytes: Span { start, len: self.offset() - start }, stride, levels, parts };
+        let Parser { parts: parsed, visitors, has_steps, levels, .. } = parser;
+        let mut parts = [Part::UNKNOWN; MAX_PARTS];
+        if let Some(start) = parts.get_mut(..parsed.len()) {
+            start.copy_from_slice(&parsed);
+        }
+        let bytes = Span { start, len: self.offset() - start };
+        let template = Rc::new(Template { bytes, stride, levels, has_steps, parts, visitors });
         let templates = &mut self.tables.borrow_mut().templates;
         templates.retain(|known| known.bytes.bytes(self.whole) != template.bytes.bytes(self.whole));
         if templates.len() == REMEMBERED {

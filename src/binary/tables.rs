@@ -34,6 +34,15 @@ pub struct Holes(u64);
 impl Holes {
     pub(crate) const NONE: Self = Self(0);
 
+    pub(crate) fn bits(self) -> u64 {
+        self.0
+    }
+
+    #[inline]
+    pub(crate) fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
     pub(crate) fn add(&mut self, bit: u32, is_added: bool) {
         self.0 |= u64::from(bit) | if is_added { u64::from(bit) << 32 } else { 0 };
     }
@@ -91,6 +100,7 @@ pub(crate) struct Stamp {
     pub stored: StoredStamp,
     /// The address of the marked struct whose older version it is known to be.
     pub outdated: usize,
+    pub outdated_table: usize,
     /// The address of the marked type that it is known to belong to, with that type's version and form.
     pub current: usize,
     /// The address of that type's table, if it is a struct or a tuple.
@@ -106,7 +116,7 @@ pub(crate) struct Tables {
     pub names: Vec<Name>,
     pub stamps: Vec<Stamp>,
     /// Those of the latest runs.
-    pub(super) templates: Vec<Template>,
+    pub(super) templates: Vec<Rc<Template>>,
     /// The fields of each layout numbered 0, by its offset. Reading one again adds none.
     unnumbered: std::collections::BTreeMap<usize, Range<usize>>,
     /// Whether the document was made in memory, and so may have the private tags.
@@ -127,6 +137,12 @@ fn define<T>(table: &mut Vec<T>, number: usize, entry: T, what: &str) -> Result<
 impl Tables {
     pub const UNKNOWN: u32 = u32::MAX;
 
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        let Self { layouts, fields, names, stamps, templates, unnumbered, is_transcoded: _ } = self;
+        layouts.len() + fields.len() + names.len() + stamps.len() + templates.len() + unnumbered.len() == 0
+    }
+
     pub(super) fn define_name(&mut self, number: usize, text: Span) -> Result<()> {
         define(&mut self.names, number, Name { text, variant: (0, 0) }, "name")
     }
@@ -135,7 +151,14 @@ impl Tables {
         define(
             &mut self.stamps,
             number,
-            Stamp { stored, outdated: 0, current: 0, current_table: 0, implementation: (0, 0) },
+            Stamp {
+                stored,
+                outdated: 0,
+                outdated_table: 0,
+                current: 0,
+                current_table: 0,
+                implementation: (0, 0),
+            },
             "stamp",
         )
     }

@@ -44,9 +44,12 @@ pub trait Encode: Sized {
     }
 
     /// The same for an option of it.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_encode_option(option: &Option<Self>, quick: Quick<'_>) -> bool {
-        option.is_none() && quick.tag(tag::NULL)
+        match option {
+            Some(value) => value.try_encode(quick),
+            None => quick.tag(tag::NULL),
+        }
     }
 
     /// The same as the next key of a map.
@@ -93,6 +96,12 @@ fn encode_tagged<T: Encode>(values: &[T], mut items: write::Items<'_>) -> Result
 
 pub trait Decode<'de>: Sized {
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self>;
+
+    /// Reads a number or a boolean in its usual form, or else leaves the input as it is.
+    #[inline]
+    fn try_decode(_: &mut Reader<'_, 'de>) -> Option<Self> {
+        None
+    }
 
     /// Reads it from another format.
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>;
@@ -181,12 +190,24 @@ impl<T: Encode> Encode for Option<T> {
     fn try_encode(&self, quick: Quick<'_>) -> bool {
         T::try_encode_option(self, quick)
     }
+
+    /// A null in a `Some` needs a tag for that.
+    #[inline]
+    fn try_encode_option(option: &Option<Option<T>>, quick: Quick<'_>) -> bool {
+        option.is_none() && quick.tag(tag::NULL)
+    }
 }
 
 impl<'de, T: Decode<'de>> Decode<'de> for Option<T> {
     #[inline]
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
-        get_option::<T, Direct>(reader)
+        if reader.input.eat(tag::NULL) {
+            return Ok(None);
+        }
+        match T::try_decode(reader) {
+            Some(value) => Ok(Some(value)),
+            None => get_option::<T, Direct>(reader),
+        }
     }
 
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -247,7 +268,7 @@ fn decode_all<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, len: Option<usi
         None => {
             let mut input = reader.input;
             match input.short_run().and_then(|(element, bytes)| T::decode_run(element, bytes)) {
-                Some(numbers) if reader.depth.has_room() => {
+                Some(numbers) if reader.depth.has_room(1) => {
                     reader.input.rest = input.rest;
                     Ok(numbers)
                 }

@@ -24,8 +24,7 @@ pub(crate) use direct::get_option;
 pub use direct::{Decode, Direct, Encode, Native};
 pub(crate) use edited::Edited;
 pub(crate) use live::load_body;
-pub(crate) use rows::RowVisitor;
-pub use rows::{LoadRow, get_from_row, put_in_row, require_len};
+pub use rows::{LoadRow, fill_row_hole, get_from_row, put_in_row};
 pub use shape::{Borrowing, Get, Plain, Put, put, put_field};
 pub(crate) use slot::lift;
 pub use slot::{
@@ -88,7 +87,7 @@ pub(crate) fn try_fields(reader: &mut Reader<'_, '_>, fields: &Fields, style: St
 /// The same for an enum whose variants all have an external tag. Gives the variant too.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn try_variant(reader: &mut Reader<'_, '_>, variants: &Variants) -> Option<(usize, Holes)> {
-    let (name, has_payload) = reader.try_variant(variants.names)?;
+    let (name, has_payload) = reader.try_own_variant(variants.names)?;
     let index = *variants.places.get(name)?;
     let fields = variants.variants.get(index)?;
     if !has_payload {

@@ -2,13 +2,12 @@
 //!
 //! Both ways they go through serde's traits, so that marked and plain types can hold each other in one row.
 
-use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess};
 use serde::ser::{Serialize, SerializeTupleStruct, Serializer};
 
-use super::{Get, Put};
+use super::{Fallback, Get, Holes, Put};
 
 /// A value with the shape `M`, as a part of a row.
 pub(crate) struct InRow<'v, T, M>(pub &'v T, PhantomData<M>);
@@ -57,33 +56,29 @@ pub fn get_from_row<'de, T, M: Get<'de, T>, R: SeqAccess<'de>>(_: M, row: &mut R
     }
 }
 
-/// Tests the length of a row at once, which spares a test for each field.
+/// The value of a field that a row lacks, if that needs no reader.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn require_len<'de, R: SeqAccess<'de>>(row: &R, len: usize) -> Result<(), R::Error> {
-    if row.size_hint() == Some(len) { Ok(()) } else { Err(de::Error::custom("the row has another length")) }
+pub fn fill_row_hole<'de, T, R: SeqAccess<'de>>(
+    fallback: Fallback<T>,
+    _: &R,
+    bit: u32,
+    holes: Holes,
+) -> Result<T, R::Error> {
+    match fallback {
+        Fallback::Zero(make) | Fallback::Default(make) if holes.added() & bit != 0 => Ok(make()),
+        _ => Err(de::Error::custom("the row lacks a field")),
+    }
 }
 
 /// A type that can be made of the values in a row.
 pub trait LoadRow<'de>: Sized {
-    /// False if the type's fields show that it cannot.
-    const LOADS_ROWS: bool = false;
+    /// How many fields it reads. 0 if they show that it is no row.
+    const ROW_FIELDS: usize = 0;
 
-    fn load_row<R: SeqAccess<'de>>(_: R) -> Result<Self, R::Error> {
+    /// Whether it can do without any of them.
+    const HAS_HOLES: bool = false;
+
+    fn load_row<R: SeqAccess<'de>>(_: R, _: Holes) -> Result<Self, R::Error> {
         Err(de::Error::custom("the type is no row"))
-    }
-}
-
-pub(crate) struct RowVisitor<T>(pub PhantomData<T>);
-
-impl<'de, T: LoadRow<'de>> Visitor<'de> for RowVisitor<T> {
-    type Value = T;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a row")
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn visit_seq<R: SeqAccess<'de>>(self, row: R) -> Result<T, R::Error> {
-        T::load_row(row)
     }
 }

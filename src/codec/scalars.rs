@@ -60,10 +60,18 @@ macro_rules! deserializes {
                 }
             }
 
-            $(if let Some(value) = $quick(&mut reader.input) {
-                return Ok(value);
+            match Self::try_decode(reader) {
+                Some(value) => Ok(value),
+                None => otherwise(reader),
+            }
+        }
+
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn try_decode(_reader: &mut Reader<'_, 'de>) -> Option<Self> {
+            $(if let Some(value) = $quick(&mut _reader.input) {
+                return Some(value);
             })*
-            otherwise(reader)
+            None
         }
 
         #[cfg_attr(not(debug_assertions), inline(always))]
@@ -102,7 +110,7 @@ macro_rules! numbers {
 
             #[inline]
             fn decode_run(element: u8, bytes: &[u8]) -> Option<Vec<Self>> {
-                let is_narrowed = || tag::is_integer(element) && Part::column(element, 0).fits & 1 << tag::$tag != 0;
+                let is_narrowed = || tag::is_integer(element) && Part::of_number(element)[0].fits & 1 << tag::$tag != 0;
                 match element {
                     _ if element == tag::$tag => Some(numbers(bytes, Self::from_le_bytes)),
                     tag::U8 if is_narrowed() => Some(numbers(bytes, |bytes| u8::from_le_bytes(bytes) as Self)),
@@ -172,14 +180,6 @@ impl Encode for String {
         quick.string(self)
     }
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_encode_option(option: &Option<Self>, quick: Quick<'_>) -> bool {
-        match option {
-            Some(text) => quick.string(text),
-            None => quick.tag(tag::NULL),
-        }
-    }
-
     #[inline]
     fn try_encode_key(&self, map: &mut Entries<'_>) -> bool {
         map.try_text_key(self)
@@ -187,7 +187,17 @@ impl Encode for String {
 }
 
 impl<'de> Decode<'de> for String {
-    deserializes!(String; ; |input: &mut Input<'_>| input.with_short_string(str::to_owned));
+    #[inline(never)]
+    fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
+        match reader.owned_string() {
+            Some(text) => Ok(text),
+            None => in_any_form(reader),
+        }
+    }
+
+    fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
+    }
 }
 
 macro_rules! others {

@@ -426,8 +426,8 @@ impl<T, E, TM: Put<T>, EM: Put<E>> Put<Result<T, E>> for Either<TM, EM> {
     fn put(result: &Result<T, E>, writer: &mut Writer) -> Result<()> {
         let variant = |index, name| VariantName { owner: "Result", index, name };
         match result {
-            Ok(value) => writer.newtype_variant(variant(0, "Ok"), |writer| TM::put(value, writer)),
-            Err(error) => writer.newtype_variant(variant(1, "Err"), |writer| EM::put(error, writer)),
+            Ok(value) => writer.newtype_variant(variant(0, "Ok"), None, |writer| TM::put(value, writer)),
+            Err(error) => writer.newtype_variant(variant(1, "Err"), None, |writer| EM::put(error, writer)),
         }
     }
 }

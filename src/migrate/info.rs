@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::route::{Routes, Step};
 use crate::registry;
 use crate::report::StepKind;
-use crate::write::Stamp;
+use crate::write::{Site, Stamp};
 
 /// A type with `#[serializable]`. Only the macro may implement it.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not marked #[scylla_ser::serializable]")]
@@ -129,13 +129,14 @@ pub struct Declared {
 /// The name, version, fields and migration steps of a `#[serializable]` type.
 pub struct TypeInfo {
     pub(crate) declared: Declared,
+    pub(crate) site: Site,
     routes: OnceLock<Routes>,
 }
 
 impl TypeInfo {
     #[doc(hidden)]
     pub const fn new(declared: Declared) -> Self {
-        Self { declared, routes: OnceLock::new() }
+        Self { declared, site: Site::new(1), routes: OnceLock::new() }
     }
 
     /// The information for `T`.

@@ -90,7 +90,7 @@ fn try_definitions(
         return false;
     };
     let is_current = u32::from(version) == info.version() && name == info.name().as_bytes();
-    if !is_current || !reader.depth.has_room() || custom::is_overridden(reader.session(), *type_id) {
+    if !is_current || !reader.depth.has_room(1) || custom::is_overridden(reader.session(), *type_id) {
         return false;
     }
     if stamp != 0 || layout != 0 {
@@ -253,17 +253,13 @@ pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject
 /// Lets later values with the stamp that the reader stands at do without a claim.
 fn note_stamp(reader: &Reader<'_, '_>, Subject { info, body, .. }: Subject, is_current: bool) {
     let Some((number, _)) = reader.peek_numbered(tag::STAMPS) else { return };
+    let table = match body {
+        Body::Struct(fields) if matches!(fields.style, Style::Struct | Style::Tuple) => fields.address(),
+        _ => 0,
+    };
     match reader.input.tables.borrow_mut().stamps.get_mut(number.wrapping_sub(1)) {
-        Some(stamp) if is_current => {
-            stamp.current = info.address();
-            stamp.current_table = match body {
-                Body::Struct(fields) if matches!(fields.style, Style::Struct | Style::Tuple) => {
-                    fields.address()
-                }
-                _ => 0,
-            };
-        }
-        Some(stamp) if info.has_fields() => stamp.outdated = info.address(),
+        Some(stamp) if is_current => (stamp.current, stamp.current_table) = (info.address(), table),
+        Some(stamp) if info.has_fields() => (stamp.outdated, stamp.outdated_table) = (info.address(), table),
         _ => {}
     }
 }

@@ -1,16 +1,14 @@
 //! What the macro implements for a marked type, and the little that is compiled for each such type.
 
 use std::any::{Any, TypeId, type_name};
-use std::marker::PhantomData;
 
-use serde::de::IgnoredAny;
 use serde::ser::SerializeTupleStruct;
 use serde::{Deserializer, Serializer};
 
 use super::claim::Subject;
 use super::convert::{Argument, Old, Stage};
 use super::{Marked, TypeInfo, foreign, load};
-use crate::codec::{Body, Holes, Input, LoadRow, RowVisitor, unfilled};
+use crate::codec::{Body, Holes, Input, LoadRow, unfilled};
 use crate::custom;
 use crate::error::Result;
 use crate::limits::Depth;
@@ -19,7 +17,7 @@ use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_read
 use crate::session::raise_de;
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
-use crate::write::{self, Writer, is_first_row, is_row, no_row};
+use crate::write::{self, Quick, Site, Writer, is_first_row, is_row, no_row};
 
 /// A failed step's cause, if it failed.
 pub type Outcome<T> = Result<T, String>;
@@ -70,7 +68,7 @@ pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
         custom::refuse_generic(writer.session(), typeid::of::<T>())?;
     }
     let stamp = &T::type_info().declared.stamp;
-    if writer.try_stamp(stamp) {
+    if writer.try_stamp(stamp, Some(&T::type_info().site)) {
         return writer.after_stamp(T::WRAPS, |writer| value.save_body(writer));
     }
     save_otherwise(T::type_info(), T::as_any(value), writer, &|writer| value.save_body(writer))
@@ -111,6 +109,12 @@ fn save_otherwise(
         Some(outcome) => outcome,
         None => writer.stamped(&info.declared.stamp, body),
     }
+}
+
+/// Writes the variant at `index` of an enum that has only names, if that is quickly done.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn try_save_name<T: Marked>(quick: Quick<'_>, names: &Site, index: u32) -> bool {
+    quick.variant(&T::type_info().site, names, index)
 }
 
 /// The error for a variant with `skip_serializing`.
@@ -162,11 +166,7 @@ pub fn before_user_code(reader: &Reader<'_, '_>) -> Result<()> {
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     if const { looks_like_cell::<D>() } && is_cell::<D>() {
-        if const { T::LOADS_ROWS } {
-            let address = T::type_info().address();
-            return deserializer.deserialize_tuple_struct(MARKED_ROW, address, RowVisitor(PhantomData));
-        }
-        return deserializer.deserialize_any(IgnoredAny).and_then(|_| Err(raise_de(unfilled())));
+        return super::rows::load(deserializer);
     }
     deserialize_whole(deserializer)
 }

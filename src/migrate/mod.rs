@@ -16,6 +16,7 @@ mod load;
 pub(crate) mod marked;
 mod nested;
 mod route;
+mod rows;
 mod run;
 mod zeros;
 

@@ -24,7 +24,7 @@ fn write_stamped(
     write: &dyn Fn(&mut Writer) -> Result<()>,
 ) -> Result<()> {
     let stamp = implementation.stamp(form)?;
-    if writer.try_stamp(stamp) { writer.after_stamp(true, write) } else { writer.stamped(stamp, write) }
+    if writer.try_stamp(stamp, None) { writer.after_stamp(true, write) } else { writer.stamped(stamp, write) }
 }
 
 /// Reads a value of any size, and gives it in a box.
@@ -39,6 +39,9 @@ fn read_payload<T: DeserializeOwned + 'static>(
     reader: &mut Reader<'_, '_>,
     check: fn(u64) -> Result<()>,
 ) -> Result<Loaded> {
+    if reader.try_first_version() {
+        return boxed(|| T::deserialize(reader.source()));
+    }
     let mut branch = reader.branch();
     let envelope = branch.envelope(true)?;
     let version = match &envelope {

@@ -6,7 +6,7 @@ use std::mem::discriminant;
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
 use super::scalar::Scalar;
-use super::{Entries, EntryKey, Reader, Shows};
+use super::{Entries, EntryKey, Inside, Reader, Shows};
 use crate::binary::{Input, Plan, Reading, Tables, Token, tag};
 use crate::error::{Error, Result};
 use crate::identify::is_derived;
@@ -173,10 +173,32 @@ pub(super) struct Fields<'r, 'a, 'de> {
     same_by_index: usize,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a box would cost an allocation for each struct")]
+/// A reader inside an object, and the depth outside that.
+struct Spelled<'r, 'a, 'de> {
+    reader: &'r mut Reader<'a, 'de>,
+    outer: Depth,
+}
+
+impl Drop for Fields<'_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Stored::InOrder(Spelled { reader, outer }) = &mut self.stored {
+            reader.depth = *outer;
+        }
+    }
+}
+
 enum Stored<'r, 'a, 'de> {
-    Record { inside: super::Inside<'r, 'a, 'de>, layout: usize, plan: Plan },
-    Object(Entries<'r, 'a, 'de>),
+    Record {
+        inside: Inside<'r, 'a, 'de>,
+        layout: usize,
+        plan: Plan,
+    },
+    /// An object with an end tag, whose keys so far have been the first of the visitor's own.
+    InOrder(Spelled<'r, 'a, 'de>),
+    Object(Box<Entries<'r, 'a, 'de>>),
+    /// Between one of these and another.
+    Moving,
 }
 
 impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
@@ -189,52 +211,51 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         expected: &dyn de::Expected,
     ) -> Result<Self> {
         // A marked type is asking through an adapter, and does its own matching.
-        if std::ptr::eq(fields, &super::MARKER_FIELDS) {
-            return Ok(Self {
-                name,
-                fields: &[],
-                stored: Stored::Object(reader.entries(Shows::All, expected)?),
-                shown: 0,
-                shows_all: true,
-                is_at_value: false,
-                reading: Some(Reading::Name),
-                same_by_index: 0,
-            });
-        }
+        let shows_all = std::ptr::eq(fields, &super::MARKER_FIELDS);
         let find =
             |names: &[&str]| names.iter().map(|name| fields.iter().position(|field| field == name)).collect();
         let mut reading = Some(Reading::Name);
-        let stored = match reader.plan((fields.as_ptr().addr(), fields.len()), &find) {
-            Some((layout, plan)) => {
-                let tables = reader.input.tables.borrow();
-                reading = tables.layouts[layout]
-                    .visitors
-                    .iter()
-                    .find(|(known, _)| *known == visitor)
-                    .map(|known| known.1);
-                drop(tables);
-                Stored::Record { inside: reader.inside(Depth::enter)?, layout, plan }
-            }
-            None => Stored::Object(reader.entries(Shows::Fields(fields), expected)?),
+        let stored = if shows_all {
+            Stored::Object(reader.entries(Shows::All, expected)?.into())
+        } else if reader.input.eat_open_object() {
+            let outer = reader.depth;
+            reader.depth.enter_object()?;
+            Stored::InOrder(Spelled { reader, outer })
+        } else if let Some((layout, plan)) = reader.plan((fields.as_ptr().addr(), fields.len()), &find) {
+            let visitors = &reader.input.tables.borrow().layouts[layout].visitors;
+            reading = visitors.iter().find(|(known, _)| *known == visitor).map(|(_, reading)| *reading);
+            Stored::Record { inside: reader.inside(Depth::enter)?, layout, plan }
+        } else {
+            Stored::Object(reader.entries(Shows::Fields(fields), expected)?.into())
         };
-        Ok(Self {
-            name,
-            fields,
-            stored,
-            shown: 0,
-            shows_all: false,
-            is_at_value: false,
-            reading,
-            same_by_index: 0,
-        })
+        let fields = if shows_all { &[] } else { fields };
+        Ok(Self { name, fields, stored, shown: 0, shows_all, is_at_value: false, reading, same_by_index: 0 })
     }
 
     #[inline]
-    fn reader(&mut self) -> &mut Reader<'a, 'de> {
+    fn reader(&mut self) -> Result<&mut Reader<'a, 'de>> {
         match &mut self.stored {
-            Stored::Record { inside, .. } => inside.reader,
-            Stored::Object(entries) => entries.reader,
+            Stored::Record { inside, .. } => Ok(inside.reader),
+            Stored::InOrder(inside) => Ok(inside.reader),
+            Stored::Object(entries) => {
+                entries.stand_at_value();
+                Ok(entries.reader)
+            }
+            Stored::Moving => Err(Error::too_many_entries()),
         }
+    }
+
+    /// Goes on with an object whose keys are no longer the visitor's in order.
+    #[cold]
+    fn leave_order(&mut self) -> Result<()> {
+        if let Stored::InOrder(Spelled { reader, outer }) =
+            std::mem::replace(&mut self.stored, Stored::Moving)
+        {
+            reader.depth = outer;
+            let entries = reader.entries_after(Token::Map(None), Shows::Fields(self.fields), &"")?;
+            self.stored = Stored::Object(entries.into());
+        }
+        Ok(())
     }
 
     #[inline(never)]
@@ -253,6 +274,18 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
                     ),
                 }
             }
+            Stored::InOrder(inside) => {
+                if let Some(field) =
+                    self.fields.get(position).filter(|field| inside.reader.input.eat_key(field))
+                {
+                    self.shown += 1;
+                    return Ok(Some(Name::Lent(field)));
+                } else if inside.reader.input.peek() == Some(tag::END_OBJECT) {
+                    return Ok(None);
+                }
+                return self.leave_order().and_then(|()| self.next());
+            }
+            Stored::Moving => return Ok(None),
             Stored::Object(entries) => match self.fields.get(position) {
                 Some(field) if entries.try_field(field) => {
                     self.shown += 1;
@@ -297,6 +330,12 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     #[inline(never)]
     pub fn end(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
         let (inside, layout, plan) = match &mut self.stored {
+            Stored::InOrder(inside) if inside.reader.input.peek() == Some(tag::END_OBJECT) => {
+                inside.reader.input.eat(tag::END_OBJECT);
+                return inside.reader.depth.check();
+            }
+            Stored::InOrder(_) => return self.leave_order().and_then(|()| self.end(visitor, visitor_name)),
+            Stored::Moving => return Err(Error::too_many_entries()),
             Stored::Object(entries) => return entries.end(),
             Stored::Record { plan, .. } if self.shown < plan.len() => return Err(Error::too_many_entries()),
             Stored::Record { inside, layout, plan } => (inside, *layout, plan),
@@ -326,7 +365,9 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     fn at_key(&mut self, error: Error) -> Error {
         match &self.stored {
             Stored::Record { inside, .. } => inside.reader.locate(error, inside.reader.offset()),
+            Stored::InOrder(inside) => inside.reader.locate(error, inside.reader.offset()),
             Stored::Object(entries) => entries.at_key(error),
+            Stored::Moving => error,
         }
     }
 
@@ -338,7 +379,12 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
                     self.shown.checked_sub(1).map_or("", |at| inside.reader.layout_field(*layout, at));
                 session::under_key(inside.reader.locate(error, start), field)
             }
+            Stored::InOrder(inside) => {
+                let field = self.shown.checked_sub(1).map_or("", |at| self.fields[at]);
+                session::under_key(inside.reader.locate(error, start), field)
+            }
             Stored::Object(entries) => entries.locate(error, start),
+            Stored::Moving => error,
         }
     }
 }
@@ -376,10 +422,7 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
     #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         self.is_at_value = false;
-        if let Stored::Object(entries) = &mut self.stored {
-            entries.stand_at_value();
-        }
-        let reader = self.reader();
+        let reader = self.reader()?;
         let start = reader.offset();
         seed.deserialize(reader.source()).map_err(|error| self.locate(error, start))
     }

@@ -3,13 +3,15 @@
 //! It serves what the reader has already found to fit, and declines all else. The row is then read again by
 //! the reader, which alone gives errors.
 
+use std::any::TypeId;
 use std::fmt::Display;
 use std::mem::needs_drop;
 
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, SeqAccess, Visitor};
+use serde::de::value::{SeqAccessDeserializer, U128Deserializer};
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::handover::ReaderMark;
-use crate::binary::{Part, tag};
+use crate::binary::{MAX_PARTS, Part, Parts, tag};
 use crate::identify::is_type;
 use crate::markers::MARKED_ROW;
 
@@ -23,12 +25,12 @@ pub(crate) const fn may_be_row<T>() -> bool {
 
 /// Whether `D` may be a [`Cell`]. Any other that passes is buffered, which is right too.
 pub(crate) const fn looks_like_cell<'de, D: Deserializer<'de>>() -> bool {
-    size_of::<D>() == size_of::<Cell<'_>>() && needs_drop::<D>() && size_of::<D::Error>() == 0
+    size_of::<D>() == size_of::<usize>() && needs_drop::<D>() && size_of::<D::Error>() == 0
 }
 
 #[inline]
 pub(crate) fn is_cell<D>() -> bool {
-    is_type::<D, Cell<'static>>()
+    is_type::<D, Cell<'static, 'static>>()
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,19 +44,28 @@ impl de::Error for Declined {
     }
 }
 
+/// What a cell needs of a template.
+#[derive(Clone, Copy)]
+pub(super) struct Known<'t> {
+    pub parts: &'t Parts,
+    pub visitors: &'t [TypeId],
+}
+
 struct Row<'r> {
     window: &'r [u8; WINDOW],
-    parts: &'r [Part],
+    known: Known<'r>,
+    /// The place of the next part. It folds to a constant once a type is inlined.
+    next: usize,
     /// Set even if the type swallows the error.
-    is_declined: std::cell::Cell<bool>,
+    is_declined: bool,
 }
 
 /// Gives `read` the row that `ahead` begins with.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn read_row<T>(
     ahead: &[u8],
-    parts: &[Part],
-    read: impl FnOnce(Cell<'_>) -> Result<T, Declined>,
+    known: Known<'_>,
+    read: impl FnOnce(Cell<'_, '_>) -> Result<T, Declined>,
 ) -> Option<T> {
     let padded;
     let window = match ahead.first_chunk() {
@@ -64,9 +75,9 @@ pub(super) fn read_row<T>(
             &padded
         }
     };
-    let row = Row { window, parts, is_declined: false.into() };
-    match read(Cell(&row, parts.first()?, ReaderMark)) {
-        Ok(value) if !row.is_declined.get() => Some(value),
+    let mut row = Row { window, known, next: 0, is_declined: false };
+    match read(Cell(&mut row, ReaderMark)) {
+        Ok(value) if !row.is_declined && row.next != 0 => Some(value),
         _ => None,
     }
 }
@@ -83,48 +94,55 @@ fn pad(rest: &[u8]) -> [u8; WINDOW] {
 #[inline]
 pub(crate) fn rarely() {}
 
-/// One value of a row.
-pub struct Cell<'r>(&'r Row<'r>, &'r Part, ReaderMark);
+/// The next value of a row.
+pub struct Cell<'c, 'r>(&'c mut Row<'r>, ReaderMark);
 
-impl Cell<'_> {
-    #[inline]
-    fn decline<T>(&self) -> Result<T, Declined> {
+impl<'r> Row<'r> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn decline<T>(&mut self) -> Result<T, Declined> {
         rarely();
-        self.0.is_declined.set(true);
+        self.is_declined = true;
         Err(Declined)
     }
 
-    /// The bytes from this column on, if every number in it fits the primitive with this tag.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn bytes<const WIDTH: usize>(&self, primitive: u8) -> Result<[u8; WIDTH], Declined> {
-        match self.0.window[self.1.offset.into()..].first_chunk() {
-            Some(bytes) if self.1.fits & 1 << primitive != 0 => Ok(*bytes),
+    fn take(&mut self) -> &'r Part {
+        self.next += 1;
+        &self.known.parts[(self.next - 1) % MAX_PARTS]
+    }
+
+    /// Takes a column and gives the bytes from it on, if all its numbers fit the primitive with this tag.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn column<const WIDTH: usize>(&mut self, primitive: u8) -> Result<(&'r Part, [u8; WIDTH]), Declined> {
+        let part = self.take();
+        match self.window[part.offset.into()..].first_chunk() {
+            Some(bytes) if part.fits & 1 << primitive != 0 => Ok((part, *bytes)),
             _ => self.decline(),
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn integer(&self, primitive: u8) -> Result<u64, Declined> {
-        let bits = u64::from_le_bytes(self.bytes(primitive)?) & self.1.mask;
-        Ok(if tag::is_signed(primitive) { (bits ^ self.1.sign).wrapping_sub(self.1.sign) } else { bits })
+    fn integer(&mut self, primitive: u8) -> Result<u64, Declined> {
+        let (part, bytes) = self.column(primitive)?;
+        let (bits, sign) = (u64::from_le_bytes(bytes) & part.word, u64::from(part.sign));
+        Ok(if tag::is_signed(primitive) { (bits ^ sign).wrapping_sub(sign) } else { bits })
     }
 
-    /// Shows the values that it holds, if it is what was asked for.
+    /// Shows the next `len` values, if what holds them is what was asked for.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn visit_children<'de, V: Visitor<'de>>(
-        self,
+    fn visit<'de, V: Visitor<'de>>(
+        &mut self,
         is_asked_for: bool,
         len: usize,
         visitor: V,
     ) -> Result<V::Value, Declined> {
-        let first = usize::from(self.1.first_child);
-        let is_asked_for = is_asked_for && usize::from(self.1.children) == len;
-        let Some(parts) = self.0.parts.get(first..first + len).filter(|_| is_asked_for) else {
+        if !is_asked_for {
             return self.decline();
-        };
-        let mut children = Children { row: self.0, parts, read: 0 };
-        match visitor.visit_seq(&mut children) {
-            Ok(value) if children.read == len => Ok(value),
+        }
+        let mut children = Children { row: self, left: len };
+        let value = visitor.visit_seq(&mut children);
+        match value {
+            Ok(value) if children.left == 0 => Ok(value),
             _ => self.decline(),
         }
     }
@@ -134,7 +152,7 @@ macro_rules! numbers {
     ($($method:ident => $visit:ident(|$cell:ident| $number:expr),)*) => {$(
         #[cfg_attr(not(debug_assertions), inline(always))]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
-            let $cell = self;
+            let $cell = &mut *self.0;
             visitor.$visit($number)
         }
     )*};
@@ -142,32 +160,32 @@ macro_rules! numbers {
 
 type Name = &'static str;
 
-impl<'de> Deserializer<'de> for Cell<'_> {
+impl<'de> Deserializer<'de> for Cell<'_, '_> {
     type Error = Declined;
 
     #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Declined> {
-        self.decline()
+        self.0.decline()
     }
 
     numbers! {
-        deserialize_u8 => visit_u8(|cell| u8::from_le_bytes(cell.bytes(tag::U8)?)),
-        deserialize_i8 => visit_i8(|cell| i8::from_le_bytes(cell.bytes(tag::I8)?)),
+        deserialize_u8 => visit_u8(|cell| u8::from_le_bytes(cell.column(tag::U8)?.1)),
+        deserialize_i8 => visit_i8(|cell| i8::from_le_bytes(cell.column(tag::I8)?.1)),
         deserialize_u16 => visit_u16(|cell| cell.integer(tag::U16)? as u16),
         deserialize_i16 => visit_i16(|cell| cell.integer(tag::I16)? as i16),
         deserialize_u32 => visit_u32(|cell| cell.integer(tag::U32)? as u32),
         deserialize_i32 => visit_i32(|cell| cell.integer(tag::I32)? as i32),
         deserialize_u64 => visit_u64(|cell| cell.integer(tag::U64)?),
         deserialize_i64 => visit_i64(|cell| cell.integer(tag::I64)? as i64),
-        deserialize_f32 => visit_f32(|cell| f32::from_le_bytes(cell.bytes(tag::F32)?)),
-        deserialize_f64 => visit_f64(|cell| f64::from_le_bytes(cell.bytes(tag::F64)?)),
+        deserialize_f32 => visit_f32(|cell| f32::from_le_bytes(cell.column(tag::F32)?.1)),
+        deserialize_f64 => visit_f64(|cell| f64::from_le_bytes(cell.column(tag::F64)?.1)),
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
-        match self.bytes(tag::BOOL)? {
+        match self.0.column(tag::BOOL)?.1 {
             [flag @ (0 | 1)] => visitor.visit_bool(flag == 1),
-            _ => self.decline(),
+            _ => self.0.decline(),
         }
     }
 
@@ -178,13 +196,13 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         visitor: V,
     ) -> Result<V::Value, Declined> {
         // serde_json's raw values only pose as newtypes.
-        if name.starts_with('$') { self.decline() } else { visitor.visit_newtype_struct(self) }
+        if name.starts_with('$') { self.0.decline() } else { visitor.visit_newtype_struct(self) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value, Declined> {
-        let is_array = self.1.fits == Part::ARRAY;
-        self.visit_children(is_array, len, visitor)
+        let part = self.0.take();
+        self.0.visit(part.fits == Part::ARRAY && usize::from(part.len) == len, len, visitor)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -197,8 +215,18 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         if name != MARKED_ROW {
             return self.deserialize_tuple(len, visitor);
         }
-        let (is_owner, children) = (self.1.owner == len, self.1.children.into());
-        self.visit_children(is_owner, children, visitor)
+        let part = self.0.take();
+        match part.fits {
+            Part::MARKED if part.word == len as u64 => self.0.visit(true, part.len.into(), visitor),
+            Part::CHANGED if part.word == len as u64 => {
+                let change = self.0.take();
+                let bits = u128::from(change.sign) << 64 | u128::from(change.word);
+                let mut children = Children { row: &mut *self.0, left: part.len.into() };
+                let value = visitor.visit_map(Changed { bits, children: &mut children });
+                if children.left == 0 && value.is_ok() { value } else { self.0.decline() }
+            }
+            _ => self.0.decline(),
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -208,8 +236,9 @@ impl<'de> Deserializer<'de> for Cell<'_> {
         fields: &'static [Name],
         visitor: V,
     ) -> Result<V::Value, Declined> {
-        let is_asked_for = self.1.visitor == Some(typeid::of::<V>());
-        self.visit_children(is_asked_for, fields.len(), visitor)
+        let part = self.0.take();
+        let is_known = self.0.known.visitors.get(part.word as usize) == Some(&typeid::of::<V>());
+        self.0.visit(part.fits == Part::PLAIN && is_known, fields.len(), visitor)
     }
 
     serde::forward_to_deserialize_any! {
@@ -217,28 +246,26 @@ impl<'de> Deserializer<'de> for Cell<'_> {
     }
 }
 
-struct Children<'r> {
-    row: &'r Row<'r>,
-    parts: &'r [Part],
-    read: usize,
+struct Children<'c, 'r> {
+    row: &'c mut Row<'r>,
+    left: usize,
 }
 
 // On the reference, since serde's own impl for `&mut A` does not get inlined.
-impl<'de> SeqAccess<'de> for &mut Children<'_> {
+impl<'de> SeqAccess<'de> for &mut Children<'_, '_> {
     type Error = Declined;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Declined> {
-        if const { may_be_row::<S::Value>() }
-            && let Some(part) = self.parts.get(self.read)
-        {
-            self.read += 1;
-            return seed.deserialize(Cell(self.row, part, ReaderMark)).map(Some);
+        if const { may_be_row::<S::Value>() } && self.left > 0 {
+            let before = self.row.next;
+            self.left -= 1;
+            let value = seed.deserialize(Cell(self.row, ReaderMark))?;
+            // A type that asks for nothing would leave its value to the next.
+            return if self.row.next == before { self.row.decline() } else { Ok(Some(value)) };
         }
         // What a missing element means is for the reader to say.
-        rarely();
-        self.row.is_declined.set(true);
-        Err(Declined)
+        self.row.decline()
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -248,6 +275,27 @@ impl<'de> SeqAccess<'de> for &mut Children<'_> {
 
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        Some(self.parts.len() - self.read)
+        Some(self.left)
+    }
+}
+
+/// A marked struct that is old or lacks fields. Its one key has the bits of its version and its holes, and
+/// its value the fields.
+struct Changed<'m, 'c, 'r> {
+    bits: u128,
+    children: &'m mut Children<'c, 'r>,
+}
+
+impl<'de> MapAccess<'de> for Changed<'_, '_, '_> {
+    type Error = Declined;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Declined> {
+        seed.deserialize(U128Deserializer::new(self.bits)).map(Some)
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Declined> {
+        seed.deserialize(SeqAccessDeserializer::new(&mut *self.children))
     }
 }

@@ -11,7 +11,7 @@ use super::json_types::{digits_for_serde_json, json_keeps_digits, raw_json};
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
 use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Sharing, Shows, Wants};
-use crate::binary::{Token, tag, utf8};
+use crate::binary::{Token, tag};
 use crate::error::{Error, Result};
 use crate::identify::{is_type, may_be_derived};
 use crate::limits::Depth;
@@ -153,6 +153,12 @@ impl<'a, 'de> Reader<'a, 'de> {
             read(&mut entries)?;
             entries.entries.end()
         };
+        if let [tag::MAP, 0, rest @ ..] = self.input.rest
+            && self.depth.has_room(1)
+        {
+            self.input.rest = rest;
+            return Ok(());
+        }
         if self.is_at_plain_object() {
             return open(self);
         }
@@ -345,7 +351,7 @@ macro_rules! integers {
 
 #[inline(never)]
 fn owned_string(reader: &mut Reader<'_, '_>) -> Option<String> {
-    reader.input.with_short_string(str::to_owned)
+    reader.owned_string()
 }
 
 #[inline(never)]
@@ -373,6 +379,11 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
         let reader = self.0;
         if reader.is_at_named_some() {
             return other_any_some(reader, visitor);
+        }
+        if let Some(flag) = reader.input.flag() {
+            return visitor.visit_bool(flag);
+        } else if let Some(text) = reader.lent_string() {
+            return visitor.visit_borrowed_str(text);
         }
         let token = reader.any_token()?;
         let scalar = match token {
@@ -442,12 +453,8 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let mut input = self.0.input;
-        match input.short_string().and_then(|bytes| self.0.lend(bytes)) {
-            Some(bytes) => {
-                self.0.input.rest = input.rest;
-                visitor.visit_borrowed_str(utf8(bytes)?)
-            }
+        match self.0.lent_string() {
+            Some(text) => visitor.visit_borrowed_str(text),
             None => other_scalar(self.0, Hint::Str, visitor),
         }
     }

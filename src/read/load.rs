@@ -8,11 +8,13 @@ use foldhash::HashMap;
 
 use super::handover::Handover;
 use super::index::Index;
+use super::verdicts::Verdicts;
 use super::{Cut, Reader};
 use crate::binary::Tables;
 use crate::error::{Error, Position, Result};
 use crate::json;
 use crate::limits::{Depth, Expansion};
+use crate::options::Options;
 use crate::report::Happening;
 use crate::session::{Running, Session, Slot};
 use crate::value::Value;
@@ -162,6 +164,7 @@ pub(crate) struct Load {
     /// The `$version` among the keys of the last plain struct with flattened fields.
     pub flattened_version: Cell<Option<u64>>,
     pub(super) handover: Handover,
+    pub(super) verdicts: Verdicts,
     /// Kept only for those who ask. A list and not a tally, so that a read can be taken back.
     journal: Option<RefCell<Vec<Happening>>>,
     rare: OnceCell<Box<Rare>>,
@@ -211,6 +214,8 @@ pub(crate) struct Rare {
 
 thread_local! {
     static LOAD: Slot<Rc<Load>> = const { Slot::new() };
+    /// The last load of binary. Making a new one would take most of a small message's time.
+    static IDLE: Cell<Option<Rc<Load>>> = const { Cell::new(None) };
 }
 
 impl Load {
@@ -221,6 +226,7 @@ impl Load {
             expansion: Expansion::new(len, file_len, session.options.max_expansion),
             buffered_at: Cell::new(Depth::new(session.options.max_depth)),
             handover: Handover::new(),
+            verdicts: [const { Cell::new(0) }; _],
             session,
             main,
             cut: Cell::new(None),
@@ -229,6 +235,39 @@ impl Load {
             journal: None,
             rare: OnceCell::new(),
         }
+    }
+
+    /// A load that has ended, ready for `len` bytes of binary, if it has just these options.
+    #[inline]
+    pub fn take_idle(options: &Options, len: usize) -> Option<Rc<Self>> {
+        let idle = IDLE.try_with(Cell::take).ok()?.filter(|idle| idle.session.options == *options)?;
+        idle.expansion.resume(&Expansion::new(len, len, options.max_expansion));
+        Some(idle)
+    }
+
+    /// Keeps a load of binary that has succeeded, if it has needed no more than its tables.
+    #[inline]
+    pub fn keep_idle(mut self: Rc<Self>) {
+        let Some(Self {
+            session, main, verdicts, buffered_at, flattened_version, journal: None, rare, ..
+        }) = Rc::get_mut(&mut self)
+        else {
+            return;
+        };
+        if !session.is_blank()
+            || rare.get().is_some()
+            || main.origin != Origin::Stored
+            || main.index.get().is_some()
+        {
+            return;
+        }
+        if !main.tables.get_mut().is_empty() {
+            (*main.tables.get_mut(), *verdicts) = (Tables::default(), [const { Cell::new(0) }; _]);
+        }
+        main.looked_ahead.set(0);
+        buffered_at.set(Depth::new(session.options.max_depth));
+        flattened_version.set(None);
+        _ = IDLE.try_with(|idle| idle.set(Some(self)));
     }
 
     #[inline]

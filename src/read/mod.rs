@@ -23,6 +23,7 @@ mod rows;
 mod scalar;
 mod stream;
 mod variant;
+mod verdicts;
 mod view;
 
 use std::rc::Rc;
@@ -46,7 +47,6 @@ pub(crate) use rows::Run;
 pub(crate) use stream::{refuse_stream, try_stream};
 pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
 
-use crate::binary::tables::Holes;
 use crate::binary::{Input, NO_ROW, Span, Token, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -61,6 +61,8 @@ pub struct Reader<'a, 'de> {
     pub(crate) input: Input<'a>,
     pub(crate) load: &'a Load,
     document: &'a Document,
+    /// Empty unless the document is the load's main one.
+    verdicts: &'a [std::cell::Cell<usize>],
     lender: Lender<'a, 'de>,
     pub(crate) depth: Depth,
     /// The offset of a map's key, where a string may be the JSON of something else.
@@ -95,6 +97,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             input: Input::new(document.bytes(lender), &document.tables),
             load,
             document,
+            verdicts: if std::ptr::eq(document, &load.main) { &load.verdicts } else { &[] },
             lender,
             depth: Depth::new(load.session.options.max_depth),
             key_at: NOWHERE,
@@ -259,38 +262,6 @@ impl<'a, 'de> Reader<'a, 'de> {
         let error = session::recover(error);
         let start = if self.input.row == NO_ROW { start } else { self.input.row };
         session::remember(if self.document.has_positions { error.at_offset(start) } else { error })
-    }
-
-    /// Takes the next stamp if it is known to be today's of the marked type whose address is `owner`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn try_stamp(&mut self, owner: usize) -> bool {
-        let Some((number, rest)) = self.input.peek_short(tag::STAMPS) else { return false };
-        let stamps = &self.input.tables.borrow().stamps;
-        let is_current = stamps.get(number.wrapping_sub(1)).is_some_and(|stamp| stamp.current == owner);
-        if is_current {
-            self.input.rest = rest;
-        }
-        is_current
-    }
-
-    /// Takes the next tag if it opens a record that is known to have the fields of the `table` in order, and
-    /// gives those that it lacks.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn try_record(&mut self, table: usize) -> Option<Holes> {
-        let (number, rest) = self.input.peek_short(tag::RECORDS)?;
-        let layouts = &self.input.tables.borrow().layouts;
-        let holes = layouts.get(number).filter(|layout| layout.exact_table == table)?.holes;
-        self.input.rest = rest;
-        Some(holes)
-    }
-
-    /// The same for data of an older `version`.
-    pub(crate) fn try_old_record(&mut self, table: usize, version: u64) -> Option<Holes> {
-        let (number, rest) = self.input.peek_short(tag::RECORDS)?;
-        let layouts = &self.input.tables.borrow().layouts;
-        let holes = layouts.get(number).filter(|layout| layout.old_table == (table, version))?.old_holes;
-        self.input.rest = rest;
-        Some(holes)
     }
 
     /// The number of the stamp or layout that the next tag names, of any size, and the input behind it.

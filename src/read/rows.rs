@@ -1,13 +1,15 @@
 //! Walking a run, whether of single numbers or of rows.
 
+use std::any::TypeId;
 use std::cell::OnceCell;
 use std::marker::PhantomData;
+use std::rc::Rc;
 
 use serde::de::{Deserialize, DeserializeSeed, SeqAccess, Visitor};
 
-use super::cell::{Cell, Declined, may_be_row, read_row};
+use super::cell::{Cell, Declined, Known, may_be_row, read_row};
 use super::{Elements, Inside, Place, Reader};
-use crate::binary::{NO_ROW, Part, Rows, Template, number_from, tag};
+use crate::binary::{NO_ROW, Part, Parts, Rows, Template, number_from, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::session;
@@ -19,9 +21,8 @@ const MOST_DECLINED: u8 = 3;
 /// Keeps the parts of a run's template: as they were known, and once its first row has been read.
 #[derive(Default)]
 struct Templates {
-    number: [Part; 1],
-    known: OnceCell<Template>,
-    fresh: OnceCell<Template>,
+    known: OnceCell<Rc<Template>>,
+    fresh: OnceCell<Rc<Template>>,
 }
 
 /// What takes the reader from one element of a run to the next.
@@ -31,7 +32,7 @@ struct Walk<'r, 't, 'a, 'de> {
     /// For a run of single numbers, their tag.
     element: Option<u8>,
     templates: &'t Templates,
-    parts: &'t [Part],
+    known: Known<'t>,
     read: usize,
     /// The rows below this one are offered to a cell first.
     quick_rows: usize,
@@ -45,7 +46,7 @@ pub(crate) struct Run<'w, 'r, 't, 'a, 'de> {
     stride: usize,
     read: usize,
     quick_rows: usize,
-    parts: &'t [Part],
+    known: Known<'t>,
     walk: &'w mut Walk<'r, 't, 'a, 'de>,
 }
 
@@ -54,20 +55,20 @@ type ReadRun<'f, 'a, 'de> = &'f mut dyn FnMut(Run<'_, '_, '_, 'a, 'de>) -> Resul
 impl<'a, 'de> Reader<'a, 'de> {
     /// Enters a run whose token has been taken, and requires that `read` takes all its elements.
     pub(crate) fn read_run(&mut self, elements: Elements<'_>, read: ReadRun<'_, 'a, 'de>) -> Result<()> {
-        let (mut templates, input) = (Templates::default(), self.input);
+        let (templates, input) = (Templates::default(), self.input);
         let (rows, element) = match elements {
             Elements::Rows(rows) => (rows, None),
             Elements::Run(element, bytes) => {
                 let (stride, end) = (tag::width(element).unwrap_or(8), input.offset());
                 let (first_row, count) = (input.offset_of(bytes), bytes.len() >> stride.ilog2());
-                templates.number = [Part::column(element, 0)];
                 (Rows { first_row, stride, count, more: 0, template: end, end }, Some(element))
             }
             Elements::Tagged(_) => return Err(Error::data("an array was taken for a run")),
         };
         let (inside, templates) = (self.inside(Depth::enter)?, &templates);
-        let (parts, quick_rows) = (&templates.number[..], rows.count);
-        let mut walk = Walk { inside, rows, element, templates, parts, read: 0, quick_rows, declined: 0 };
+        let (known, quick_rows) =
+            (Known { parts: Part::of_number(element.unwrap_or(0)), visitors: &[] }, rows.count);
+        let mut walk = Walk { inside, rows, element, templates, known, read: 0, quick_rows, declined: 0 };
         if element.is_none() {
             walk.follow(&templates.known, input.at(rows.template).template(rows.stride)?);
         }
@@ -77,7 +78,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             stride: rows.stride,
             read: 0,
             quick_rows: walk.quick_rows,
-            parts: walk.parts,
+            known: walk.known,
             walk: &mut walk,
         })?;
         if walk.read == rows.len() { Ok(()) } else { Err(Error::too_many_elements(walk.read)) }
@@ -99,11 +100,13 @@ impl<'a, 'de> Reader<'a, 'de> {
 }
 
 impl<'t, 'a, 'de> Walk<'_, 't, 'a, 'de> {
-    fn follow(&mut self, place: &'t OnceCell<Template>, template: Template) {
+    fn follow(&mut self, place: &'t OnceCell<Rc<Template>>, template: Rc<Template>) {
         let template = place.get_or_init(|| template);
-        self.parts = &template.parts;
-        // Cells do not count levels, so near the limit only the reader can tell.
-        if { self.inside.reader.depth }.descend(template.levels).is_err() {
+        self.known = Known { parts: &template.parts, visitors: &template.visitors };
+        let Reader { mut depth, load, .. } = *self.inside.reader;
+        // Cells do not count levels, and know only of steps that just run.
+        let has_plain_steps = !load.is_reporting() && !load.is_cutting() && load.session.extensions.is_none();
+        if depth.descend(template.levels).is_err() || (template.has_steps && !has_plain_steps) {
             self.quick_rows = 0;
         }
     }
@@ -165,9 +168,14 @@ impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
 
     /// Reads rows for as long as `read` takes them from a cell.
     #[inline]
-    pub fn extend_quickly<T>(&mut self, values: &mut Vec<T>, read: impl Fn(Cell<'_>) -> Result<T, Declined>) {
+    pub fn extend_quickly<T>(
+        &mut self,
+        values: &mut Vec<T>,
+        read: impl Fn(Cell<'_, '_>) -> Result<T, Declined>,
+    ) {
         let (before, count) = (values.len(), self.quick_rows.saturating_sub(self.read));
-        self.ahead = push_rows(values, self.ahead, self.stride, count, self.parts, read);
+        self.ahead =
+            push_rows(values, self.ahead, self.stride, count, self.known.parts, self.known.visitors, read);
         self.read += values.len() - before;
     }
 
@@ -177,7 +185,7 @@ impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
         self.walk.read = self.read;
         let outcome = self.walk.next(read);
         (self.ahead, self.read) = (self.walk.ahead(), self.walk.read);
-        (self.quick_rows, self.parts) = (self.walk.quick_rows, self.walk.parts);
+        (self.quick_rows, self.known) = (self.walk.quick_rows, self.walk.known);
         outcome
     }
 }
@@ -189,11 +197,12 @@ fn push_rows<'a, T>(
     mut ahead: &'a [u8],
     stride: usize,
     count: usize,
-    parts: &[Part],
-    read: impl Fn(Cell<'_>) -> Result<T, Declined>,
+    parts: &Parts,
+    visitors: &[TypeId],
+    read: impl Fn(Cell<'_, '_>) -> Result<T, Declined>,
 ) -> &'a [u8] {
     for _ in 0..count {
-        let Some(value) = read_row(ahead, parts, &read) else { break };
+        let Some(value) = read_row(ahead, Known { parts, visitors }, &read) else { break };
         values.push(value);
         ahead = ahead.get(stride..).unwrap_or_default();
     }
@@ -225,7 +234,7 @@ impl<'de> SeqAccess<'de> for Run<'_, '_, '_, '_, 'de> {
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
         if const { may_be_row::<T>() }
             && self.read < self.quick_rows
-            && let Some(value) = read_row(self.ahead, self.parts, |cell| T::deserialize(cell))
+            && let Some(value) = read_row(self.ahead, self.known, |cell| T::deserialize(cell))
         {
             (self.ahead, self.read) = (self.ahead.get(self.stride..).unwrap_or_default(), self.read + 1);
             return Ok(Some(value));

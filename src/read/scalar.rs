@@ -79,6 +79,35 @@ fn parse(digits: &str, hint: Hint, expected: &dyn Expected) -> Result<Number> {
 }
 
 impl<'a, 'de> Reader<'a, 'de> {
+    /// If a numbered name comes next: its bytes, which have been charged, and the input behind it.
+    #[inline]
+    fn peek_name(&self) -> Option<(&'a [u8], &'a [u8])> {
+        let (number, rest) = self.input.peek_short(tag::NAMES)?;
+        let name = self.input.tables.borrow().names.get(number.wrapping_sub(1))?.text;
+        self.load.expansion.name(name.len).ok().map(|()| (name.bytes(self.input.whole), rest))
+    }
+
+    /// Takes the next value if it is a short string or a numbered name.
+    #[inline]
+    pub(crate) fn owned_string(&mut self) -> Option<String> {
+        self.input.with_short_string(str::to_owned).or_else(|| {
+            let (name, rest) = self.peek_name()?;
+            self.input.rest = rest;
+            Some(str::from_utf8(name).unwrap_or_default().to_owned())
+        })
+    }
+
+    /// The same, if the caller's input has it to lend.
+    #[inline(never)]
+    pub(super) fn lent_string(&mut self) -> Option<&'de str> {
+        let mut input = self.input;
+        let (bytes, rest) =
+            input.short_string().map(|bytes| (bytes, input.rest)).or_else(|| self.peek_name())?;
+        let text = str::from_utf8(self.lend(bytes)?).ok()?;
+        self.input.rest = rest;
+        Some(text)
+    }
+
     /// Reads a scalar, past any markers.
     #[inline(never)]
     pub(super) fn scalar(&mut self, hint: Hint, expected: &dyn Expected) -> Result<Scalar<'a, 'de>> {

@@ -6,7 +6,7 @@
 use smol_str::SmolStr;
 
 use super::names::{Known, Static};
-use super::{Note, Record, Writer};
+use super::{Note, Record, Site, Writer};
 use crate::binary::{Encoded, Input, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event};
@@ -222,9 +222,9 @@ impl Writer {
 
     /// Writes a stamp if its tag is at hand.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn try_stamp(&mut self, stamp: &'static Stamp<'static>) -> bool {
-        let is_bare_key = stamp.version == 1 && self.out.len() == self.key_at;
-        !is_bare_key && self.try_head(Static::table(stamp))
+    pub(crate) fn try_stamp(&mut self, stamp: &'static Stamp<'static>, site: Option<&Site>) -> bool {
+        let is_bare_key = self.out.len() == self.key_at && stamp.version == 1;
+        !is_bare_key && self.try_head(site.map(|site| (site, 0)), || Static::table(stamp))
     }
 
     /// Writes what follows a stamp that [`Writer::try_stamp`] wrote.

@@ -1,6 +1,6 @@
 //! Writing sequences and tuples.
 
-use super::{Numbers, Writer, under_variant, wrong_length};
+use super::{Numbers, Site, Writer, under_variant, wrong_length};
 use crate::binary::{Encoded, runs, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, VariantName};
@@ -36,8 +36,13 @@ impl Writer {
     }
 
     #[inline]
-    pub fn tuple_variant(&mut self, variant: VariantName, len: usize) -> Result<Items<'_>> {
-        let is_named = self.begin_variant(variant.name)?;
+    pub fn tuple_variant(
+        &mut self,
+        variant: VariantName,
+        site: Option<&Site>,
+        len: usize,
+    ) -> Result<Items<'_>> {
+        let is_named = self.begin_variant(&variant, site)?;
         let outer = self.enter(Depth::enter)?;
         let container = || if is_named { Container::Tuple } else { Container::TupleVariant(variant) };
         let items = self.items(Some(len), container)?;

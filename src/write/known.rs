@@ -2,7 +2,8 @@
 
 use super::names::{Known, Static};
 use super::record::under_field;
-use super::{Numbers, Writer};
+use super::sites::Head;
+use super::{Numbers, Site, Writer};
 use crate::binary::{Encoded, Output, tag};
 use crate::error::Result;
 use crate::event::{Container, Event, Omit, VariantName};
@@ -16,6 +17,17 @@ pub struct Layout {
     pub fields: &'static [(&'static str, u32)],
     /// The count and the names of all of them, as a definition stores those.
     pub definition: &'static [u8],
+    /// With a place for each set of skipped fields that is below [`Layout::SITES`].
+    pub site: Site,
+}
+
+impl Layout {
+    const SITES: u32 = 16;
+
+    /// The site for a layout in which this many fields may be skipped.
+    pub const fn site(skippable: u32) -> Site {
+        Site::new(if skippable < Self::SITES.ilog2() { 1 << skippable } else { Self::SITES })
+    }
 }
 
 /// How the fields of a record are written.
@@ -34,6 +46,7 @@ enum Mode {
 /// Writes a value that needs nothing but room in the buffer. Each method returns whether it did.
 pub struct Quick<'w> {
     out: &'w mut Output,
+    heads: &'w [Head],
     mode: Mode,
 }
 
@@ -63,6 +76,17 @@ impl Quick<'_> {
         matches!(self.mode, Mode::Wide | Mode::Narrow) && self.out.try_put(Encoded::new(tag, 0, 0))
     }
 
+    /// The variant at `index` of a marked enum, which has no payload.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn variant(self, stamp: &Site, names: &Site, index: u32) -> bool {
+        let (Some(stamp), Some(name)) = (stamp.find(0, self.heads), names.find(index, self.heads)) else {
+            return false;
+        };
+        let word = if stamp >> 24 == 1 { name << 8 | stamp & 0xff } else { name << 16 | stamp & 0xffff };
+        matches!(self.mode, Mode::Wide | Mode::Narrow)
+            && self.out.try_put_word(word, ((stamp >> 24) + (name >> 24)) as usize)
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn string(self, text: &str) -> bool {
         matches!(self.mode, Mode::Wide | Mode::Narrow)
@@ -82,9 +106,13 @@ impl Writer {
     /// The mode for values that lie at the current depth, and in no key.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn mode(&self) -> Mode {
+        // `Quick` does not count an enum or an empty array.
+        if self.depth.has_room(1) { self.roomy_mode() } else { Mode::Careful }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn roomy_mode(&self) -> Mode {
         match self.numbers {
-            // `Quick` does not count an option or an empty array.
-            _ if !self.depth.has_room() => Mode::Careful,
             Numbers::Wide => Mode::Wide,
             Numbers::Narrow => Mode::Narrow,
             Numbers::Columns => Mode::Careful,
@@ -94,7 +122,7 @@ impl Writer {
     /// For the next value, which is no key.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn quick(&mut self) -> Quick<'_> {
-        Quick { mode: self.mode(), out: &mut self.out }
+        Quick { mode: self.mode(), out: &mut self.out, heads: &self.state.heads }
     }
 
     /// Opens a struct. `skipped` has the bits of the fields that it leaves out.
@@ -109,11 +137,11 @@ impl Writer {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn known_variant(
         &mut self,
-        variant: &'static VariantName,
+        (variant, site): (&'static VariantName, &Site),
         layout: &'static Layout,
         skipped: u32,
     ) -> Result<KnownRecord<'_>> {
-        let is_named = self.begin_variant(variant.name)?;
+        let is_named = self.begin_variant(variant, Some(site))?;
         let outer = self.enter(Depth::enter)?;
         let mode = self.open_known(layout, skipped, Some(variant).filter(|_| !is_named))?;
         Ok(KnownRecord { writer: self, layout, outer, mode })
@@ -126,9 +154,10 @@ impl Writer {
         skipped: u32,
         variant: Option<&VariantName>,
     ) -> Result<Mode> {
-        if self.depth.has_room() && self.try_head(Static::layout(layout, skipped)) {
+        let site = (skipped < Layout::SITES).then_some((&layout.site, skipped));
+        if self.depth.has_room(2) && self.try_head(site, || Static::layout(layout, skipped)) {
             self.depth.enter()?;
-            return Ok(self.mode());
+            return Ok(self.roomy_mode());
         }
         self.open_other_known(layout, skipped, variant)
     }
@@ -212,7 +241,7 @@ fn under_known_field(error: crate::Error, layout: &Layout, field: FieldAt) -> cr
 impl KnownRecord<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn quick(&mut self) -> Quick<'_> {
-        Quick { out: &mut self.writer.out, mode: self.mode }
+        Quick { out: &mut self.writer.out, heads: &self.writer.state.heads, mode: self.mode }
     }
 
     /// The arguments for [`Writer::known_field`].

@@ -50,6 +50,7 @@ mod rows;
 mod scalars;
 mod ser;
 mod shape;
+mod sites;
 
 use std::any::Any;
 use std::cell::Cell;
@@ -67,6 +68,7 @@ pub(crate) use probe::has_fields;
 pub use record::Record;
 pub(crate) use ser::TupleVariant;
 pub(crate) use shape::{is_first_row, is_row, no_row};
+pub use sites::Site;
 
 use crate::binary::Output;
 use crate::error::{Error, Result};
@@ -110,6 +112,8 @@ struct State {
     /// The keys `$id` and `$ref` are the user's, and not those of a document being transcoded.
     escapes_ids: bool,
     names: names::Names,
+    /// By [`Site`].
+    heads: Vec<sites::Head>,
     layouts: layouts::Layouts,
     template: rows::Template,
     pending: envelope::Pending,
@@ -161,6 +165,7 @@ pub(crate) fn keep_idle(mut writer: Writer) {
     }
     // All else is as it was once a whole value has been written.
     writer.state.names.clear();
+    writer.state.heads.clear();
     writer.state.layouts.clear();
     _ = IDLE.try_with(|idle| idle.set(Some(writer)));
 }
@@ -182,6 +187,7 @@ impl Writer {
             is_human_readable: true,
             escapes_ids: true,
             names: names::Names::new(out.len()),
+            heads: Vec::new(),
             layouts: layouts::Layouts::default(),
             template: rows::Template::default(),
             pending: envelope::Pending::default(),
@@ -293,15 +299,6 @@ impl Writer {
     #[inline]
     fn is_compact(&self) -> bool {
         self.numbers == Numbers::Narrow
-    }
-
-    /// Writes the tag for `item` if it is at hand.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_head(&mut self, item: names::Static) -> bool {
-        self.state
-            .names
-            .recent(item)
-            .is_some_and(|recent| self.out.try_put_word(recent.head.into(), recent.head_len.into()))
     }
 
     /// Whether something with a number is met for the first time, and so is spelled out.

@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use super::sites::Head;
 use crate::binary::{Encoded, tag};
 
 /// Something that the program holds for good, and that a document numbers.
@@ -59,9 +60,7 @@ pub(super) struct Known {
 pub(super) struct Recent {
     identity: (usize, u64),
     pub known: Known,
-    /// Its tag and the byte after that, of which `head_len` count.
-    pub head: u16,
-    pub head_len: u8,
+    pub head: Head,
 }
 
 pub(super) const REMEMBERED_KEYS: usize = 256;
@@ -156,10 +155,12 @@ impl Names {
         let tables = self.tables();
         tables.all.insert(item, known);
         if let Some(head) = Encoded::short(family, known.number.into()).filter(|_| known.number != 0) {
-            let slot = item.slot();
-            tables.recent[slot ^ 1] = tables.recent[slot];
-            let (head, head_len) = (u16::from_le_bytes([head.tag, head.bits as u8]), 1 + head.width as u8);
-            tables.recent[slot] = Recent { identity: item.identity(), known, head, head_len };
+            let (slot, recent) = (item.slot(), &mut tables.recent);
+            if recent[slot].head != 0 && recent[slot].identity != item.identity() {
+                recent[slot ^ 1] = recent[slot];
+            }
+            let head = u32::from_le_bytes([head.tag, head.bits as u8, 0, 1 + head.width as u8]);
+            recent[slot] = Recent { identity: item.identity(), known, head };
         }
     }
 

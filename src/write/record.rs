@@ -53,7 +53,7 @@ impl Writer {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn variant_record(&mut self, variant: VariantName) -> Result<Record<'_>> {
-        let is_named = self.begin_variant(variant.name)?;
+        let is_named = self.begin_variant(&variant, None)?;
         let outer = self.enter(Depth::enter)?;
         let container =
             || if is_named { Container::Struct(variant.name) } else { Container::StructVariant(variant) };
@@ -65,7 +65,7 @@ impl Writer {
     fn open_record(&mut self, item: Static, container: impl FnOnce() -> Container) -> Result<Record<'_>> {
         let (outer, mut start) = (self.depth, self.out.len());
         let known = match self.state.names.recent(item) {
-            Some(recent) if self.out.try_put_word(recent.head.into(), recent.head_len.into()) => {
+            Some(recent) if self.out.try_put_word(recent.head, (recent.head >> 24) as usize) => {
                 let known = recent.known;
                 self.depth.enter_object()?;
                 known

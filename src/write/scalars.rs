@@ -1,7 +1,7 @@
 //! Writing the values that hold no others, and the wrappers that leave no trace.
 
 use super::names::{Known, Static};
-use super::{Note, Numbers, Writer};
+use super::{Note, Numbers, Site, Writer};
 use crate::binary::{Encoded, tag};
 use crate::error::Result;
 use crate::event::{Container, Event, Sink, VariantName};
@@ -239,8 +239,9 @@ impl Writer {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn unit_variant(&mut self, variant: &VariantName) -> Result<()> {
-        let is_written = self.out.len() != self.key_at && self.try_head(Static::Variant(variant.name));
+    pub fn unit_variant(&mut self, variant: &VariantName, site: Option<&Site>) -> Result<()> {
+        let is_written = self.out.len() != self.key_at
+            && self.try_head(site.map(|site| (site, variant.index)), || Static::Variant(variant.name));
         if is_written { Ok(()) } else { self.other_unit_variant(*variant) }
     }
 
@@ -249,7 +250,7 @@ impl Writer {
         // A reader could not tell a variant's number from that of a string key which has come before.
         if self.out.len() == self.key_at {
             self.note(Note::Variant)?;
-            if self.try_head(Static::Variant(variant.name)) {
+            if self.try_head(None, || Static::Variant(variant.name)) {
                 return Ok(());
             }
         }
@@ -289,16 +290,14 @@ impl Writer {
 
     /// Writes the name of a variant that has a payload. Returns false if a sink is still to be told.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn begin_variant(&mut self, name: &'static str) -> Result<bool> {
-        if let Some(recent) = self.state.names.recent(Static::Variant(name))
-            && self.out.try_put_word(
-                u32::from(recent.head) << 8 | u32::from(tag::VARIANT),
-                1 + usize::from(recent.head_len),
-            )
+    pub(super) fn begin_variant(&mut self, variant: &VariantName, site: Option<&Site>) -> Result<bool> {
+        if let Some(head) =
+            self.head(site.map(|site| (site, variant.index)), || Static::Variant(variant.name))
+            && self.out.try_put_word(head << 8 | u32::from(tag::VARIANT), 1 + (head >> 24) as usize)
         {
             return Ok(true);
         }
-        self.begin_other_variant(name)
+        self.begin_other_variant(variant.name)
     }
 
     #[inline(never)]
@@ -319,9 +318,10 @@ impl Writer {
     pub fn newtype_variant(
         &mut self,
         variant: VariantName,
+        site: Option<&Site>,
         write: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let is_named = self.begin_variant(variant.name)?;
+        let is_named = self.begin_variant(&variant, site)?;
         if !is_named {
             self.emit(Event::Start(Container::NewtypeVariant(variant)))?;
         }

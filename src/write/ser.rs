@@ -58,7 +58,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
 
     #[inline]
     fn serialize_unit_variant(self, owner: Name, index: u32, name: Name) -> Result<()> {
-        self.unit_variant(&VariantName { owner, index, name })
+        self.unit_variant(&VariantName { owner, index, name }, None)
     }
 
     #[inline]
@@ -75,7 +75,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
         name: Name,
         value: &T,
     ) -> Result<()> {
-        self.newtype_variant(VariantName { owner, index, name }, |writer| value.serialize(writer))
+        self.newtype_variant(VariantName { owner, index, name }, None, |writer| value.serialize(writer))
     }
 
     #[inline]
@@ -123,7 +123,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
             self.hand_over();
             return Ok(TupleVariant::HandedOver(self));
         }
-        self.tuple_variant(VariantName { owner, index, name }, len).map(TupleVariant::Items)
+        self.tuple_variant(VariantName { owner, index, name }, None, len).map(TupleVariant::Items)
     }
 
     #[inline]

@@ -25,7 +25,7 @@ const TUPLE: usize = 65;
 pub(super) struct Shape {
     steps: [usize; MAX_STEPS],
     /// For the field of a plain struct, its name.
-    names: [Option<&'static str>; MAX_STEPS],
+    names: [&'static str; MAX_STEPS],
     columns: [Column; MAX_STEPS],
     column_count: usize,
     first_row: [u8; WINDOW],
@@ -39,7 +39,7 @@ impl Shape {
     pub fn new() -> Self {
         Self {
             steps: [0; MAX_STEPS],
-            names: [None; MAX_STEPS],
+            names: [""; MAX_STEPS],
             columns: [Column { kind: 0, offset: 0 }; MAX_STEPS],
             column_count: 0,
             first_row: [0; WINDOW],
@@ -160,7 +160,7 @@ impl Target for Shape {
     }
 
     fn name(&mut self, at: Cursor, name: &'static str) -> bool {
-        self.names.get_mut(at.step()).map(|slot| *slot = Some(name)).is_some() && !name.starts_with('$')
+        self.names.get_mut(at.step()).map(|slot| *slot = name).is_some() && !name.starts_with('$')
     }
 
     fn number(&mut self, at: Cursor, kind: u8) -> bool {
@@ -194,7 +194,12 @@ impl Target for Filling<'_> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn name(&mut self, at: Cursor, name: &'static str) -> bool {
-        self.shape.names[at.step() % MAX_STEPS] == Some(name)
+        #[cold]
+        fn is_equal(name: &str, other: &str) -> bool {
+            name == other
+        }
+        let expected = self.shape.names[at.step() % MAX_STEPS];
+        std::ptr::eq(name, expected) || is_equal(name, expected)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

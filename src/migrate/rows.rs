@@ -1,0 +1,94 @@
+//! Reading a marked value out of one row of a typed run, and running the steps that need no reader.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use super::StepKind;
+use super::marked::LoadBody;
+use crate::codec::Holes;
+use crate::markers::MARKED_ROW;
+
+/// Whatever fails here is tried again by the reader, which says why.
+#[inline]
+fn declined<E: de::Error>() -> E {
+    E::custom("the row must be read by its tags")
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(cell: D) -> Result<T, D::Error> {
+    if const { T::ROW_FIELDS > 0 } {
+        cell.deserialize_tuple_struct(MARKED_ROW, T::type_info().address(), Current(PhantomData))
+    } else {
+        cell.deserialize_any(IgnoredAny).and_then(|_| Err(declined()))
+    }
+}
+
+struct Current<T>(PhantomData<T>);
+
+impl<'de, T: LoadBody<'de>> Visitor<'de> for Current<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a row")
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn visit_seq<R: SeqAccess<'de>>(self, row: R) -> Result<T, R::Error> {
+        // One test of the length spares one for each field.
+        if row.size_hint() == Some(T::ROW_FIELDS) { T::load_row(row, Holes::NONE) } else { Err(declined()) }
+    }
+
+    /// The row is old, or lacks fields.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn visit_map<A: MapAccess<'de>>(self, mut row: A) -> Result<T, A::Error> {
+        if const { T::MENDS || T::HAS_HOLES } {
+            let bits: u128 = row.next_key()?.ok_or_else(declined)?;
+            let value = row.next_value_seed(Changed(Holes::from_bits(bits as u64), PhantomData))?;
+            return mend(value, (bits >> 64) as u32).ok_or_else(declined);
+        }
+        Err(declined())
+    }
+}
+
+/// Runs the steps from `version`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn mend<'de, T: LoadBody<'de>>(mut value: T, version: u32) -> Option<T> {
+    for step in T::type_info().routes().from(version)? {
+        match step.info.kind {
+            StepKind::Renames => {}
+            StepKind::With => {
+                let mut slot = Some(value);
+                T::with(step.index, &mut slot).ok()?;
+                value = slot?;
+            }
+            _ => return None,
+        }
+    }
+    Some(value)
+}
+
+struct Changed<T>(Holes, PhantomData<T>);
+
+impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for Changed<T> {
+    type Value = T;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn deserialize<D: Deserializer<'de>>(self, fields: D) -> Result<T, D::Error> {
+        fields.deserialize_seq(self)
+    }
+}
+
+impl<'de, T: LoadBody<'de>> Visitor<'de> for Changed<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the fields of a row")
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn visit_seq<R: SeqAccess<'de>>(self, row: R) -> Result<T, R::Error> {
+        T::load_row(row, self.0)
+    }
+}
