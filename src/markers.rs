@@ -59,8 +59,20 @@ impl Marker {
     }
 
     /// The key under which this marker is written.
+    #[inline]
     pub fn key(self) -> &'static str {
-        Reserved { marker: self, dollars: 1 }.spelled(Spelling::Stored).unwrap_or(self.name())
+        static KEYS: [&str; NAMES.len()] = {
+            let (mut keys, mut row) = (NAMES, 0);
+            while row < NAMES.len() {
+                let (_, key) = SPELLINGS[Spelling::Stored as usize][row].split_at(MAX_DOLLARS - 1);
+                if let Ok(key) = str::from_utf8(key.split_at(NAMES[row].len()).0) {
+                    keys[row] = key;
+                }
+                row += 1;
+            }
+            keys
+        };
+        KEYS[self as usize]
     }
 
     /// The same for the `$id` or `$ref` of a real pointer, which a save counts.

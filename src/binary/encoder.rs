@@ -49,16 +49,17 @@ impl Encoder {
     /// Adds a string, which the caller's input may have at `place`.
     #[inline]
     pub fn text(&mut self, text: &str, place: Option<usize>) {
-        self.sized([tag::STRING, tag::LENT_STRING], text.as_bytes(), place);
+        self.out.string(if place.is_some() { tag::LENT_STRING } else { tag::STRING }, text, false);
+        self.lent_at(place);
     }
 
     pub fn bytes(&mut self, bytes: &[u8], place: Option<usize>) {
-        self.sized([tag::BYTES, tag::LENT_BYTES], bytes, place);
+        self.out.sized(if place.is_some() { tag::LENT_BYTES } else { tag::BYTES }, bytes);
+        self.lent_at(place);
     }
 
     #[inline]
-    fn sized(&mut self, [plain, lent]: [u8; 2], data: &[u8], place: Option<usize>) {
-        self.out.sized(if place.is_some() { lent } else { plain }, data);
+    fn lent_at(&mut self, place: Option<usize>) {
         if let Some(place) = place {
             self.out.varint(place as u64);
         }
@@ -70,7 +71,7 @@ impl Encoder {
     pub fn lexeme(&mut self, json: &str) {
         match json.parse() {
             Ok(integer) if json != "-0" => self.out.put(Encoded::narrow_signed(integer)),
-            _ => self.out.sized(tag::LEXEME, json.as_bytes()),
+            _ => self.out.string(tag::LEXEME, json, false),
         }
     }
 

@@ -446,7 +446,10 @@ impl<'a> Input<'a> {
     pub fn skip_transcoded(&mut self) -> bool {
         match *self.rest {
             [tag @ (tag::LEXEME | tag::LENT_STRING), len @ ..0x80, ..] => {
-                self.take(2 + usize::from(len)).is_ok() && (tag == tag::LEXEME || self.varint().is_ok())
+                let Some(behind) = self.rest.get(2 + usize::from(len)..) else { return false };
+                let place = behind.iter().take_while(|&&byte| byte >= 0x80).count() + 1;
+                self.rest = behind.get(if tag == tag::LEXEME { 0 } else { place }..).unwrap_or_default();
+                true
             }
             _ => self.skip().is_ok(),
         }

@@ -2,6 +2,8 @@
 //!
 //! Each method takes the next value if it has one of the usual forms, and otherwise leaves it.
 
+use std::str::FromStr;
+
 use super::{Input, tag};
 
 /// How an integer of up to 32 bits follows from its tag and the four bytes behind that.
@@ -110,19 +112,34 @@ impl Input<'_> {
         })
     }
 
-    /// An `f32` that is zero, or in a column.
+    /// A JSON number, if it is a finite float.
     #[inline]
-    pub fn other_f32(&mut self) -> Option<f32> {
-        if self.eat(tag::F32_ZERO) { Some(0.0) } else { self.column_of(tag::F32).map(f32::from_le_bytes) }
+    fn spelled_float<F: FromStr + Into<f64> + Copy>(&mut self) -> Option<F> {
+        let [tag::LEXEME, len @ ..0x80, ref rest @ ..] = *self.rest else { return None };
+        let (digits, rest) =
+            rest.split_at_checked(len.into()).filter(|_| self.tables.borrow().is_transcoded)?;
+        let float =
+            str::from_utf8(digits).ok()?.parse().ok().filter(|float: &F| (*float).into().is_finite())?;
+        self.rest = rest;
+        Some(float)
     }
 
-    /// An `f64` that is zero, narrowed, or in a column.
+    /// An `f32` that is zero, in a column, or out of JSON.
+    #[inline]
+    pub fn other_f32(&mut self) -> Option<f32> {
+        if self.eat(tag::F32_ZERO) {
+            return Some(0.0);
+        }
+        self.column_of(tag::F32).map(f32::from_le_bytes).or_else(|| self.spelled_float())
+    }
+
+    /// An `f64` that is zero, narrowed, in a column, or out of JSON.
     #[inline]
     pub fn other_f64(&mut self) -> Option<f64> {
         if self.eat(tag::F32_ZERO) {
             return Some(0.0);
         }
         let narrow = self.payload_of(tag::F64_AS_F32).map(|bytes| f32::from_le_bytes(*bytes).into());
-        narrow.or_else(|| self.column_of(tag::F64).map(f64::from_le_bytes))
+        narrow.or_else(|| self.column_of(tag::F64).map(f64::from_le_bytes)).or_else(|| self.spelled_float())
     }
 }

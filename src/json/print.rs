@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
+use super::names::Names;
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, Sink};
-use crate::markers::{self, JSON_NUMBER, KeyPlan, RAW_JSON, spells_option};
+use crate::markers::{self, JSON_NUMBER, KeyPlan, RAW_JSON, Spelling, spells_option};
 use crate::stack::with_stack_for;
 use crate::value::{Number, Value, Width};
 
@@ -13,6 +14,7 @@ pub(crate) struct Printer {
     pub skip_nulls: bool,
     pub skip_defaults: bool,
     indent: Option<Box<str>>,
+    names: Names,
     /// The innermost array or object, or the whole text.
     current: Frame,
     enclosing: Vec<Frame>,
@@ -61,6 +63,7 @@ impl Printer {
             skip_nulls: false,
             skip_defaults: false,
             indent: indent.map(Box::from),
+            names: Names::default(),
             current: Frame::new(Kind::Root, false),
             enclosing: Vec::new(),
             somes: 0,
@@ -105,15 +108,23 @@ impl Printer {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn colon(&mut self) {
         self.out.push(b':');
+        self.after_colon();
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn after_colon(&mut self) {
         if self.indent.is_some() && self.keys == 0 {
             self.out.push(b' ');
         }
         self.current.value_at = self.out.len();
     }
 
-    fn name(&mut self, name: &str, omit: Omit) {
+    fn name(&mut self, name: &'static str, omit: Omit) {
         self.field(name, omit);
-        self.current.plan = KeyPlan::of(name);
+        // One of our own markers needs no second look.
+        if omit != Omit::Never || !Spelling::is_stored(name) {
+            self.current.plan = KeyPlan::of(name);
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -150,6 +161,7 @@ impl Printer {
         self.current.count -= 1;
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn open(&mut self, kind: Kind, in_variant: bool) {
         self.begin_value();
         match kind {
@@ -218,7 +230,11 @@ impl Printer {
             Omit::None => self.skip_nulls || self.skip_defaults,
             Omit::Never | Omit::Zero => false,
         };
-        if omitted && self.somes == 0 { self.drop_entry() } else { self.spell_out_somes(b"null") }
+        match self.somes {
+            0 if omitted => self.drop_entry(),
+            0 => self.plain(&()),
+            _ => self.spell_out_somes(b"null"),
+        }
     }
 
     fn text(&mut self, text: &str) {
@@ -256,11 +272,20 @@ impl Printer {
 
     /// Begins a field whose name is no marker.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn field(&mut self, name: &str, omit: Omit) {
+    pub fn field(&mut self, name: &'static str, omit: Omit) {
         self.separate();
-        self.scalar(name);
-        self.colon();
+        if !self.names.try_print(name, &mut self.out) {
+            self.new_name(name);
+        }
+        self.after_colon();
         (self.current.plan, self.current.omit) = (KeyPlan::Plain, omit);
+    }
+
+    #[inline(never)]
+    fn new_name(&mut self, name: &'static str) {
+        self.scalar(name);
+        self.out.push(b':');
+        self.names.remember(name, &self.out, self.current.key_at);
     }
 
     fn number(&mut self, number: Number) {

@@ -17,13 +17,28 @@ fn is_separator(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n' | b'\r' | b',' | b':' | b']' | b'}')
 }
 
+/// The place of the next `"` or `\`. Most strings are too short for memchr to make up for its call.
+#[inline]
+fn quote_or_backslash(bytes: &[u8], mut at: usize) -> usize {
+    const ONES: u64 = u64::MAX / 0xff;
+    while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes) {
+        // The highest bit of the first byte that is equal, and perhaps of later ones.
+        let equal_to = |byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES) & !word & (ONES << 7);
+        match equal_to(b'"') | equal_to(b'\\') {
+            0 => at += 8,
+            found => return at + found.trailing_zeros() as usize / 8,
+        }
+    }
+    skip_while(bytes, at, |byte| byte != b'"' && byte != b'\\')
+}
+
 /// The end of the string, scalar or opening bracket at `at`.
 #[inline]
 fn token_end(bytes: &[u8], mut at: usize) -> usize {
     match bytes.get(at) {
         Some(b'{' | b'[') => at + 1,
         Some(b'"') => loop {
-            at = skip_while(bytes, at + 1, |byte| byte != b'"' && byte != b'\\') + 1;
+            at = quote_or_backslash(bytes, at + 1) + 1;
             if bytes.get(at - 1) != Some(&b'\\') {
                 return at.min(bytes.len());
             }
@@ -53,7 +68,7 @@ pub(crate) fn position_in(text: &str, offset: usize) -> Position {
 #[inline]
 pub(crate) fn unquote(token: &str) -> Option<Cow<'_, str>> {
     let inner = token.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.as_bytes().contains(&b'\\') {
+    if quote_or_backslash(token.as_bytes(), 1) < token.len() - 1 {
         serde_json::from_str(token).ok().map(Cow::Owned)
     } else {
         Some(inner.into())

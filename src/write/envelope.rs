@@ -279,8 +279,7 @@ impl Writer {
         }
         let is_bare = is_empty && stamp.wraps;
         if self.out.is_suspended() {
-            let name = table.map_or("", |table| table.name);
-            self.hold_markers(markers, is_bare, stamp.wraps, name)?;
+            self.hold_markers(markers, is_bare, stamp.wraps, table.map(|table| table.name))?;
         } else if !is_bare {
             // A struct keeps even an empty stamp, which says that any `$type` among its keys is the user's.
             self.write_stamp(&markers, stamp.wraps, table.map(Static::table));
@@ -319,18 +318,19 @@ impl Writer {
         TypeMarkers { name: stored_name, version }: TypeMarkers<&str>,
         is_bare: bool,
         wraps: bool,
-        name: &'static str,
+        name: Option<&'static str>,
     ) -> Result<()> {
         if is_bare && self.state.pending.id.is_some() {
             self.wrap()?;
         }
         let pending = &mut self.state.pending;
-        (pending.any, pending.envelope_name, pending.shield) = (true, name, is_bare);
+        (pending.any, pending.envelope_name, pending.shield) = (true, name.unwrap_or_default(), is_bare);
         if is_bare {
             return Ok(());
         }
+        let keep = |text: &str| name.map_or_else(|| text.into(), SmolStr::new_static);
         pending.of_type =
-            Some(TypeMarkers { name: stored_name.map(|(marker, name)| (marker, name.into())), version });
+            Some(TypeMarkers { name: stored_name.map(|(marker, text)| (marker, keep(text))), version });
         if wraps { self.wrap() } else { Ok(()) }
     }
 

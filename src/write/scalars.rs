@@ -120,6 +120,9 @@ impl Writer {
 
     #[inline(never)]
     fn null(&mut self, event: &Event<'_>) -> Result<()> {
+        if let Some(printer) = self.ready_printer() {
+            return printer.put(*event);
+        }
         if matches!(event, Event::None) {
             self.refuse_option_under_tag()?;
         }
@@ -130,7 +133,10 @@ impl Writer {
     #[inline]
     pub(crate) fn str(&mut self, text: &str) -> Result<()> {
         let is_key = self.out.len() == self.key_at;
-        if !is_key && self.out.try_put_string(tag::STRING, text, self.is_compact()) {
+        if !is_key
+            && !self.out.is_suspended()
+            && self.out.try_put_string(tag::STRING, text, self.is_compact())
+        {
             return Ok(());
         }
         self.other_str(text)
@@ -247,6 +253,9 @@ impl Writer {
 
     #[inline(never)]
     fn other_unit_variant(&mut self, variant: VariantName) -> Result<()> {
+        if let Some(printer) = self.ready_printer() {
+            return printer.put(Event::Text(variant.name));
+        }
         // A reader could not tell a variant's number from that of a string key which has come before.
         if self.out.len() == self.key_at {
             self.note(Note::Variant)?;
