@@ -194,7 +194,7 @@ impl Settings {
             session.depth.set(Depth::new(self.options.max_depth));
             let mut writer = match idle.take() {
                 Some(writer) => writer,
-                None => self.writer(out, &session)?,
+                None => Box::new(self.writer(out, &session)?),
             };
             if self.options.format == Format::Binary {
                 writer.restart(std::mem::take(out));
@@ -412,17 +412,17 @@ struct Appending<'a> {
 impl Appending<'_> {
     #[inline]
     fn written(&mut self) -> &[u8] {
-        if self.writer.sink::<Printer>().is_none() {
+        if self.writer.printer().is_none() {
             return &self.writer.bytes_written()[self.start..];
         }
-        self.writer.sink::<Printer>().map_or(&[], |printer| &printer.out[self.start..])
+        self.writer.printer().map_or(&[], |printer| &printer.out[self.start..])
     }
 }
 
 impl Drop for Appending<'_> {
     #[inline]
     fn drop(&mut self) {
-        *self.out = match self.writer.sink::<Printer>() {
+        *self.out = match self.writer.printer() {
             Some(printer) => std::mem::take(&mut printer.out),
             None => self.writer.take_bytes(),
         };

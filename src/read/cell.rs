@@ -56,6 +56,8 @@ struct Row<'r> {
     known: Known<'r>,
     /// The place of the next part. It folds to a constant once a type is inlined.
     next: usize,
+    /// How many values are left in the innermost struct or tuple.
+    left: usize,
     /// Set even if the type swallows the error.
     is_declined: bool,
 }
@@ -75,7 +77,7 @@ pub(super) fn read_row<T>(
             &padded
         }
     };
-    let mut row = Row { window, known, next: 0, is_declined: false };
+    let mut row = Row { window, known, next: 0, left: 0, is_declined: false };
     match read(Cell(&mut row, ReaderMark)) {
         Ok(value) if !row.is_declined && row.next != 0 => Some(value),
         _ => None,
@@ -136,13 +138,20 @@ impl<'r> Row<'r> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value, Declined> {
-        if !is_asked_for {
-            return self.decline();
-        }
-        let mut children = Children { row: self, left: len };
-        let value = visitor.visit_seq(&mut children);
-        match value {
-            Ok(value) if children.left == 0 => Ok(value),
+        if is_asked_for { self.within(len, |children| visitor.visit_seq(children)) } else { self.decline() }
+    }
+
+    /// Requires that `read` takes just the next `len` values.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn within<T>(
+        &mut self,
+        len: usize,
+        read: impl FnOnce(Children<'_, 'r>) -> Result<T, Declined>,
+    ) -> Result<T, Declined> {
+        let outer = std::mem::replace(&mut self.left, len);
+        let value = read(Children(self));
+        match (value, std::mem::replace(&mut self.left, outer)) {
+            (Ok(value), 0) => Ok(value),
             _ => self.decline(),
         }
     }
@@ -221,9 +230,7 @@ impl<'de> Deserializer<'de> for Cell<'_, '_> {
             Part::CHANGED if part.word == len as u64 => {
                 let change = self.0.take();
                 let bits = u128::from(change.sign) << 64 | u128::from(change.word);
-                let mut children = Children { row: &mut *self.0, left: part.len.into() };
-                let value = visitor.visit_map(Changed { bits, children: &mut children });
-                if children.left == 0 && value.is_ok() { value } else { self.0.decline() }
+                self.0.within(part.len.into(), |children| visitor.visit_map(Changed { bits, children }))
             }
             _ => self.0.decline(),
         }
@@ -246,26 +253,22 @@ impl<'de> Deserializer<'de> for Cell<'_, '_> {
     }
 }
 
-struct Children<'c, 'r> {
-    row: &'c mut Row<'r>,
-    left: usize,
-}
+struct Children<'c, 'r>(&'c mut Row<'r>);
 
-// On the reference, since serde's own impl for `&mut A` does not get inlined.
-impl<'de> SeqAccess<'de> for &mut Children<'_, '_> {
+impl<'de> SeqAccess<'de> for Children<'_, '_> {
     type Error = Declined;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Declined> {
-        if const { may_be_row::<S::Value>() } && self.left > 0 {
-            let before = self.row.next;
-            self.left -= 1;
-            let value = seed.deserialize(Cell(self.row, ReaderMark))?;
+        if const { may_be_row::<S::Value>() } && self.0.left > 0 {
+            let before = self.0.next;
+            self.0.left -= 1;
+            let value = seed.deserialize(Cell(self.0, ReaderMark))?;
             // A type that asks for nothing would leave its value to the next.
-            return if self.row.next == before { self.row.decline() } else { Ok(Some(value)) };
+            return if self.0.next == before { self.0.decline() } else { Ok(Some(value)) };
         }
         // What a missing element means is for the reader to say.
-        self.row.decline()
+        self.0.decline()
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -275,18 +278,18 @@ impl<'de> SeqAccess<'de> for &mut Children<'_, '_> {
 
     #[inline]
     fn size_hint(&self) -> Option<usize> {
-        Some(self.left)
+        Some(self.0.left)
     }
 }
 
 /// A marked struct that is old or lacks fields. Its one key has the bits of its version and its holes, and
 /// its value the fields.
-struct Changed<'m, 'c, 'r> {
+struct Changed<'c, 'r> {
     bits: u128,
-    children: &'m mut Children<'c, 'r>,
+    children: Children<'c, 'r>,
 }
 
-impl<'de> MapAccess<'de> for Changed<'_, '_, '_> {
+impl<'de> MapAccess<'de> for Changed<'_, '_> {
     type Error = Declined;
 
     #[inline]
@@ -296,6 +299,6 @@ impl<'de> MapAccess<'de> for Changed<'_, '_, '_> {
 
     #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Declined> {
-        seed.deserialize(SeqAccessDeserializer::new(&mut *self.children))
+        seed.deserialize(SeqAccessDeserializer::new(Children(self.children.0)))
     }
 }

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::event::{Container, Event};
 use crate::limits::Depth;
 use crate::markers::{Marker, spells_envelope};
+use crate::options::Options;
 
 /// What a marked type or a trait object says about itself. Its address is what the writer knows it by.
 #[derive(Clone, Copy)]
@@ -249,6 +250,14 @@ impl Writer {
         stamp: &'static Stamp<'static>,
         write: &dyn Fn(&mut Self) -> Result<()>,
     ) -> Result<()> {
+        let Options { type_info, version_info, .. } = self.state.options;
+        // As most are, which needs no envelope to be kept open.
+        if type_info && version_info && !self.out.is_suspended() && self.out.len() != self.key_at {
+            let markers =
+                TypeMarkers { name: Some((Marker::Type, stamp.name)), version: Some(stamp.version) };
+            self.write_stamp(&markers, stamp.wraps, Some(Static::table(stamp)));
+            return self.after_stamp(stamp.wraps || stamp.is_object, write);
+        }
         self.with_markers(*stamp, Some(stamp), write)
     }
 

@@ -147,19 +147,19 @@ pub(crate) fn run(session: &Rc<Session>) -> Running<Session> {
 
 thread_local! {
     /// The writer of the last call in binary. Making a new one would take most of a small message's time.
-    static IDLE: Cell<Option<Writer>> = const { Cell::new(None) };
+    static IDLE: Cell<Option<Box<Writer>>> = const { Cell::new(None) };
 }
 
 /// The writer of an earlier call, if it has just these settings.
 #[inline]
-pub(crate) fn take_idle(options: &Options, takes_notes: bool) -> Option<Writer> {
+pub(crate) fn take_idle(options: &Options, takes_notes: bool) -> Option<Box<Writer>> {
     let idle = IDLE.try_with(Cell::take).ok()??;
     (idle.session().options == *options && idle.session().takes_notes == takes_notes).then_some(idle)
 }
 
 /// Keeps the writer of a call that has succeeded, if its session has learned nothing.
 #[inline]
-pub(crate) fn keep_idle(mut writer: Writer) {
+pub(crate) fn keep_idle(mut writer: Box<Writer>) {
     if writer.has_sink() || !writer.session().is_blank() {
         return;
     }
@@ -255,15 +255,19 @@ impl Writer {
         std::mem::take(&mut self.out).into_bytes()
     }
 
+    #[inline]
     pub(crate) fn take_notes(&mut self) -> Notes {
         std::mem::take(&mut self.state.notes)
     }
 
+    #[inline]
+    pub(crate) fn printer(&mut self) -> Option<&mut Printer> {
+        if let Some(Destination::Json(printer)) = &mut self.state.sink { Some(printer) } else { None }
+    }
+
     pub(crate) fn sink<S: Sink>(&mut self) -> Option<&mut S> {
-        match self.state.sink.as_mut()? {
-            Destination::Json(printer) => (&mut **printer as &mut dyn Any).downcast_mut(),
-            Destination::Other(sink) => (&mut **sink as &mut dyn Any).downcast_mut(),
-        }
+        let Some(Destination::Other(sink)) = &mut self.state.sink else { return None };
+        (&mut **sink as &mut dyn Any).downcast_mut()
     }
 
     /// The printer, if the next value goes to it with nothing in front.

@@ -109,6 +109,10 @@ impl Writer {
     /// Names a field that was not predicted, and gives the record's next node.
     #[inline(never)]
     fn other_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
+        if node == FIRST && !name.starts_with('$') && self.out.try_put_string(tag::PROPERTY_NAME, name, false)
+        {
+            return Ok(node);
+        }
         if let Some(printer) = self.ready_printer().filter(|_| !name.starts_with('$')) {
             printer.field(name, omit);
             return Ok(node);
@@ -200,11 +204,23 @@ impl Record<'_> {
         omit: Omit,
         write: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<()> {
+        self.name(name, omit)?;
+        write(self.writer).map_err(|error| self.locate(error, name))
+    }
+
+    /// Begins a field.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn name(&mut self, name: &'static str, omit: Omit) -> Result<()> {
         self.node = match self.writer.state.layouts.predicted(self.node, name) {
             Some(next) => next,
             None => self.writer.other_field(self.node, name, omit)?,
         };
-        write(self.writer).map_err(|error| under_field(error, name, self.variant))
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn locate(&self, error: Error, name: &str) -> Error {
+        under_field(error, name, self.variant)
     }
 
     /// Adds the field that holds a variant's name, or a struct's.

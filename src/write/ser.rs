@@ -222,7 +222,8 @@ macro_rules! records {
             // A derived impl calls this once for each field, so it would else be left out of line.
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn serialize_field<T: Serialize + ?Sized>(&mut self, name: Name, value: &T) -> Result<()> {
-                self.field(name, Omit::PlainNone, |writer| value.serialize(writer))
+                self.name(name, Omit::PlainNone)?;
+                value.serialize(&mut *self.writer).map_err(|error| self.locate(error, name))
             }
 
             #[inline]
