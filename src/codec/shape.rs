@@ -116,5 +116,6 @@ fn put_other_field<T: ?Sized, M: Put<T>>(
     layout: &'static Layout,
     at: FieldAt,
 ) -> Result<()> {
-    writer.known_field(layout, at, |writer| M::put(field, writer))
+    writer.begin_known_field(layout, at)?;
+    layout.locate(at, M::put(field, writer))
 }

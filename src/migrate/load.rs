@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use super::TypeInfo;
 use super::claim::{Claim, Stored, Subject};
 use super::info::Form;
-use super::marked::{LoadBody, Target};
+use super::marked::Target;
 use super::run::{Migration, Source};
 use crate::binary::tables::Stamp;
 use crate::binary::tag;
@@ -19,12 +19,16 @@ use crate::read::{Branch, Envelope, Origin, Reader, Sharing};
 /// Opens a value if it is known to be just as today's type would write it, but for fields that may be absent.
 /// Gives its variant, and the fields that it lacks.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn try_in_order<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Option<(usize, Holes)> {
-    let (rest, depth, info) = (reader.input.rest, reader.depth, T::type_info());
+pub(super) fn try_in_order(
+    reader: &mut Reader<'_, '_>,
+    info: &TypeInfo,
+    (opening, wraps): (Opening, bool),
+    type_id: fn() -> TypeId,
+) -> Option<(usize, Holes)> {
+    let (rest, depth) = (reader.input.rest, reader.depth);
     let has_stamp = reader.try_stamp(info.address());
-    // Constants, since the compiler may not see into the tables.
-    let opened = match const { Opening::of(T::BODY) } {
-        _ if T::WRAPS && reader.depth.wrap().is_err() => None,
+    let opened = match opening {
+        _ if wraps && reader.depth.wrap().is_err() => None,
         Opening::Fields(fields, style) if has_stamp => {
             codec::try_fields(reader, fields, style).map(|holes| (0, holes))
         }
@@ -38,16 +42,18 @@ pub(super) fn try_in_order<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) 
         return opened;
     }
     (reader.input.rest, reader.depth) = (rest, depth);
-    match const { Opening::of(T::BODY) } {
-        Opening::Fields(fields, Style::Struct) if !T::WRAPS => {
-            try_definitions(reader, info, fields, &typeid::of::<T>()).then_some((0, Holes::NONE))
+    match opening {
+        Opening::Fields(fields, Style::Struct) if !wraps => {
+            try_definitions(reader, info, fields, type_id).then_some((0, Holes::NONE))
         }
         _ => None,
     }
 }
 
-/// What stands between a type's stamp and its fields.
-enum Opening {
+/// What stands between a type's stamp and its fields. It is a constant, since the compiler may not see into
+/// the tables.
+#[derive(Clone, Copy)]
+pub(super) enum Opening {
     Fields(&'static Fields, Style),
     Variant(&'static Variants),
     /// It takes looking ahead.
@@ -55,7 +61,7 @@ enum Opening {
 }
 
 impl Opening {
-    const fn of(body: &'static Body) -> Self {
+    pub const fn of(body: &'static Body) -> Self {
         match body {
             Body::Struct(fields) => Self::Fields(fields, fields.style),
             Body::Enum(variants)
@@ -74,7 +80,7 @@ fn try_definitions(
     reader: &mut Reader<'_, '_>,
     info: &TypeInfo,
     fields: &'static Fields,
-    type_id: &TypeId,
+    type_id: fn() -> TypeId,
 ) -> bool {
     let [tag::DEFINE_STAMP, stamp @ ..0x80, tag::STAMP_NAMED, version @ ..0x80, len @ ..0x80, ref rest @ ..] =
         *reader.input.rest
@@ -90,7 +96,7 @@ fn try_definitions(
         return false;
     };
     let is_current = u32::from(version) == info.version() && name == info.name().as_bytes();
-    if !is_current || !reader.depth.has_room(1) || custom::is_overridden(reader.session(), *type_id) {
+    if !is_current || !reader.depth.has_room(1) || custom::is_overridden(reader.session(), type_id()) {
         return false;
     }
     if stamp != 0 || layout != 0 {

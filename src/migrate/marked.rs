@@ -7,6 +7,7 @@ use serde::{Deserializer, Serializer};
 
 use super::claim::Subject;
 use super::convert::{Argument, Old, Stage};
+use super::load::Opening;
 use super::{Marked, TypeInfo, foreign, load};
 use crate::codec::{Body, Holes, Input, LoadRow, unfilled};
 use crate::custom;
@@ -69,7 +70,10 @@ pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
     }
     let stamp = &T::type_info().declared.stamp;
     if writer.try_stamp(stamp, Some(&T::type_info().site)) {
-        return writer.after_stamp(T::WRAPS, |writer| value.save_body(writer));
+        if const { T::WRAPS } {
+            return writer.after_stamp(true, |writer| value.save_body(writer));
+        }
+        return value.save_body(writer);
     }
     save_otherwise(T::type_info(), T::as_any(value), writer, &|writer| value.save_body(writer))
 }
@@ -134,7 +138,12 @@ pub fn load<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn load_here<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     let outer = reader.depth;
-    match load::try_in_order::<T>(reader) {
+    match load::try_in_order(
+        reader,
+        T::type_info(),
+        const { (Opening::of(T::BODY), T::WRAPS) },
+        typeid::of::<T>,
+    ) {
         Some((variant, holes)) => T::read_in_order(variant, holes, Restore(reader, outer).0),
         None => load_otherwise(reader),
     }
@@ -153,8 +162,10 @@ impl Drop for Restore<'_, '_, '_> {
 #[inline(never)]
 fn load_otherwise<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     let mut making = Making::<T, false>(None);
-    load::read(reader, &mut making)?;
-    making.0.ok_or_else(unfilled)
+    match (load::read(reader, &mut making), making.0) {
+        (Ok(()), Some(value)) => Ok(value),
+        (outcome, _) => Err(outcome.err().unwrap_or_else(unfilled)),
+    }
 }
 
 /// Called before a `from` conversion sees what has been read.

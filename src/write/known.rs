@@ -5,7 +5,7 @@ use super::record::under_field;
 use super::sites::Head;
 use super::{Numbers, Site, Writer};
 use crate::binary::{Encoded, Output, tag};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
 use crate::limits::Depth;
 
@@ -208,18 +208,10 @@ pub struct FieldAt {
 }
 
 impl Writer {
-    /// Writes a field that [`Quick`] could not.
+    /// Begins a field that [`Quick`] could not write.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn known_field(
-        &mut self,
-        layout: &'static Layout,
-        field: FieldAt,
-        write: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        if field.is_named {
-            self.name_known_field(layout, field)?;
-        }
-        write(self).map_err(|error| under_known_field(error, layout, field))
+    pub(crate) fn begin_known_field(&mut self, layout: &'static Layout, field: FieldAt) -> Result<()> {
+        if field.is_named { self.name_known_field(layout, field) } else { Ok(()) }
     }
 
     #[inline(never)]
@@ -233,9 +225,17 @@ impl Writer {
     }
 }
 
-#[cold]
-fn under_known_field(error: crate::Error, layout: &Layout, field: FieldAt) -> crate::Error {
-    under_field(error, layout.fields[field.index as usize].0, layout.is_variant.then_some(layout.name))
+impl Layout {
+    /// Adds a field to the path of any error in writing it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn locate(&self, field: FieldAt, outcome: Result<()>) -> Result<()> {
+        outcome.map_err(|error| self.under_field(field, error))
+    }
+
+    #[cold]
+    fn under_field(&self, field: FieldAt, error: Error) -> Error {
+        under_field(error, self.fields[field.index as usize].0, self.is_variant.then_some(self.name))
+    }
 }
 
 impl KnownRecord<'_> {
@@ -244,7 +244,7 @@ impl KnownRecord<'_> {
         Quick { out: &mut self.writer.out, heads: &self.writer.state.heads, mode: self.mode }
     }
 
-    /// The arguments for [`Writer::known_field`].
+    /// What it takes to write a field.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn place(&mut self, index: u32, omit: Omit) -> (&mut Writer, &'static Layout, FieldAt) {
         let is_named = matches!(self.mode, Mode::Spelled | Mode::Merged);
@@ -260,7 +260,8 @@ impl KnownRecord<'_> {
         write: impl FnOnce(&mut Writer) -> Result<()>,
     ) -> Result<()> {
         let (writer, layout, field) = self.place(index, omit);
-        writer.known_field(layout, field, write)
+        writer.begin_known_field(layout, field)?;
+        layout.locate(field, write(writer))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

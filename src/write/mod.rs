@@ -160,10 +160,13 @@ pub(crate) fn take_idle(options: &Options, takes_notes: bool) -> Option<Box<Writ
 /// Keeps the writer of a call that has succeeded, if its session has learned nothing.
 #[inline]
 pub(crate) fn keep_idle(mut writer: Box<Writer>) {
-    if writer.has_sink() || !writer.session().is_blank() {
+    // A `Serialize` that ignores an error can leave a value half written.
+    let State { objects, pending, failure, .. } = &*writer.state;
+    let is_whole = objects.is_empty() && pending.is_empty() && failure.is_none();
+    if !is_whole || writer.has_sink() || !writer.session().is_blank() {
         return;
     }
-    // All else is as it was once a whole value has been written.
+    (writer.depth, writer.key_at) = (Depth::new(writer.state.options.max_depth), NOWHERE);
     writer.state.names.clear();
     writer.state.heads.clear();
     writer.state.layouts.clear();

@@ -4,7 +4,7 @@ use std::rc::Rc;
 use scylla_ser::{Settings, Value};
 
 use crate::resave;
-use crate::specimen::{self, Camp, Plain, World};
+use crate::specimen::{self, Camp, Land, Plain, World};
 
 fn path(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests", "frozen", name].iter().collect()
@@ -18,6 +18,15 @@ fn load<T: serde::de::DeserializeOwned>(name: &str, settings: &Settings) -> T {
 fn plain_data_loads() {
     for name in ["plain.json", "plain.bin", "plain-compact.bin", "plain.sav"] {
         assert_eq!(load::<Plain>(name, &Settings::default()), specimen::plain(), "{name}");
+    }
+}
+
+#[test]
+fn typed_runs_load() {
+    let meaning = std::fs::read_to_string(path("runs/land.json")).unwrap();
+    for name in ["runs/land.bin", "runs/land-compact.bin", "runs/land.json"] {
+        assert_eq!(load::<Land>(name, &Settings::default()), specimen::land(), "{name}");
+        assert_eq!(load::<Value>(name, &Settings::default()).to_string(), meaning, "{name}");
     }
 }
 
@@ -134,12 +143,12 @@ fn rare_tags_mean_what_their_json_says() {
 fn changed_and_cut_files_are_refused_or_load_and_save_again() {
     type Check = fn(&[u8]) -> bool;
     let cases: [(Check, &[&str]); 6] = [
-        (resave::binary_value, &["rare-tags.bin", "plain-compact.bin", "world.bin"]),
-        (resave::binary_typed, &["plain.bin", "plain-compact.bin"]),
+        (resave::binary_value, &["rare-tags.bin", "plain-compact.bin", "world.bin", "runs/land.bin"]),
+        (resave::binary_typed, &["plain.bin", "plain-compact.bin", "runs/land.bin", "runs/land-compact.bin"]),
         (resave::binary_graph, &["world.bin", "ring.bin", "camp.bin"]),
         (resave::json_envelopes, &["plain.json", "world.json", "world-v1.json", "camp-v1.json"]),
         (resave::container, &["plain.sav"]),
-        (resave::token_readers, &["rare-tags.bin", "world.bin", "world.json"]),
+        (resave::token_readers, &["rare-tags.bin", "world.bin", "world.json", "runs/land-compact.bin"]),
     ];
     let mut random = fastrand::Rng::with_seed(8);
     for (check, names) in cases {

@@ -6,7 +6,7 @@ use scylla_ser::{Error, ErrorKind, Format, Settings, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::specimen::{Camp, Plain, World};
+use super::specimen::{Camp, Land, Plain, World};
 
 /// A load may leave a `Weak` to something that only an ignored field owned, and a `Value` keeps
 /// duplicate keys and keys with any number of `$`.
@@ -41,7 +41,7 @@ pub fn binary_value(input: &[u8]) -> bool {
 }
 
 pub fn binary_typed(input: &[u8]) -> bool {
-    resaves::<Plain>(&binary(), input)
+    resaves::<Plain>(&binary(), input) | resaves::<Land>(&binary(), input)
 }
 
 pub fn binary_graph(input: &[u8]) -> bool {

@@ -170,3 +170,53 @@ pub fn camp() -> Camp {
         ..small(Some(Guest::Party(small(None).into())))
     }
 }
+
+#[serializable(version = 2)]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+pub struct Plot {
+    owner: Deed,
+    unsigned: (u8, u16, u32, u64),
+    signed: (i8, i16, i32, i64),
+    corner: Corner,
+    is_fenced: bool,
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+pub struct Deed(u64);
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+pub struct Corner {
+    x: f32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    height: Option<i16>,
+    y: f64,
+}
+
+/// Sequences that are stored as typed runs.
+#[serializable]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+pub struct Land {
+    plots: Vec<Plot>,
+    corners: Vec<Corner>,
+    flags: Vec<bool>,
+    steps: Vec<[i64; 2]>,
+}
+
+pub fn land() -> Land {
+    let corner =
+        |n: u8| Corner { x: f32::from(n) / 4.0, height: (n == 9).then_some(-3), y: f64::from(n) * 0.1 };
+    let plot = |n: u8| Plot {
+        owner: Deed(70_000 + u64::from(n)),
+        unsigned: (n, u16::MAX - u16::from(n), u32::MAX, u64::MAX - u64::from(n)),
+        signed: (-(n as i8), i16::MIN, i32::MIN + i32::from(n), i64::MIN),
+        corner: corner(n),
+        is_fenced: n % 3 == 0,
+    };
+    Land {
+        plots: (0..9).map(plot).collect(),
+        corners: (0..11).map(corner).collect(),
+        flags: (0..8).map(|n| n > 4).collect(),
+        steps: (0..8).map(|n| [-n, 300 * n]).collect(),
+    }
+}

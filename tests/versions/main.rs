@@ -18,5 +18,6 @@ mod other_formats;
 mod ownership;
 mod patches;
 mod renames;
+mod repeats;
 mod steps;
 mod variants;
