@@ -8,26 +8,19 @@ use super::{Column, Input, Output, Spread, Tables, tag};
 pub const MIN_REPACKED: usize = 8;
 
 /// Writes a run of `len` numbers, given as their bits. Returns false if `numbers` had another length.
-#[inline]
-pub fn write(out: &mut Output, element: u8, len: usize, mut numbers: impl Iterator<Item = u64>) -> bool {
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn write(out: &mut Output, element: u8, len: usize, numbers: impl Iterator<Item = u64>) -> bool {
     let width = tag::width(element).unwrap_or(8);
     header(out, element, len);
-    if len > 2048 {
-        out.reserve(len.saturating_mul(width));
+    // One slot more than there should be numbers. Only a single loop over both gets vectorised.
+    let slots = out.room(len.saturating_add(1).saturating_mul(width)).chunks_exact_mut(width);
+    let mut filled = 0;
+    for (slot, bits) in slots.zip(numbers) {
+        slot.copy_from_slice(&bits.to_le_bytes()[..width]);
+        filled += 1;
     }
-    let mut written = 0;
-    // In blocks, so that zeroing and filling both happen in the cache.
-    while written < len {
-        let count = (len - written).min(2048);
-        let slots = out.append(count * width).chunks_exact_mut(width);
-        let filled =
-            slots.zip(&mut numbers).map(|(slot, bits)| slot.copy_from_slice(&bits.to_le_bytes()[..width]));
-        if filled.count() != count {
-            return false;
-        }
-        written += count;
-    }
-    numbers.next().is_none()
+    out.advance(len * width);
+    filled == len
 }
 
 #[inline]

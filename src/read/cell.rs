@@ -62,18 +62,21 @@ struct Row<'r> {
     is_declined: bool,
 }
 
-/// Gives `read` the row that `ahead` begins with.
+/// Gives `read` the row at `offset`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn read_row<T>(
-    ahead: &[u8],
+    whole: &[u8],
+    offset: usize,
     known: Known<'_>,
     read: impl FnOnce(Cell<'_, '_>) -> Result<T, Declined>,
 ) -> Option<T> {
     let padded;
-    let window = match ahead.first_chunk() {
+    // With the highest bit clear the sum cannot overflow, which leaves one comparison.
+    let offset = offset & (usize::MAX >> 1);
+    let window = match whole.get(offset..offset + WINDOW).and_then(<[u8]>::first_chunk) {
         Some(window) => window,
         None => {
-            padded = pad(ahead);
+            padded = pad(whole, offset);
             &padded
         }
     };
@@ -85,8 +88,8 @@ pub(super) fn read_row<T>(
 }
 
 #[cold]
-fn pad(rest: &[u8]) -> [u8; WINDOW] {
-    let mut padded = [0; WINDOW];
+fn pad(whole: &[u8], offset: usize) -> [u8; WINDOW] {
+    let (mut padded, rest) = ([0; WINDOW], whole.get(offset..).unwrap_or_default());
     padded[..rest.len()].copy_from_slice(rest);
     padded
 }

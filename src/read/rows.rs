@@ -41,8 +41,9 @@ struct Walk<'r, 't, 'a, 'de> {
 
 /// The elements of a run. It is passed by value, so that a loop over them keeps it in registers.
 pub(crate) struct Run<'w, 'r, 't, 'a, 'de> {
-    /// The input from the next row on.
-    ahead: &'a [u8],
+    whole: &'a [u8],
+    /// Where the next row lies, if there is one.
+    offset: usize,
     stride: usize,
     read: usize,
     quick_rows: usize,
@@ -72,9 +73,9 @@ impl<'a, 'de> Reader<'a, 'de> {
         if element.is_none() {
             walk.follow(&templates.known, input.at(rows.template).template(rows.stride)?);
         }
-        let ahead = walk.ahead();
         read(Run {
-            ahead,
+            whole: input.whole,
+            offset: rows.first_row,
             stride: rows.stride,
             read: 0,
             quick_rows: walk.quick_rows,
@@ -109,12 +110,6 @@ impl<'t, 'a, 'de> Walk<'_, 't, 'a, 'de> {
         if depth.descend(template.levels).is_err() || (template.has_steps && !has_plain_steps) {
             self.quick_rows = 0;
         }
-    }
-
-    #[inline]
-    fn ahead(&self) -> &'a [u8] {
-        let row = self.rows.first_row + self.read.min(self.rows.count) * self.rows.stride;
-        self.inside.reader.input.whole.get(row..).unwrap_or_default()
     }
 
     /// Reads the next element with the reader, and returns whether there was one.
@@ -174,9 +169,15 @@ impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
         read: impl Fn(Cell<'_, '_>) -> Result<T, Declined>,
     ) {
         let (before, count) = (values.len(), self.quick_rows.saturating_sub(self.read));
-        self.ahead =
-            push_rows(values, self.ahead, self.stride, count, self.known.parts, self.known.visitors, read);
-        self.read += values.len() - before;
+        let Known { parts, visitors } = self.known;
+        push_rows(values, self.whole, (self.offset, self.stride, count), parts, visitors, read);
+        self.advance(values.len() - before);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn advance(&mut self, elements: usize) {
+        self.read += elements;
+        self.offset = self.offset.wrapping_add(elements * self.stride);
     }
 
     /// Reads the next element with the reader, and returns whether there was one.
@@ -184,7 +185,7 @@ impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
     pub fn next(&mut self, read: &mut dyn FnMut(&mut Reader<'a, 'de>) -> Result<()>) -> Result<bool> {
         self.walk.read = self.read;
         let outcome = self.walk.next(read);
-        (self.ahead, self.read) = (self.walk.ahead(), self.walk.read);
+        self.advance(self.walk.read - self.read);
         (self.quick_rows, self.known) = (self.walk.quick_rows, self.walk.known);
         outcome
     }
@@ -192,21 +193,20 @@ impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
 
 /// A function of its own, so that the compiler knows `parts` to stay the same and tests them only once.
 #[inline(never)]
-fn push_rows<'a, T>(
+fn push_rows<T>(
     values: &mut Vec<T>,
-    mut ahead: &'a [u8],
-    stride: usize,
-    count: usize,
+    whole: &[u8],
+    (first, stride, count): (usize, usize, usize),
     parts: &Parts,
     visitors: &[TypeId],
     read: impl Fn(Cell<'_, '_>) -> Result<T, Declined>,
-) -> &'a [u8] {
-    for _ in 0..count {
-        let Some(value) = read_row(ahead, Known { parts, visitors }, &read) else { break };
+) {
+    for row in 0..count {
+        let Some(value) = read_row(whole, first + row * stride, Known { parts, visitors }, &read) else {
+            return;
+        };
         values.push(value);
-        ahead = ahead.get(stride..).unwrap_or_default();
     }
-    ahead
 }
 
 impl Drop for Run<'_, '_, '_, '_, '_> {
@@ -234,9 +234,9 @@ impl<'de> SeqAccess<'de> for Run<'_, '_, '_, '_, 'de> {
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
         if const { may_be_row::<T>() }
             && self.read < self.quick_rows
-            && let Some(value) = read_row(self.ahead, self.known, |cell| T::deserialize(cell))
+            && let Some(value) = read_row(self.whole, self.offset, self.known, |cell| T::deserialize(cell))
         {
-            (self.ahead, self.read) = (self.ahead.get(self.stride..).unwrap_or_default(), self.read + 1);
+            self.advance(1);
             return Ok(Some(value));
         }
         super::cell::rarely();

@@ -19,7 +19,7 @@ use crate::value::{Key, Number, Value, Width};
 /// Writes binary with the calls of [`TokenWriter`](super::TokenWriter), using only tags 0 to 20.
 /// Several values may follow each other.
 #[derive(Default)]
-pub struct BinaryWriter(Output);
+pub struct BinaryWriter(Output, binary::Output);
 
 impl BinaryWriter {
     /// A writer with the default settings.
@@ -29,7 +29,7 @@ impl BinaryWriter {
 
     /// A writer that writes serde values as `settings` say, though never compactly.
     pub fn with_settings(settings: &Settings) -> Self {
-        Self(Output::new(&settings.clone().format(crate::Format::Binary)))
+        Self(Output::new(&settings.clone().format(crate::Format::Binary)), binary::Output::default())
     }
 
     /// Discards what has been written.
@@ -38,8 +38,9 @@ impl BinaryWriter {
     }
 
     /// The bytes. Fails unless they are whole values.
-    pub fn finish(self) -> Result<Vec<u8>> {
-        let len = self.0.bytes.len();
+    pub fn finish(mut self) -> Result<Vec<u8>> {
+        let len = self.1.len();
+        self.0.bytes = self.1.into_bytes();
         self.0.finish().map_err(|error| error.at_offset(len))
     }
 }
@@ -60,13 +61,12 @@ fn narrowed(number: Number) -> Result<Number> {
 
 impl Sink for BinaryWriter {
     fn put(&mut self, item: Item<'_>) -> Result<()> {
-        let Output { bytes, order, settings, .. } = &mut self.0;
+        let Self(Output { order, settings, .. }, out) = self;
         let item =
             if let Item::Number(number) = item { narrowed(number).map(Item::Number) } else { Ok(item) };
         let accepted =
             item.and_then(|item| order.accept(item.token(), settings.options.max_depth).map(|_| item));
-        let item = accepted.map_err(|error| error.at_offset(bytes.len()))?;
-        let mut out = binary::Output::new(std::mem::take(bytes));
+        let item = accepted.map_err(|error| error.at_offset(out.len()))?;
         match item {
             Item::Null => out.push(tag::NULL),
             Item::Bool(flag) => out.number(tag::BOOL, flag.into(), 1),
@@ -82,7 +82,6 @@ impl Sink for BinaryWriter {
             Item::StartArray => out.push(tag::START_ARRAY),
             Item::EndArray => out.push(tag::END_ARRAY),
         }
-        *bytes = out.into_bytes();
         Ok(())
     }
 
@@ -90,7 +89,7 @@ impl Sink for BinaryWriter {
         let stored = self
             .0
             .stored(&|writer| value.serialize(writer))
-            .map_err(|error| error.at_offset(self.0.bytes.len()))?;
+            .map_err(|error| error.at_offset(self.1.len()))?;
         put_all(self, stored)
     }
 

@@ -108,7 +108,7 @@ impl Writer {
     }
 
     /// Writes `len` numbers with the tag `element`, given as their bits.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn run(&mut self, element: u8, len: usize, numbers: impl Iterator<Item = u64>) -> Result<()> {
         let start = self.out.len();
         { self.depth }.enter()?;
