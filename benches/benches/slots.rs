@@ -71,7 +71,7 @@ fn build_command() -> PathBuf {
 fn diff_beside_check() {
     let (program, folder) = (build_command(), tempfile::tempdir().unwrap());
     let fastest = |arguments: &[&str], code| {
-        let times = (0..3).map(|_| {
+        let times = (0..2).map(|_| {
             let start = Instant::now();
             let status =
                 Command::new(&program).current_dir(&folder).args(arguments).stdout(Stdio::null()).status();
