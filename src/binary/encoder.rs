@@ -92,7 +92,10 @@ impl Encoder {
                 with_stack_for(0, || items.iter().for_each(|item| self.value(item, digits)));
                 self.close(start);
             }
-            Value::Object(object) => with_stack_for(0, || self.entries(object, Key::is_literal, digits)),
+            Value::Object(object) => match object.as_link() {
+                Some(id) => self.out.put(Encoded::id(tag::REF, id)),
+                None => with_stack_for(0, || self.entries(object, Key::is_literal, digits)),
+            },
         }
     }
 

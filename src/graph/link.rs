@@ -1,6 +1,7 @@
 //! The shapes of the pointers themselves.
 
 use std::any::type_name;
+use std::hint::black_box;
 
 use serde::Deserializer;
 use serde::de::{Deserialize, IgnoredAny};
@@ -103,6 +104,12 @@ fn no_dead_weak() -> Error {
 }
 
 impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Reach<W> for Weakly<K> {
+    const PREFETCH: Option<fn(&W, &Writer)> = Some(|weak, writer| {
+        if writer.session().has_graph() {
+            black_box(writer.session().graph::<Saver>().id_of(weak.address()));
+        }
+    });
+
     #[inline]
     fn is_ignored(weak: &W, writer: &Writer) -> bool {
         ignores_repeats(writer.session()) && W::Strong::upgrade(weak).is_some()

@@ -12,6 +12,7 @@
 //! A pointer type of your own implements [`SharedPointer`].
 
 mod adapters;
+mod addresses;
 mod cells;
 mod custom;
 mod generic;

@@ -74,13 +74,13 @@ pub(super) fn define<P: Clone + 'static, K: Target<P>>(
     table: &RefCell<Saver>,
     writer: &mut Writer,
 ) -> Result<()> {
-    let (opened, outer) = (table.borrow_mut().open(id, K::CELL), writer.session().depth.get());
+    let (opened, outer) = (table.borrow_mut().open(id), writer.session().depth.get());
     let mut inner = writer.depth;
     if is_numbered && inner.enter_pointee().is_ok() {
         writer.session().depth.set(inner);
     }
     let written = with_stack_for(0, || K::define(pointer, id, is_numbered, writer));
-    table.borrow_mut().close(id, K::CELL, opened);
+    table.borrow_mut().close(id, opened);
     writer.session().depth.set(outer);
     written
 }

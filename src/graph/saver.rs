@@ -1,10 +1,10 @@
 //! The table of a save: which address has which id, and whether the result could be loaded.
 
 use std::collections::VecDeque;
-use std::hash::{BuildHasherDefault, Hasher};
 
 use foldhash::{HashMap, HashSet};
 
+use super::addresses::Addresses;
 use super::kept::Orphans;
 use super::order;
 use super::target::{Erased, Kind};
@@ -32,40 +32,12 @@ enum Status {
     Settled,
 }
 
+/// What a link needs to know of a pointee. It is small, so that those of a large graph stay in the cache.
+#[derive(Clone, Copy)]
 struct Node {
-    /// Holding the pointer keeps its address from being reused.
-    pointer: Erased,
-    kind: KindNumber,
+    /// A place in [`Saver::kinds`].
+    kind: u16,
     status: Status,
-    /// While it is open: the number of cells that were open before it.
-    cells_before: u32,
-}
-
-/// A place in [`Saver::kinds`], which takes less room than the kind's address.
-type KindNumber = u16;
-
-/// Sends addresses that are close together to places that are. Pointees are often saved in the order in which
-/// they were allocated, and the table is then read in order too.
-#[derive(Default)]
-struct AddressHasher(u64);
-
-impl Hasher for AddressHasher {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.iter().fold(self.0, |address, &byte| address.rotate_left(8) ^ u64::from(byte));
-    }
-
-    #[inline]
-    fn write_usize(&mut self, address: usize) {
-        self.0 = address as u64;
-    }
-
-    /// The table takes its place from the low bits, and tells neighbours apart by the high ones.
-    #[inline]
-    fn finish(&self) -> u64 {
-        let spread = |bits: u64| bits.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let place = (spread(self.0 & !0x3f0) >> 32) + (self.0 >> 6 & 0xf);
-        spread(self.0) & !0xffff_ffff | place
-    }
 }
 
 /// What an earlier pass over the same value found out.
@@ -79,16 +51,18 @@ struct Findings {
     one_lock: bool,
     /// The pointees that the value owns, if an unknown object has linked to one that it does not.
     owned: Option<HashSet<usize>>,
-    held: Vec<Node>,
+    held: Vec<Erased>,
 }
 
 #[derive(Default)]
 pub(super) struct Saver {
     kinds: Vec<&'static Kind>,
-    ids: std::collections::HashMap<usize, (u32, KindNumber), BuildHasherDefault<AddressHasher>>,
+    ids: Addresses,
+    /// Both by id, less one. Holding a pointer keeps its address from being reused.
     nodes: Vec<Node>,
-    open: usize,
-    open_cells: u32,
+    pointers: Vec<Erased>,
+    /// The ids of the pointees being written, outermost first.
+    open: Vec<u32>,
     /// Counts links to pointees that are not settled.
     loose_ends: u32,
     wanted: usize,
@@ -106,6 +80,8 @@ pub(super) struct Saver {
     /// The save is a [`Scope`](super::Scope) under another format.
     pub(super) is_scope: bool,
     findings: Findings,
+    /// Under [`Links::Copied`](crate::session::Links::Copied): the addresses of the pointees being written.
+    copying: HashSet<usize>,
     /// Under [`Links::Addresses`](crate::session::Links::Addresses): if set, every pointer is written the
     /// same, and counted here.
     pub(super) hidden_links: Option<usize>,
@@ -154,22 +130,34 @@ const FORWARD: &str =
 const IMMUTABLE_CYCLE: &str = "it is on a strong cycle with no cell directly behind any pointer, which cannot be \
     rebuilt; make one link a Weak, or point to a RefCell, Mutex or RwLock (with graph::cell in a plain type)";
 
-impl Node {
-    #[inline]
-    fn wanted(pointer: Erased, kind: KindNumber) -> Self {
-        Self { pointer, kind, status: Status::Wanted, cells_before: 0 }
-    }
-}
-
 impl Saver {
     #[inline]
-    fn number_of(&mut self, kind: &'static Kind) -> KindNumber {
+    fn number_of(&mut self, kind: &'static Kind) -> u16 {
         // Two kinds that are one to the table may still write their pointees in different ways.
         let known = self.kinds.iter().rposition(|known| std::ptr::eq(*known, kind));
         known.unwrap_or_else(|| {
             self.kinds.push(kind);
             self.kinds.len() - 1
-        }) as KindNumber
+        }) as u16
+    }
+
+    /// Adds a pointee that nothing owns yet.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn add(&mut self, pointer: Erased, kind: &'static Kind) {
+        let kind = self.number_of(kind);
+        self.nodes.push(Node { kind, status: Status::Wanted });
+        self.pointers.push(pointer);
+        self.wanted += 1;
+    }
+
+    #[inline]
+    fn node(&mut self, id: u32) -> &mut Node {
+        &mut self.nodes[id as usize - 1]
+    }
+
+    #[inline]
+    fn kind_of(&self, id: u32) -> &'static Kind {
+        self.kinds[usize::from(self.nodes[id as usize - 1].kind)]
     }
 
     pub(super) fn len(&self) -> usize {
@@ -177,8 +165,7 @@ impl Saver {
     }
 
     pub(super) fn pointee(&self, id: u32) -> (Erased, &'static Kind) {
-        let node = &self.nodes[id as usize - 1];
-        (node.pointer.clone(), self.kinds[usize::from(node.kind)])
+        (self.pointers[id as usize - 1].clone(), self.kind_of(id))
     }
 
     /// The id for an unknown object's link to the pointee at `address`, unless the save does not own that.
@@ -196,10 +183,9 @@ impl Saver {
             return Some(id);
         }
         let ((pointer, kind), id) = (stand_in(), u32::try_from(self.nodes.len() + 1).ok()?);
-        let kind = self.number_of(kind);
-        self.nodes.push(Node::wanted(pointer, kind));
+        self.add(pointer, kind);
         self.promised.insert(address, id);
-        (self.wanted, self.has_unknown_links) = (self.wanted + 1, true);
+        self.has_unknown_links = true;
         Some(id)
     }
 
@@ -207,15 +193,15 @@ impl Saver {
     #[cold]
     fn keep_promise(&mut self, link: &Link, erase: impl FnOnce() -> Erased) {
         if let Some(id) = self.promised.remove(&link.address) {
-            let kind = self.number_of(link.kind);
-            self.nodes[id as usize - 1] = Node::wanted(erase(), kind);
-            self.ids.insert(link.address, (id, kind));
+            self.node(id).kind = self.number_of(link.kind);
+            self.pointers[id as usize - 1] = erase();
+            self.ids.get_or_insert(link.address, id);
         }
     }
 
     /// Notes that a lock is held by someone else. Returns whether another pass would hold fewer at once.
     pub(super) fn meet_contention(&mut self) -> bool {
-        self.contended |= self.open > 1 && !self.findings.one_lock;
+        self.contended |= self.open.len() > 1 && !self.findings.one_lock;
         self.contended
     }
 
@@ -226,7 +212,7 @@ impl Saver {
 
     #[inline]
     pub(super) fn id_of(&self, address: usize) -> Option<u32> {
-        self.ids.get(&address).map(|(id, _)| *id)
+        self.ids.get(address)
     }
 
     /// Whether a link to a cell needs nothing but an id, as under the default settings.
@@ -238,8 +224,8 @@ impl Saver {
     /// The id of the pointee at `address`, if it has been met as this kind.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn known(&self, address: usize, kind: &'static Kind) -> Option<u32> {
-        let &(id, number) = self.ids.get(&address)?;
-        self.kinds[usize::from(number)].is(kind).then_some(id)
+        let id = self.ids.get(address)?;
+        self.kind_of(id).is(kind).then_some(id)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -269,24 +255,20 @@ impl Saver {
         }
         let next = u32::try_from(self.nodes.len() + 1)
             .map_err(|_| refusal(link, "a save holds at most 2^32 pointees"))?;
-        let kind = self.number_of(link.kind);
-        let (mut id, known) = *self.ids.entry(link.address).or_insert((next, kind));
-        if known != kind && !self.kinds[usize::from(known)].is(link.kind) {
+        let mut id = self.ids.get_or_insert(link.address, next);
+        if id != next && !self.kind_of(id).is(link.kind) {
             if link.weak || !link.empty {
-                return Err(two_kinds(link, self.kinds[usize::from(known)]));
+                return Err(two_kinds(link, self.kind_of(id)));
             }
             id = next;
         }
         if id == next {
-            self.nodes.push(Node::wanted(erase(), kind));
-            self.wanted += 1;
+            self.add(erase(), link.kind);
         }
-        match self.nodes[id as usize - 1].status {
+        match self.node(id).status {
             Status::Wanted if !link.weak => Ok(self.first_owner(id, link, options, enclosing)),
+            _ if link.weak && link.kind.is_cell && options.emit_ids => Ok(Action::Refer(id)),
             Status::Settled if options.references == References::Preserve => Ok(Action::Refer(id)),
-            Status::Open | Status::Wanted if link.weak && link.kind.is_cell && options.emit_ids => {
-                Ok(Action::Refer(id))
-            }
             _ => self.repeat(id, link, options).map(|()| Action::Refer(id)),
         }
     }
@@ -295,21 +277,21 @@ impl Saver {
     fn first_owner(&mut self, id: u32, link: &Link, options: &Options, enclosing: u16) -> Action {
         self.wanted -= 1;
         // Another format has a limit of its own, and may count levels that ours do not.
-        let enclosing = if self.is_scope { 4 * self.open } else { enclosing.into() };
+        let enclosing = if self.is_scope { 4 * self.open.len() } else { enclosing.into() };
         let flat =
             self.queue.is_some() || enclosing > INLINE_NESTING || (link.locks && self.findings.one_lock);
         if !flat || !options.emit_ids {
-            let strict_tree = options.references != References::Preserve && self.open < UNNUMBERED_POINTEES;
+            let strict_tree =
+                options.references != References::Preserve && self.open.len() < UNNUMBERED_POINTEES;
             return Action::Define { id, numbered: options.emit_ids && !strict_tree };
         }
-        self.nodes[id as usize - 1].status = Status::Queued;
+        self.node(id).status = Status::Queued;
         self.loose_ends += 1;
         if self.queue.is_some() { Action::Queue(id) } else { Action::StartList(id) }
     }
 
     fn repeat(&mut self, id: u32, link: &Link, options: &Options) -> Result<()> {
-        let Node { status, cells_before, .. } = self.nodes[id as usize - 1];
-        let problem = match (options.references, status) {
+        let problem = match (options.references, self.node(id).status) {
             (References::Error, _) => {
                 "it is reached a second time, which References::Error forbids; use References::Preserve"
             }
@@ -319,9 +301,7 @@ impl Saver {
             }
             (_, Status::Wanted) if !options.emit_ids => FORWARD,
             (_, Status::Open) if !options.emit_ids && !link.kind.is_cell => FORWARD,
-            (_, Status::Open) if !link.weak && !link.kind.is_cell && cells_before == self.open_cells => {
-                IMMUTABLE_CYCLE
-            }
+            (_, Status::Open) if !link.weak && self.is_open_without_cell(id) => IMMUTABLE_CYCLE,
             _ => {
                 self.loose_ends += u32::from(!link.weak);
                 let sure = if link.weak {
@@ -343,35 +323,32 @@ impl Saver {
 
     /// Marks a pointee as being written. The result must be handed to [`Saver::close`].
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn open(&mut self, id: u32, is_cell: bool) -> u32 {
-        let node = &mut self.nodes[id as usize - 1];
-        (node.status, node.cells_before) = (Status::Open, self.open_cells);
-        self.open += 1;
-        self.open_cells += u32::from(is_cell);
+    pub(super) fn open(&mut self, id: u32) -> u32 {
+        self.node(id).status = Status::Open;
+        self.open.push(id);
         self.loose_ends
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn close(&mut self, id: u32, is_cell: bool, loose_ends: u32) {
-        let node = &mut self.nodes[id as usize - 1];
-        node.status = if loose_ends == self.loose_ends { Status::Settled } else { Status::Closed };
-        self.open -= 1;
-        self.open_cells -= u32::from(is_cell);
+    pub(super) fn close(&mut self, id: u32, loose_ends: u32) {
+        self.node(id).status = if loose_ends == self.loose_ends { Status::Settled } else { Status::Closed };
+        self.open.pop();
+    }
+
+    /// Whether `id` is being written, with no cell between it and the innermost pointee.
+    fn is_open_without_cell(&self, id: u32) -> bool {
+        self.open.iter().rev().take_while(|&&open| !self.kind_of(open).is_cell).any(|&open| open == id)
     }
 
     /// Outside a scope a pointee is only remembered while it is being written.
     pub(super) fn begin_copy(&mut self, link: &Link) -> Result<()> {
         const NO_SCOPE: &str =
             "another format cannot store a cycle or a live Weak; wrap the value in graph::Scope";
-        if link.weak || self.ids.insert(link.address, (0, 0)).is_some() {
-            Err(refusal(link, NO_SCOPE))
-        } else {
-            Ok(())
-        }
+        if link.weak || !self.copying.insert(link.address) { Err(refusal(link, NO_SCOPE)) } else { Ok(()) }
     }
 
     pub(super) fn end_copy(&mut self, address: usize) {
-        self.ids.remove(&address);
+        self.copying.remove(&address);
     }
 
     fn check(&self, has_stored_ids: bool) -> Result<()> {
@@ -402,17 +379,19 @@ impl Saver {
     /// The table for another pass.
     fn again(mut self) -> Self {
         if !self.contended && self.wanted > 0 {
-            let is_owned = |id: u32| self.nodes[id as usize - 1].status != Status::Wanted;
-            let addresses = |owned: bool| {
-                self.ids.iter().filter(move |(_, (id, _))| is_owned(*id) == owned).map(|(at, _)| *at)
-            };
-            self.findings.outside.extend(addresses(false));
-            if self.has_unknown_links {
-                self.findings.owned = Some(addresses(true).collect());
+            let mut owned = HashSet::default();
+            for (address, id) in self.ids.iter() {
+                let is_owned = self.nodes[id as usize - 1].status != Status::Wanted;
+                if !is_owned {
+                    self.findings.outside.insert(address);
+                } else if self.has_unknown_links {
+                    owned.insert(address);
+                }
             }
+            self.findings.owned = self.has_unknown_links.then_some(owned);
         }
         self.findings.one_lock |= self.contended;
-        self.findings.held.append(&mut self.nodes);
+        self.findings.held.append(&mut self.pointers);
         Self { findings: self.findings, orphans: self.orphans.for_next_pass(), ..Self::default() }
     }
 }

@@ -20,6 +20,9 @@ use crate::write::Writer;
 
 /// What the shapes around a pointer must be able to ask of it.
 pub trait Reach<T: ?Sized> {
+    /// Starts to fetch what writing the value will need, if that may lie anywhere in memory.
+    const PREFETCH: Option<fn(&T, &Writer)> = None;
+
     /// Whether this is a pointer that `References::Ignore` leaves out.
     #[inline]
     fn is_ignored(_: &T, _: &Writer) -> bool {
@@ -207,7 +210,7 @@ impl<'de, C: Cell, M: Get<'de, C::Inner>> Get<'de, C> for Guarded<M> {
 pub trait Sequence {
     type Element;
 
-    fn put_elements<M: Put<Self::Element>>(&self, writer: &mut Writer) -> Result<()>;
+    fn put_elements<M: Put<Self::Element> + Reach<Self::Element>>(&self, writer: &mut Writer) -> Result<()>;
 }
 
 impl<C: ?Sized, T> Sequence for C
@@ -217,10 +220,14 @@ where
     type Element = T;
 
     #[inline]
-    fn put_elements<M: Put<T>>(&self, writer: &mut Writer) -> Result<()> {
-        let elements = self.into_iter();
+    fn put_elements<M: Put<T> + Reach<T>>(&self, writer: &mut Writer) -> Result<()> {
+        const BATCH: usize = 8;
+        let (elements, mut ahead) = (self.into_iter(), self.into_iter());
         let mut seq = writer.seq(exact_len(&elements))?;
-        for element in elements {
+        for (at, element) in elements.enumerate() {
+            if let Some(prefetch) = M::PREFETCH.filter(|_| at % BATCH == 0) {
+                ahead.by_ref().take(BATCH).for_each(|element| prefetch(element, seq.writer));
+            }
             seq.item(|writer| M::put_optional(element, writer))?;
         }
         seq.close()
@@ -258,7 +265,7 @@ fn exact_len(items: &impl Iterator) -> Option<usize> {
     most.filter(|&most| most == least)
 }
 
-impl<C: Sequence + ?Sized, M: Put<C::Element>> Put<C> for Seq<M> {
+impl<C: Sequence + ?Sized, M: Put<C::Element> + Reach<C::Element>> Put<C> for Seq<M> {
     #[inline]
     fn put(collection: &C, writer: &mut Writer) -> Result<()> {
         collection.put_elements::<M>(writer)

@@ -9,9 +9,12 @@ use crate::markers::Id;
 /// Where an entry lies. The places of ids that are not small numbers count down from the highest.
 pub(crate) type IdPlace = u32;
 
+/// Numbered entries are added this many at a time, so that none is moved and little room is spare.
+const CHUNK: usize = 64;
+
 #[derive(Default)]
 pub(crate) struct IdTable<T> {
-    numbered: Vec<T>,
+    chunks: Vec<Box<[T; CHUNK]>>,
     /// Numbers from here on are treated as names, which keeps the array in proportion to the document.
     limit: u32,
     named: Vec<(Id, T)>,
@@ -21,20 +24,21 @@ pub(crate) struct IdTable<T> {
 impl<T: Default> IdTable<T> {
     /// A table for a document of `len` bytes.
     pub fn for_document(len: usize) -> Self {
-        Self { limit: (len / 8 + 16).min(u32::MAX as usize / 2) as u32, ..Self::default() }
+        Self { limit: (len / 8 + 1).min(1 << 30).next_multiple_of(CHUNK) as u32, ..Self::default() }
     }
 
     /// The entry of a small number, with no search.
     #[inline]
     pub fn numbered(&self, number: u64) -> Option<&T> {
-        self.numbered.get(usize::try_from(number).ok()?)
+        let number = usize::try_from(number).ok()?;
+        Some(&self.chunks.get(number / CHUNK)?[number % CHUNK])
     }
 
     /// An id that has never been placed may have a default entry all the same.
     #[inline]
     pub fn find(&self, id: &Id) -> Option<IdPlace> {
         match *id {
-            Id::Number(number) if number < self.numbered.len() as u64 => Some(number as IdPlace),
+            Id::Number(number) if self.numbered(number).is_some() => Some(number as IdPlace),
             _ => self.places.get(id).copied(),
         }
     }
@@ -50,19 +54,19 @@ impl<T: Default> IdTable<T> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn place_number(&mut self, number: u64) -> IdPlace {
-        if number >= self.numbered.len() as u64 {
+        if self.numbered(number).is_none() {
             return self.place_beyond(number);
         }
         number as IdPlace
     }
 
-    /// Adds a few more entries than it must, since the next numbers will probably be asked for next.
     #[inline(never)]
     fn place_beyond(&mut self, number: u64) -> IdPlace {
         if number >= self.limit.into() {
             return self.place_name(&Id::Number(number));
         }
-        self.numbered.resize_with((number as usize + 32).min(self.limit as usize), T::default);
+        self.chunks
+            .resize_with(number as usize / CHUNK + 1, || Box::new(std::array::from_fn(|_| T::default())));
         number as IdPlace
     }
 
@@ -87,18 +91,21 @@ impl<T: Default> IdTable<T> {
     }
 }
 
-impl<T> Index<IdPlace> for IdTable<T> {
+impl<T: Default> Index<IdPlace> for IdTable<T> {
     type Output = T;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn index(&self, place: IdPlace) -> &T {
-        self.numbered.get(place as usize).unwrap_or_else(|| &self.named[!place as usize].1)
+        self.numbered(place.into()).unwrap_or_else(|| &self.named[!place as usize].1)
     }
 }
 
-impl<T> IndexMut<IdPlace> for IdTable<T> {
+impl<T: Default> IndexMut<IdPlace> for IdTable<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn index_mut(&mut self, place: IdPlace) -> &mut T {
-        self.numbered.get_mut(place as usize).unwrap_or_else(|| &mut self.named[!place as usize].1)
+        match self.chunks.get_mut(place as usize / CHUNK) {
+            Some(chunk) => &mut chunk[place as usize % CHUNK],
+            None => &mut self.named[!place as usize].1,
+        }
     }
 }

@@ -160,6 +160,13 @@ impl Object {
         Some(self.0.remove(at).1.into_decoded())
     }
 
+    /// Its id, if it is a pointer that an `edit` step has been shown, and has a small one.
+    #[inline]
+    pub(crate) fn as_link(&self) -> Option<u32> {
+        let [(Key(Repr::Link(_)), id)] = &self.0[..] else { return None };
+        id.as_u64()?.try_into().ok()
+    }
+
     /// Notes that an `edit` step looked for an entry here, if this is a pointer.
     #[inline]
     pub(super) fn note_entered(&self) {
