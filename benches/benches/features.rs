@@ -25,7 +25,7 @@ records! {
     With { health }
 
     #[serializable(version = 2, alias = "Unit")]
-    #[migration(from = 1, to = 2, edit = |unit| _ = unit.rename("health", "hp"))]
+    #[migration(from = 1, to = 2, edit = |unit| unit.rename("health", "hp"))]
     Edited { hp }
 
     #[serializable(version = 2, alias = "Unit")]
@@ -82,6 +82,29 @@ fn versions(bench: &mut Bench) -> Vec<Vec<String>> {
         };
     }
     migrate!("renames" Renamed, "with" With, "with, adding a field" Grown, "convert" Converted, "edit" Edited)
+}
+
+#[serializable(alias = "Save")]
+#[derive(Serialize, Deserialize)]
+struct Save {
+    turn: u32,
+    units: Vec<(String, Record)>,
+}
+
+#[serializable(version = 2, alias = "Save")]
+#[migration(from = 1, to = 2, edit = |save| save.rename("turn", "day"))]
+#[derive(Serialize, Deserialize)]
+struct EditedSave {
+    day: u32,
+    units: Vec<(String, Record)>,
+}
+
+/// One `edit` at the root, which leaves the bulk of the save alone.
+fn root_edit(bench: &mut Bench) -> Vec<String> {
+    let old = to_vec_tagged(&Save { turn: 1, units: many(COUNT, |rng| (word(rng), record(rng))) }).unwrap();
+    let current = bench.time("root", "current", || from_slice_tagged::<Save>(&old).unwrap());
+    let time = bench.time("root", "edit", || from_slice_tagged::<EditedSave>(&old).unwrap());
+    vec!["one edit at the root".into(), duration(time), format!("{:.2}", time / current)]
 }
 
 #[polymorphic]
@@ -150,7 +173,8 @@ fn objects(bench: &mut Bench) {
 
 fn main() {
     let mut bench = Bench::default();
-    let migrations = versions(&mut bench);
+    let mut migrations = versions(&mut bench);
+    migrations.push(root_edit(&mut bench));
     objects(&mut bench);
 
     let comparisons = [

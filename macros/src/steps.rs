@@ -110,9 +110,9 @@ pub fn expand(arguments: &Arguments) -> TokenStream {
             ::core::result::Result::Ok(())
         })*
 
-        #(fn convert<const __IS_LIVE: bool>(
+        #(#[inline] fn convert<const __IS_LIVE: bool>(
             __index: usize,
-            __argument: &mut __scylla::Argument<'_, '_, 'de>,
+            __argument: &mut impl __scylla::Supply<'de>,
         ) -> __scylla::Result<__scylla::Outcome<__scylla::Stage<Self>>> {
             ::core::result::Result::Ok(#converts)
         })*

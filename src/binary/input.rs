@@ -498,6 +498,19 @@ impl<'a> Input<'a> {
         if self.skip_at_once() { Ok(()) } else { self.skip_tokens() }
     }
 
+    /// Passes the next tag if it is a short one of an array, a record or a stamp, and gives how many values it holds.
+    #[inline]
+    fn skip_opening(&mut self) -> Option<usize> {
+        let ((&tag, rest), tables) = (self.rest.split_first()?, self.tables.borrow());
+        let len = match (tag::RECORDS.number(tag), tag::STAMPS.number(tag)) {
+            (Some(number), _) => tables.layouts.get(number).filter(|layout| layout.defined)?.fields.len(),
+            (_, Some(number)) => tables.stamps.get(number - 1).map(|_| 1)?,
+            _ => tag::ARRAYS.number(tag)?,
+        };
+        self.rest = rest;
+        Some(len)
+    }
+
     fn skip_tokens(&mut self) -> Result<()> {
         // Values still owed to counted containers, and the same for each open-ended one entered.
         let mut owed = 1usize;
@@ -505,7 +518,14 @@ impl<'a> Input<'a> {
         while owed > 0 || !open.is_empty() {
             let start = self.offset();
             let mut contents = 0;
-            if !self.skip_at_once() {
+            if self.skip_at_once() {
+                // Most values end here, and their neighbours do too.
+                while owed > 1 && self.skip_at_once() {
+                    owed -= 1;
+                }
+            } else if let Some(len) = self.skip_opening() {
+                contents = len;
+            } else {
                 match self.token().map_err(|error| error.at_offset(start))? {
                     opening @ (Token::Array(None) | Token::Map(None)) => {
                         open.push((owed.saturating_sub(1), matches!(opening, Token::Map(_))));

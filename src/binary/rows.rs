@@ -82,6 +82,8 @@ impl Part {
     /// The same for a struct that is old or lacks fields. In front of those comes a part whose word is their
     /// holes, and whose sign is the version.
     pub const CHANGED: u16 = 1 << 15;
+    /// In place of those holes: its one value is a plain struct, which a `convert` step may take.
+    pub const OLD_TYPE: u64 = u64::MAX;
 
     const UNKNOWN: Self = Self { fits: 0, offset: 0, len: 0, sign: 0, word: 0 };
 
@@ -206,6 +208,7 @@ impl<'a> Parser<'_, 'a> {
         }
         let layout = self.input.peek_numbered(tag::RECORDS).filter(|_| !stamp.stored.wraps);
         let Some((layout, _)) = layout else { return Ok((0, 0)) };
+        let (before, tags) = (*self.input, self.tags);
         *len = self.token()?.0.contents();
         let (layout, version) =
             (&self.input.tables.borrow().layouts[layout], stamp.stored.version.unwrap_or(1));
@@ -214,6 +217,10 @@ impl<'a> Parser<'_, 'a> {
         } else if stamp.outdated != 0 && layout.old_table == (stamp.outdated_table, version) {
             self.has_steps = true;
             (stamp.outdated, layout.old_holes)
+        } else if stamp.outdated != 0 && layout.exact_visitor.is_some() {
+            // A `convert` step may read the whole record as a plain type.
+            (*self.input, self.tags, *len, self.has_steps) = (before, tags, 1, true);
+            (stamp.outdated, Holes::from_bits(Part::OLD_TYPE))
         } else {
             return Ok((0, 0));
         };

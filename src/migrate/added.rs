@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::convert::Argument;
+use super::convert::{Argument, Supply};
 use super::marked::Outcome;
 use super::route::misplaced_with;
 use super::{Routes, Step, StepInfo, StepKind, TypeInfo, unreachable_version};

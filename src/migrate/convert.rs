@@ -6,6 +6,7 @@ use std::any::{Any, type_name};
 use std::fmt::Display;
 use std::marker::PhantomData;
 
+use serde::de::SeqAccess;
 use serde::{Deserialize, Serialize};
 
 use super::edit::Draft;
@@ -58,19 +59,49 @@ pub struct Argument<'r, 'a, 'de> {
     pub(super) step: OldType,
 }
 
-impl<'de> Argument<'_, '_, 'de> {
+/// Gives a `convert` step its argument.
+pub trait Supply<'de> {
     /// What the step before returned, if that is the type that this one takes.
-    pub fn take<T: 'static>(&mut self, _: &Of<T>) -> Option<T> {
+    fn take<T: 'static>(&mut self, _: &Of<T>) -> Option<T>;
+
+    /// The stored value. `read` takes it from a source.
+    fn read<T: Deserialize<'de>>(
+        &mut self,
+        read: impl Fn(&mut Source<'_, '_, 'de>) -> Result<T>,
+    ) -> Result<T>;
+}
+
+/// The argument is the next value of a row in a typed run.
+pub(super) struct FromRow<R>(pub R);
+
+impl<'de, R: SeqAccess<'de>> Supply<'de> for FromRow<R> {
+    fn take<T: 'static>(&mut self, _: &Of<T>) -> Option<T> {
+        None
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn read<T: Deserialize<'de>>(&mut self, _: impl Fn(&mut Source<'_, '_, 'de>) -> Result<T>) -> Result<T> {
+        self.0.next_element().ok().flatten().ok_or_else(unfilled)
+    }
+}
+
+impl<'de> Supply<'de> for Argument<'_, '_, 'de> {
+    fn take<T: 'static>(&mut self, _: &Of<T>) -> Option<T> {
         let old = self.old.take_if(|old| old.value.is::<T>())?;
         old.value.downcast().ok().map(|value| *value)
     }
 
-    pub fn read<T>(&mut self, read: impl Fn(&mut Source<'_, '_, 'de>) -> Result<T>) -> Result<T> {
+    fn read<T: Deserialize<'de>>(
+        &mut self,
+        read: impl Fn(&mut Source<'_, '_, 'de>) -> Result<T>,
+    ) -> Result<T> {
         let mut value = None;
         self.fill(type_name::<T>(), &mut |source| read(source).map(|read| value = Some(read)))?;
         value.ok_or_else(unfilled)
     }
+}
 
+impl<'de> Argument<'_, '_, 'de> {
     fn fill(
         &mut self,
         type_name: &str,

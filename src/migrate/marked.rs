@@ -6,7 +6,7 @@ use serde::ser::SerializeTupleStruct;
 use serde::{Deserializer, Serializer};
 
 use super::claim::Subject;
-use super::convert::{Argument, Old, Stage};
+use super::convert::{Argument, Old, Stage, Supply};
 use super::load::Opening;
 use super::{Marked, TypeInfo, foreign, load};
 use crate::codec::{Body, Holes, Input, LoadRow, unfilled};
@@ -54,10 +54,7 @@ pub trait LoadBody<'de>: Marked + LoadRow<'de> {
         Ok(())
     }
 
-    fn convert<const IS_LIVE: bool>(
-        _step: usize,
-        _: &mut Argument<'_, '_, 'de>,
-    ) -> Result<Outcome<Stage<Self>>> {
+    fn convert<const IS_LIVE: bool>(_step: usize, _: &mut impl Supply<'de>) -> Result<Outcome<Stage<Self>>> {
         Err(unfilled())
     }
 }

@@ -6,7 +6,9 @@ use std::marker::PhantomData;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::StepKind;
+use super::convert::{FromRow, Stage};
 use super::marked::LoadBody;
+use crate::binary::Part;
 use crate::codec::Holes;
 use crate::markers::MARKED_ROW;
 
@@ -43,8 +45,11 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Current<T> {
     /// The row is old, or lacks fields.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_map<A: MapAccess<'de>>(self, mut row: A) -> Result<T, A::Error> {
-        if const { T::MENDS || T::HAS_HOLES } {
+        if const { T::MENDS || T::HAS_HOLES || T::CONVERTS } {
             let bits: u128 = row.next_key()?.ok_or_else(declined)?;
+            if bits as u64 == Part::OLD_TYPE {
+                return row.next_value_seed(Converted((bits >> 64) as u32, PhantomData));
+            }
             let value = row.next_value_seed(Changed(Holes::from_bits(bits as u64), PhantomData))?;
             return mend(value, (bits >> 64) as u32).ok_or_else(declined);
         }
@@ -90,5 +95,38 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Changed<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_seq<R: SeqAccess<'de>>(self, row: R) -> Result<T, R::Error> {
         T::load_row(row, self.0)
+    }
+}
+
+/// Runs the steps from this version, if they begin with a `convert` to today's type.
+struct Converted<T>(u32, PhantomData<T>);
+
+impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for Converted<T> {
+    type Value = T;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn deserialize<D: Deserializer<'de>>(self, old: D) -> Result<T, D::Error> {
+        if const { T::CONVERTS } { old.deserialize_seq(self) } else { Err(declined()) }
+    }
+}
+
+impl<'de, T: LoadBody<'de>> Visitor<'de> for Converted<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a row of an old type")
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn visit_seq<R: SeqAccess<'de>>(self, row: R) -> Result<T, R::Error> {
+        let Some([step, rest @ ..]) = T::type_info().routes().from(self.0) else { return Err(declined()) };
+        if step.info.kind != StepKind::Convert || rest.iter().any(|later| later.info.kind.reshapes()) {
+            return Err(declined());
+        }
+        match T::convert::<false>(step.index, &mut FromRow(row)) {
+            Ok(Ok(Stage::Today(value))) if rest.is_empty() => Ok(value),
+            Ok(Ok(Stage::Today(value))) => mend(value, step.info.to).ok_or_else(declined),
+            _ => Err(declined()),
+        }
     }
 }

@@ -1,12 +1,11 @@
 //! Reading a stored value into a [`Value`], markers and all, and making a document of it again.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::rc::Rc;
 
 use super::drafts::Shared;
 use super::{Document, EntryKey, Envelope, Reader, Shows};
-use crate::binary::{Encoder, Input, Keys, NO_ROW, Token, decimal_text, number_from, tag, utf8};
+use crate::binary::{Encoder, Input, Keys, NO_ROW, Output, Token, decimal_text, number_from, tag, utf8};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Id, RAW_JSON};
@@ -45,13 +44,13 @@ impl<'c> Capture<'c> {
     }
 
     pub fn value(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
-        if let Some(value) = scalar(&mut reader.input) {
+        if let Some(value) = scalar(&mut reader.input, |value| value) {
             return Ok(value);
         }
         if self.shared.is_some()
-            && let Some(fields) = plain_record(reader)
+            && let Some(keys) = plain_record(reader)
         {
-            return self.record(reader, fields);
+            return self.record(reader, &keys);
         }
         let is_object =
             reader.view().is_some() || !matches!(reader.input.peek(), Some(..tag::START_OBJECT) | None);
@@ -164,28 +163,22 @@ impl<'c> Capture<'c> {
     }
 
     /// The same for a record of the main document, whose keys are made once.
-    fn record(self, reader: &mut Reader<'_, '_>, fields: Range<usize>) -> Result<Value> {
+    fn record(self, reader: &mut Reader<'_, '_>, keys: &[Key]) -> Result<Value> {
         let inside = reader.inside(Depth::enter)?;
-        let (reader, mut object) = (&mut *inside.reader, Vec::new());
-        reserve(reader, &mut object, fields.len() + 1)?;
-        let mut keys = reader.load.drafts().keys.borrow_mut();
-        let unmade = keys.len()..fields.end;
-        keys.extend(unmade.map(|at| Key::literal(reader.input.field(at))));
-        object.extend(keys[fields].iter().map(|key| (key.clone(), Value::Null)));
-        drop(keys);
-        for (key, value) in &mut object {
+        // A step often adds a field.
+        let (reader, mut object) = (&mut *inside.reader, Vec::with_capacity(keys.len() + 1));
+        let mut name_bytes = 0;
+        for key in keys {
             let (name, rest) = (key.as_str().unwrap_or_default(), reader.input.rest);
-            reader.load.expansion.name(name.len())?;
-            let read = match scalar(&mut reader.input) {
-                Some(scalar) => scalar,
-                None => self
-                    .entry(reader)
-                    .map_err(|error| under_key(reader.locate(error, reader.input.offset_of(rest)), name))?,
-            };
-            // What it replaces is null, which spares a call to drop that.
-            std::mem::forget(std::mem::replace(value, read));
+            name_bytes += name.len();
+            if scalar(&mut reader.input, |value| object.push((key.clone(), value))).is_none() {
+                let locate =
+                    |error, reader: &Reader<'_, '_>| reader.locate(error, reader.input.offset_of(rest));
+                let value = self.entry(reader).map_err(|error| under_key(locate(error, reader), name))?;
+                object.push((key.clone(), value));
+            }
         }
-        Ok(Object(object).into())
+        reader.load.expansion.name(name_bytes).map(|()| Object(object).into())
     }
 
     fn entry(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
@@ -218,7 +211,8 @@ impl<'c> Capture<'c> {
         values: impl Iterator<Item = &'v Value> + Clone,
         is_typed: bool,
     ) -> Result<Rc<Document>> {
-        let (drafts, mut encoder) = (reader.load.drafts(), Encoder::default());
+        let (drafts, mut encoder) =
+            (reader.load.drafts(), Encoder { out: Output::new(Vec::with_capacity(256)) });
         if drafts.has_deferred() {
             // Decoding may add digits, so it must be over before those are locked.
             values.clone().for_each(|value| _ = value.any(&mut |_| false));
@@ -227,6 +221,9 @@ impl<'c> Capture<'c> {
         let digits = drafts.shared.digits();
         for value in values {
             match value {
+                Value::Number(number) if !matches!(number.0, Width::Spelled(..)) => {
+                    encoder.out.any_number(*number)
+                }
                 Value::Object(object) if is_typed => encoder.entries(object, |_| true, &digits),
                 _ => encoder.value(value, &digits),
             }
@@ -247,15 +244,31 @@ fn reserve<T>(reader: &Reader<'_, '_>, items: &mut Vec<T>, more: usize) -> Resul
     Ok(())
 }
 
-/// Takes the next value if it is a number, a boolean or a short string, as our writer stores those.
-#[inline]
-fn scalar(input: &mut Input<'_>) -> Option<Value> {
+/// Gives `take` the next value if that is a number, a boolean or a short string, as our writer stores those.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn scalar<R>(input: &mut Input<'_>, take: impl FnOnce(Value) -> R) -> Option<R> {
+    let value = match *input.rest {
+        [tag::COLUMN, kind, offset, ref rest @ ..] if kind != tag::BOOL => {
+            let payload = input.whole.get(input.row.checked_add(offset.into())?..)?;
+            let number = number_from(kind, payload.get(..tag::column_width(kind)?)?);
+            input.rest = rest;
+            number.into()
+        }
+        [kind @ tag::U8..=tag::F64, ref rest @ ..] => {
+            let (payload, rest) = rest.split_at_checked(tag::width(kind)?)?;
+            input.rest = rest;
+            number_from(kind, payload).into()
+        }
+        _ => other_scalar(input)?,
+    };
+    Some(take(value))
+}
+
+fn other_scalar(input: &mut Input<'_>) -> Option<Value> {
     let mut behind = *input;
     let value = match behind.peek()? {
-        element @ tag::U8..=tag::F64 => {
-            number_from(element, &behind.take(1 + tag::width(element)?).ok()?[1..]).into()
-        }
         tag::BOOL | tag::FALSE | tag::TRUE => behind.flag()?.into(),
+        tag::COLUMN => behind.column_flag()?.into(),
         small if tag::SMALL_INTEGERS.number(small).is_some() => (behind.narrowed()? as u8).into(),
         _ => match behind.short_float() {
             Some(float) => float.into(),
@@ -266,14 +279,20 @@ fn scalar(input: &mut Input<'_>) -> Option<Value> {
     Some(value)
 }
 
-/// Opens the next value if it is a record of the main document with no reserved key, and gives its fields.
+/// Opens the next value if it is a record of the main document with no reserved key, and gives its keys.
 #[inline]
-fn plain_record(reader: &mut Reader<'_, '_>) -> Option<Range<usize>> {
+fn plain_record(reader: &mut Reader<'_, '_>) -> Option<Rc<[Key]>> {
     let (number, rest) = reader.input.peek_short(tag::RECORDS).filter(|_| reader.main_offset().is_some())?;
-    let tables = reader.input.tables.borrow();
-    let layout = tables.layouts.get(number).filter(|layout| layout.defined && !layout.has_dollars)?;
+    let mut known = reader.load.drafts().keys.borrow_mut();
+    if known.get(number).is_none_or(Option::is_none) {
+        let tables = reader.input.tables.borrow();
+        let layout = tables.layouts.get(number).filter(|layout| layout.defined && !layout.has_dollars)?;
+        let len = known.len().max(number + 1);
+        known.resize(len, None);
+        known[number] = Some(layout.fields.clone().map(|at| Key::literal(reader.input.field(at))).collect());
+    }
     reader.input.rest = rest;
-    Some(layout.fields.clone())
+    known[number].clone()
 }
 
 impl<'a, 'de> Reader<'a, 'de> {

@@ -18,8 +18,8 @@ use crate::value::{Decoder, Key, Link, Value};
 
 pub(crate) struct Drafts {
     pub(super) shared: Arc<Shared>,
-    /// The key for each field of the main document's layouts.
-    pub(super) keys: RefCell<Vec<Key>>,
+    /// The keys of the main document's layouts, by their numbers.
+    pub(super) keys: RefCell<Vec<Option<Rc<[Key]>>>>,
     /// With its number, each document that has been copied and may still be read.
     copies: RefCell<Vec<(usize, Weak<Document>, Arc<DocumentCopy>)>>,
 }

@@ -36,6 +36,11 @@ impl Value {
         if let [(Key(Repr::Deferred(deferred)), _)] = &entries[..] { Some(deferred) } else { None }
     }
 
+    #[inline]
+    pub(crate) fn is_deferred(&self) -> bool {
+        self.as_deferred().is_some()
+    }
+
     /// Where `decoder` has this value, if it is still as it was stored there.
     #[inline]
     pub(crate) fn offset_in<D: Decoder>(&self, decoder: &D) -> Option<usize> {
@@ -56,7 +61,7 @@ impl Value {
 
     #[inline]
     pub(super) fn decoded_mut(&mut self) -> &mut Self {
-        if self.as_deferred().is_some() {
+        if self.is_deferred() {
             self.decode_in_place();
         }
         self

@@ -11,8 +11,14 @@ use super::{Number, Value};
 use crate::markers::{Marker, Reserved, Spelling};
 
 /// The key of an entry in an [`Object`](super::Object): a string, or in binary any value.
-#[derive(Clone)]
 pub struct Key(pub(super) Repr);
+
+impl Clone for Key {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self(if let Repr::Name(text) = &self.0 { Repr::Name(text.clone()) } else { self.0.clone() })
+    }
+}
 
 #[derive(Clone)]
 #[repr(u64)]
@@ -76,6 +82,7 @@ impl Key {
     }
 
     /// A key that is the user's whatever it looks like.
+    #[inline]
     pub(crate) fn literal(text: &str) -> Self {
         Self(Repr::Name(text.into()))
     }
@@ -108,6 +115,7 @@ impl Key {
     }
 
     /// Whether it is the user's, whatever it looks like.
+    #[inline]
     pub(crate) fn is_literal(&self) -> bool {
         matches!(self.0, Repr::Name(_))
     }
@@ -121,9 +129,20 @@ impl Key {
         }
     }
 
-    /// JSON quotes every key, so `"5"` finds the key 5 too.
+    /// Whether it is this name of the user's.
+    #[inline]
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        matches!(&self.0, Repr::Name(text) if text == name)
+    }
+
     #[inline]
     pub(super) fn matches(&self, name: &str) -> bool {
+        if self.is_literal() { self.is_named(name) } else { self.spells(name) }
+    }
+
+    /// JSON quotes every key, so `"5"` finds the key 5 too.
+    #[cold]
+    fn spells(&self, name: &str) -> bool {
         match &self.0 {
             Repr::Other(value) => match **value {
                 Value::Number(number) => Number::parse(name) == Some(number),

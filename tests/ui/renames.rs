@@ -44,4 +44,18 @@ struct NotByItself {
     health: u8,
 }
 
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, renames = [("Run", "Move"), ("Move.goal", "Move.to")])]
+#[derive(Deserialize)]
+enum FieldOfTheNewName {
+    Move { to: u8 },
+}
+
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, context = u8, renames = [("hp", "health")])]
+#[derive(Deserialize)]
+struct NoFunction {
+    health: u8,
+}
+
 fn main() {}

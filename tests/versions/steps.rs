@@ -445,3 +445,31 @@ fn an_added_with_step_in_front_of_an_edit_is_told_what_is_wrong() {
     assert_eq!((error.kind(), error.message()), (ErrorKind::Migration, message));
     assert!(settings.check_types().unwrap_err().iter().any(|error| error.message() == message));
 }
+
+#[test]
+fn a_long_run_of_old_records_is_converted_row_by_row() {
+    #[derive(Serialize, Deserialize)]
+    struct Old {
+        hp: u8,
+        x: f32,
+    }
+    #[serializable]
+    #[derive(Serialize)]
+    struct Tile {
+        hp: u8,
+        x: f32,
+    }
+    #[serializable(version = 3, old_names = ["Tile"])]
+    #[migration(from = 1, to = 2, convert = |Old { hp, x }| (hp < 200).then_some(Self { x, health: hp.into() }).ok_or("too tough"))]
+    #[migration(from = 2, to = 3, adds = [], with = |old| Self { health: old.health * 2, ..old })]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Ground {
+        x: f32,
+        health: u32,
+    }
+
+    let tiles = |end: u8| (0..end).map(|hp| Tile { hp, x: hp.into() }).collect::<Vec<_>>();
+    let ground: Vec<_> = (0..50u8).map(|hp| Ground { x: hp.into(), health: u32::from(hp) * 2 }).collect();
+    loads_as(&tiles(50), &ground);
+    fails_to_load::<Vec<Ground>>(&tiles(250), ErrorKind::Migration, "[200]", &["too tough"]);
+}
