@@ -183,13 +183,43 @@ impl Output {
     /// The same for a string of under 128 bytes. If it `is_compact`, its length may go into its tag.
     #[inline(never)]
     pub fn try_put_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
-        let (text, len) = (text.as_bytes(), text.len());
-        let window = self.window::<{ 2 + 0x7f }>();
-        let (Some(window), ..0x80) = (window, len) else { return false };
+        // Most strings have such a length. For them, overlapping words cost less than a call to copy.
+        let (text, len @ 4..=16) = (text.as_bytes(), text.len()) else {
+            return self.try_put_other_string(plain_tag, text, is_compact);
+        };
+        self.try_string(plain_tag, len, is_compact, |to| {
+            for at in [0, 4, 8, 12].map(|at| (len - 4).min(at)) {
+                to[at..at + 4].copy_from_slice(&text[at..at + 4]);
+            }
+        })
+    }
+
+    #[inline(never)]
+    fn try_put_other_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
+        let (text, len @ ..0x80) = (text.as_bytes(), text.len()) else { return false };
+        self.try_string(plain_tag, len, is_compact, |to| match len {
+            1..=3 => [0, len / 2, len - 1].into_iter().for_each(|at| to[at] = text[at]),
+            17..=32 => {
+                [0, len - 16].into_iter().for_each(|at| to[at..at + 16].copy_from_slice(&text[at..at + 16]))
+            }
+            _ => to[..len].copy_from_slice(text),
+        })
+    }
+
+    /// Writes what comes before a string of `len` bytes, and lets `copy` write those.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_string(
+        &mut self,
+        plain_tag: u8,
+        len: usize,
+        is_compact: bool,
+        copy: impl FnOnce(&mut [u8]),
+    ) -> bool {
+        let Some(window) = self.window::<{ 2 + 0x7f }>() else { return false };
         let short_tag = tag::STRINGS.tag(len).filter(|_| is_compact);
         let head = 2 - usize::from(short_tag.is_some());
         (window[0], window[1]) = (short_tag.unwrap_or(plain_tag), len as u8);
-        copy(&mut window[head..head + len], text);
+        copy(&mut window[head..][..0x7f]);
         self.end += head + len;
         true
     }
@@ -339,26 +369,5 @@ impl Output {
             self.bytes.copy_within(tail, range.start + data.len());
         }
         self.bytes[range.start..range.start + data.len()].copy_from_slice(data);
-    }
-}
-
-/// As `copy_from_slice`. For a few bytes, overlapping words cost less than the call.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn copy(to: &mut [u8], from: &[u8]) {
-    let len = from.len();
-    let to = &mut to[..len];
-    match len {
-        4..=16 => {
-            let second = (len - 4).min(4);
-            for at in [0, second, len - 4 - second, len - 4] {
-                to[at..at + 4].copy_from_slice(&from[at..at + 4]);
-            }
-        }
-        17..=32 => {
-            for at in [0, len - 16] {
-                to[at..at + 16].copy_from_slice(&from[at..at + 16]);
-            }
-        }
-        _ => to.copy_from_slice(from),
     }
 }

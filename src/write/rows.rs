@@ -64,29 +64,13 @@ impl Writer {
         write: impl Fn(&I::Item, &mut Self) -> Result<()>,
     ) -> Result<()> {
         let mut next = items.next();
-        let mut shape = Shape::new();
-        let mut rest = match (len, &next) {
-            (Some(len @ MIN_ROWS..), Some(first)) if self.takes_rows() && shape.learn(first) => {
-                let shape = &shape;
-                let (mut run, mut odd) = (self.open_rows(shape, len), None);
-                while run.rows < len {
-                    let count = BLOCK.min(len - run.rows);
-                    let room = self.out.room(count * shape.stride() + WINDOW);
-                    let filled;
-                    (filled, odd) = fill(shape, room, &mut items, count);
-                    self.out.advance(filled * shape.stride());
-                    run.rows += filled;
-                    if filled < count {
-                        break;
-                    }
-                }
-                let rest = self.close_rows(&run, shape, &|writer| write(first, writer))?;
-                next = odd.or_else(|| items.next());
-                rest
+        let (mut rest, is_own) = match len {
+            Some(len @ MIN_ROWS..) if self.takes_rows() => {
+                self.begin_rows(len, &mut next, &mut items, open, &write)?
             }
-            _ => open(self)?,
+            _ => (open(self)?, false),
         };
-        if const { LENDS } && shape.is_own {
+        if const { LENDS } && is_own {
             next = rest.lend_to(next, &mut items)?;
         }
         while let Some(item) = next {
@@ -94,6 +78,38 @@ impl Writer {
             next = items.next();
         }
         rest.close()
+    }
+
+    /// Opens a sequence, and writes the elements from `next` on for as long as they are rows. Also says
+    /// whether the first writes itself to the writer. A function of its own, so that the shape is off the
+    /// stack before any deep value is written.
+    #[inline(never)]
+    fn begin_rows<I: Iterator<Item: Serialize>>(
+        &mut self,
+        len: usize,
+        next: &mut Option<I::Item>,
+        items: &mut I,
+        open: impl FnOnce(&mut Self) -> Result<Items<'_>>,
+        write: &dyn Fn(&I::Item, &mut Self) -> Result<()>,
+    ) -> Result<(Items<'_>, bool)> {
+        let mut shape = Shape::new();
+        let Some(first) = next.take_if(|first| shape.learn(first)) else {
+            return Ok((open(self)?, shape.is_own));
+        };
+        let mut run = self.open_rows(&shape, len);
+        while run.rows < len {
+            let count = BLOCK.min(len - run.rows);
+            let room = self.out.room(count * shape.stride() + WINDOW);
+            let filled;
+            (filled, *next) = fill(&shape, room, items, count);
+            self.out.advance(filled * shape.stride());
+            run.rows += filled;
+            if filled < count {
+                break;
+            }
+        }
+        *next = next.take().or_else(|| items.next());
+        Ok((self.close_rows(&run, &shape, &|writer| write(&first, writer))?, false))
     }
 
     /// The layouts and stamps of a template must be sure to get numbers.

@@ -4,6 +4,7 @@ use serde::ser::{self, Serialize};
 
 use super::handover::HANDOVER;
 use super::{Entries, Items, Record, Writer, bits};
+use crate::binary::tag;
 use crate::error::{Error, Result};
 use crate::event::{Omit, VariantName};
 
@@ -92,6 +93,9 @@ impl<'w> ser::Serializer for &'w mut Writer {
             && self.takes_runs()
         {
             return self.run(element, len, items.map(bits::bits_of));
+        }
+        if len == Some(0) && self.quick().tag(tag::ARRAYS.first) {
+            return if items.count() == 0 { Ok(()) } else { Err(super::wrong_length(0)) };
         }
         self.rows_or_items::<true, _>(
             len,
