@@ -40,6 +40,8 @@ const MAX_BLANK_SIZE: usize = 1024;
 
 /// Reads a pointee, and keeps it.
 pub(super) type ReadPointee<'r> = &'r mut dyn FnMut(&mut Reader<'_, '_>) -> Result<()>;
+/// Runs its argument on a reader that stands at a pointee.
+pub(super) type FindPointee<'r> = &'r mut dyn FnMut(ReadPointee<'_>) -> Result<()>;
 
 /// Why a definition is read with links cut.
 #[derive(Clone, Copy, Default, PartialEq)]

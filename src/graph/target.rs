@@ -11,7 +11,7 @@ use serde::Deserializer;
 use super::cells::Cell;
 use super::loader::Index;
 use super::saver::Saver;
-use super::stand_in::{Purpose, ReadPointee};
+use super::stand_in::{FindPointee, Purpose};
 use super::{load, rebuild, save, stand_in};
 use crate::codec::{Get, Put};
 use crate::error::Result;
@@ -321,8 +321,8 @@ pub(super) struct Kind {
     pub build_cyclic: fn(&Reader<'_, '_>, Index, rebuild::Work<'_>) -> Result<()>,
     /// Gives an unfinished node its own stored data.
     pub stand_in: fn(&Reader<'_, '_>, Index, Purpose) -> Result<()>,
-    /// A new pointer to the pointee that the given closure has had read.
-    pub read: fn(&mut dyn FnMut(ReadPointee<'_>) -> Result<()>) -> Result<Erased>,
+    /// A new pointer to the pointee that the closure finds.
+    pub read: fn(FindPointee<'_>) -> Result<Erased>,
 }
 
 impl Kind {

@@ -238,7 +238,7 @@ mod compressed {
         an_unknown_object_of_many_records: MaybeKnown<dyn Modded> = packed(&Removed { data: nested("a") });
         an_unknown_object_with_a_large_pointee: MaybeKnown<dyn Modded> =
             packed(&Removed { data: Shared(Rc::new(Pointee)) });
-        pointers_that_a_step_hands_back: Relinked = packed(&Links { data: vec![Rc::new(0); BYTES / 2] });
+        pointers_that_a_step_hands_back: Relinked = packed(&Links { data: std::iter::repeat_n(Rc::new(0), BYTES / 2).collect() });
         blanks_of_a_large_pointee: Chunks = packed(&chunks());
         an_index_of_deep_arrays: Skipped = packed_by(Settings::compact_binary().max_depth(4096), &Skipping::new(deep()));
         an_index_of_keys_that_spell_pointers: Skipped = packed(&Skipping::new(spelled_key()));
