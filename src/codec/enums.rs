@@ -34,11 +34,13 @@ impl<'de> Choice<'_, 'de> {
     fn payload(&mut self, index: usize, reader: &mut Reader<'_, 'de>, has_payload: bool) -> Result<()> {
         let fields = &self.variants.variants[index];
         let terms = Terms { is_doubtful: index >= self.variants.tagged, is_bare: false, ..self.terms };
-        if !has_payload && fields.style != Style::Unit && reader.may_change_variant_kind() {
+        // Data that may be another type's is not made to fit.
+        let may_change = !self.terms.is_doubtful && reader.may_change_variant_kind();
+        if may_change && !has_payload && fields.style != Style::Unit {
             return (self.build)(index, &mut Absent { reader, fields, terms });
         }
         let is_tagged_unit = fields.style == Style::Unit && index < self.variants.tagged;
-        let has_payload = match has_payload && is_tagged_unit {
+        let has_payload = match may_change && has_payload && is_tagged_unit {
             true if self.variants.other == Some(index) => reader.drop_payload().map(|()| false)?,
             true if !fields.denies_unknown => reader.drop_fields().map(|()| false)?,
             _ => has_payload,
@@ -172,10 +174,7 @@ impl<'de> Choice<'_, 'de> {
             (Some(entry), _) => self.payload_under(content, index, &mut branch.value_of(&entry)),
             (_, Style::Unit) => self.payload(index, branch, false),
             (_, Style::Newtype) => self.payload(index, &mut branch.missing(content), true),
-            _ if branch.may_change_variant_kind() => {
-                self.payload(index, branch, false).map_err(|_| de::Error::missing_field(content))
-            }
-            _ => Err(de::Error::missing_field(content)),
+            _ => self.payload(index, branch, false).map_err(|_| de::Error::missing_field(content)),
         }
     }
 

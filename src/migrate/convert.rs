@@ -95,6 +95,10 @@ impl<'de> Supply<'de> for Argument<'_, '_, 'de> {
         &mut self,
         read: impl Fn(&mut Source<'_, '_, 'de>) -> Result<T>,
     ) -> Result<T> {
+        if self.draft.is_none() && self.old.is_none() && !self.source.reader.session().options.omits_zeros() {
+            let value = read(&mut self.source)?;
+            return graph::before_user_code(self.source.reader).map(|()| value);
+        }
         let mut value = None;
         self.fill(type_name::<T>(), &mut |source| read(source).map(|read| value = Some(read)))?;
         value.ok_or_else(unfilled)

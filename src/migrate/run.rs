@@ -104,6 +104,7 @@ impl<'a> Migration<'a> {
         self.fail(Error::new(ErrorKind::Migration, message))
     }
 
+    #[inline]
     fn conclude<R>(&self, step: Step, outcome: Outcome<R>) -> Result<R> {
         let StepInfo { from, to, kind, .. } = step.info;
         self.load.report(|| Happening::Step { type_name: self.subject.info.name(), from, to, kind });
@@ -151,22 +152,30 @@ impl<'a> Migration<'a> {
             return route.iter().try_for_each(|&step| this.mend(step, source.reader, target));
         }
         let (early, late) = split(route);
+        let stage = match early {
+            [] => Stage::Stored,
+            // The usual `convert` reads its old type in place, so it needs no more stack than any type.
+            [step] if step.info.kind == StepKind::Convert => {
+                match this.convert(*step, None, None, &mut source, target)? {
+                    None => return late.iter().try_for_each(|&step| this.mend(step, source.reader, target)),
+                    Some(old) => Stage::Old(old),
+                }
+            }
+            _ => with_stack_for(0, || {
+                early
+                    .iter()
+                    .try_fold(Stage::Stored, |stage, &step| this.reshape(step, stage, &mut source, target))
+            })?,
+        };
         let renames = renames_of(late);
         let is_added = |variant: Option<&str>, field: &str| this.adds(variant, field);
         let version = late.first().map_or(0, |step| step.info.from);
         let terms = Terms { version, is_added: &is_added, renames: &renames, ..terms };
-        match early.last() {
-            None => source.read_body(target, terms)?,
-            Some(&last) => with_stack_for(0, || {
-                let mut stage = Stage::Stored;
-                for &step in early {
-                    stage = this.reshape(step, stage, &mut source, target)?;
-                }
-                if let Stage::Today = stage {
-                    return Ok(());
-                }
-                let draft = this.draft(last, stage, source.reader)?;
-                draft.read_body(source.reader, target, terms)
+        match (early.last(), stage) {
+            (None, _) => source.read_body(target, terms)?,
+            (_, Stage::Today) => {}
+            (Some(&last), stage) => with_stack_for(0, || {
+                this.draft(last, stage, source.reader)?.read_body(source.reader, target, terms)
             })?,
         }
         late.iter().try_for_each(|&step| this.mend(step, source.reader, target))
@@ -199,7 +208,12 @@ impl<'a> Migration<'a> {
         target: &mut dyn Target<'de>,
     ) -> Result<Stage> {
         if step.info.kind == StepKind::Convert {
-            return self.convert(step, stage, source, target);
+            let (draft, old) = match stage {
+                Stage::Stored => (None, None),
+                Stage::Old(old) => (None, Some(old)),
+                stage => (Some(self.draft(step, stage, source.reader)?), None),
+            };
+            return Ok(self.convert(step, draft, old, source, target)?.map_or(Stage::Today, Stage::Old));
         }
         let mut draft = self.draft(step, stage, source.reader)?;
         let outcome = draft.edit(self.load, |document| match (step.info.kind, self.added_step(step)) {
@@ -222,18 +236,17 @@ impl<'a> Migration<'a> {
         }
     }
 
+    /// Runs a `convert` step on the draft, the old value, or else the source. Gives what that returns, unless it
+    /// is today's type.
+    #[inline]
     fn convert<'de>(
         &self,
         step: Step,
-        stage: Stage,
+        draft: Option<Draft>,
+        old: Option<Old>,
         source: &mut Source<'_, '_, 'de>,
         target: &mut dyn Target<'de>,
-    ) -> Result<Stage> {
-        let (draft, old) = match stage {
-            Stage::Stored => (None, None),
-            Stage::Old(old) => (None, Some(old)),
-            stage => (Some(self.draft(step, stage, source.reader)?), None),
-        };
+    ) -> Result<Option<Old>> {
         let source = Source {
             reader: &mut *source.reader,
             live: source.live.as_mut().map(|live| &mut **live as Live<'_, 'de>),
@@ -245,6 +258,6 @@ impl<'a> Migration<'a> {
             }
             _ => target.convert(step.index, &mut argument)?,
         };
-        Ok(self.conclude(step, outcome)?.map_or(Stage::Today, Stage::Old))
+        self.conclude(step, outcome)
     }
 }

@@ -21,8 +21,10 @@ pub(crate) struct Drafts {
     /// The keys of the main document's layouts, by their numbers.
     pub(super) keys: RefCell<Vec<Option<Rc<[Key]>>>>,
     /// With its number, each document that has been copied and may still be read.
-    copies: RefCell<Vec<(usize, Weak<Document>, Arc<DocumentCopy>)>>,
+    copies: RefCell<Vec<Copied>>,
 }
+
+type Copied = (usize, Weak<Document>, Arc<DocumentCopy>);
 
 /// The part that values lead to.
 pub(super) struct Shared {

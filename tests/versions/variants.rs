@@ -129,4 +129,13 @@ fn the_other_variant_takes_a_removed_one_with_its_payload() {
 fn an_untagged_variant_keeps_data_that_another_could_be_made_to_fit() {
     order!(Line, serializable => { Wait { until: Option<u8> }, #[serde(untagged)] Say(String) });
     round_trips(&Line::Say("Wait".into()));
+
+    order!(Order, serializable => { Wait { until: Option<u8> } });
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    #[serde(untagged)]
+    enum Plain {
+        Order(Order),
+        Say(String),
+    }
+    round_trips(&Plain::Say("Wait".into()));
 }
