@@ -91,6 +91,7 @@ impl<'de> Supply<'de> for Argument<'_, '_, 'de> {
         old.value.downcast().ok().map(|value| *value)
     }
 
+    #[inline]
     fn read<T: Deserialize<'de>>(
         &mut self,
         read: impl Fn(&mut Source<'_, '_, 'de>) -> Result<T>,

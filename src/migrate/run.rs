@@ -156,7 +156,7 @@ impl<'a> Migration<'a> {
             [] => Stage::Stored,
             // The usual `convert` reads its old type in place, so it needs no more stack than any type.
             [step] if step.info.kind == StepKind::Convert => {
-                match this.convert(*step, None, None, &mut source, target)? {
+                match this.convert(step, None, None, &mut source, target)? {
                     None => return late.iter().try_for_each(|&step| this.mend(step, source.reader, target)),
                     Some(old) => Stage::Old(old),
                 }
@@ -213,7 +213,7 @@ impl<'a> Migration<'a> {
                 Stage::Old(old) => (None, Some(old)),
                 stage => (Some(self.draft(step, stage, source.reader)?), None),
             };
-            return Ok(self.convert(step, draft, old, source, target)?.map_or(Stage::Today, Stage::Old));
+            return Ok(self.convert(&step, draft, old, source, target)?.map_or(Stage::Today, Stage::Old));
         }
         let mut draft = self.draft(step, stage, source.reader)?;
         let outcome = draft.edit(self.load, |document| match (step.info.kind, self.added_step(step)) {
@@ -238,10 +238,10 @@ impl<'a> Migration<'a> {
 
     /// Runs a `convert` step on the draft, the old value, or else the source. Gives what that returns, unless it
     /// is today's type.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn convert<'de>(
         &self,
-        step: Step,
+        step: &Step,
         draft: Option<Draft>,
         old: Option<Old>,
         source: &mut Source<'_, '_, 'de>,
@@ -252,12 +252,16 @@ impl<'a> Migration<'a> {
             live: source.live.as_mut().map(|live| &mut **live as Live<'_, 'de>),
         };
         let mut argument = Argument { source, draft, old, step: (self.subject.type_id, step.info.from) };
-        let outcome = match self.added_step(step) {
+        let outcome = match self.added_step(*step) {
             Some(AddedStep::Convert(convert)) => {
                 convert(&mut argument, target.as_any().ok_or_else(unfilled)?)?.map(|()| None)
             }
-            _ => target.convert(step.index, &mut argument)?,
+            _ => match target.convert(step.index, &mut argument) {
+                // Matched in place, since moving the larger results would stall each value.
+                Ok(Ok(None)) => return self.conclude(*step, Ok(())).map(|()| None),
+                outcome => outcome?,
+            },
         };
-        self.conclude(step, outcome)
+        self.conclude(*step, outcome)
     }
 }

@@ -101,29 +101,43 @@ impl Item for Plain {}
 #[polymorphic(name = "Coins")]
 impl Item for Vec<u8> {}
 
-#[serializable]
-#[derive(Serialize, Deserialize, Default)]
-struct Everything {
-    structs: Vec<(Unit, Newtype, Tuple)>,
-    generics: Vec<(Generic<u8>, Generic<Plain>)>,
-    transparent: Option<Transparent>,
-    converted: Option<Converted>,
-    fields: Option<Fields>,
-    external: Option<External>,
-    internal: Option<Internal>,
-    adjacent: Option<Adjacent>,
-    untagged: Option<Untagged>,
-    flattening: Option<Flattening>,
-    node: Option<Node>,
-    heroes: BTreeMap<u8, Hero>,
-    shared: Option<Shared<Rc<Hero>>>,
-    items: Vec<Box<dyn Item>>,
-    modded: Vec<MaybeKnown<dyn Item>>,
-    value: Option<scylla_ser::Value>,
+macro_rules! everything {
+    ($(#[$attribute:meta])*) => {
+        $(#[$attribute])*
+        #[derive(Serialize, Deserialize, Default)]
+        struct Everything {
+            structs: Vec<(Unit, Newtype, Tuple)>,
+            generics: Vec<(Generic<u8>, Generic<Plain>)>,
+            transparent: Option<Transparent>,
+            converted: Option<Converted>,
+            fields: Option<Fields>,
+            external: Option<External>,
+            internal: Option<Internal>,
+            adjacent: Option<Adjacent>,
+            untagged: Option<Untagged>,
+            flattening: Option<Flattening>,
+            node: Option<Node>,
+            heroes: BTreeMap<u8, Hero>,
+            shared: Option<Shared<Rc<Hero>>>,
+            items: Vec<Box<dyn Item>>,
+            modded: Vec<MaybeKnown<dyn Item>>,
+            value: Option<scylla_ser::Value>,
+        }
+    };
 }
+
+everything!(#[serializable]);
 
 #[test]
 fn a_folder_of_the_first_release_passes_unchanged() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen/guard");
     Guard::new(folder).recording(Recording::Never).check(&Everything::default()).unwrap();
+}
+
+#[test]
+fn a_step_that_changes_nothing_raises_no_alarm_in_any_form() {
+    everything!(#[serializable(version = 2)] #[migration(from = 1, to = 2, edit = |_| ())]);
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/frozen/guard");
+    let failure = Guard::new(folder).recording(Recording::Never).check(&Everything::default()).unwrap_err();
+    assert_eq!(failure.problems(), [format!("{folder} has no sample of today's schema")]);
 }
