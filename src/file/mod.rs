@@ -8,6 +8,7 @@ mod slot_name;
 mod slots;
 mod summary;
 mod temporary;
+mod turn;
 
 use std::fs::File;
 use std::marker::PhantomData;

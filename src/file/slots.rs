@@ -11,7 +11,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::atomic::retry_while_busy;
 use super::temporary::remove_leftovers;
-use super::{SlotName, Snapshot, backup_path};
+use super::turn::Turn;
+use super::{SlotName, Snapshot, backup_path, write_atomically};
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings::Settings;
 
@@ -114,8 +115,12 @@ impl Slots {
         snapshot.write(path)
     }
 
-    /// As [`Slots::autosave`], for a snapshot. Of two calls that overlap, one may replace the other's save.
+    /// As [`Slots::autosave`], for a snapshot. Calls that overlap take turns, and each gets its own number.
     pub fn write_autosave(&self, snapshot: Snapshot) -> Result<SlotName> {
+        // The test load runs the game's code, so it comes before others are made to wait.
+        let bytes = snapshot.pack()?;
+        fs::create_dir_all(&self.folder).map_err(|error| self.folder_error("create", error))?;
+        let _turn = Turn::take(&self.folder).map_err(|error| self.folder_error("lock", error))?;
         // Numbers decide what is oldest, since a player's clock may be wrong.
         let mut earlier = Vec::new();
         for (name, _) in self.entries()? {
@@ -124,9 +129,11 @@ impl Slots {
             }
         }
         earlier.sort_unstable_by_key(|&number| Reverse(number));
-        let number = earlier.first().map_or(1, |newest| newest.saturating_add(1));
-        self.write(SlotName::Autosave(number), snapshot)?;
-        for old in earlier.into_iter().filter(|&old| old != number).skip(self.kept_autosaves - 1) {
+        let number = earlier.first().unwrap_or(&0).checked_add(1);
+        let number =
+            number.ok_or_else(|| Error::data("the newest autosave has the last number; delete it"))?;
+        write_atomically(self.path(SlotName::Autosave(number))?, &bytes)?;
+        for old in earlier.into_iter().skip(self.kept_autosaves - 1) {
             // The save has succeeded, and the next one will try this again.
             _ = self.delete(SlotName::Autosave(old));
         }

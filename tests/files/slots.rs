@@ -177,3 +177,21 @@ fn only_serializing_and_loading_need_the_thread_of_the_value() {
     let loaded = [&read, read.summary().unwrap()].map(|part| **part.load::<Shared<Rc<u8>>>().unwrap());
     assert_eq!(loaded, [7, 8]);
 }
+
+#[test]
+fn autosaves_that_overlap_are_all_kept() {
+    let (_folder, slots) = slots();
+    std::thread::scope(|scope| {
+        for thread in 0..4 {
+            let own = Slots::new(slots.folder(), binary()).keep_autosaves(100);
+            scope
+                .spawn(move || (0..5).for_each(|round| _ = own.autosave(&0, &(thread * 5 + round)).unwrap()));
+        }
+    });
+    let saved: HashSet<_> =
+        slots.list::<u32>().unwrap().into_iter().flat_map(|slot| slot.summary.unwrap()).collect();
+    assert_eq!(saved, (0..20).collect());
+
+    slots.save(SlotName::Autosave(u64::MAX), &1, &1).unwrap();
+    assert_error(&slots.autosave(&2, &2).unwrap_err(), ErrorKind::Data, "", &["last number"]);
+}
