@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use scylla_ser::file::Snapshot;
 use scylla_ser::markers::{TYPE, VERSION};
-use scylla_ser::tokens::{JsonReader, Token, TokenReader};
 use scylla_ser::{Format, Settings, Value};
 
 use crate::check::check;
@@ -14,7 +13,7 @@ use crate::diff::{Rules, diff};
 use crate::document::{Document, fields, marker, walk};
 use crate::input::{Input, with_key};
 use crate::terminal::warn;
-use crate::{Result, write_output};
+use crate::{Result, digits, write_output};
 
 #[derive(Args)]
 pub struct Convert {
@@ -69,31 +68,8 @@ fn leaves_fields_out(root: &Value) -> bool {
     found
 }
 
-/// The first number of a JSON text with more digits than an `f64` or a 128-bit integer keeps.
-fn rounded_number(mut reader: JsonReader<'_>) -> scylla_ser::Result<Option<String>> {
-    while let Some(token) = reader.peek()? {
-        match token {
-            Token::StartObject => reader.read_start_object()?,
-            Token::EndObject => reader.read_end_object()?,
-            Token::StartArray => reader.read_start_array()?,
-            Token::EndArray => reader.read_end_array()?,
-            Token::PropertyName => _ = reader.read_name()?,
-            Token::Integer | Token::Float => {
-                let text = reader.read_number_lexeme()?;
-                let digits = text.split(['e', 'E']).next().unwrap_or_default().replace(['-', '.'], "");
-                let is_integer = text.parse::<i128>().is_ok() || text.parse::<u128>().is_ok();
-                if !is_integer && digits.trim_matches('0').len() > 17 {
-                    return Ok(Some(text));
-                }
-            }
-            _ => reader.skip()?,
-        }
-    }
-    Ok(None)
-}
-
 /// Warns of what only the game's types could settle.
-fn warn_of_doubts(source: &Snapshot, root: &Value, to: Target, limits: &Settings) -> Result<()> {
+fn warn_of_doubts(source: &Snapshot, root: &Value, to: Target) {
     if source.format() == Format::Binary {
         if to == Target::Json && needs_binary(root) {
             warn(
@@ -101,18 +77,11 @@ fn warn_of_doubts(source: &Snapshot, root: &Value, to: Target, limits: &Settings
                  type's `flatten`, `untagged` or tag; to mend a save, use `scylla-ser set`",
             );
         }
-        return Ok(());
-    }
-    if to != Target::Json && leaves_fields_out(root) {
+    } else if to != Target::Json && leaves_fields_out(root) {
         warn(
             "some objects lack fields that others of their type have; JSON saved with skip_defaults loads only as JSON",
         );
     }
-    if let Some(number) = rounded_number(JsonReader::with_settings(str::from_utf8(source.bytes())?, limits))?
-    {
-        warn(format_args!("numbers with more than 17 digits, such as {number}, are rounded"));
-    }
-    Ok(())
 }
 
 impl Convert {
@@ -128,20 +97,37 @@ impl Convert {
         let has_container = to == Target::Binary || self.compress || self.encrypt_with.is_some();
         let bytes = match (to, has_container) {
             (Target::Json, false) => options.readable(document.root)?.into_bytes(),
-            (Target::Bare, false) => settings.serialize(document.root)?,
             (Target::Bare, true) => {
                 return Err("a bare document cannot be compressed or encrypted; use --to binary".into());
             }
             _ => {
-                let snapshot = settings.snapshot_unchecked(document.root)?;
-                source.summary().cloned().into_iter().fold(snapshot, Snapshot::with_summary).pack()?
+                let format = if to == Target::Json { Format::Json } else { Format::Binary };
+                // A `Value` has no `char` or decimal, so a document that keeps its format keeps its bytes.
+                let is_kept = format == source.format();
+                let bare = if is_kept {
+                    source.bytes().to_vec()
+                } else {
+                    settings.serialize(&source.load::<Value>()?)?
+                };
+                if has_container {
+                    let snapshot = Snapshot::from_bytes(bare, format, &settings);
+                    source.summary().cloned().into_iter().fold(snapshot, Snapshot::with_summary).pack()?
+                } else {
+                    bare
+                }
             }
         };
         let written = Document::load(&Snapshot::open(bytes.clone(), &settings)?)?;
         if !self.force {
+            if source.format() == Format::Json
+                && to != Target::Json
+                && let Some(number) = digits::first_rounded(source.bytes())
+            {
+                return Err(format!("{number} would be rounded; to write it anyway, use --force").into());
+            }
             refuse_faults(&document, &written)?;
         }
-        warn_of_doubts(&source, document.root, to, &settings)?;
+        warn_of_doubts(&source, document.root, to);
         if source.summary().is_some() && !has_container {
             warn("the summary is left out, since only a container has a place for one");
         }
@@ -151,8 +137,11 @@ impl Convert {
 
 fn refuse_faults(source: &Document, written: &Document) -> Result<()> {
     let finding = check(written).findings.first().map(ToString::to_string);
-    let change =
-        || diff(source, written, Rules { involves_json: true, ..Rules::default() }).into_iter().next();
+    let change = || {
+        diff(source, written, Rules { involves_json: true, involves_binary: true, ignores_order: false })
+            .into_iter()
+            .next()
+    };
     match finding.or_else(change) {
         None => Ok(()),
         Some(fault) => Err(format!(

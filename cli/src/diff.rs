@@ -12,8 +12,10 @@ use scylla_ser::markers::{ID, REF, TYPE};
 use scylla_ser::value::{Key, Number};
 
 use crate::align::{self, Pair};
-use crate::document::{Document, brief, fields, is_marker, keep, label, marker, pointer_key};
+use crate::digits;
+use crate::document::{Document, brief, children, fields, is_marker, keep, label, marker, pointer_key};
 use crate::path::{push_index, push_key, shown};
+use crate::twins::Graph;
 
 const OLD: usize = 0;
 const NEW: usize = 1;
@@ -27,6 +29,8 @@ type Both = [&'static Value; 2];
 pub struct Rules {
     /// JSON has strings for NaN and the infinities.
     pub involves_json: bool,
+    /// Binary does not keep how a float was spelled.
+    pub involves_binary: bool,
     pub ignores_order: bool,
 }
 
@@ -45,18 +49,31 @@ struct Differ<'a> {
     /// For each document, by id: the pointee's place in `paths`, once it has been paired.
     paired: [HashMap<u64, usize>; 2],
     paths: Vec<String>,
+    /// What [`Graph::matches`] has found, if it has been asked.
+    twins: HashMap<(usize, u64), usize>,
+    /// Whether hashes alone decide what is compared with what.
+    matches_by_hash: bool,
     queues: [VecDeque<(Both, String)>; 3],
     path: String,
     lines: Vec<String>,
 }
 
-fn hash(value: impl std::hash::Hash) -> u64 {
+pub fn hash(value: impl std::hash::Hash) -> u64 {
     FixedState::default().hash_one(value)
 }
 
-/// A float counts at the precision of an `f32`, since JSON keeps only the digits of one.
-fn hash_number(number: Number) -> u64 {
+/// A float counts at the precision of an `f32`, since JSON keeps only the digits of one. With `is_precise`,
+/// which is slower, an `f64` that can equal no `f32` counts in full.
+fn hash_number(number: Number, is_precise: bool) -> u64 {
+    let (wide, narrow) = (number.as_f64(), number.as_f64() as f32);
+    let is_narrow = || {
+        f64::from(narrow) == wide
+            || [narrow, narrow.next_down(), narrow.next_up()].map(Number::from).contains(&number)
+    };
     match number.as_integer::<i128>() {
+        None if is_precise && wide.is_finite() && !is_narrow() => {
+            if wide.fract() == 0.0 && wide.abs() < 1e38 { hash(wide as i128) } else { hash(wide.to_bits()) }
+        }
         Some(large) if large.unsigned_abs() > 1 << 24 => hash(large),
         _ if number.as_f64().is_finite() => hash((number.as_f64() as f32).to_bits()),
         _ => hash(number.to_string()),
@@ -92,10 +109,20 @@ impl Differ<'_> {
                 items.iter().map(Value::as_u64).eq(bytes.iter().map(|&byte| Some(byte.into())))
             }
             (Value::Number(number), Value::String(text)) | (Value::String(text), Value::Number(number)) => {
-                self.rules.involves_json && !number.as_f64().is_finite() && number.to_string() == *text
+                self.as_float(text).is_some_and(|float| same_number(float, *number))
+                    || (self.rules.involves_json
+                        && !number.as_f64().is_finite()
+                        && number.to_string() == *text)
+            }
+            (Value::String(old), Value::String(new)) => {
+                old == new || digits::carried(old).is_some_and(|old| Some(old) == digits::carried(new))
             }
             _ => old == new,
         }
+    }
+
+    fn as_float(&self, text: &str) -> Option<Number> {
+        digits::carried_float(text).filter(|_| self.rules.involves_binary).map(Number::from)
     }
 
     fn are_same_key(&self, old: &Key, new: &Key) -> bool {
@@ -110,10 +137,74 @@ impl Differ<'_> {
         match self.documents[side].pointee(value) {
             None => self.fingerprint_contents(side, value, follows),
             Some(_) if !follows => 0,
-            Some((id, pointee)) => match self.paired[side].get(&id) {
-                Some(pair) => hash(("pair", pair)),
-                None => self.fingerprint_contents(side, pointee, false),
+            Some((id, pointee)) => match (self.paired[side].get(&id), self.twins.get(&(side, id))) {
+                (Some(pair), _) => hash(("pair", pair)),
+                (None, Some(twins)) => hash(("twins", twins)),
+                (None, None) => self.fingerprint_contents(side, pointee, false),
             },
+        }
+    }
+
+    fn graph(&self) -> Graph {
+        let mut graph = Graph::default();
+        for side in [OLD, NEW] {
+            let mut pointees: Vec<_> = self.documents[side].pointees.iter().collect();
+            pointees.sort_unstable_by_key(|&(id, _)| id);
+            for &(&id, _) in &pointees {
+                let node = graph.add(side, 0);
+                graph.pointees.insert((side, id), node);
+            }
+            for (&id, pointee) in pointees {
+                let node = graph.pointees[&(side, id)];
+                self.add_contents(&mut graph, (side, node), pointee);
+            }
+            let root = graph.add(side, 1);
+            self.add_part(&mut graph, (side, root), 0, self.documents[side].root);
+        }
+        graph
+    }
+
+    /// Adds what a node has at one key or index, whose hash is `step`.
+    fn add_part(&self, graph: &mut Graph, (side, parent): (usize, usize), step: u64, value: &Value) {
+        if let Some((id, _)) = self.documents[side].pointee(value) {
+            graph.join(parent, graph.pointees[&(side, id)], step);
+        } else if matches!(value, Value::Array(_) | Value::Object(_) | Value::Some(_))
+            && self.holds_pointer(side, value)
+        {
+            let node = graph.add(side, 2);
+            graph.join(parent, node, step);
+            self.add_contents(graph, (side, node), value);
+        } else {
+            graph.fill(parent, hash((step, self.fingerprint(side, value, false))));
+        }
+    }
+
+    fn holds_pointer(&self, side: usize, value: &Value) -> bool {
+        self.documents[side].pointee(value).is_some()
+            || fields(value).any(|(key, _)| self.pointer_key(side, key).is_some())
+            || children(value).any(|child| self.holds_pointer(side, child))
+    }
+
+    fn add_contents(&self, graph: &mut Graph, (side, node): (usize, usize), value: &Value) {
+        if value.as_object().is_none() {
+            for (at, item) in children(value).enumerate() {
+                self.add_part(
+                    graph,
+                    (side, node),
+                    if self.rules.ignores_order { 0 } else { at as u64 },
+                    item,
+                );
+            }
+        }
+        for (key, value) in fields(value) {
+            let Some(key) = self.pointer_key(side, key) else {
+                self.add_part(graph, (side, node), hash(label(key)), value);
+                continue;
+            };
+            let entry = graph.add(side, 3);
+            graph.join(node, entry, 0);
+            self.add_part(graph, (side, entry), 0, &key);
+            self.add_part(graph, (side, entry), 1, value);
         }
     }
 
@@ -124,9 +215,12 @@ impl Differ<'_> {
         match value {
             Value::Null => 1,
             Value::Bool(flag) => hash(flag),
-            Value::Number(number) => hash_number(*number),
-            Value::String(text) => hash(text),
-            Value::Bytes(bytes) => bytes.iter().map(|&byte| hash_number(byte.into())).fold(2, append),
+            Value::Number(number) => hash_number(*number, self.matches_by_hash),
+            Value::String(text) => match self.as_float(text) {
+                Some(float) => hash_number(float, self.matches_by_hash),
+                None => digits::carried(text).map_or_else(|| hash(text), hash),
+            },
+            Value::Bytes(bytes) => bytes.iter().map(|&byte| hash_number(byte.into(), false)).fold(2, append),
             Value::Array(items) => {
                 items.iter().map(|item| self.fingerprint(side, item, follows)).fold(2, append)
             }
@@ -324,23 +418,42 @@ fn are_other_kinds([old, new]: Both) -> bool {
     (has_other_type || are_variants) && is_unrelated()
 }
 
+impl<'a> Differ<'a> {
+    fn new(documents: [&'a Document; 2], rules: Rules) -> Self {
+        Self {
+            documents,
+            rules,
+            paired: Default::default(),
+            paths: Vec::new(),
+            twins: HashMap::new(),
+            matches_by_hash: rules.ignores_order
+                || documents.iter().any(|document| document.has_pointer_keys),
+            queues: Default::default(),
+            path: String::new(),
+            lines: Vec::new(),
+        }
+    }
+
+    fn run(mut self) -> Vec<String> {
+        self.inside(Some(self.documents[OLD].root), Some(self.documents[NEW].root), |_| {});
+        while let Some((kind, (both, path))) =
+            self.queues.iter_mut().enumerate().find_map(|(kind, queue)| Some((kind, queue.pop_front()?)))
+        {
+            self.path = path;
+            if kind == Later::PointerKeys as usize { self.objects(both) } else { self.pointers(both) }
+        }
+        self.lines
+    }
+}
+
 /// One line for each change.
 pub fn diff(old: &Document, new: &Document, rules: Rules) -> Vec<String> {
-    let mut differ = Differ {
-        documents: [old, new],
-        rules,
-        paired: Default::default(),
-        paths: Vec::new(),
-        queues: Default::default(),
-        path: String::new(),
-        lines: Vec::new(),
-    };
-    differ.inside(Some(old.root), Some(new.root), |_| {});
-    while let Some((kind, (both, path))) =
-        differ.queues.iter_mut().enumerate().find_map(|(kind, queue)| Some((kind, queue.pop_front()?)))
-    {
-        differ.path = path;
-        if kind == Later::PointerKeys as usize { differ.objects(both) } else { differ.pointers(both) }
+    let lines = Differ::new([old, new], rules).run();
+    let mut second = Differ::new([old, new], rules);
+    if lines.is_empty() || !second.matches_by_hash || old.pointees.is_empty() {
+        return lines;
     }
-    differ.lines
+    // Where no place says which pointee is which, look-alikes may have been taken for each other.
+    second.twins = second.graph().matches();
+    std::cmp::min_by_key(lines, second.run(), Vec::len)
 }

@@ -6,7 +6,18 @@ use std::collections::HashMap;
 use scylla_ser::file::Snapshot;
 use scylla_ser::markers::{DEFS, ID, OF, REF, SOME, TYPE, VALUE, VALUES, VERSION};
 use scylla_ser::value::{Key, Object};
-use scylla_ser::{Result, Value, from_json};
+use scylla_ser::{Format, Result, Value, from_json};
+
+use crate::digits;
+
+/// A document's value, with all the digits of its numbers.
+pub fn load_exactly(snapshot: &Snapshot) -> Result<Value> {
+    let mut root = snapshot.load()?;
+    if snapshot.format() == Format::Json {
+        digits::keep(&mut root, snapshot.bytes());
+    }
+    Ok(root)
+}
 
 /// Keeps a value until the process ends, which is quicker than freeing a large one.
 pub fn keep(value: Value) -> &'static Value {
@@ -102,7 +113,7 @@ pub struct Document {
 
 impl Document {
     pub fn load(snapshot: &Snapshot) -> Result<Self> {
-        snapshot.load().map(Self::new)
+        load_exactly(snapshot).map(Self::new)
     }
 
     pub fn new(root: Value) -> Self {
@@ -156,9 +167,29 @@ pub fn unwrapped(value: &Value) -> &Value {
 /// A value's JSON, shortened to fit in a line.
 pub fn brief(value: &Value) -> String {
     const MAX_CHARS: usize = 100;
-    let mut text = unwrapped(value).to_string();
+    let mut text = digits::restore(&unwrapped(value).to_string());
     if let Some((end, _)) = text.char_indices().nth(MAX_CHARS) {
         text.replace_range(end.., "...");
     }
     text
+}
+
+/// Unlike `==`, it minds the order and the kinds of keys, and the sign of zero.
+pub fn is_exactly(found: &Value, expected: &Value) -> bool {
+    match (found, expected) {
+        (Value::Object(a), Value::Object(b))
+            if a.len() != b.len()
+                || a.keys().zip(b.keys()).any(|(a, b)| a != b || a.is_marker() != b.is_marker()) =>
+        {
+            false
+        }
+        (Value::Array(a), Value::Array(b)) if a.len() != b.len() => false,
+        (Value::Object(_), Value::Object(_)) | (Value::Array(_), Value::Array(_)) => {
+            found.iter().zip(expected.iter()).all(|(found, expected)| is_exactly(found, expected))
+        }
+        (Value::Number(a), Value::Number(b)) if a.as_f64() == 0.0 => {
+            a == b && a.as_f64().to_bits() == b.as_f64().to_bits()
+        }
+        _ => found == expected,
+    }
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use scylla_ser::file::Snapshot;
 use scylla_ser::{ErrorKind, Settings, Value};
 
-use crate::{Result, terminal};
+use crate::{Result, digits, terminal};
 
 #[derive(Args)]
 pub struct Input {
@@ -88,6 +88,6 @@ impl Options {
 
     pub fn readable(&self, document: &Value) -> Result<String> {
         let json = self.limits(Settings::readable_json().indent("  ")).serialize(document)?;
-        Ok(terminal::escape_json(str::from_utf8(&json)?) + "\n")
+        Ok(terminal::escape_json(&digits::restore(str::from_utf8(&json)?)) + "\n")
     }
 }

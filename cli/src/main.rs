@@ -6,13 +6,17 @@ mod align;
 mod check;
 mod convert;
 mod diff;
+mod digits;
 mod document;
 mod input;
 mod path;
+mod retag;
 mod set;
 mod show;
 mod stats;
+mod tags;
 mod terminal;
+mod twins;
 
 use std::error::Error;
 use std::fs::File;
@@ -134,7 +138,7 @@ fn write_output(path: &Path, bytes: &[u8], is_escaped: bool) -> Result<()> {
 }
 
 fn show(input: &Input, sort_keys: bool, fold: Option<NonZeroUsize>) -> Result<()> {
-    let mut root = input.open()?.load()?;
+    let mut root = document::load_exactly(&input.open()?)?;
     if sort_keys {
         root = show::sorted(&Document::new(root));
     }
@@ -159,8 +163,15 @@ fn diff(old: &Path, new: &Path, ignores_order: bool, options: &Options) -> Resul
         (old(), new)
     });
     let ((old, old_is_json), (new, new_is_json)) = (old?, new?);
-    let lines =
-        diff::diff(&old, &new, diff::Rules { involves_json: old_is_json || new_is_json, ignores_order });
+    let lines = diff::diff(
+        &old,
+        &new,
+        diff::Rules {
+            involves_json: old_is_json || new_is_json,
+            involves_binary: !(old_is_json && new_is_json),
+            ignores_order,
+        },
+    );
     print(lines.iter().map(|line| escape_text(line) + "\n").collect::<String>())?;
     Ok(lines.is_empty())
 }

@@ -71,6 +71,7 @@ fn child(document: &Document, parent: &'static Value, step: &str) -> Result<&'st
             }
             format!("has no `{step}`; its keys are: {}", keys.join(", "))
         }
+        Value::Bytes(_) => "is bytes, which `get` and `set` take only as a whole".into(),
         _ => "is not an array or an object".into(),
     }
     .into())

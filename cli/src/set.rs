@@ -5,14 +5,18 @@ use std::ops::Range;
 
 use scylla_ser::file::Snapshot;
 use scylla_ser::markers::{ID, OF, REF, TYPE, VALUE, VALUES, VERSION};
-use scylla_ser::tokens::{BinaryReader, BinaryWriter, JsonReader, Token, TokenReader, TokenWriter};
-use scylla_ser::value::{Key, Object};
+use scylla_ser::tokens::{JsonReader, Token, TokenReader};
+use scylla_ser::value::{Key, Number, Object};
 use scylla_ser::{Format, Settings, Value, from_json};
 
 use crate::check::check;
-use crate::document::{Document, brief, children, children_mut, id_under, is_marker, label, marker};
-use crate::{Result, path};
+use crate::document::{
+    Document, brief, children, children_mut, id_under, is_exactly, is_marker, label, load_exactly, marker,
+};
+use crate::tags::Node;
+use crate::{Result, digits, path, retag};
 
+const CANNOT_HOLD: &str = "the save cannot hold that value there";
 const TYPE_MARKERS: &[&str] = &[TYPE, OF, VERSION];
 
 /// What `new` is to replace, given that a path has led to `found`.
@@ -67,8 +71,16 @@ fn restore_kinds(old: &Value, new: &mut Value) {
             }
         }
         (Value::Array(old), Value::Array(items)) => {
-            let models = old.iter().chain(old.last().into_iter().cycle());
-            models.zip(items).for_each(|(old, item)| restore_kinds(old, item));
+            // An element that has only moved is its own model, since its neighbours may be of other kinds.
+            let by_text: HashMap<_, _> = old.iter().map(|item| (item.to_string(), item)).collect();
+            for (at, item) in items.iter_mut().enumerate() {
+                let text = item.to_string();
+                let in_place = old.get(at).or(old.last());
+                let moved = by_text.get(&text).copied();
+                if let Some(model) = in_place.filter(|old| old.to_string() == text).or(moved).or(in_place) {
+                    restore_kinds(model, item);
+                }
+            }
         }
         (Value::Object(old), Value::Object(entries)) => {
             let by_label: HashMap<_, _> = old.iter().map(|entry| (label(entry.0), entry)).collect();
@@ -98,123 +110,32 @@ fn route(value: &Value, target: &Value) -> Option<Vec<usize>> {
     Some(steps)
 }
 
-/// Where the values along a route lie, from the root inward. Each may end with the punctuation that follows it.
-fn spans(mut reader: impl TokenReader, route: &[usize]) -> scylla_ser::Result<Vec<Range<usize>>> {
-    let span = |depth: usize| {
-        reader.reset();
-        for &position in &route[..depth] {
-            let is_object = reader.peek()? == Some(Token::StartObject);
-            if is_object { reader.read_start_object() } else { reader.read_start_array() }?;
-            (0..position).try_for_each(|_| reader.skip())?;
-            if is_object {
-                reader.read_name()?;
-            }
+/// Where the value at the end of a route lies in a JSON text.
+fn span(text: &str, route: &[usize], settings: &Settings) -> Result<Range<usize>> {
+    let mut reader = JsonReader::with_settings(text, settings);
+    for &position in route {
+        let is_object = reader.peek()? == Some(Token::StartObject);
+        if is_object { reader.read_start_object() } else { reader.read_start_array() }?;
+        (0..position).try_for_each(|_| reader.skip())?;
+        if is_object {
+            reader.read_name()?;
         }
-        let start = reader.offset();
-        reader.skip().map(|()| start..reader.offset())
-    };
-    (0..=route.len()).map(span).collect()
-}
-
-/// Where the last value on a route lies, if that is in a row of a typed run. Its span is that of its column in the
-/// template. See docs/binary-format.md.
-fn cell(bytes: &[u8], spans: &[Range<usize>], route: &[usize]) -> Option<Range<usize>> {
-    const ROWS: u8 = 46;
-    const COLUMN: u8 = 47;
-    let &[COLUMN, kind, offset] = bytes.get(spans.last()?.start..)?.first_chunk()? else { return None };
-    let (run, row) = spans.iter().zip(route).rfind(|(span, _)| bytes.get(span.start) == Some(&ROWS))?;
-    let [_, stride, count @ ..] = &bytes[run.start..] else { return None };
-    let rows = run.start + 3 + count.iter().take_while(|&&byte| byte >= 0x80).count();
-    let start = rows + row * usize::from(*stride) + usize::from(offset);
-    let width = match kind {
-        1..=3 => 1,
-        4 | 5 => 2,
-        33 => 3,
-        6 | 7 | 10 => 4,
-        _ => 8,
-    };
-    (start + width <= bytes.len()).then_some(start..start + width)
-}
-
-/// The ways to store `value` in binary, in place of `len` bytes.
-fn encodings(value: &Value, len: usize, settings: &Settings) -> Vec<Vec<u8>> {
-    // In a run a number has no tag, and the width of its neighbours.
-    let bare = match (value, len) {
-        (Value::Number(number), 4) if number.is_float() => {
-            Some((number.as_f64() as f32).to_le_bytes().to_vec())
-        }
-        (Value::Number(number), 8) if number.is_float() => Some(number.as_f64().to_le_bytes().to_vec()),
-        (Value::Number(number), 1..=8) => number.as_integer().map(|n: i128| n.to_le_bytes()[..len].to_vec()),
-        (Value::Bool(flag), 1) => Some(vec![u8::from(*flag)]),
-        _ => None,
-    };
-    // Compact binary may number names that the rest of the document has numbered otherwise. Tokens number none.
-    let mut tokens = BinaryWriter::with_settings(settings);
-    let spelled_out = tokens.write_value(value).and_then(|()| tokens.finish());
-    let compact = settings.clone().format(Format::Binary).skip_defaults(true).serialize(value);
-    [compact.ok(), bare, spelled_out.ok()].into_iter().flatten().collect()
-}
-
-/// Unlike `==`, it minds the order and the kinds of keys.
-fn is_exactly(found: &Value, expected: &Value) -> bool {
-    match (found, expected) {
-        (Value::Object(a), Value::Object(b))
-            if a.len() != b.len()
-                || a.keys().zip(b.keys()).any(|(a, b)| a != b || a.is_marker() != b.is_marker()) =>
-        {
-            false
-        }
-        (Value::Array(a), Value::Array(b)) if a.len() != b.len() => false,
-        (Value::Object(_), Value::Object(_)) | (Value::Array(_), Value::Array(_)) => {
-            found.iter().zip(expected.iter()).all(|(found, expected)| is_exactly(found, expected))
-        }
-        _ => found == expected,
     }
-}
-
-/// The bytes of a document that reads as `expected`, and differs from `snapshot` only along `route`.
-///
-/// A value in binary may define names for the rest of the document, or lie in a run. So each attempt is read
-/// back, and if it is wrong, the next one writes the enclosing value afresh.
-fn splice(
-    snapshot: &Snapshot,
-    route: &[usize],
-    expected: &Value,
-    json: &str,
-    settings: &Settings,
-) -> Result<Vec<u8>> {
-    let (bytes, format) = (snapshot.bytes(), snapshot.format());
-    let attempt = |span: &Range<usize>, replacement: &[u8]| {
-        let spliced = [&bytes[..span.start], replacement, &bytes[span.end..]].concat();
-        let read = Snapshot::from_bytes(spliced, format, settings);
-        read.load().is_ok_and(|found| is_exactly(&found, expected)).then(|| read.bytes().to_vec())
-    };
-    let spliced = if format == Format::Json {
-        let text = str::from_utf8(bytes)?;
-        let span = spans(JsonReader::with_settings(text, settings), route)?.pop().unwrap_or_default();
-        let punctuation = bytes[span.clone()].iter().rev().take_while(|byte| b", \t\r\n".contains(byte));
-        attempt(&(span.start..span.end - punctuation.count()), json.as_bytes())
-    } else {
-        let mut enclosing = vec![expected];
-        for &position in route {
-            enclosing.extend(enclosing.last().and_then(|parent| children(parent).nth(position)));
-        }
-        let mut spans = spans(BinaryReader::with_settings(bytes, settings), route)?;
-        if let Some(cell) = cell(bytes, &spans, route) {
-            spans[route.len()] = cell;
-        }
-        spans.iter().zip(enclosing).rev().find_map(|(span, value)| {
-            encodings(value, span.len(), settings).iter().find_map(|encoded| attempt(span, encoded))
-        })
-    };
-    Ok(spliced.ok_or("the save cannot hold that value there")?)
+    let start = reader.offset();
+    reader.skip()?;
+    let with_punctuation = text.get(start..reader.offset()).ok_or(CANNOT_HOLD)?;
+    Ok(start..start + with_punctuation.trim_end_matches([',', ' ', '\t', '\r', '\n']).len())
 }
 
 /// The bare document with `json` at `path`, and a line that says what has changed.
 pub fn set(snapshot: &Snapshot, path: &str, json: &str, settings: &Settings) -> Result<(Vec<u8>, String)> {
-    let given: Value = settings.deserialize(json.as_bytes()).map_err(|error| {
+    let mut given: Value = settings.deserialize(json.as_bytes()).map_err(|error| {
         format!("the new value is not JSON: {error}; a string needs its quotes, as in '\"Ada\"'")
     })?;
+    let format = snapshot.format();
+    if format == Format::Json {
+        digits::keep(&mut given, json.as_bytes());
+    }
     let document = Document::load(snapshot)?;
     let old = target(&document, path::find(&document, path)?, &given);
     let mut route =
@@ -222,9 +143,16 @@ pub fn set(snapshot: &Snapshot, path: &str, json: &str, settings: &Settings) -> 
     route.reverse();
 
     let mut new = keep_markers(old, given.clone());
-    // The text as it was given has all the digits of a long decimal.
-    let json = if is_exactly(&new, &given) { json.trim().to_owned() } else { new.to_string() };
-    if snapshot.format() == Format::Binary {
+    let text =
+        if is_exactly(&new, &given) { json.trim().to_owned() } else { digits::restore(&new.to_string()) };
+    if format == Format::Binary {
+        if let Some(number) = digits::first_rounded(json.as_bytes())
+            && !old.as_number().is_some_and(Number::is_float)
+        {
+            return Err(
+                format!("binary would round {number}; give fewer digits, or a decimal in quotes").into()
+            );
+        }
         restore_kinds(old, &mut new);
     }
     let change = format!("{}: {} -> {}", path::shown(path), brief(old), brief(&new));
@@ -238,5 +166,18 @@ pub fn set(snapshot: &Snapshot, path: &str, json: &str, settings: &Settings) -> 
     {
         return Err(format!("the save would not load, so it was not changed: {finding}").into());
     }
-    Ok((splice(snapshot, &route, expected.root, &json, settings)?, change))
+    let bytes = if format == Format::Json {
+        let old_text = str::from_utf8(snapshot.bytes())?;
+        let span = span(old_text, &route, settings)?;
+        [&old_text[..span.start], &text, &old_text[span.end..]].concat().into_bytes()
+    } else {
+        let mut tree = Node::parse(snapshot.bytes()).ok_or(CANNOT_HOLD)?;
+        retag::update(&mut tree, document.root, expected.root).ok_or(CANNOT_HOLD)?;
+        tree.to_bytes()
+    };
+    let written = Snapshot::from_bytes(bytes, format, settings);
+    if !is_exactly(&load_exactly(&written)?, expected.root) {
+        return Err(CANNOT_HOLD.into());
+    }
+    Ok((written.bytes().to_vec(), change))
 }

@@ -182,3 +182,46 @@ fn trouble_exits_with_two() {
         assert!(output.status.code() == Some(2) && output.stdout.is_empty(), "{arguments}");
     }
 }
+
+#[test]
+fn numbers_are_compared_with_all_their_digits() {
+    let (old, new) = ("[0.10000000000000000001]", "[0.10000000000000000002]");
+    assert_eq!(between(old, new, ""), ["[0]: 0.10000000000000000001 -> 0.10000000000000000002"]);
+    assert_eq!(between(old, "[0.1]", "").len(), 1);
+    assert_eq!(between(old, "[1.00000000000000000010e-1]", ""), [""; 0]);
+    assert_eq!(between("[1.00000001,1.00000002]", "[1.00000002,1.00000001]", "--ignore-order"), [""; 0]);
+}
+
+#[test]
+fn look_alikes_are_not_taken_for_each_other() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    for (name, change) in [("a", 0), ("b", 0), ("c", 100)] {
+        let (mut world, _) = world(0);
+        let all: Vec<Rc<RefCell<Unit>>> = (0..30).map(|_| Rc::default()).collect();
+        // Rings of several sizes, and then units that only their grudges tell apart.
+        for ring in [&all[..3], &all[3..6], &all[6..12], &all[12..14], &all[14..16]] {
+            for (at, unit) in ring.iter().enumerate() {
+                unit.borrow_mut().rival = Rc::downgrade(&ring[(at + 1) % ring.len()]);
+            }
+        }
+        let grudge = |at: usize| at.max(16) as u8 + if at == 20 { change } else { 0 };
+        world.grudges = (0..30).map(|at| (ByAddress(all[at].clone()), grudge(at))).collect();
+        scylla_ser::save(folder.join(name), &world).unwrap();
+    }
+    assert_eq!(changes(folder, "a b"), [""; 0]);
+    let lines = changes(folder, "a c");
+    assert!(lines.len() == 1 && lines[0].ends_with(": 20 -> 120"), "{lines:?}");
+
+    let sets = |id| format!(r#"{{"all":[{{"$id":1,"x":0}},{{"$id":2,"x":0}}],"some":[[{{"$ref":{id}}}]]}}"#);
+    assert_eq!(between(&sets(1), &sets(2), "--ignore-order"), [""; 0]);
+}
+
+#[test]
+fn a_float_printed_with_seventeen_digits_converts_and_equals_its_binary() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a"), "[-65.613616999999977]").unwrap();
+    succeeds(folder.path(), "convert a b");
+    assert_eq!(changes(folder.path(), "a b"), [""; 0]);
+    assert_eq!(between("[0.1]", "[0.10000000000000001]", "").len(), 1);
+}

@@ -148,10 +148,9 @@ fn convert_refuses_what_would_not_load_and_warns_of_what_may_not() {
     assert!(!folder.join("out").exists());
     assert!(pipe(folder, "convert - out --force", br#"{"owner":{"$ref":2}}"#).status.success());
 
-    let doubts: [(&[u8], &str); 3] = [
+    let doubts: [(&[u8], &str); 2] = [
         (&scylla_ser::to_vec_tagged(&[f32::NAN]).unwrap(), "scylla-ser set"),
         (br#"[{"$type":"A","x":1},{"$type":"A"}]"#, "skip_defaults"),
-        (b"[1.00000000000000000000001]", "rounded"),
     ];
     for (input, words) in doubts {
         let output = pipe(folder, "convert - out", input);

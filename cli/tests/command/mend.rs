@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::Path;
 use std::rc::Rc;
 
 use scylla_ser::file::Snapshot;
@@ -171,6 +172,7 @@ fn a_refused_edit_leaves_the_save() {
         ("set a party[9].level 1", "`party` has 4 elements"),
         ("set a party[0].lvl 1", "its keys are: $type, $version, level"),
         ("set a ratio.x 1", "not an array or an object"),
+        ("set a picture[0] 1", "only as a whole"),
         ("set a party[0 1", "not a path"),
         ("set a party[0].name Bob", "needs its quotes"),
         ("set a purses[0] null", "`$ref` 1 has no `$id`"),
@@ -180,4 +182,93 @@ fn a_refused_edit_leaves_the_save() {
         fails(folder, arguments, b"", words);
     }
     assert_eq!(fs::read(&path).unwrap(), before);
+}
+
+#[derive(Serialize, Deserialize, Debug, Clone, PartialEq)]
+enum Label {
+    Letter(char),
+    Word(String),
+}
+
+#[serializable(version = 3)]
+#[derive(Serialize, Deserialize, Debug, Clone, Copy, PartialEq)]
+struct Cell {
+    height: u32,
+}
+
+#[derive(Serialize, Deserialize, Debug, Clone, PartialEq)]
+struct Board {
+    first: Vec<Cell>,
+    labels: Vec<Label>,
+    rows: Vec<Cell>,
+    run: Vec<u32>,
+    keys: BTreeMap<char, char>,
+}
+
+#[test]
+fn set_keeps_every_other_tag_when_definitions_go_or_a_run_is_outgrown() {
+    type Edit = fn(&mut Board);
+    let edits: [(&str, Edit); 12] = [
+        ("first[0].height 70000", |board| board.first[0].height = 70000),
+        (r#"first[0] {"height":9}"#, |board| board.first[0].height = 9),
+        ("first[0].$version 3", |_| {}),
+        ("first []", |board| board.first.clear()),
+        (r#"labels[1] {"Word":"w"}"#, |board| board.labels[1] = Label::Word("w".into())),
+        (r#"labels[2].Letter "é""#, |board| board.labels[2] = Label::Letter('é')),
+        ("rows[0].height 70000", |board| board.rows[0].height = 70000),
+        ("rows[9].height 70000", |board| board.rows[9].height = 70000),
+        ("rows[19].height 2", |board| board.rows[19].height = 2),
+        (r#"rows[4] {"height":300}"#, |board| board.rows[4].height = 300),
+        ("run[3] 70000", |board| board.run[3] = 70000),
+        (r#"keys {"a":"z"}"#, |board| _ = board.keys.insert('a', 'z')),
+    ];
+    let chars = |bytes: &[u8]| bytes.windows(5).filter(|bytes| matches!(bytes, [13, _, 0, 0, 0])).count();
+    let folder = tempfile::tempdir().unwrap();
+    let (settings, path) = (Settings::compact_binary(), folder.path().join("a"));
+    for (arguments, edit) in edits {
+        let mut board = Board {
+            first: vec![Cell { height: 1 }; 3],
+            labels: vec![Label::Letter('x'); 4],
+            rows: vec![Cell { height: 1 }; 20],
+            run: vec![1; 20],
+            keys: [('a', 'b')].into(),
+        };
+        settings.save(&path, &board).unwrap();
+        succeeds(folder.path(), &format!("set a {arguments}"));
+        succeeds(folder.path(), "convert a a --to binary --compress");
+        edit(&mut board);
+        let saved = Snapshot::read(&path, &settings).unwrap();
+        assert_eq!(saved.load::<Board>().unwrap(), board, "{arguments}");
+        assert_eq!(chars(saved.bytes()), chars(&settings.serialize(&board).unwrap()), "{arguments}");
+    }
+}
+
+#[test]
+fn set_keeps_a_decimal_a_decimal() {
+    let document =
+        |cents: u128, run: &[u8]| [&[154, 12][..], &(cents | 2 << 112).to_le_bytes(), run].concat();
+    let set = |arguments| pipe(Path::new("."), arguments, &document(1999, &[26, 2, 1, 7])).stdout;
+    assert_eq!(set("set - [1][0] 256"), document(1999, &[153, 5, 0, 1]));
+    assert_eq!(set("set - [0] \"2.50\""), document(250, &[26, 2, 1, 7]));
+}
+
+#[test]
+fn long_json_numbers_keep_their_digits() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    fs::write(folder.join("a"), r#"{"s":"\"1.5","x":0.1,"y":0.10000000000000000001}"#).unwrap();
+    assert_eq!(succeeds(folder, "get a x") + &succeeds(folder, "get a y"), "0.1\n0.10000000000000000001\n");
+    assert_eq!(succeeds(folder, "set a x 1e-400"), "x: 0.1 -> 1e-400\n");
+    assert!(succeeds(folder, "show a").contains(": 0.10000000000000000001\n"));
+    fails(folder, "convert a b", b"", "1e-400 would be rounded");
+    succeeds(folder, "convert a b --force");
+    fails(folder, "set b s 0.10000000000000000001", b"", "would round");
+}
+
+#[test]
+fn an_element_that_only_moves_keeps_its_kind() {
+    let settings = Settings::compact_binary();
+    let before = settings.serialize(&(1.5f32, 2u8, 'c', "de")).unwrap();
+    let after = pipe(Path::new("."), r#"set - . ["de","c",1.5,2]"#, &before).stdout;
+    assert_eq!(after, settings.serialize(&("de", 'c', 1.5f32, 2u8)).unwrap());
 }
