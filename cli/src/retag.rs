@@ -70,8 +70,15 @@ fn update_object(node: &mut Node, old: &Object, new: &Object) -> Option<()> {
         && both().all(|((old, _), (new, _))| old == new && old.is_marker() == new.is_marker())
         && both().take(markers).all(|((_, old), (_, new))| is_exactly(old, new));
     if has_same_shape {
+        let is_wrapper = !has_keys && !is_struct(body);
         for (entry, ((_, old), (_, new))) in body.children.chunks_mut(stride).zip(both().skip(markers)) {
-            update(entry.last_mut()?, old, new)?;
+            let value = entry.last_mut()?;
+            let was_struct = is_struct(value);
+            update(value, old, new)?;
+            // Beneath an id or a stamp, a struct would merge with the markers. A map stays their `$value`.
+            if is_wrapper && !was_struct && value.head == Head::Object {
+                value.head = Head::Map;
+            }
         }
         return Some(());
     }

@@ -272,3 +272,10 @@ fn an_element_that_only_moves_keeps_its_kind() {
     let after = pipe(Path::new("."), r#"set - . ["de","c",1.5,2]"#, &before).stdout;
     assert_eq!(after, settings.serialize(&("de", 'c', 1.5f32, 2u8)).unwrap());
 }
+
+#[test]
+fn a_shared_scalar_can_become_an_object() {
+    let before = [154, 28, 1, 2, 7, 29, 1];
+    let after = pipe(Path::new("."), r#"set - [1] {"x":8}"#, &before).stdout;
+    assert_eq!(pipe(Path::new("."), "get - [0].x", &after).stdout, b"8\n");
+}
