@@ -19,6 +19,7 @@ mod memory;
 mod migrations;
 mod random;
 mod refusals;
+mod sets;
 mod settings;
 mod shapes;
 
