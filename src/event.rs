@@ -84,4 +84,7 @@ pub enum Omit {
 
 pub(crate) trait Sink: std::any::Any {
     fn put(&mut self, event: Event<'_>) -> Result<()>;
+
+    /// Says that the next sequence is known not to hash or order its elements.
+    fn expect_list(&mut self) {}
 }

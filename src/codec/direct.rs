@@ -240,7 +240,7 @@ fn other_option<'de>(reader: &mut Reader<'_, 'de>, read: Read<'_, 'de>) -> Resul
 impl<T: Encode> Encode for Vec<T> {
     #[inline]
     fn encode(&self, writer: &mut Writer) -> Result<()> {
-        T::encode_all(self, writer, |writer, len| writer.seq(Some(len)))
+        T::encode_all(self, writer, |writer, len| writer.seq_of::<Self>(Some(len)))
     }
 
     #[inline]

@@ -89,6 +89,8 @@ pub(super) struct Round {
     pub has_strong_stand_in: bool,
     /// A collection may have hashed or ordered a stand-in.
     pub has_keyed: bool,
+    /// The nodes that may have such a collection [in serde's buffer](super::buffered).
+    pub buffered: Vec<Index>,
     /// A step may have looked at one.
     pub has_stepped: bool,
 }

@@ -13,6 +13,7 @@
 
 mod adapters;
 mod addresses;
+mod buffered;
 mod cells;
 mod custom;
 mod generic;

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use super::loader::{self, Index, Loader, Status, loader};
 use super::target::Kind;
-use super::{kept, rebuild, stand_in};
+use super::{buffered, kept, rebuild, stand_in};
 use crate::error::{Error, Result};
 use crate::markers::Id;
 use crate::read::Reader;
@@ -90,7 +90,13 @@ pub(super) fn end_round_if_outermost(reader: &Reader<'_, '_>, table: &RefCell<Lo
     let mut loader = table.borrow_mut();
     if !loader.open.is_empty() {
         return Ok(false);
-    } else if !loader.round.has_immutable && !loader.round.has_keyed {
+    }
+    if !loader.round.buffered.is_empty() {
+        drop(loader);
+        buffered::find_sets(reader);
+        loader = table.borrow_mut();
+    }
+    if !loader.round.has_immutable && !loader.round.has_keyed {
         // A cell that is still waiting can be filled in place at any time.
         loader.round.finished.clear();
         loader.round.has_stepped = false;

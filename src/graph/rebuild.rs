@@ -11,7 +11,7 @@ use super::saver::Saver;
 use super::stand_in::{Purpose, ReadPointee, read_own, with_content};
 use super::target::{Erased, Kind, Target};
 use super::watch::Digest;
-use super::{order, watch};
+use super::{buffered, order, watch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::read::Reader;
 use crate::session::Links;
@@ -27,6 +27,7 @@ pub(super) type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// Ends a round in which every node is done.
 pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
+    buffered::find_sets(reader);
     let round = std::mem::take(&mut loader(reader).round);
     let mut targets = HashSet::default();
     // With a strong stand-in the order is not yet one in which `new_cyclic` could be nested.

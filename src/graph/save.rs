@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::kept;
 use super::saver::{Action, Link, Saver};
 use super::target::{Kind, Target};
+use super::{buffered, kept};
 use crate::error::Result;
 use crate::event::Omit;
 use crate::markers::Marker;
@@ -122,7 +122,10 @@ fn save_untracked<P: Clone + 'static, K: Target<P>>(
     let (session, link) = (Rc::clone(writer.session()), link::<P, K>(pointer, hold));
     match session.links {
         Links::Addresses if session.graph::<Saver>().hide_link() => writer.unit(),
-        Links::Addresses | Links::Patched => writer.u64(link.address as u64),
+        Links::Addresses | Links::Patched => {
+            buffered::expect_link(writer);
+            writer.u64(link.address as u64)
+        }
         Links::Relinked => {
             let adopted = (K::erase(pointer.clone()), link.kind);
             let mut saver = session.graph::<Saver>();

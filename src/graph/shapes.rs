@@ -223,7 +223,7 @@ where
     fn put_elements<M: Put<T> + Reach<T>>(&self, writer: &mut Writer) -> Result<()> {
         const BATCH: usize = 8;
         let (elements, mut ahead) = (self.into_iter(), self.into_iter());
-        let mut seq = writer.seq(exact_len(&elements))?;
+        let mut seq = writer.seq_of::<C>(exact_len(&elements))?;
         for (at, element) in elements.enumerate() {
             if let Some(prefetch) = M::PREFETCH.filter(|_| at % BATCH == 0) {
                 ahead.by_ref().take(BATCH).for_each(|element| prefetch(element, seq.writer));

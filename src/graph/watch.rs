@@ -12,7 +12,7 @@ use foldhash::quality::FixedState;
 use super::loader::{self, Filling, Index, Loader, Status, loader};
 use super::saver::Saver;
 use super::target::Kind;
-use super::{order, stand_in};
+use super::{buffered, order, stand_in};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Sink};
 use crate::options::Options;
@@ -49,7 +49,11 @@ pub(super) fn note_stand_in(reader: &Reader<'_, '_>, node: Index, kind: &Kind) {
 /// Gives every unfinished cell its stand-in. Outside any pointee, it gets the finished value.
 fn settle(reader: &Reader<'_, '_>) -> Result<()> {
     let mut table = loader(reader);
-    if table.unfinished == 0 || reader.load.is_cutting() || table.stand_ins.is_reading() {
+    if reader.load.is_cutting() || table.stand_ins.is_reading() {
+        return Ok(());
+    }
+    buffered::note_holder(reader, &mut table);
+    if table.unfinished == 0 {
         return Ok(());
     } else if table.open.is_empty() {
         drop(table);
@@ -83,7 +87,7 @@ pub(super) fn before_keying(reader: &Reader<'_, '_>, node: Index) -> Result<()> 
 
 impl Loader {
     /// Whether no link leads to a stand-in.
-    fn is_whole(&self) -> bool {
+    pub fn is_whole(&self) -> bool {
         self.unfinished == 0 && self.round.replaced.is_empty()
     }
 }

@@ -1,6 +1,8 @@
 //! Writing sequences and tuples.
 
-use super::{Numbers, Site, Writer, under_variant, wrong_length};
+use std::any::type_name;
+
+use super::{Destination, Numbers, Site, Writer, under_variant, wrong_length};
 use crate::binary::{Encoded, runs, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, VariantName};
@@ -23,6 +25,26 @@ impl Writer {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn seq(&mut self, len: Option<usize>) -> Result<Items<'_>> {
         self.items(len, || Container::Seq(len))
+    }
+
+    /// The same for a collection of the type `C`, so that the graph loader can tell a list from a set.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn seq_of<C: ?Sized>(&mut self, len: Option<usize>) -> Result<Items<'_>> {
+        if self.out.is_suspended() {
+            self.announce_collection(type_name::<C>());
+        }
+        self.seq(len)
+    }
+
+    #[inline(never)]
+    fn announce_collection(&mut self, name: &str) {
+        const LISTS: [&str; 4] =
+            ["[", "alloc::vec::Vec<", "alloc::collections::vec_deque::", "alloc::collections::linked_list::"];
+        if let Some(Destination::Other(sink)) = &mut self.state.sink
+            && LISTS.iter().any(|list| name.trim_start_matches('&').starts_with(list))
+        {
+            sink.expect_list();
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -100,7 +100,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
         self.rows_or_items::<true, _>(
             len,
             items,
-            |writer| writer.seq(len),
+            |writer| writer.seq_of::<I>(len),
             |item, writer| item.serialize(writer),
         )
     }

@@ -1,7 +1,7 @@
 //! Sets and maps whose keys lead to values that are still loading.
 
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::rc::{Rc, Weak};
 
@@ -43,6 +43,100 @@ macro_rules! keyed {
 #[serde(tag = "kind")]
 enum Tagged<T> {
     Peers { peers: T },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Untagged<T> {
+    Peers { peers: T },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Flattened<T> {
+    #[serde(flatten)]
+    inner: Untagged<T>,
+}
+
+/// Five officers who all know each other, in a set under `$holder` that hashes what a step adds.
+macro_rules! finds_peers_under {
+    ($holder:ident, $peers:ident, $($shape:tt)*) => {{
+        #[serializable]
+        #[derive(Serialize, Deserialize)]
+        struct Old {
+            rank: u8,
+            known: Option<$holder<Vec<SharedCell<Back<Old>>>>>,
+        }
+        #[serializable(version = 2)]
+        #[migration(from = 1, to = 2, adds = ["badge"], with = |old| Self { badge: old.rank + 10, ..old })]
+        #[derive(Serialize, Deserialize)]
+        struct Officer {
+            rank: u8,
+            badge: u8,
+            known: Option<$holder<HashSet<ByBadge>>>,
+        }
+        #[derive(Serialize, Deserialize)]
+        struct ByBadge(SharedCell<Back<Officer>>);
+        impl ByBadge {
+            fn key(&self) -> Option<u8> {
+                self.0.upgrade().map(|officer| officer.borrow().badge)
+            }
+        }
+        keyed!(ByBadge);
+
+        let old: Vec<_> = (0..5).map(|rank| SharedCell(link(Old { rank, known: None }))).collect();
+        for officer in &old {
+            let $peers = old.iter().map(|peer| SharedCell(Rc::downgrade(peer))).collect();
+            officer.borrow_mut().known = Some($($shape)*);
+        }
+        each_load(&old, |officers: Vec<SharedCell<Link<Officer>>>| {
+            for officer in &officers {
+                let officer = officer.borrow();
+                let $($shape)* = officer.known.as_ref().unwrap();
+                assert_eq!($peers.iter().filter(|peer| $peers.contains(peer)).count(), 5);
+            }
+        });
+    }};
+}
+
+#[test]
+fn a_set_in_serdes_buffer_finds_its_members_by_what_a_step_adds() {
+    finds_peers_under!(Tagged, peers, Tagged::Peers { peers });
+    finds_peers_under!(Untagged, peers, Untagged::Peers { peers });
+    finds_peers_under!(Flattened, peers, Flattened { inner: Untagged::Peers { peers } });
+}
+
+#[test]
+fn a_map_in_serdes_buffer_keeps_its_keys_by_what_a_stand_in_leaves_out() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Town {
+        name: u8,
+        twin: Back<Town>,
+        tolls: Tagged<BTreeMap<ByTwin, u8>>,
+    }
+    #[derive(Serialize, Deserialize)]
+    struct ByTwin(SharedCell<Back<Town>>);
+    impl ByTwin {
+        fn key(&self) -> Option<u8> {
+            Some(self.0.upgrade()?.borrow().twin.upgrade()?.borrow().name)
+        }
+    }
+    keyed!(ByTwin);
+
+    let town = |name| Town { name, twin: Back::new(), tolls: Tagged::Peers { peers: BTreeMap::new() } };
+    let towns = [0, 1, 2, 3].map(|name| SharedCell(link(town(name))));
+    for (town, twin) in towns.iter().zip(towns.iter().rev()) {
+        town.borrow_mut().twin = Rc::downgrade(twin);
+    }
+    let peers = towns.iter().map(|town| (ByTwin(SharedCell(Rc::downgrade(town))), town.borrow().name));
+    let peers = peers.collect();
+    towns[0].borrow_mut().tolls = Tagged::Peers { peers };
+    for settings in usual_settings() {
+        let towns: [SharedCell<Link<Town>>; 4] =
+            settings.deserialize(&settings.serialize(&towns).unwrap()).unwrap();
+        let Tagged::Peers { peers } = &towns[0].borrow().tolls;
+        assert_eq!(peers.values().copied().collect::<Vec<_>>(), [3, 2, 1, 0]);
+    }
 }
 
 #[test]

@@ -1,0 +1,98 @@
+//! Finding the sets that were filled from serde's buffer.
+//!
+//! That buffer gives out each value alone, so a link in it cannot tell whether it goes into a set. The pointee
+//! that holds the link is therefore written once it is finished, which shows its collections.
+
+use super::loader::{Loader, loader};
+use super::watch;
+use crate::error::Result;
+use crate::event::{Container, Event, Sink};
+use crate::markers::Id;
+use crate::read::{Origin, Reader};
+use crate::session::Links;
+use crate::write::Writer;
+
+/// Notes the innermost open node, if `reader` has read a part of it from a buffer while links were unfinished.
+pub(super) fn note_holder(reader: &Reader<'_, '_>, loader: &mut Loader) {
+    // Under a scope the main document is a buffer too, but the reader sees its collections.
+    let is_buffered = reader.document().origin == Origin::Buffered && reader.document().number != 0;
+    if is_buffered
+        && !loader.is_whole()
+        && let Some(open) = loader.open.last()
+        && loader.round.buffered.last() != Some(&open.node)
+    {
+        loader.round.buffered.push(open.node);
+    }
+}
+
+/// Has the round built again if one of the noted nodes has a link in a set or in the key of a map.
+pub(super) fn find_sets(reader: &Reader<'_, '_>) {
+    let holders = std::mem::take(&mut loader(reader).round.buffered);
+    if holders.is_empty() || loader(reader).round.has_keyed {
+        return;
+    }
+    let session = watch::scratch_session(reader, Links::Addresses);
+    let mut writer = Writer::to_sink(SetFinder::default(), &session);
+    let mut seen = foldhash::HashSet::default();
+    for node in holders {
+        if !seen.insert(node) || loader(reader).nodes[node].is_settled {
+            continue;
+        }
+        // A pointee that cannot be written may hold a set too.
+        let has_failed = watch::walk(reader, node, &mut writer).is_err();
+        if has_failed || writer.sink::<SetFinder>().is_some_and(|finder| finder.has_found) {
+            let mut loader = loader(reader);
+            loader.round.has_keyed = can_read_again(&loader);
+            return;
+        }
+    }
+}
+
+/// Without ids, a pointee that was defined in a buffer cannot be found a second time.
+fn can_read_again(loader: &Loader) -> bool {
+    let numbers = loader.round.finished.iter().filter_map(|&node| match loader.nodes.id_at(node) {
+        Id::Number(number) => usize::try_from(number).ok(),
+        _ => None,
+    });
+    let counted = numbers.min().and_then(|first| loader.counted.get(first.saturating_sub(1)..));
+    !counted.is_some_and(|counted| counted.contains(&None))
+}
+
+/// Says that the next value that `writer` gets stands for a link.
+pub(super) fn expect_link(writer: &mut Writer) {
+    if let Some(finder) = writer.sink::<SetFinder>() {
+        finder.is_link_next = true;
+    }
+}
+
+/// Looks for a link in a key, or in a sequence that is not known to be a list.
+#[derive(Default)]
+struct SetFinder {
+    /// For each open container or key: whether it, or one around it, may be hashed or ordered.
+    keyed: Vec<bool>,
+    is_list_next: bool,
+    is_link_next: bool,
+    has_found: bool,
+}
+
+impl Sink for SetFinder {
+    fn put(&mut self, event: Event<'_>) -> Result<()> {
+        let is_keyed = self.keyed.last() == Some(&true);
+        match event {
+            Event::Start(Container::Seq(_)) => {
+                let is_list = std::mem::take(&mut self.is_list_next);
+                self.keyed.push(is_keyed || !is_list);
+            }
+            Event::Start(_) => self.keyed.push(is_keyed),
+            Event::Key => self.keyed.push(true),
+            Event::End | Event::EndKey => _ = self.keyed.pop(),
+            Event::Number(_) => self.has_found |= std::mem::take(&mut self.is_link_next) && is_keyed,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn expect_list(&mut self) {
+        self.is_list_next = true;
+    }
+}
