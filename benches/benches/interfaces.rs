@@ -4,6 +4,9 @@
 #[expect(dead_code, reason = "the later tile is not timed here")]
 mod openciv3;
 
+use std::hint::black_box;
+use std::time::Instant;
+
 use scylla_ser::custom::{Context, CustomSerializer};
 use scylla_ser::tokens::{BinaryReader, BinaryWriter, JsonReader, JsonWriter, TokenReader, TokenWriter};
 use scylla_ser::{Format, Result, Settings, Value, serializable};
@@ -70,6 +73,21 @@ impl CustomSerializer<Unit> for AsArray {
     }
 }
 
+/// Nanoseconds for each unit. Ten samples of a million would take minutes, so that gets the better of two.
+fn time_each<R>(bench: &mut Bench, count: usize, name: &str, mut work: impl FnMut() -> R) -> f64 {
+    let mut once = || {
+        let start = Instant::now();
+        let _result = black_box(work());
+        start.elapsed().as_nanos() as f64
+    };
+    let time = if count < 1_000_000 {
+        bench.time(&format!("{count} units"), name, work)
+    } else {
+        once().min(once())
+    };
+    time / count as f64
+}
+
 /// Nanoseconds for each unit, by interface.
 fn interfaces(bench: &mut Bench, count: usize) -> Vec<(&'static str, f64)> {
     let units: Vec<Unit> =
@@ -96,7 +114,7 @@ fn interfaces(bench: &mut Bench, count: usize) -> Vec<(&'static str, f64)> {
     scylla_ser::save(&path, &units).unwrap();
     macro_rules! time {
         ($($name:literal: $work:expr,)*) => {
-            vec![$(($name, bench.time(&format!("{count} units"), $name, || $work.unwrap()) / count as f64)),*]
+            vec![$(($name, time_each(bench, count, $name, || $work.unwrap()))),*]
         };
     }
     time! {
@@ -157,10 +175,10 @@ fn files(bench: &mut Bench, text: &str) {
 
 fn main() {
     let mut bench = Bench::default();
-    let [small, usual, large] = [10, 10_000, 100_000].map(|count| interfaces(&mut bench, count));
+    let [small, usual, large] = [10, 10_000, 1_000_000].map(|count| interfaces(&mut bench, count));
     real_file("openciv3-save.json").inspect(|text| files(&mut bench, text));
     let rows = small.iter().zip(usual).zip(large).map(|(((name, small), (_, usual)), (_, large))| {
         [name.to_string()].into_iter().chain([*small, usual, large].map(duration)).collect()
     });
-    print_table(&["Time for each record", "Of 10", "Of 10,000", "Of 100,000"], rows);
+    print_table(&["Time for each record", "Of 10", "Of 10,000", "Of 1,000,000"], rows);
 }

@@ -183,6 +183,12 @@ impl Output {
     /// The same for a string of under 128 bytes. If it `is_compact`, its length may go into its tag.
     #[inline(never)]
     pub fn try_put_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
+        self.try_put_string_here(plain_tag, text, is_compact)
+    }
+
+    /// The same, for a caller that is itself out of line.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn try_put_string_here(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
         // Most strings have such a length. For them, overlapping words cost less than a call to copy.
         let (text, len @ 4..=16) = (text.as_bytes(), text.len()) else {
             return self.try_put_other_string(plain_tag, text, is_compact);

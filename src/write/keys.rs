@@ -256,8 +256,10 @@ impl Entries<'_> {
     /// Adds a key of a large map, if it is surely no marker.
     #[inline]
     pub(crate) fn try_text_key(&mut self, key: &str) -> bool {
-        self.writer.state.names.in_large_map = self.is_large();
-        let is_written = self.writer.try_unique_key(key);
+        let is_compact = self.writer.is_compact();
+        let is_written = self.is_large()
+            && !key.starts_with('$')
+            && self.writer.out.try_put_string(tag::PROPERTY_NAME, key, is_compact);
         self.written += usize::from(is_written);
         is_written
     }

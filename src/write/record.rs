@@ -109,7 +109,9 @@ impl Writer {
     /// Names a field that was not predicted, and gives the record's next node.
     #[inline(never)]
     fn other_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
-        if node == FIRST && !name.starts_with('$') && self.out.try_put_string(tag::PROPERTY_NAME, name, false)
+        if node == FIRST
+            && !name.starts_with('$')
+            && self.out.try_put_string_here(tag::PROPERTY_NAME, name, false)
         {
             return Ok(node);
         }

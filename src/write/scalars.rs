@@ -130,30 +130,25 @@ impl Writer {
         if self.end_merge() { Ok(()) } else { self.scalar(Encoded::new(tag::NULL, 0, 0), *event) }
     }
 
-    #[inline]
+    #[inline(never)]
     pub(crate) fn str(&mut self, text: &str) -> Result<()> {
         let is_key = self.out.len() == self.key_at;
-        if !is_key
-            && !self.out.is_suspended()
-            && self.out.try_put_string(tag::STRING, text, self.is_compact())
-        {
-            return Ok(());
-        }
-        self.other_str(text)
+        let plain_tag = if is_key { tag::PROPERTY_NAME } else { tag::STRING };
+        let is_written = (!is_key || self.is_unique_key(text))
+            && self.out.try_put_string_here(plain_tag, text, self.is_compact());
+        if is_written { Ok(()) } else { self.other_str(text) }
     }
 
-    /// Writes a string as a map's key, unless it could be a marker, or get a number.
+    /// Whether a map's key can neither be a marker nor get a number.
     #[inline]
-    pub(super) fn try_unique_key(&mut self, text: &str) -> bool {
-        self.state.names.in_large_map
-            && !text.starts_with('$')
-            && self.out.try_put_string(tag::PROPERTY_NAME, text, self.is_compact())
+    fn is_unique_key(&self, text: &str) -> bool {
+        self.state.names.in_large_map && !text.starts_with('$')
     }
 
     #[inline(never)]
     fn other_str(&mut self, text: &str) -> Result<()> {
         if self.out.len() == self.key_at {
-            return if self.try_unique_key(text) { Ok(()) } else { self.text_key(text) };
+            return self.text_key(text);
         }
         if let Some(printer) = self.ready_printer() {
             return printer.put(Event::Text(text));
