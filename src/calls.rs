@@ -166,13 +166,18 @@ impl Settings {
     #[inline]
     pub fn serialize<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>> {
         let mut out = Vec::with_capacity(256);
-        self.serialize_append(&mut out, value).map(|()| out)
+        self.write(&mut out, false, &|writer| value.serialize(writer)).map(|_| out)
     }
 
     /// Appends `value` to `out`, so that a buffer can be used again. On failure `out` is unchanged.
     #[inline]
     pub fn serialize_append<T: Serialize + ?Sized>(&self, out: &mut Vec<u8>, value: &T) -> Result<()> {
-        self.write(out, false, &|writer| value.serialize(writer)).map(drop)
+        if out.is_empty() {
+            return self.write(out, false, &|writer| value.serialize(writer)).map(drop);
+        }
+        // The writer takes its buffer along, and a `Serialize` that panics would leave `out` without it.
+        out.append(&mut self.serialize(value)?);
+        Ok(())
     }
 
     /// Writes `value` to `writer` and flushes it. Nothing is written unless all of it can be.

@@ -38,6 +38,11 @@ pub(crate) struct Session {
     pub rewinds: bool,
     /// Whether the writer keeps notes for the check of a save.
     pub takes_notes: bool,
+    /// Whether an element is being tried as a row, or for taking the writer. What it gives is thrown away,
+    /// so it must take no ids.
+    pub is_trying: Cell<bool>,
+    /// The bytes of the names that the marked types in the first row of a run have.
+    pub marked_row_names: Cell<usize>,
     /// The pointers written into a buffer, and the ids that have reached the document from any buffer.
     pub buffered_links: Cell<(usize, usize)>,
     /// The depth at the innermost pointee being written, from which a writer of a buffer goes on.
@@ -57,6 +62,8 @@ impl Session {
             links: Links::Tracked,
             rewinds: false,
             takes_notes: false,
+            is_trying: Cell::new(false),
+            marked_row_names: Cell::new(0),
             buffered_links: Cell::new((0, 0)),
             depth: Cell::new(Depth::new(options.max_depth)),
             graph: OnceCell::new(),

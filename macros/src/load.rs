@@ -98,7 +98,9 @@ impl Loader<'_> {
     fn in_order(&self, place: usize, group: &Group, parts: &[Part]) -> Option<TokenStream> {
         let is_external = matches!(self.model.serde.attrs.tag(), TagType::External);
         let is_tagged = |variant| is_external && !self.model.is_untagged(variant);
-        if !group.variant.is_none_or(is_tagged) || group.fields.iter().any(|field| field.attrs.flatten()) {
+        let flattens =
+            group.fields.iter().any(|field| field.attrs.flatten() && group.is_read(self.model, field));
+        if !group.variant.is_none_or(is_tagged) || flattens {
             return None;
         }
         let holes = group.holes(self.model);

@@ -189,15 +189,16 @@ impl<'a> Parser<'_, 'a> {
                 self.visitors.extend(visitor);
                 visitor.map_or((0, 0), |_| (Part::PLAIN, self.visitors.len() - 1))
             }
-            _ => self.marked(stamp, &mut len)?,
+            _ => self.marked(stamp, level == 0, &mut len)?,
         };
         self.parts[place] = Part { fits, word: word as u64, len: len as u8, ..Part::UNKNOWN };
         (0..len).try_for_each(|_| self.value(level + 1))
     }
 
     /// Finds whose the stamp that has just been taken is. A struct or a tuple has the `len` values of its
-    /// content as its own.
-    fn marked(&mut self, stamp: usize, len: &mut usize) -> Result<(u16, usize)> {
+    /// content as its own. Steps run in place only on a whole row, since a row that is read again by its tags
+    /// would repeat those of its earlier parts.
+    fn marked(&mut self, stamp: usize, is_whole_row: bool, len: &mut usize) -> Result<(u16, usize)> {
         let stamp = self.input.tables.borrow().stamps[stamp - 1];
         let is_at_array = self.input.peek().is_some_and(|tag| tag::ARRAYS.has(tag));
         if stamp.current != 0 && stamp.current_table == 0 {
@@ -214,6 +215,8 @@ impl<'a> Parser<'_, 'a> {
             (&self.input.tables.borrow().layouts[layout], stamp.stored.version.unwrap_or(1));
         let (owner, holes) = if stamp.current != 0 && layout.exact_table == stamp.current_table {
             (stamp.current, layout.holes)
+        } else if !is_whole_row {
+            return Ok((0, 0));
         } else if stamp.outdated != 0 && layout.old_table == (stamp.outdated_table, version) {
             self.has_steps = true;
             (stamp.outdated, layout.old_holes)

@@ -18,7 +18,7 @@ use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_read
 use crate::session::raise_de;
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
-use crate::write::{self, Quick, Site, Writer, is_first_row, is_row, no_row};
+use crate::write::{self, Quick, Site, Writer, is_bare_row, is_first_row, no_row};
 
 /// A failed step's cause, if it failed.
 pub type Outcome<T> = Result<T, String>;
@@ -78,7 +78,7 @@ pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
 /// A marked type's `Serialize`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn serialize<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
-    if const { size_of::<S::Error>() == 0 } && is_row::<S>() {
+    if const { size_of::<S::Error>() == 0 } && is_bare_row::<S>() {
         return save_in_row(value, serializer);
     }
     write::serialize(serializer, |writer| save(value, writer))
@@ -87,7 +87,8 @@ pub fn serialize<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result
 /// Gives a marked value to the serializer of a row.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn save_in_row<T: SaveBody, S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
-    if const { !T::SAVES_ROWS } || (is_first_row::<S>() && has_override(typeid::of::<T>())) {
+    if const { !T::SAVES_ROWS } || (is_first_row::<S>() && !may_be_in_row(T::type_info(), typeid::of::<T>()))
+    {
         return no_row(row);
     }
     let mut fields = row.serialize_tuple_struct(MARKED_ROW, T::type_info().address())?;
@@ -95,8 +96,12 @@ pub fn save_in_row<T: SaveBody, S: Serializer>(value: &T, row: S) -> Result<S::O
     fields.end()
 }
 
-fn has_override(type_id: TypeId) -> bool {
-    write::running().is_some_and(|session| custom::is_overridden(&session, type_id))
+/// Tells the running save of a type in a run's first row. One with a custom serializer cannot be there.
+fn may_be_in_row(info: &TypeInfo, type_id: TypeId) -> bool {
+    let Some(session) = write::running() else { return true };
+    let names = info.name().len() + info.declared.fields.iter().map(|field| field.name.len()).sum::<usize>();
+    session.marked_row_names.update(|before| before + names);
+    !custom::is_overridden(&session, type_id)
 }
 
 /// A type with a custom serializer never gets a stamp, so it always comes here.

@@ -356,7 +356,7 @@ fn owned_string(reader: &mut Reader<'_, '_>) -> Option<String> {
 
 #[inline(never)]
 fn other_integer<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
-    match reader.input.integer() {
+    match reader.input.narrowed() {
         Some(number @ 0..) => visitor.visit_u64(number as u64),
         Some(number) => visitor.visit_i64(number),
         None => other_scalar(reader, Hint::Integer, visitor),

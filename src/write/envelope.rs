@@ -317,7 +317,7 @@ impl Writer {
             && self.state.pending.id.is_none();
         let has_name = stamp.is_object || (options.type_info && !is_bare_key);
         TypeMarkers {
-            name: has_name.then(|| (Marker::Type, stamp.name)),
+            name: has_name.then_some((Marker::Type, stamp.name)),
             version: version.filter(|&version| version > 1 || (options.version_info && !is_bare_key)),
         }
     }

@@ -92,7 +92,7 @@ pub fn serialize<S: Serializer>(
 #[inline(never)]
 fn serialize_elsewhere<S: Serializer>(serializer: S, write: Write<'_>) -> Result<S::Ok, S::Error> {
     if lent::is_over_lent::<S>() {
-        return Err(serde::ser::Error::custom("the value must be written as usual"));
+        return Err(only_tried());
     }
     if super::probe::leads_to_probe::<S>() {
         return super::probe::answer(serializer);
@@ -102,6 +102,11 @@ fn serialize_elsewhere<S: Serializer>(serializer: S, write: Write<'_>) -> Result
         return serializer.serialize_newtype_struct("\0open", &Opened(write));
     }
     play_back(serializer, write)
+}
+
+#[cold]
+fn only_tried<E: serde::ser::Error>() -> E {
+    E::custom("the value must be written as usual")
 }
 
 struct Opened<'a>(Write<'a>);
@@ -123,6 +128,10 @@ fn joined<S: Serializer>() -> Option<Rc<Session>> {
 
 fn play_back<S: Serializer>(serializer: S, write: Write<'_>) -> Result<S::Ok, S::Error> {
     let session = joined::<S>().unwrap_or_else(|| Rc::new(Session::foreign(Links::Copied)));
+    // erased-serde hides that the serializer is one that only tries the value.
+    if session.is_trying.get() {
+        return Err(only_tried());
+    }
     let mut writer =
         Writer::part_to_sink(Recording::for_save(&session.options), &session, session.depth.get());
     writer.state.is_human_readable = !knows_if_readable::<S>() || serializer.is_human_readable();

@@ -17,7 +17,7 @@ pub struct Layout {
     pub fields: &'static [(&'static str, u32)],
     /// The count and the names of all of them, as a definition stores those.
     pub definition: &'static [u8],
-    /// With a place for each set of skipped fields that is below [`Layout::SITES`].
+    /// With a place for each set of skipped fields that is below `Layout::SITES`.
     pub site: Site,
 }
 

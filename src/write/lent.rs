@@ -33,9 +33,11 @@ impl Items<'_> {
         items: &mut I,
     ) -> Result<Option<I::Item>> {
         let (enclosing, mut written) = (Enclosing(session::replace(&LENT, Some(self.writer.move_out()))), 0);
+        self.writer.session().is_trying.set(true);
         while next.as_ref().is_some_and(|item| item.serialize(Lent).is_ok()) {
             (next, written) = (items.next(), written + 1);
         }
+        self.writer.session().is_trying.set(false);
         let outcome = self.writer.move_back(session::replace(&LENT, None));
         drop(enclosing);
         self.count(written);
@@ -60,7 +62,9 @@ pub(super) fn write_to<S: Serializer>(
     write: impl Fn(&mut Writer) -> Result<()>,
 ) -> Result<S::Ok, S::Error> {
     let Some(mut writer) = session::replace(&LENT, None) else { return lent.serialize_unit() };
+    writer.session().is_trying.set(false);
     let outcome = write(&mut writer).map_err(|error| writer.state.failure = Some(error));
+    writer.session().is_trying.set(true);
     // Nothing is there, which a drop would have to find out.
     std::mem::forget(session::replace(&LENT, Some(writer)));
     if outcome.is_ok() { lent.serialize_unit_struct(HANDOVER) } else { lent.serialize_unit() }

@@ -67,7 +67,7 @@ pub(crate) use notes::{Note, Notes};
 pub(crate) use probe::has_fields;
 pub use record::Record;
 pub(crate) use ser::TupleVariant;
-pub(crate) use shape::{is_first_row, is_row, no_row};
+pub(crate) use shape::{is_bare_row, is_first_row, is_row, no_row};
 pub use sites::Site;
 
 use crate::binary::Output;
@@ -161,8 +161,9 @@ pub(crate) fn take_idle(options: &Options, takes_notes: bool) -> Option<Box<Writ
 #[inline]
 pub(crate) fn keep_idle(mut writer: Box<Writer>) {
     // A `Serialize` that ignores an error can leave a value half written.
-    let State { objects, pending, failure, .. } = &*writer.state;
-    let is_whole = objects.is_empty() && pending.is_empty() && failure.is_none();
+    let State { objects, pending, failure, template, .. } = &*writer.state;
+    let is_whole =
+        objects.is_empty() && pending.is_empty() && failure.is_none() && template.definitions.len() == 0;
     if !is_whole || writer.has_sink() || !writer.session().is_blank() {
         return;
     }

@@ -154,7 +154,8 @@ impl Writer {
             None => {
                 // The definitions of a template come before all of it.
                 let is_in_template = self.numbers == Numbers::Columns;
-                let (number, definition) = state.layouts.define(node, if is_in_template { 0 } else { start });
+                let defined_at = if is_in_template { state.template.run_start } else { start };
+                let (number, definition) = state.layouts.define(node, defined_at);
                 if let Some(known @ Known { number: 0, .. }) = state.names.get(item) {
                     state.names.set(item, Known { number, ..known }, tag::RECORDS);
                 }

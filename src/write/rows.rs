@@ -24,6 +24,8 @@ pub(super) struct Template {
     columns: Vec<Column>,
     /// The layouts and stamps that it is the first to use.
     pub definitions: Output,
+    /// A record that began before this offset cannot use those.
+    pub run_start: usize,
 }
 
 /// A run whose rows are being written.
@@ -93,8 +95,15 @@ impl Writer {
         write: &dyn Fn(&I::Item, &mut Self) -> Result<()>,
     ) -> Result<(Items<'_>, bool)> {
         let mut shape = Shape::new();
-        let Some(first) = next.take_if(|first| shape.learn(first)) else {
-            return Ok((open(self)?, shape.is_own));
+        self.session().is_trying.set(true);
+        self.session().marked_row_names.set(0);
+        let is_row = |first: &mut I::Item| {
+            shape.learn(first) && shape.has_short_names(self.session().marked_row_names.get())
+        };
+        let Some(first) = next.take_if(is_row) else {
+            let is_used_up = next.as_ref().is_some_and(|first| shape.has_used_up(first));
+            self.session().is_trying.set(false);
+            return if is_used_up { Err(changed()) } else { Ok((open(self)?, shape.is_own)) };
         };
         let mut run = self.open_rows(&shape, len);
         while run.rows < len {
@@ -108,6 +117,7 @@ impl Writer {
                 break;
             }
         }
+        self.session().is_trying.set(false);
         *next = next.take().or_else(|| items.next());
         Ok((self.close_rows(&run, &shape, &|writer| write(&first, writer))?, false))
     }
@@ -135,6 +145,7 @@ impl Writer {
         shape: &Shape,
         first: &dyn Fn(&mut Self) -> Result<()>,
     ) -> Result<Items<'_>> {
+        self.state.template.run_start = run.start;
         let columns = &mut self.state.template.columns;
         columns.clear();
         columns.extend_from_slice(shape.columns());

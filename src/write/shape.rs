@@ -17,6 +17,9 @@ pub(super) const MAX_STEPS: usize = 64;
 /// Any number at any offset that a byte can give lies within this many bytes.
 pub(super) const WINDOW: usize = 256 + 8;
 
+/// A `Value` has every name once for each row. Longer ones could exceed the default `max_expansion`.
+const NAME_BYTES_PER_COLUMN: usize = 48;
+
 // What a step is, if it is not the tag of a number or the address of a marked type.
 const STRUCT: usize = 64;
 const TUPLE: usize = 65;
@@ -32,7 +35,11 @@ pub(super) struct Shape {
     stride: u8,
     /// The first element is no row, but writes itself to the writer.
     pub is_own: bool,
+    /// The size hint of the collection that the first element gave in place of a row.
+    collected: Option<SizeHint>,
 }
+
+type SizeHint = (usize, Option<usize>);
 
 impl Shape {
     #[inline]
@@ -45,6 +52,7 @@ impl Shape {
             first_row: [0; WINDOW],
             stride: 0,
             is_own: false,
+            collected: None,
         }
     }
 
@@ -58,6 +66,20 @@ impl Shape {
         // Single numbers have a run of their own, and a reader takes only so many tags for each column.
         let is_number = end.step() == 1 && self.columns[0].kind != tag::BOOL;
         !is_number && end.step() <= 4 * self.column_count
+    }
+
+    /// Whether the names in a row are short enough for a run, if those of its marked types have `marked` bytes.
+    pub fn has_short_names(&self, marked: usize) -> bool {
+        let plain: usize = self.names.iter().map(|name| name.len()).sum();
+        plain + marked <= NAME_BYTES_PER_COLUMN * self.column_count
+    }
+
+    /// Whether `first`, which is no row, gave away a collection that it cannot give again.
+    #[inline]
+    pub fn has_used_up<T: Serialize>(&mut self, first: &T) -> bool {
+        let Some(before) = self.collected.take() else { return false };
+        self.learn(first);
+        self.collected != Some(before)
     }
 
     /// Writes `item` at the start of `window`, and returns whether it has this shape.
@@ -85,6 +107,12 @@ impl Shape {
 #[inline]
 pub(crate) fn is_row<S: Serializer>() -> bool {
     is_type::<S::Error, NoRow>()
+}
+
+/// Whether `S` is the serializer of a row itself.
+#[inline]
+pub(crate) fn is_bare_row<S>() -> bool {
+    is_first_row::<S>() || is_type::<S, Row<'static, Filling<'static>>>()
 }
 
 /// Whether `S` is that of a run's first row.
@@ -152,6 +180,8 @@ trait Target {
     fn window(&mut self) -> &mut [u8; WINDOW];
 
     fn meet_own(&mut self, _: Cursor) {}
+
+    fn meet_collection(&mut self, _: SizeHint) {}
 }
 
 impl Target for Shape {
@@ -178,6 +208,11 @@ impl Target for Shape {
     #[inline]
     fn meet_own(&mut self, at: Cursor) {
         self.is_own = at.0 == 0;
+    }
+
+    #[inline]
+    fn meet_collection(&mut self, size: SizeHint) {
+        self.collected = Some(size);
     }
 }
 
@@ -323,12 +358,14 @@ impl<'t, T: Target> Serializer for Row<'t, T> {
     }
 
     #[inline]
-    fn collect_seq<I>(self, _: I) -> Result<Passed, NoRow> {
+    fn collect_seq<I: IntoIterator>(self, items: I) -> Result<Passed, NoRow> {
+        self.target.meet_collection(items.into_iter().size_hint());
         Err(NoRow)
     }
 
     #[inline]
-    fn collect_map<K, V, I>(self, _: I) -> Result<Passed, NoRow> {
+    fn collect_map<K, V, I: IntoIterator>(self, entries: I) -> Result<Passed, NoRow> {
+        self.target.meet_collection(entries.into_iter().size_hint());
         Err(NoRow)
     }
 

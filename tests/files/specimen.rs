@@ -211,7 +211,7 @@ pub fn land() -> Land {
         unsigned: (n, u16::MAX - u16::from(n), u32::MAX, u64::MAX - u64::from(n)),
         signed: (-(n as i8), i16::MIN, i32::MIN + i32::from(n), i64::MIN),
         corner: corner(n),
-        is_fenced: n % 3 == 0,
+        is_fenced: n.is_multiple_of(3),
     };
     Land {
         plots: (0..9).map(plot).collect(),

@@ -321,3 +321,58 @@ fn a_damaged_run_reads_the_same_on_every_path() {
     }
     assert!(loaded > 1000, "{loaded}");
 }
+
+#[test]
+fn a_record_around_a_run_may_have_the_layout_of_its_rows() {
+    plain! { struct Wrapper<T> { v: T } }
+    round_trips(&vec![Wrapper { v: vec![] }, Wrapper { v: vec![Wrapper { v: 1u8 }; 8] }]);
+}
+
+#[test]
+fn rows_with_long_names_load_as_a_value() {
+    plain! { struct Plain { this_field_has_a_name_that_is_far_longer_than_the_one_byte_which_each_of_the_rows_would_store_for_its_value: u8 } }
+    marked! { struct Marked { this_field_has_a_name_that_is_far_longer_than_the_one_byte_which_each_of_the_rows_would_store_for_its_value: u8 } }
+    let plain = Plain { this_field_has_a_name_that_is_far_longer_than_the_one_byte_which_each_of_the_rows_would_store_for_its_value: 1 };
+    let marked = Marked { this_field_has_a_name_that_is_far_longer_than_the_one_byte_which_each_of_the_rows_would_store_for_its_value: 1 };
+    for bytes in
+        [to_vec_tagged(&vec![plain; 100_000]).unwrap(), to_vec_tagged(&vec![marked; 100_000]).unwrap()]
+    {
+        let document: Value = from_slice_tagged(&bytes).unwrap();
+        assert_eq!(document.as_array().unwrap().len(), 100_000);
+    }
+}
+
+#[test]
+fn an_adapter_may_stand_between_a_sequence_and_its_marked_rows() {
+    struct Tracked(Tile);
+    impl Serialize for Tracked {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            serde_path_to_error::serialize(&self.0, serializer)
+                .map_err(serde_path_to_error::Error::into_inner)
+        }
+    }
+    let bytes = to_vec_tagged(&list(9, |n| Tracked(tile(n)))).unwrap();
+    assert_eq!(from_slice_tagged::<Vec<Tile>>(&bytes).unwrap(), list(9, tile));
+}
+
+#[test]
+fn an_element_that_drains_itself_is_refused() {
+    struct Draining(std::cell::RefCell<Vec<u8>>);
+    impl Serialize for Draining {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            serializer.collect_seq(self.0.borrow_mut().drain(..))
+        }
+    }
+    let error = to_vec_tagged(&list(9, |_| Draining(vec![1, 2].into()))).unwrap_err();
+    assert!(error.to_string().contains("serialized again"), "{error}");
+}
+
+#[test]
+fn trying_an_erased_element_as_a_row_takes_no_id() {
+    marked! { struct Holder { name: Rc<String> } }
+    let name = Rc::new("Ashford".to_owned());
+    let erased = list(9, |_| Box::new(Holder { name: name.clone() }) as Box<dyn erased_serde::Serialize>);
+    let loaded: Vec<Holder> = from_slice_tagged(&to_vec_tagged(&erased).unwrap()).unwrap();
+    assert_eq!(loaded[0].name, name);
+    assert!(Rc::ptr_eq(&loaded[0].name, &loaded[8].name));
+}

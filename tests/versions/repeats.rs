@@ -184,3 +184,63 @@ fn a_call_leaves_nothing_for_the_next() {
     }
     assert!(Settings::compact_binary().max_depth(1).serialize(&value).is_err());
 }
+
+#[test]
+fn a_step_inside_a_row_runs_once() {
+    use std::sync::atomic::{AtomicU32, Ordering};
+    static NEXT: AtomicU32 = AtomicU32::new(0);
+
+    #[serializable(alias = "numbered part")]
+    #[derive(Serialize, Deserialize)]
+    struct Before {
+        size: u8,
+    }
+    #[serializable(version = 2, old_names = ["numbered part"])]
+    #[migration(from = 1, to = 2, adds = ["serial"], with = number)]
+    #[derive(Serialize, Deserialize)]
+    struct After {
+        size: u8,
+        serial: u32,
+    }
+
+    fn number(part: After) -> After {
+        After { serial: NEXT.fetch_add(1, Ordering::Relaxed), ..part }
+    }
+
+    // The second number has become a float, so a row cannot be read in place to its end.
+    let bytes = to_vec_tagged(&list(|size| (Before { size }, size))).unwrap();
+    let loaded: Vec<(After, f32)> = from_slice_tagged(&bytes).unwrap();
+    assert!(loaded.iter().zip(0..).all(|((part, _), serial)| part.serial == serial));
+}
+
+#[test]
+fn a_skipped_field_may_also_be_flattened() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Clone)]
+    struct Cached {
+        size: u8,
+        #[serde(flatten, skip)]
+        cache: BTreeMap<String, u8>,
+    }
+    round_trips(&list(|size| Cached { size, cache: BTreeMap::new() }));
+}
+
+#[test]
+fn a_panic_leaves_the_buffer_that_was_appended_to() {
+    struct Panicking;
+    impl Serialize for Panicking {
+        fn serialize<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+            panic!("on purpose")
+        }
+    }
+    #[serializable]
+    #[derive(Serialize)]
+    struct Around {
+        inner: Panicking,
+    }
+    let mut out = vec![1, 2, 3];
+    let append =
+        std::panic::AssertUnwindSafe(|| binary().serialize_append(&mut out, &Around { inner: Panicking }));
+    assert!(std::panic::catch_unwind(append).is_err());
+    assert_eq!(out, [1, 2, 3]);
+}
