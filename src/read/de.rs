@@ -8,14 +8,15 @@ use serde::de::{self, Expected, Visitor};
 use super::access::{Fields, MapEntries};
 use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
 use super::json_types::{digits_for_serde_json, json_keeps_digits, raw_json};
+use super::optional::Optional;
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
-use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Sharing, Shows, Wants};
+use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Shows, Wants};
 use crate::binary::{Token, tag};
 use crate::error::{Error, Result};
 use crate::identify::{is_type, may_be_derived};
 use crate::limits::Depth;
-use crate::markers::{RAW_JSON, spells_option};
+use crate::markers::RAW_JSON;
 use crate::value::{Number, Value, Width};
 
 type Names = &'static [&'static str];
@@ -50,77 +51,7 @@ pub(super) fn drops_duplicates(map: &str) -> bool {
     modules.iter().any(|module| map.starts_with(module))
 }
 
-/// What an option has been found to be.
-pub(crate) enum Optional<'r, 'a, 'h, 'de> {
-    None,
-    Some(Branch<'r, 'a, 'h, 'de>),
-}
-
 impl<'a, 'de> Reader<'a, 'de> {
-    /// Whether the next value is plainly the content of a `Some`.
-    #[inline]
-    pub(crate) fn is_at_plain_some(&self) -> bool {
-        let may_be_spelled_out = match *self.input.rest {
-            [tag::START_OBJECT, tag::PROPERTY_NAME, _, first, ..] => first == b'$',
-            [tag, ..] => matches!(tag, tag::SOME | tag::SIZED_ENVELOPE),
-            [] => true,
-        };
-        !may_be_spelled_out && !self.is_at_key() && !self.load.is_cutting()
-    }
-
-    /// Reads the start of an option, however it is stored.
-    pub(crate) fn optional<'h>(
-        &mut self,
-        key: &'h OnceCell<std::rc::Rc<super::Document>>,
-    ) -> Result<Optional<'_, 'a, 'h, 'de>>
-    where
-        'a: 'h,
-    {
-        if self.is_missing() || self.is_blank() || self.cuts()? {
-            return Ok(Optional::None);
-        }
-        let mut branch = self.branch();
-        if branch.view().is_some_and(|view| view.sharing == Sharing::Flatten) {
-            // It is `Some` if its value loads. See `Reader::try_flattened`.
-            branch.load.rare().met_flattened_option.set(true);
-            branch.put_on_trial();
-            return branch.depth.enter_option().map(|()| Optional::Some(branch));
-        }
-        branch.unquote(key, spells_option)?;
-        branch.depth.enter_option()?;
-        if branch.input.eat(tag::NULL) {
-            return Ok(Optional::None);
-        }
-        if !branch.input.eat(tag::SOME)
-            && let Envelope::Named(markers) = branch.envelope(false)?
-            && let Some(inner) = markers.some.filter(|_| !branch.document.has_bare_keys)
-        {
-            branch.go_under(inner)?;
-        }
-        Ok(Optional::Some(branch))
-    }
-
-    /// Runs `read` for a flattened field. Returns false if that is an option whose value did not load.
-    pub(crate) fn try_flattened(&self, read: super::Read<'_, 'de>) -> Result<bool> {
-        let Some(view) = self.view() else { return Ok(false) };
-        let (met_option, journal) = (&self.load.rare().met_flattened_option, self.load.journal_len());
-        let mut reader = Self { trial_at: super::NOWHERE, ..self.clone() };
-        let outer = met_option.replace(false);
-        let outcome = view.attempt(|| read(&mut reader));
-        let is_option = met_option.replace(outer);
-        match outcome {
-            Err(error) if is_option && !self.is_final(&error) => self.load.forget_since(journal),
-            outcome => return outcome.map(|()| true),
-        }
-        Ok(false)
-    }
-
-    /// Whether an error means more than that the data is not of the type that was tried.
-    pub(crate) fn is_final(&self, error: &Error) -> bool {
-        self.session().has_failed()
-            || matches!(error.kind(), crate::ErrorKind::Limit | crate::ErrorKind::Syntax)
-    }
-
     /// Opens the next value as a map, or as a plain struct with flattened fields.
     #[inline(never)]
     fn map_entries(

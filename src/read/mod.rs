@@ -19,6 +19,7 @@ mod index;
 mod items;
 mod json_types;
 mod load;
+mod optional;
 mod rows;
 mod scalar;
 mod stream;
@@ -34,7 +35,7 @@ pub(crate) use buffer::{Buffer, MARKER_FIELDS, within_load};
 pub(crate) use capture::Capture;
 pub(crate) use cell::{is_cell, looks_like_cell, may_be_row};
 pub(crate) use cut::Cut;
-pub(crate) use de::{Optional, Source, may_be_keyed};
+pub(crate) use de::{Source, may_be_keyed};
 pub(crate) use drafts::DocumentCopy;
 pub(crate) use entries::{Entries, Shows};
 pub(crate) use handover::{
@@ -43,6 +44,7 @@ pub(crate) use handover::{
 pub(crate) use ids::{IdPlace, IdTable};
 pub(crate) use items::{Elements, Items};
 pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
+pub(crate) use optional::Optional;
 pub(crate) use rows::Run;
 pub(crate) use stream::{refuse_stream, try_stream};
 pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
