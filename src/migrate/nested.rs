@@ -172,7 +172,15 @@ impl Nested<'_> {
         let (journal, renames) = (reader.load.journal_len(), renames_of(&rest));
         let is_added = |variant: Option<&str>, field: &str| self.migration.adds(variant, field);
         let terms = Terms { version: self.version, is_added: &is_added, renames: &renames, ..Terms::CURRENT };
+        let typed_steps = reader.load.rare().typed_steps.get();
         draft.read_body(reader, target, terms)?;
+        // The copy shares its pointees with the real value, whose own load will run those steps again.
+        if reader.load.rare().typed_steps.get() != typed_steps && draft.value.has_ids() {
+            return Err(self.cannot(
+                "a `with` step leads there, and the steps of values inside would run twice on shared data; \
+                 name a version before that step",
+            ));
+        }
         reader.load.forget_since(journal);
         let before = self.as_at_version(&rest, reader, target)?;
         mending.into_iter().try_for_each(|&step| self.migration.mend(step, reader, target))?;

@@ -108,6 +108,9 @@ impl<'a> Migration<'a> {
     fn conclude<R>(&self, step: Step, outcome: Outcome<R>) -> Result<R> {
         let StepInfo { from, to, kind, .. } = step.info;
         self.load.report(|| Happening::Step { type_name: self.subject.info.name(), from, to, kind });
+        if matches!(kind, StepKind::With | StepKind::Convert) {
+            self.load.rare().typed_steps.update(|count| count + 1);
+        }
         outcome.map_err(|cause| self.step_failed(step.info, &cause))
     }
 

@@ -209,6 +209,8 @@ pub(crate) struct Rare {
     pub trials: Cell<usize>,
     /// By old type: the fields that `skip_defaults` has been found to leave out, with their zeros.
     pub zeros: RefCell<Vec<(OldType, &'static str, Value)>>,
+    /// How many steps have run that are given real pointers.
+    pub typed_steps: Cell<usize>,
     pub(super) drafts: OnceCell<super::drafts::Drafts>,
 }
 

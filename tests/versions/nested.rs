@@ -174,3 +174,45 @@ fn pointers_and_trait_objects_survive() {
         assert!(farm.size == 7 && Rc::ptr_eq(farm.barn.store(), &farm.store))
     });
 }
+
+#[test]
+fn a_step_inside_never_changes_a_pointee_twice() {
+    type Bank = Rc<std::cell::RefCell<u32>>;
+
+    fn pay(bank: Bank) -> Bank {
+        *bank.borrow_mut() += 100;
+        bank
+    }
+    #[derive(Deserialize)]
+    struct OldLoan {
+        bank: scylla_ser::graph::SharedCell<Bank>,
+    }
+    #[serializable(version = 3)]
+    #[migration(from = 1, to = 3, convert = |old: OldLoan| Self { bank: pay(old.bank.0) })]
+    #[migration(from = 2, to = 3, adds = [], with = |loan| Self { bank: pay(loan.bank) })]
+    #[derive(Serialize, Deserialize, Debug)]
+    struct Loan {
+        bank: Bank,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = ["rank"], with = |guild| Self { rank: 1, ..guild })]
+    #[derive(Serialize, Deserialize, Debug)]
+    struct Guild {
+        loan: Loan,
+        rank: u8,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |city| city["guild"].migrate_to::<Guild>(2).map(drop))]
+    #[derive(Deserialize, Debug)]
+    struct City {
+        #[expect(dead_code)]
+        guild: Guild,
+    }
+
+    for version in [1, 2] {
+        let loan = format!(r#"{{"$type":"Loan","$version":{version},"bank":{{"$id":1,"$value":1}}}}"#);
+        for error in load_errors::<City>(&stored(&format!(r#"{{"guild":{{"loan":{loan}}}}}"#))) {
+            assert!(error.to_string().contains("would run twice"), "{error}");
+        }
+    }
+}
