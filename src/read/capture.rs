@@ -166,11 +166,13 @@ impl<'c> Capture<'c> {
     fn record(self, reader: &mut Reader<'_, '_>, keys: &[Key]) -> Result<Value> {
         let inside = reader.inside(Depth::enter)?;
         // A step often adds a field.
-        let (reader, mut object) = (&mut *inside.reader, Vec::with_capacity(keys.len() + 1));
-        let mut name_bytes = 0;
+        let (reader, capacity) = (&mut *inside.reader, keys.len() + 1);
+        let name_bytes = keys.iter().filter_map(Key::as_str).map(str::len).sum();
+        reader.load.expansion.name(name_bytes)?;
+        reader.load.expansion.value(name_bytes + capacity * size_of::<(Key, Value)>())?;
+        let mut object = Vec::with_capacity(capacity);
         for key in keys {
             let (name, rest) = (key.as_str().unwrap_or_default(), reader.input.rest);
-            name_bytes += name.len();
             if scalar(&mut reader.input, |value| object.push((key.clone(), value))).is_none() {
                 let locate =
                     |error, reader: &Reader<'_, '_>| reader.locate(error, reader.input.offset_of(rest));
@@ -178,7 +180,7 @@ impl<'c> Capture<'c> {
                 object.push((key.clone(), value));
             }
         }
-        reader.load.expansion.name(name_bytes).map(|()| Object(object).into())
+        Ok(Object(object).into())
     }
 
     fn entry(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
