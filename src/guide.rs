@@ -31,6 +31,7 @@ pages! {
     from_csharp "from-csharp" "docs/from-csharp"
     json_format "json-format" "docs/json-format"
     binary_format "binary-format" "docs/binary-format"
+    container_format "container-format" "docs/container-format"
     performance "performance" "docs/performance"
     architecture "architecture" "ARCHITECTURE"
 }

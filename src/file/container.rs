@@ -1,4 +1,4 @@
-//! The frame around a saved document and its summary, specified in docs/files.md.
+//! The frame around a saved document and its summary, specified in docs/container-format.md.
 
 use std::borrow::Cow;
 use std::io::Read;
