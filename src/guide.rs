@@ -1,4 +1,4 @@
-//! The manual. These are the pages under `docs/`, whose examples run as tests.
+//! The manual. These are the pages under `docs/`, whose examples run as tests. Start with the [`tutorial`].
 
 macro_rules! pages {
     ($($page:ident $label:literal $file:literal)*) => {
@@ -19,13 +19,16 @@ macro_rules! pages {
 }
 
 pages! {
+    tutorial "tutorial" "docs/tutorial"
     versioning "versioning" "docs/versioning"
     patches "patches" "docs/patches"
+    serde_attributes "serde-attributes" "docs/serde-attributes"
     graphs "graphs" "docs/graphs"
     trait_objects "trait-objects" "docs/trait-objects"
     files "files" "docs/files"
     schema_guard "schema-guard" "docs/schema-guard"
     settings "settings" "docs/settings"
+    building "building" "docs/building"
     cli "cli" "docs/cli"
     cookbook "cookbook" "docs/cookbook"
     from_csharp "from-csharp" "docs/from-csharp"
