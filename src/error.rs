@@ -101,8 +101,9 @@ impl Error {
         Self::data(message)
     }
 
+    /// An error of any kind, for a crate that saves and loads on top of this one.
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self(Box::new(Detail {
             kind,
             message: printable(&message.to_string(), MAX_MESSAGE_CHARS),

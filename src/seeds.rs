@@ -66,6 +66,20 @@ impl Snapshot {
         seeded(seed, |root| self.read_root(false, root).map(drop))
     }
 
+    /// Loads a copy of the value, lends it to `inspect`, and frees it as a save's check does: with its cycles.
+    pub fn inspect_seed<'de, S: DeserializeSeed<'de>, R>(
+        &'de self,
+        seed: S,
+        inspect: impl FnOnce(&mut S::Value) -> R,
+    ) -> Result<R> {
+        let loading = self.loading(false)?;
+        let mut copy = seeded(seed, |root| loading.read(root)).map_err(|error| self.blame_damage(error))?;
+        let outcome = inspect(&mut copy);
+        drop(copy);
+        crate::graph::abandon_load(&loading.load);
+        Ok(outcome)
+    }
+
     /// As [`Snapshot::load_seed`], and says which steps ran and what was dropped.
     pub fn load_seed_with_report<'de, S: DeserializeSeed<'de>>(
         &'de self,

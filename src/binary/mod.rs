@@ -22,6 +22,7 @@ mod input;
 mod keys;
 mod narrow;
 mod numbers;
+mod outline;
 mod output;
 mod rows;
 pub(crate) mod runs;
@@ -37,5 +38,7 @@ pub(crate) use output::{Encoded, Output};
 pub(crate) use rows::{MAX_PARTS, NO_ROW, Part, Parts, Rows, Template};
 pub(crate) use tables::{Plan, Reading, Span, Tables};
 pub(crate) use token::{StoredStamp, Token, decimal_text, number_from};
+
+pub use outline::Outline;
 
 pub use crate::standalone::{Deserializer, Serializer};

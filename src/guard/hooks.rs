@@ -74,6 +74,20 @@ thread_local! {
     static IS_TRACING: Cell<bool> = const { Cell::new(false) };
     /// What the type that is about to call the tracer has said of itself.
     static NOTE: Cell<Option<Traced>> = const { Cell::new(None) };
+    /// What the tracer is to trace in place of the seed that is about to call it.
+    static SUBSTITUTE: Cell<Option<fn(Tracer<'_>)>> = const { Cell::new(None) };
+}
+
+/// Stands in for a seed that cannot be generic over its deserializer, by having the tracer call `trace`.
+pub(crate) fn trace_instead<'de, D: Deserializer<'de>>(trace: fn(Tracer<'_>), deserializer: D) -> D::Error {
+    SUBSTITUTE.set(Some(trace));
+    let error = deserializer.deserialize_any(IgnoredAny).err();
+    SUBSTITUTE.set(None);
+    error.unwrap_or_else(|| raise_de(stop()))
+}
+
+pub(super) fn take_substitute() -> Option<fn(Tracer<'_>)> {
+    SUBSTITUTE.take()
 }
 
 /// Whether the guard is asking types what they would read.

@@ -24,7 +24,7 @@ use crate::report::Report;
 use crate::settings::Settings;
 use crate::value::Value;
 use follow::Follower;
-pub(crate) use hooks::{Traced, is_tracing};
+pub(crate) use hooks::{Traced, is_tracing, trace_instead};
 use schema::Schema;
 pub(crate) use tracer::Tracer;
 

@@ -10,7 +10,7 @@ use std::cell::{Cell, RefCell};
 use serde::de::value::{MapDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
-use super::hooks::{Traced, take_note};
+use super::hooks::{Traced, take_note, take_substitute};
 use crate::error::{Error, Result};
 use crate::filler::Filler;
 use crate::identify::{is_derived, may_be_derived};
@@ -97,6 +97,10 @@ impl<'de> Deserializer<'de> for Tracer<'_> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value> {
+        if let Some(trace) = take_substitute() {
+            trace(self);
+            return Err(stop());
+        }
         self.step::<V>(Request::Any).and(Err(stop()))
     }
 

@@ -29,6 +29,9 @@ pub(super) fn read<'de, D: Deserializer<'de>>(
     deserializer: D,
     target: &mut dyn Target<'de>,
 ) -> Result<(), D::Error> {
+    if super::names::is_inquiry::<D>() {
+        return Err(super::names::answer(target.subject().info));
+    }
     if is_filler::<D>() {
         let mut read =
             |load: &Load| load::read(&mut Reader::new(load, &load.main, Lender::default()).blank(), target);

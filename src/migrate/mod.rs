@@ -14,6 +14,7 @@ pub(crate) mod info;
 mod load;
 #[doc(hidden)]
 pub(crate) mod marked;
+mod names;
 mod nested;
 mod route;
 mod rows;
@@ -23,6 +24,7 @@ mod zeros;
 pub(crate) use added::{AddedStep, AddedSteps};
 pub use info::{Concrete, FieldInfo, Marked, StepInfo, TypeInfo, find_type, marked_types};
 pub(crate) use marked::SaveBody;
+pub use names::StoredNames;
 pub use nested::Migratable;
 pub(crate) use route::{Routes, Step};
 pub(crate) use run::unreachable_version;

@@ -65,7 +65,7 @@ pub fn load<'de, T: Polymorphic + ?Sized, D: Deserializer<'de>>(deserializer: D)
 
 /// Gives `read` a reader of the deserializer's value.
 #[inline]
-pub(super) fn load_with<'de, R, D: Deserializer<'de>>(
+pub(crate) fn load_with<'de, R, D: Deserializer<'de>>(
     deserializer: D,
     read: impl Fn(&mut Reader<'_, 'de>) -> Result<R>,
 ) -> Result<R, D::Error> {

@@ -76,6 +76,41 @@ impl UnknownObject {
     }
 }
 
+/// Any stored value, kept so that a build which has its type can load it later.
+///
+/// Unlike a [`Value`], it keeps its pointers as an [`UnknownObject`] does. It needs no `$type`, so it suits data
+/// whose type is named by something else, such as its key.
+#[derive(Clone, Debug)]
+pub struct UnknownValue {
+    stored: Value,
+    pointees: Kept,
+}
+
+impl UnknownValue {
+    /// All of it, markers included.
+    pub fn stored(&self) -> &Value {
+        &self.stored
+    }
+}
+
+impl Serialize for UnknownValue {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        write::serialize(serializer, |writer| {
+            writer.note(Note::Dynamic)?;
+            self.pointees.write(&self.stored, writer)
+        })
+    }
+}
+
+impl<'de> Deserialize<'de> for UnknownValue {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        object::load_with(deserializer, |reader| {
+            let mut stored = reader.capture()?;
+            Ok(Self { pointees: Kept::of(&mut stored, reader)?, stored })
+        })
+    }
+}
+
 impl<T: ?Sized> MaybeKnown<T> {
     /// The object, if its type is known.
     pub fn known(&self) -> Option<&T> {

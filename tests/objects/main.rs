@@ -3,5 +3,6 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod custom;
+mod erased;
 mod traits;
 mod unknown;
