@@ -186,7 +186,7 @@ impl Settings {
         writer.write_all(&bytes).and_then(|()| writer.flush()).map_err(|error| Error::io("write", error))
     }
 
-    /// Appends a document to `out`. If it is binary and `takes_notes`, gives the notes for its check.
+    /// Puts a document in place of what `out` holds. If it is binary and `takes_notes`, gives the notes for its check.
     pub(crate) fn write(&self, out: &mut Vec<u8>, takes_notes: bool, root: WriteRoot<'_>) -> Result<Notes> {
         let mut idle = write::take_idle(&self.options, takes_notes).filter(|_| self.extensions.is_none());
         let session = match &idle {
@@ -194,7 +194,7 @@ impl Settings {
             None => Rc::new(self.session().rewinding(takes_notes)),
         };
         let _running = write::run(&session);
-        let (start, mut pass) = (out.len(), 1);
+        let mut pass = 1;
         loop {
             session.depth.set(Depth::new(self.options.max_depth));
             let mut writer = match idle.take() {
@@ -204,7 +204,7 @@ impl Settings {
             if self.options.format == Format::Binary {
                 writer.restart(std::mem::take(out));
             }
-            let mut output = Appending { writer: &mut writer, out, start, is_kept: false };
+            let mut output = Borrower { writer: &mut writer, out, is_kept: false };
             let written = with_stack(self.options.max_depth, || root(output.writer));
             if pass < PASSES && graph::review_save(&session, written.is_ok()) {
                 // What went wrong in this pass says nothing about the next.
@@ -247,9 +247,10 @@ impl Settings {
     #[inline]
     fn writer(&self, out: &mut Vec<u8>, session: &Rc<Session>) -> Result<Writer> {
         if self.options.format == Format::Binary {
-            return Ok(Writer::binary(Vec::new(), session));
+            return Ok(Writer::binary(session));
         }
         let indent = self.indentation()?;
+        out.clear();
         let mut printer = Printer::new(std::mem::take(out), indent);
         (printer.skip_nulls, printer.skip_defaults) = (self.options.skip_nulls, self.options.skip_defaults);
         Ok(Writer::to_printer(printer, session))
@@ -406,25 +407,23 @@ pub(crate) fn build_value(session: &Rc<Session>, root: WriteRoot<'_>) -> Result<
 }
 
 /// A writer that has the caller's buffer, and gives it back even if the user's code panics.
-struct Appending<'a> {
+struct Borrower<'a> {
     writer: &'a mut Writer,
     out: &'a mut Vec<u8>,
-    /// The length that the buffer had.
-    start: usize,
     is_kept: bool,
 }
 
-impl Appending<'_> {
+impl Borrower<'_> {
     #[inline]
     fn written(&mut self) -> &[u8] {
         if self.writer.printer().is_none() {
-            return &self.writer.bytes_written()[self.start..];
+            return self.writer.bytes_written();
         }
-        self.writer.printer().map_or(&[], |printer| &printer.out[self.start..])
+        self.writer.printer().map_or(&[], |printer| &printer.out)
     }
 }
 
-impl Drop for Appending<'_> {
+impl Drop for Borrower<'_> {
     #[inline]
     fn drop(&mut self) {
         *self.out = match self.writer.printer() {
@@ -432,7 +431,7 @@ impl Drop for Appending<'_> {
             None => self.writer.take_bytes(),
         };
         if !self.is_kept {
-            self.out.truncate(self.start);
+            self.out.clear();
         }
     }
 }

@@ -38,7 +38,7 @@ impl SeedSnapshot {
         T: Serialize,
     {
         let (stored, file_len) = (self.settings.stored(&self.bytes)?, self.file_len()?);
-        self.original.check(&self.settings, stored, file_len, |loading, compare| {
+        self.original.check(&self.settings, stored, file_len, Vec::new(), |loading, compare| {
             test_load_seed(seed, loading, compare)
         })?;
         Ok(Snapshot::from_bytes(self.bytes, self.settings.options.format, &self.settings))

@@ -45,7 +45,7 @@ impl<'a> Serializer<'a> {
 
     fn open<'s, C>(&'s mut self, open: impl FnOnce(&'s mut Writer) -> Result<C>) -> Result<Root<'s, C>> {
         let session = Rc::new(Session::new(self.options, self.extensions.clone()));
-        let writer = self.writer.insert(Writer::binary(Vec::new(), &session).transcoding());
+        let writer = self.writer.insert(Writer::binary(&session).transcoding());
         Ok(Root { open: within(&session, || open(writer))?, session, out: self.out })
     }
 

@@ -92,7 +92,7 @@ impl Encoded {
     }
 }
 
-/// A buffer that is zeroed ahead of its end, so that a write is one test and plain stores.
+/// A buffer that is filled ahead of its end, so that a write is one test and plain stores.
 #[derive(Default)]
 pub(crate) struct Output {
     bytes: Vec<u8>,
@@ -106,6 +106,12 @@ impl Output {
     #[inline]
     pub fn new(bytes: Vec<u8>) -> Self {
         Self { end: bytes.len(), bytes }
+    }
+
+    /// An output that overwrites `bytes`, which then need not be zeroed first.
+    #[inline]
+    pub fn over(bytes: Vec<u8>) -> Self {
+        Self { end: 0, bytes }
     }
 
     #[inline]

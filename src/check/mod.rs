@@ -26,8 +26,11 @@ use shape::Shape;
 
 const CURE: &str = "mark the type with #[serializable], or switch this check off with Settings::check_shape";
 
+/// The writer asks for a little room beyond what it writes, which must not make its buffer move.
+const WRITER_ROOM: usize = 512;
+
 /// Compares a loaded value, which the closure writes, with the original.
-pub(crate) type Compare<'c> = &'c dyn Fn(WriteRoot<'_>) -> Result<()>;
+pub(crate) type Compare<'c> = &'c mut dyn FnMut(WriteRoot<'_>) -> Result<()>;
 
 /// Loads a value, has it compared, and drops it.
 pub(crate) type TestLoad = fn(&Loading<'_>, Compare<'_>) -> Result<()>;
@@ -67,9 +70,15 @@ impl Check {
         Ok(Self { test_load, original: Original::write(settings, out, root)? })
     }
 
-    /// Checks the document, whose file will have `file_len` bytes.
-    pub fn run(&self, settings: &Settings, stored: Stored<'_>, file_len: usize) -> Result<()> {
-        self.original.check(settings, stored, file_len, self.test_load)
+    /// Checks the document, whose file will have `file_len` bytes. It writes the loaded value over `spare`.
+    pub fn run(
+        &self,
+        settings: &Settings,
+        stored: Stored<'_>,
+        file_len: usize,
+        spare: Vec<u8>,
+    ) -> Result<()> {
+        self.original.check(settings, stored, file_len, spare, self.test_load)
     }
 }
 
@@ -94,22 +103,24 @@ impl Original {
         Ok(Self { binary, notes })
     }
 
-    /// Checks the document, whose file will have `file_len` bytes.
+    /// As [`Check::run`].
     pub fn check<'de>(
         &self,
         settings: &Settings,
         stored: Stored<'de>,
         file_len: usize,
+        mut spare: Vec<u8>,
         test_load: impl FnOnce(&Loading<'de>, Compare<'_>) -> Result<()>,
     ) -> Result<()> {
         let checks_shape = settings.options.check_shape;
         let loading = Loading::new(settings, stored, file_len, checks_shape);
         let original = self.binary.as_deref().unwrap_or(stored.bytes());
-        let checked = test_load(&loading, &|loaded| {
+        let checked = test_load(&loading, &mut |loaded| {
             if !checks_shape {
                 return Ok(());
             }
-            self.compare(settings, original, loaded, &loading.load.take_journal()).map_err(would_change)
+            self.compare(settings, original, loaded, &mut spare, &loading.load.take_journal())
+                .map_err(would_change)
         });
         // The copy has been dropped, but its cycles would keep it alive.
         graph::abandon_load(&loading.load);
@@ -121,6 +132,7 @@ impl Original {
         settings: &Settings,
         original: &[u8],
         loaded: WriteRoot<'_>,
+        bytes: &mut Vec<u8>,
         journal: &[Happening],
     ) -> Result<()> {
         for happening in journal {
@@ -133,9 +145,9 @@ impl Original {
         }
         // A link whose target the load has lost is to show as a difference, which has a path.
         let settings = in_binary(settings).drop_outside_links(true);
-        let mut bytes = Vec::with_capacity(original.len());
-        let notes = settings.write(&mut bytes, true, loaded)?;
-        if bytes == original && notes == self.notes {
+        bytes.reserve((original.len() + WRITER_ROOM).saturating_sub(bytes.len()));
+        let notes = settings.write(bytes, true, loaded)?;
+        if *bytes == original && notes == self.notes {
             return Ok(());
         }
         let mut leeway = Leeway::new(journal, settings.options.skip_defaults);
@@ -143,11 +155,11 @@ impl Original {
         while leeway.tighten(&saved.exempted) {
             saved = Shape::of(original, &self.notes, &leeway, false)?;
         }
-        if saved.hash == Shape::of(&bytes, &notes, &leeway, false)?.hash {
+        if saved.hash == Shape::of(bytes, &notes, &leeway, false)?.hash {
             return Ok(());
         }
         let saved = Shape::of(original, &self.notes, &leeway, true)?;
-        Err(difference::find(&saved, &Shape::of(&bytes, &notes, &leeway, true)?))
+        Err(difference::find(&saved, &Shape::of(bytes, &notes, &leeway, true)?))
     }
 }
 

@@ -189,6 +189,11 @@ pub(super) fn pack(
     Ok(Some([&start[..], &stored].concat()))
 }
 
+/// Whether a container that [`pack`] has made holds its document as it is.
+pub(super) fn ends_with_document(container: &[u8]) -> bool {
+    container[FLAGS_AT] & (COMPRESSED | ENCRYPTED) == 0
+}
+
 /// What the document's encryption vouches for, so that it cannot be given another save's summary.
 fn associated_data(start: &[u8]) -> Vec<u8> {
     [&start[..BODY_LEN_AT], start.get(SUMMARY_AT..).unwrap_or_default()].concat()

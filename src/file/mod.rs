@@ -153,22 +153,39 @@ impl Snapshot {
     }
 
     /// The bytes of the file, after any test load.
-    pub fn pack(self) -> Result<Vec<u8>> {
+    pub fn pack(mut self) -> Result<Vec<u8>> {
         let summary = self.summary().map(|summary| (summary.format, &summary.bytes[..]));
         self.settings.check_size((self.bytes.len() + summary.map_or(0, |(_, bytes)| bytes.len())) as u64)?;
         let packed = container::pack((self.format, &self.bytes), summary, &self.settings)?;
-        // How far a load may expand a document depends on the size of its file.
-        self.run_check(packed.as_ref().map_or(self.bytes.len(), Vec::len))?;
+        let file = match packed {
+            // The file has a copy of the document, so the check can have the memory of the original.
+            Some(file) if container::ends_with_document(&file) => {
+                let (document, spare) =
+                    (&file[file.len() - self.bytes.len()..], std::mem::take(&mut self.bytes));
+                self.run_check(document, file.len(), spare)?;
+                file
+            }
+            Some(file) => {
+                self.run_check(&self.bytes, file.len(), Vec::new())?;
+                file
+            }
+            None => {
+                self.run_check(&self.bytes, self.bytes.len(), Vec::new())?;
+                std::mem::take(&mut self.bytes)
+            }
+        };
         if let Some(summary) = self.summary() {
             summary
-                .run_check(summary.bytes.len())
+                .run_check(&summary.bytes, summary.bytes.len(), Vec::new())
                 .map_err(|error| error.with_hint("this is in the summary"))?;
         }
-        Ok(packed.unwrap_or(self.bytes))
+        Ok(file)
     }
 
-    fn run_check(&self, file_len: usize) -> Result<()> {
-        self.check.as_ref().map_or(Ok(()), |check| check.run(&self.settings, self.stored()?, file_len))
+    /// How far a load may expand a document depends on the size of its file, so the check needs `file_len`.
+    fn run_check(&self, document: &[u8], file_len: usize, spare: Vec<u8>) -> Result<()> {
+        let Some(check) = &self.check else { return Ok(()) };
+        check.run(&self.settings, stored(self.format, document)?, file_len, spare)
     }
 
     /// Replaces the file at `path`, atomically.
@@ -186,14 +203,14 @@ impl Snapshot {
     }
 
     pub(crate) fn loading(&self, reports: bool) -> Result<Loading<'_>> {
-        Ok(Loading::new(&self.settings, self.stored()?, self.file_len, reports))
+        Ok(Loading::new(&self.settings, stored(self.format, &self.bytes)?, self.file_len, reports))
     }
+}
 
-    fn stored(&self) -> Result<Stored<'_>> {
-        match self.format {
-            Format::Json => json::text_of(&self.bytes).map(Stored::Json),
-            Format::Binary => Ok(Stored::Binary(&self.bytes)),
-        }
+fn stored(format: Format, document: &[u8]) -> Result<Stored<'_>> {
+    match format {
+        Format::Json => json::text_of(document).map(Stored::Json),
+        Format::Binary => Ok(Stored::Binary(document)),
     }
 }
 

@@ -50,7 +50,7 @@ impl Writer {
 
     #[cold]
     fn new_spare(&self) -> Box<Self> {
-        Box::new(Self::binary(Vec::new(), &self.state.session))
+        Box::new(Self::binary(&self.state.session))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::names::REMEMBERED_KEYS;
+use super::names::{Names, REMEMBERED_KEYS};
 use super::{NOWHERE, Quick, Writer, wrong_length};
 use crate::binary::tag;
 use crate::error::{Error, Result};
@@ -174,7 +174,7 @@ impl Writer {
     #[inline]
     fn repeatable(&mut self, plain_tag: u8, text: &str) {
         let names = &mut self.state.names;
-        match (self.out.len() > names.numbering_from).then(|| names.key_number(text)).flatten() {
+        match (self.out.len() > Names::NUMBERING_FROM).then(|| names.key_number(text)).flatten() {
             Some((number, false)) => self.out.short(tag::NAMES, number.into()),
             Some((number, true)) => {
                 self.out.counted(tag::DEFINE_NAME, number.into());

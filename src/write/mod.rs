@@ -179,9 +179,9 @@ pub(crate) fn running() -> Option<Rc<Session>> {
 }
 
 impl Writer {
-    /// A writer that appends a binary document to `out`.
+    /// A writer of a binary document.
     #[inline]
-    pub(crate) fn binary(out: Vec<u8>, session: &Rc<Session>) -> Self {
+    pub(crate) fn binary(session: &Rc<Session>) -> Self {
         let options = session.options;
         let state = Box::new(State {
             session: Rc::clone(session),
@@ -190,7 +190,7 @@ impl Writer {
             is_root: true,
             is_human_readable: true,
             escapes_ids: true,
-            names: names::Names::new(out.len()),
+            names: names::Names::new(),
             heads: Vec::new(),
             layouts: layouts::Layouts::default(),
             template: rows::Template::default(),
@@ -203,14 +203,13 @@ impl Writer {
         });
         let depth = Depth::new(options.max_depth);
         let numbers = if options.skip_defaults { Numbers::Narrow } else { Numbers::Wide };
-        Self { out: Output::new(out), depth, key_at: NOWHERE, numbers, state }
+        Self { out: Output::default(), depth, key_at: NOWHERE, numbers, state }
     }
 
-    /// Makes an idle writer append to `out`.
+    /// Makes an idle writer overwrite `out`.
     #[inline]
     pub(crate) fn restart(&mut self, out: Vec<u8>) {
-        self.state.names.start_at(out.len());
-        self.out = Output::new(out);
+        self.out = Output::over(out);
     }
 
     /// A writer whose document goes to `sink`.
@@ -223,7 +222,7 @@ impl Writer {
     }
 
     fn to(destination: Destination, session: &Rc<Session>) -> Self {
-        let mut writer = Self::binary(Vec::new(), session);
+        let mut writer = Self::binary(session);
         writer.out.suspend();
         (writer.numbers, writer.state.sink) = (Numbers::Wide, Some(destination));
         writer

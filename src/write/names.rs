@@ -79,8 +79,6 @@ pub(super) struct Names {
     first_met: [Static; 8],
     met: usize,
     tables: Option<Box<Tables>>,
-    /// Map keys are numbered only past this offset, which small messages never reach.
-    pub numbering_from: usize,
     /// The map being written has too many keys for any to be remembered until it comes again.
     pub in_large_map: bool,
 }
@@ -88,16 +86,12 @@ pub(super) struct Names {
 impl Names {
     /// Longer names are never numbered, which bounds how far a document can expand.
     const MAX_NAME: usize = 64;
+    /// Map keys are numbered only past this offset, which small messages never reach.
+    pub const NUMBERING_FROM: usize = 256;
 
     #[inline]
-    pub fn new(start: usize) -> Self {
-        Self {
-            first_met: [Static::Table(0, 0); 8],
-            met: 0,
-            tables: None,
-            numbering_from: start + 256,
-            in_large_map: false,
-        }
+    pub fn new() -> Self {
+        Self { first_met: [Static::Table(0, 0); 8], met: 0, tables: None, in_large_map: false }
     }
 
     /// The tag for `item`, if it is at hand.
@@ -110,11 +104,6 @@ impl Names {
         }
         // Two ways, so that two items which share a slot do not evict each other forever.
         Some(&recent[item.slot() ^ 1]).filter(|other| other.identity == item.identity())
-    }
-
-    #[inline]
-    pub fn start_at(&mut self, start: usize) {
-        self.numbering_from = start + 256;
     }
 
     /// Forgets the document.
