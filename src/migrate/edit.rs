@@ -119,12 +119,12 @@ fn pass_on_takings(stored: &Reader<'_, '_>, edited: &Reader<'_, '_>) {
 }
 
 /// Applies a `renames` step to a value that a later step will read.
-pub(super) fn rename(value: &mut Value, body: &Body, step: Renames) -> Outcome<()> {
+pub(super) fn rename(value: &mut Value, body: &Body, step: Renames, reader: &Reader<'_, '_>) -> Outcome<()> {
     let terms = Terms { renames: &[step], ..Terms::CURRENT };
     let variants = match body {
         Body::Enum(variants) => variants,
-        Body::Struct(_) => {
-            rename_fields(value, &terms, None);
+        Body::Struct(fields) => {
+            rename_fields(value, &terms, None, &|key| reader.report_ignored(fields.name, key, fields.keys));
             // A wrapper may hold a plain enum.
             if value.is_string() {
                 rename_variant(value, &terms);
@@ -139,12 +139,20 @@ pub(super) fn rename(value: &mut Value, body: &Body, step: Renames) -> Outcome<(
             .into());
     }
     if variants.tagged > 0 {
-        rename_tagged(value, variants, &terms);
+        rename_tagged(value, variants, &terms, &|key| reader.report_ignored("", key, &[]));
     }
     Ok(())
 }
 
-fn rename_tagged(value: &mut Value, variants: &Variants, terms: &Terms<'_>) -> Option<()> {
+/// Is told the name of each field that is dropped because another takes that name.
+type Replaced<'r> = &'r dyn Fn(&str);
+
+fn rename_tagged(
+    value: &mut Value,
+    variants: &Variants,
+    terms: &Terms<'_>,
+    replaced: Replaced<'_>,
+) -> Option<()> {
     let (stored, payload) = match variants.tagging {
         Tagging::External => (rename_variant(value, terms)?, value.iter_mut().next()?),
         Tagging::Internal(tag) => (rename_variant(value.get_mut(tag)?, terms)?, value),
@@ -152,7 +160,7 @@ fn rename_tagged(value: &mut Value, variants: &Variants, terms: &Terms<'_>) -> O
             (rename_variant(value.get_mut(*tag)?, terms)?, value.get_mut(*content)?)
         }
     };
-    rename_fields(payload, terms, Some(&stored));
+    rename_fields(payload, terms, Some(&stored), replaced);
     Some(())
 }
 
@@ -168,13 +176,16 @@ fn rename_variant(value: &mut Value, terms: &Terms<'_>) -> Option<String> {
     Some(stored)
 }
 
-fn rename_fields(value: &mut Value, terms: &Terms<'_>, variant: Option<&str>) {
+fn rename_fields(value: &mut Value, terms: &Terms<'_>, variant: Option<&str>, replaced: Replaced<'_>) {
     let Value::Object(object) = value else { return };
     object.0.retain_mut(|(key, _)| {
         match key.as_str().map_or(Renamed::Kept, |name| terms.renamed_field(variant, name)) {
             Renamed::Kept => {}
             Renamed::To(name) => *key = Key::literal(name),
-            Renamed::Replaced => return false,
+            Renamed::Replaced => {
+                replaced(key.as_str().unwrap_or_default());
+                return false;
+            }
         }
         true
     });

@@ -220,7 +220,9 @@ impl<'a> Migration<'a> {
         }
         let mut draft = self.draft(step, stage, source.reader)?;
         let outcome = draft.edit(self.load, |document| match (step.info.kind, self.added_step(step)) {
-            (StepKind::Renames, _) => super::edit::rename(document, self.subject.body, step.info.renames),
+            (StepKind::Renames, _) => {
+                super::edit::rename(document, self.subject.body, step.info.renames, source.reader)
+            }
             (_, Some(AddedStep::Edit(edit))) => edit(document),
             _ => target.edit(step.index, document),
         })?;

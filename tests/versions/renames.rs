@@ -242,6 +242,17 @@ fn a_replaced_field_is_reported() {
     let (hero, report) =
         Settings::default().deserialize_with_report::<Hero>(br#"{"hp":40,"coins":3}"#).unwrap();
     assert_eq!((hero.coins, report.ignored_fields[0].field.as_str()), (None, "coins"));
+
+    #[serializable(version = 3)]
+    #[migration(from = 1, to = 2, renames = [("nickname", "name")])]
+    #[migration(from = 2, to = 3, edit = |_| ())]
+    #[derive(Deserialize)]
+    struct Pet {
+        name: String,
+    }
+    let old = br#"{"name":"dog","nickname":"Rex"}"#;
+    let (pet, report) = Settings::default().deserialize_with_report::<Pet>(old).unwrap();
+    assert_eq!((pet.name.as_str(), report.ignored_fields[0].field.as_str()), ("Rex", "name"));
 }
 
 #[test]
