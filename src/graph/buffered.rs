@@ -65,6 +65,13 @@ pub(super) fn expect_link(writer: &mut Writer) {
     }
 }
 
+/// Called in place of writing a pointee that has no `Serialize`, and so may hold a set.
+pub(super) fn note_unwritten(writer: &mut Writer) {
+    if let Some(finder) = writer.sink::<SetFinder>() {
+        finder.has_found = true;
+    }
+}
+
 /// Looks for a link in a key, or in a sequence that is not known to be a list.
 #[derive(Default)]
 struct SetFinder {

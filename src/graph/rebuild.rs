@@ -42,6 +42,17 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
     let hides_results = round.has_stepped && !round.has_keyed && !round.has_strong_stand_in;
     let checked = if round.has_stepped && !hides_results { &round.finished[..] } else { &[] };
     let (first, reported) = (Digest::of_each(reader, checked)?, reader.load.journal_len());
+    if let Some((&node, _)) = checked.iter().zip(&first).find(|(_, digest)| digest.is_unwritten) {
+        let name = (kind_of(reader, node)?.name)();
+        return Err(Error::new(
+            ErrorKind::Migration,
+            format!(
+                "a {name} must be built twice, for the sake of a set or an immutable value that links back to \
+                 it; derive Serialize for the pointee, so that the load can check that the migration steps \
+                 give the same result both times"
+            ),
+        ));
+    }
     loader(reader).is_rebuilding = true;
     let rebuilt = rebuild_until_linked(reader, round.finished.clone(), targets, hides_results);
     loader(reader).is_rebuilding = false;

@@ -154,6 +154,8 @@ fn fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<u64> {
 
 /// The data of a finished node, apart from where its links lead and from the order of its sets.
 pub(super) struct Digest {
+    /// It has no `Serialize`, so this says nothing of its data.
+    pub is_unwritten: bool,
     links: usize,
     /// Sorted.
     parts: Vec<u64>,
@@ -169,7 +171,9 @@ impl Digest {
             let parts = writer.sink::<Hashes>().and_then(|sink| sink.parts.replace(Vec::new()));
             let mut parts = parts.unwrap_or_default();
             parts.sort_unstable();
-            Ok(Self { links: session.graph::<Saver>().hidden_links.unwrap_or(0), parts })
+            let is_unwritten =
+                writer.sink::<Hashes>().is_some_and(|sink| std::mem::take(&mut sink.has_unwritten));
+            Ok(Self { is_unwritten, links: session.graph::<Saver>().hidden_links.unwrap_or(0), parts })
         };
         nodes.iter().map(digest).collect()
     }
@@ -191,6 +195,14 @@ struct Hashes {
     /// If set, gets a hash for each value, with the name of its field.
     parts: Option<Vec<u64>>,
     field: &'static str,
+    has_unwritten: bool,
+}
+
+/// Called in place of writing a pointee that has no `Serialize`.
+pub(super) fn note_unwritten(writer: &mut Writer) {
+    if let Some(sink) = writer.sink::<Hashes>() {
+        sink.has_unwritten = true;
+    }
 }
 
 impl Sink for Hashes {

@@ -235,3 +235,94 @@ fn a_set_may_hash_through_a_weak_in_a_cell_to_an_immutable_value() {
         assert_eq!(members.iter().filter(|member| members.contains(member)).count(), 20);
     });
 }
+
+#[test]
+fn a_step_in_a_pointee_with_no_serialize_is_not_run_twice() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Old {
+        gold: u32,
+        parent: Back<Old>,
+        children: Vec<Link<Old>>,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = inherit)]
+    #[derive(Deserialize)]
+    struct New {
+        gold: u32,
+        parent: Back<New>,
+        #[allow(dead_code, reason = "only the load fills it")]
+        children: HashSet<Child>,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    #[serde(transparent)]
+    struct Child {
+        node: Link<New>,
+    }
+    impl Child {
+        fn key(&self) -> usize {
+            Rc::as_ptr(&self.node).addr()
+        }
+    }
+    keyed!(Child);
+    fn inherit(node: New) -> New {
+        New { gold: node.gold * 100 + node.parent.upgrade().map_or(0, |parent| parent.borrow().gold), ..node }
+    }
+
+    let root = link(Old { gold: 1, parent: Back::new(), children: vec![] });
+    let child = link(Old { gold: 2, parent: Rc::downgrade(&root), children: vec![] });
+    root.borrow_mut().children.push(child);
+    for error in load_errors::<Child>(&SharedCell(root)) {
+        assert!(error.message().contains("derive Serialize"), "{error}");
+    }
+}
+
+#[test]
+fn a_set_in_serdes_buffer_finds_its_members_though_they_have_no_serialize() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Saved {
+        name: u8,
+        twin: Back<Saved>,
+        known: Tagged<Vec<SharedCell<Back<Saved>>>>,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Town {
+        name: u8,
+        twin: Back<Town>,
+        known: Tagged<HashSet<ByTwin>>,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    #[serde(transparent)]
+    struct ByTwin {
+        town: Back<Town>,
+    }
+    impl ByTwin {
+        fn key(&self) -> Option<u8> {
+            Some(self.town.upgrade()?.borrow().twin.upgrade()?.borrow().name)
+        }
+    }
+    keyed!(ByTwin);
+    #[serializable]
+    #[derive(Deserialize)]
+    #[serde(transparent)]
+    struct Land {
+        towns: Vec<Link<Town>>,
+    }
+
+    let town = |name| Saved { name, twin: Back::new(), known: Tagged::Peers { peers: Vec::new() } };
+    let towns = [0, 1, 2, 3].map(|name| SharedCell(link(town(name))));
+    for (town, twin) in towns.iter().zip(towns.iter().rev()) {
+        town.borrow_mut().twin = Rc::downgrade(twin);
+    }
+    let peers = towns.iter().map(|town| SharedCell(Rc::downgrade(town))).collect();
+    towns[0].borrow_mut().known = Tagged::Peers { peers };
+    for settings in usual_settings() {
+        let land: Land = settings.deserialize(&settings.serialize(&towns).unwrap()).unwrap();
+        let Tagged::Peers { peers } = &land.towns[0].borrow().known;
+        assert_eq!(peers.iter().filter(|peer| peers.contains(peer)).count(), 4);
+    }
+}
