@@ -104,37 +104,37 @@ type Write = dyn Fn(&dyn Any, &mut ValueWriter, &Context) -> Result<()> + Send +
 type Read = dyn Fn(&mut ValueReader<'_, '_>, &Context, &mut dyn Any) -> Result<()> + Send + Sync;
 
 /// A [`CustomSerializer`] with its type erased.
-#[derive(Clone)]
 pub(crate) struct Registered {
     type_name: &'static str,
-    write: Arc<Write>,
-    read: Arc<Read>,
+    write: Box<Write>,
+    read: Box<Read>,
 }
 
 /// Made by the first call of [`register`], so that other programs never take its lock.
-static GLOBAL: OnceLock<RwLock<HashMap<TypeId, Registered>>> = OnceLock::new();
+static GLOBAL: OnceLock<RwLock<HashMap<TypeId, Arc<Registered>>>> = OnceLock::new();
 
 /// Registers a serializer for every call in the process, in place of any earlier one for `T`. One
 /// on the [`Settings`] wins over it.
 pub fn register<T: 'static>(serializer: impl CustomSerializer<T>) {
-    let registered = Registered::new(serializer);
+    let registered = Arc::new(Registered::new(serializer));
     let mut global = GLOBAL.get_or_init(RwLock::default).write().unwrap_or_else(PoisonError::into_inner);
     global.insert(TypeId::of::<T>(), registered);
 }
 
 #[inline]
-fn find(session: &Session, for_type: TypeId) -> Option<Registered> {
+fn find(session: &Session, for_type: TypeId) -> Option<Arc<Registered>> {
     if session.extensions.is_none() && GLOBAL.get().is_none() { None } else { look_up(session, for_type) }
 }
 
-fn look_up(session: &Session, for_type: TypeId) -> Option<Registered> {
-    if let Some(local) = session.extensions.as_ref().and_then(|added| added.get::<Registered>(for_type)) {
-        return Some(local.clone());
+fn look_up(session: &Session, for_type: TypeId) -> Option<Arc<Registered>> {
+    if let Some(local) = session.extensions.as_ref().and_then(|added| added.get::<Arc<Registered>>(for_type))
+    {
+        return Some(Arc::clone(local));
     }
     global(for_type)
 }
 
-fn global(for_type: TypeId) -> Option<Registered> {
+fn global(for_type: TypeId) -> Option<Arc<Registered>> {
     GLOBAL.get()?.read().unwrap_or_else(PoisonError::into_inner).get(&for_type).cloned()
 }
 
@@ -193,7 +193,7 @@ pub fn serialize<T: 'static, S: Serializer>(field: &T, serializer: S) -> Result<
 /// Reads a field with the serializer registered for its type.
 pub fn deserialize<'de, T: 'static, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     let mut field = None::<T>;
-    read::with_reader(deserializer, &mut |reader: &mut Reader<'_, 'de>| {
+    read::with_reader(deserializer, |reader| {
         let registered = find(reader.session(), TypeId::of::<T>());
         registered.ok_or_else(|| unregistered(type_name::<T>()))?.load(&mut field, reader)
     })?;
@@ -206,10 +206,10 @@ impl Registered {
         let reading = Arc::clone(&writing);
         Self {
             type_name: type_name::<T>(),
-            write: Arc::new(move |value, writer, context| {
+            write: Box::new(move |value, writer, context| {
                 value.downcast_ref().map_or(Ok(()), |value| writing.write(value, writer, context))
             }),
-            read: Arc::new(move |reader, context, slot| {
+            read: Box::new(move |reader, context, slot| {
                 let value = reading.read(reader, context)?;
                 if let Some(slot) = slot.downcast_mut() {
                     *slot = Some(value);

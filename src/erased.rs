@@ -21,8 +21,8 @@ use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserializer, Serialize, Serializer};
 
 use crate::error::Result;
-use crate::poly::load_with;
 use crate::read::Reader;
+use crate::read::with_reader;
 use crate::write::{self, Writer};
 
 /// Any `Serialize` type, as a trait object. It is stored exactly as the type itself would be.
@@ -85,6 +85,6 @@ impl<'de, R> DeserializeSeed<'de> for &DynSeed<R> {
         if crate::guard::is_tracing() {
             return Err(crate::guard::trace_instead(self.trace, deserializer));
         }
-        load_with(deserializer, |reader| (self.read)(reader))
+        with_reader(deserializer, |reader| (self.read)(reader))
     }
 }

@@ -23,6 +23,7 @@ pub mod graph;
 #[cfg(feature = "guard")]
 pub mod guard;
 pub mod guide;
+mod hint;
 mod identify;
 mod json;
 mod limits;

@@ -133,7 +133,7 @@ impl Settings {
     /// globally.
     #[must_use]
     pub fn serializer<T: 'static>(self, serializer: impl CustomSerializer<T>) -> Self {
-        self.extend(|extensions| extensions.insert(TypeId::of::<T>(), Registered::new(serializer)))
+        self.extend(|extensions| extensions.insert(TypeId::of::<T>(), Arc::new(Registered::new(serializer))))
     }
 
     /// Adds an `edit` step to `T`. Added steps join the declared ones in the search for the

@@ -386,7 +386,7 @@ impl<'a> Input<'a> {
     }
 
     /// Takes the next value if it is such a string and valid, and shows it to `take`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn with_short_string<T>(&mut self, take: impl FnOnce(&str) -> T) -> Option<T> {
         #[repr(align(16))]
         struct Aligned([u8; 32]);
@@ -406,6 +406,15 @@ impl<'a> Input<'a> {
         };
         self.rest = behind.rest;
         Some(take(text))
+    }
+
+    /// Takes the next tag if it opens a map of under 128 entries, and gives their count.
+    #[inline]
+    pub fn short_map(&mut self) -> Option<usize> {
+        let [tag::MAP, len @ ..0x80, ref rest @ ..] = *self.rest else { return None };
+        let len = Some(len.into()).filter(|&len| len <= rest.len())?;
+        self.rest = rest;
+        Some(len)
     }
 
     /// Takes the next key if it is `name`, spelled out.

@@ -58,3 +58,28 @@ impl Keys {
         }
     }
 }
+
+impl Input<'_> {
+    /// Whether the next key is a number, or a string that is surely neither a marker nor JSON.
+    #[inline]
+    pub fn is_at_plain_key(&self) -> bool {
+        let initial = match *self.rest {
+            [tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..] => Some(first),
+            [tag, first, ..] if tag::STRINGS.number(tag).is_some() => Some(first),
+            [tag, ..] if tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some() => {
+                return true;
+            }
+            _ => self.peek_short(tag::NAMES).and_then(|(number, _)| {
+                self.tables
+                    .borrow()
+                    .names
+                    .get(number.wrapping_sub(1))?
+                    .text
+                    .bytes(self.whole)
+                    .first()
+                    .copied()
+            }),
+        };
+        initial.is_some_and(|first| !matches!(first, b'$' | b'{' | b'['))
+    }
+}

@@ -143,3 +143,23 @@ impl Input<'_> {
         narrow.or_else(|| self.column_of(tag::F64).map(f64::from_le_bytes)).or_else(|| self.spelled_float())
     }
 }
+
+impl<'a> Input<'a> {
+    /// An integer that is all in its tag.
+    #[inline]
+    pub fn small_integer(&mut self) -> Option<u8> {
+        let (&tag, rest) = self.rest.split_first()?;
+        let small = tag::SMALL_INTEGERS.number(tag)?;
+        self.rest = rest;
+        Some(small as u8)
+    }
+
+    /// The tag and the payload of a number of up to 64 bits that is stored at its own width.
+    #[inline]
+    pub fn wide_number(&mut self) -> Option<(u8, &'a [u8])> {
+        let (&kind, rest) = self.rest.split_first()?;
+        let (payload, rest) = rest.split_at_checked(tag::width(kind)?)?;
+        self.rest = rest;
+        Some((kind, payload))
+    }
+}

@@ -166,23 +166,26 @@ impl Output {
     /// Writes a value if there is room at hand.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put(&mut self, encoded: Encoded) -> bool {
+        // Taken first, since the compiler must assume that a store to the window changes it.
+        let end = self.end;
         let Some(window) = self.window::<9>() else {
             return false;
         };
         window[0] = encoded.tag;
         window[1..].copy_from_slice(&encoded.bits.to_le_bytes());
-        self.end += 1 + encoded.width;
+        self.end = end + 1 + encoded.width;
         true
     }
 
     /// The same for the low `len` bytes of `word`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put_word(&mut self, word: u32, len: usize) -> bool {
+        let end = self.end;
         let Some(window) = self.window() else {
             return false;
         };
         *window = word.to_le_bytes();
-        self.end += len;
+        self.end = end + len;
         true
     }
 
@@ -227,12 +230,13 @@ impl Output {
         is_compact: bool,
         copy: impl FnOnce(&mut [u8]),
     ) -> bool {
+        let end = self.end;
         let Some(window) = self.window::<{ 2 + 0x7f }>() else { return false };
         let short_tag = tag::STRINGS.tag(len).filter(|_| is_compact);
         let head = 2 - usize::from(short_tag.is_some());
         (window[0], window[1]) = (short_tag.unwrap_or(plain_tag), len as u8);
         copy(&mut window[head..][..0x7f]);
-        self.end += head + len;
+        self.end = end + head + len;
         true
     }
 

@@ -101,6 +101,8 @@ pub(crate) struct Stamp {
     /// The address of the marked struct whose older version it is known to be.
     pub outdated: usize,
     pub outdated_table: usize,
+    /// Whether it has one of that struct's names, and not just one that no other type has.
+    pub names_outdated: bool,
     /// The address of the marked type that it is known to belong to, with that type's version and form.
     pub current: usize,
     /// The address of that type's table, if it is a struct or a tuple.
@@ -155,6 +157,7 @@ impl Tables {
                 stored,
                 outdated: 0,
                 outdated_table: 0,
+                names_outdated: false,
                 current: 0,
                 current_table: 0,
                 implementation: (0, 0),

@@ -4,9 +4,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::direct::{Open, encode_items};
 use super::{Decode, Encode};
-use crate::binary::{Encoded, Input, Part, tag};
+use crate::binary::{Encoded, Input, tag};
 use crate::error::Result;
-use crate::read::{Reader, may_be_row};
+use crate::read::{Reader, RunNumber, may_be_row};
 use crate::write::{self, Entries, Quick, Writer};
 
 /// The items of [`Encode`] that go through serde.
@@ -110,21 +110,10 @@ macro_rules! numbers {
 
             #[inline]
             fn decode_run(element: u8, bytes: &[u8]) -> Option<Vec<Self>> {
-                let is_narrowed = || tag::is_integer(element) && Part::of_number(element)[0].fits & 1 << tag::$tag != 0;
-                match element {
-                    _ if element == tag::$tag => Some(numbers(bytes, Self::from_le_bytes)),
-                    tag::U8 if is_narrowed() => Some(numbers(bytes, |bytes| u8::from_le_bytes(bytes) as Self)),
-                    tag::U16 if is_narrowed() => Some(numbers(bytes, |bytes| u16::from_le_bytes(bytes) as Self)),
-                    _ => None,
-                }
+                Self::list(element, bytes)
             }
         }
     )*};
-}
-
-#[inline]
-fn numbers<T, const WIDTH: usize>(bytes: &[u8], number: impl Fn([u8; WIDTH]) -> T) -> Vec<T> {
-    bytes.as_chunks().0.iter().map(|bytes| number(*bytes)).collect()
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -187,10 +176,10 @@ impl Encode for String {
 }
 
 impl<'de> Decode<'de> for String {
-    #[inline(never)]
+    #[inline]
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
         match reader.owned_string() {
-            Some(text) => Ok(text),
+            Some(text) => Ok(text.into_string()),
             None => in_any_form(reader),
         }
     }

@@ -42,17 +42,17 @@ fn is_around_standalone<'de, D: Deserializer<'de>>() -> bool {
 
 #[inline]
 fn load_on_reader<'de, T, M: Get<'de, T>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    let mut value = None;
-    let mut read = |reader: &mut Reader<'_, 'de>| M::get(reader).map(|read| value = Some(read));
+    const HINT: &str = "serde has buffered the root past the end of its load, so mark its type with \
+                        #[serializable], or load it as a graph::Scope";
     if read::is_reader::<D>() || read::joined::<D>().is_some() {
-        read::with_reader(deserializer, &mut read)?;
-    } else {
-        const HINT: &str = "serde has buffered the root past the end of its load, so mark its type with \
-                            #[serializable], or load it as a graph::Scope";
-        let explain =
-            |error: Error| if error.kind() == ErrorKind::Reference { error.with_hint(HINT) } else { error };
-        read::in_scope(deserializer, &mut |reader| read(reader).map_err(explain))?;
+        return read::with_reader(deserializer, M::get);
     }
+    let explain =
+        |error: Error| if error.kind() == ErrorKind::Reference { error.with_hint(HINT) } else { error };
+    let mut value = None;
+    read::in_scope(deserializer, &mut |reader| {
+        M::get(reader).map(|read| value = Some(read)).map_err(explain)
+    })?;
     value.ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
 }
 

@@ -90,6 +90,10 @@ impl Subject {
             || (may_hold && !parameters.is_empty() && find_type(name).is_some_and(is_parameter))
     }
 
+    pub fn has_parameters(self) -> bool {
+        self.type_name.contains('<')
+    }
+
     fn has_key(self, marker: Marker) -> bool {
         match self.info.declared.form {
             Form::Struct(Some(keys)) => keys[2..].contains(&marker.name()),

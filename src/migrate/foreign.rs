@@ -43,7 +43,7 @@ pub(super) fn read<'de, D: Deserializer<'de>>(
         None => custom::is_registered(subject.type_id),
     };
     if read::is_reader::<D>() || is_key::<D>() || is_overridden {
-        return read::with_reader(deserializer, &mut |reader| load::read(reader, target));
+        return read::with_reader(deserializer, |reader| load::read(reader, target));
     }
     read::refuse_stream::<D>()?;
     if caller != Caller::Format {

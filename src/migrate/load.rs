@@ -243,8 +243,12 @@ pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject
         };
         if let Envelope::Stamp(stamp, wraps) = envelope {
             let is_current = stored.version == u64::from(info.version());
-            if wraps != info.has_fields() && (stored.is_named || stamp.name.is_none()) {
-                note_stamp(branch, subject, is_current);
+            // Whether an unknown name will do depends on a trial, which the quick path for current data does
+            // not ask about, and on the parameters of a generic type.
+            let is_settled =
+                stored.is_named || stamp.name.is_none() || (!is_current && !subject.has_parameters());
+            if wraps != info.has_fields() && is_settled {
+                note_stamp(branch, subject, stored);
             }
             // What a key that looks like a marker means depends on the stamp, so they are listed together.
             if !wraps && (!is_current || info.may_have_odd_keys()) && branch.has_keys_behind_stamp() {
@@ -257,7 +261,8 @@ pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject
 }
 
 /// Lets later values with the stamp that the reader stands at do without a claim.
-fn note_stamp(reader: &Reader<'_, '_>, Subject { info, body, .. }: Subject, is_current: bool) {
+fn note_stamp(reader: &Reader<'_, '_>, Subject { info, body, .. }: Subject, stored: Stored) {
+    let is_current = stored.version == u64::from(info.version());
     let Some((number, _)) = reader.peek_numbered(tag::STAMPS) else { return };
     let table = match body {
         Body::Struct(fields) if matches!(fields.style, Style::Struct | Style::Tuple) => fields.address(),
@@ -265,7 +270,10 @@ fn note_stamp(reader: &Reader<'_, '_>, Subject { info, body, .. }: Subject, is_c
     };
     match reader.input.tables.borrow_mut().stamps.get_mut(number.wrapping_sub(1)) {
         Some(stamp) if is_current => (stamp.current, stamp.current_table) = (info.address(), table),
-        Some(stamp) if info.has_fields() => (stamp.outdated, stamp.outdated_table) = (info.address(), table),
+        Some(stamp) if info.has_fields() => {
+            (stamp.outdated, stamp.outdated_table, stamp.names_outdated) =
+                (info.address(), table, stored.is_named);
+        }
         _ => {}
     }
 }
@@ -280,6 +288,6 @@ fn try_outdated(reader: &mut Reader<'_, '_>, info: &TypeInfo) -> Option<Stored> 
         return None;
     }
     reader.input = behind;
-    let (version, is_named) = (stamp.stored.version.unwrap_or(1), stamp.stored.name.is_some());
+    let (version, is_named) = (stamp.stored.version.unwrap_or(1), stamp.names_outdated);
     Some(Stored { version, is_named, has_markers: true })
 }

@@ -9,12 +9,12 @@ use super::claim::Subject;
 use super::convert::{Argument, Old, Stage, Supply};
 use super::load::Opening;
 use super::{Marked, TypeInfo, foreign, load};
-use crate::codec::{Body, Holes, Input, LoadRow, unfilled};
+use crate::codec::{Body, Decode, Holes, Input, LoadRow, unfilled};
 use crate::custom;
 use crate::error::Result;
 use crate::limits::Depth;
 use crate::markers::MARKED_ROW;
-use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_reader};
+use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_reader_for};
 use crate::session::raise_de;
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
@@ -38,7 +38,7 @@ pub trait SaveBody: Marked {
 
 /// How to build the type, and its steps by their index. Only where it `IS_LIVE` is there code for other
 /// formats.
-pub trait LoadBody<'de>: Marked + LoadRow<'de> {
+pub trait LoadBody<'de>: Marked + LoadRow<'de> + Decode<'de> {
     const BODY: &'static Body;
 
     /// Reads the fields of a body that has been opened, and has all of them but its `holes` in order.
@@ -186,18 +186,15 @@ pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D)
 
 #[inline]
 fn deserialize_whole<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    let mut making = Making::<T, true>(None);
     if const { looks_like_reader::<D>() || looks_like_cell::<D>() } {
-        with_reader(deserializer, &mut |reader| {
-            reader.return_own::<T>(|reader| load(reader).map(|value| making.0 = Some(value)))
-        })?;
-    } else {
-        #[cfg(feature = "guard")]
-        if crate::guard::is_tracing() && !crate::filler::is_filler::<D>() {
-            return Err(crate::guard::Traced::marked::<T>().report(deserializer));
-        }
-        foreign::read(deserializer, &mut making)?;
+        return with_reader_for(deserializer, |reader| reader.is_read_for_pointer::<T>(), T::decode);
     }
+    #[cfg(feature = "guard")]
+    if crate::guard::is_tracing() && !crate::filler::is_filler::<D>() {
+        return Err(crate::guard::Traced::marked::<T>().report(deserializer));
+    }
+    let mut making = Making::<T, true>(None);
+    foreign::read(deserializer, &mut making)?;
     making.0.ok_or_else(|| raise_de(unfilled()))
 }
 

@@ -138,8 +138,10 @@ impl Serialize for Entry {
 
 impl<'de> Deserialize<'de> for Entry {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        object::load_with(deserializer, |reader| object::read_object(reader, |known| known, read_untyped))
-            .map(Self)
+        crate::read::with_reader(deserializer, |reader| {
+            object::read_object(reader, |known| known, read_untyped)
+        })
+        .map(Self)
     }
 }
 

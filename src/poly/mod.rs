@@ -9,7 +9,6 @@ pub(crate) mod table;
 mod unknown;
 
 pub use bag::{Bag, BagValue};
-pub(crate) use object::load_with;
 pub use object::{Implements, Polymorphic, register};
 pub(crate) use table::{Implementation, dead_weak, duplicate_names};
 pub use unknown::{MaybeKnown, UnknownObject, UnknownValue};

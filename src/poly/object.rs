@@ -9,7 +9,6 @@ use crate::binary::tag;
 use crate::error::{Error, ErrorKind, Result};
 use crate::markers::{Id, Marker, spells_envelope};
 use crate::read::{self, Branch, Envelope, Reader};
-use crate::session::raise_de;
 use crate::write::{self, Writer};
 
 /// The `dyn` type of a `#[polymorphic]` trait, with or without `Send` and `Sync`. Only the macro may
@@ -58,20 +57,9 @@ pub fn load<'de, T: Polymorphic + ?Sized, D: Deserializer<'de>>(deserializer: D)
     if crate::guard::is_tracing() {
         return Err(crate::guard::Traced::Object(T::table()).report(deserializer));
     }
-    load_with(deserializer, |reader| {
+    read::with_reader(deserializer, |reader| {
         read_object(reader, |known| known, |name, _, _| Err(T::table().unknown(name)))
     })
-}
-
-/// Gives `read` a reader of the deserializer's value.
-#[inline]
-pub(crate) fn load_with<'de, R, D: Deserializer<'de>>(
-    deserializer: D,
-    read: impl Fn(&mut Reader<'_, 'de>) -> Result<R>,
-) -> Result<R, D::Error> {
-    let mut value = None;
-    read::with_reader(deserializer, &mut |reader| read(reader).map(|read| value = Some(read)))?;
-    value.ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
 }
 
 /// Reads an object of a registered type, or else calls `other` with its `$type` and its markers.

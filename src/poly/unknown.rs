@@ -104,7 +104,7 @@ impl Serialize for UnknownValue {
 
 impl<'de> Deserialize<'de> for UnknownValue {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        object::load_with(deserializer, |reader| {
+        crate::read::with_reader(deserializer, |reader| {
             let mut stored = reader.capture()?;
             Ok(Self { pointees: Kept::of(&mut stored, reader)?, stored })
         })
@@ -150,7 +150,7 @@ impl<'de, T: Polymorphic + ?Sized> Deserialize<'de> for MaybeKnown<T> {
         if crate::guard::is_tracing() {
             return Err(crate::guard::Traced::Object(T::table()).report(deserializer));
         }
-        object::load_with(deserializer, |reader| {
+        crate::read::with_reader(deserializer, |reader| {
             object::read_object(reader, Self::Known, |name, branch, _| match name {
                 Some(name) => UnknownObject::read(name, branch).map(Self::Unknown),
                 None => Err(T::table().unknown(None)),

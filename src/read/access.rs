@@ -21,15 +21,41 @@ pub(crate) struct MapEntries<'r, 'a, 'de> {
     pub flattens: bool,
 }
 
-impl<'a, 'de> MapEntries<'_, 'a, 'de> {
+impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
+    /// See [`Entries::unopened`].
     #[inline]
-    pub fn visit<V: Visitor<'de>>(mut self, visitor: V) -> Result<V::Value> {
-        let value = visitor.visit_map(&mut self)?;
+    pub fn unopened(reader: &'r mut Reader<'a, 'de>, flattens: bool) -> Self {
+        Self { entries: Entries::unopened(reader), flattens }
+    }
+
+    /// Opens the next value as a map of the type with this name, or as a plain struct with flattened fields.
+    #[inline(never)]
+    pub fn open(&mut self, map: &str, expected: &dyn de::Expected) -> Result<()> {
+        let entries = &mut self.entries;
+        if !self.flattens && entries.reader.load.is_cutting() && entries.reader.cuts()? {
+            return entries.open_empty();
+        }
+        let hides_text_ids = self.flattens || entries.reader.session().options.dotnet;
+        entries.open(Shows::Entries { hides_text_ids }, expected)?;
+        if self.flattens {
+            entries.name_as_flattened();
+        } else if entries.reader.document.refuses_duplicates && super::de::drops_duplicates(map) {
+            entries.refuse_duplicates();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn visit<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        let value = visitor.visit_map(&mut *self)?;
         self.entries.end().map(|()| value)
     }
 
     #[inline(never)]
     fn other_key(&mut self) -> Result<bool> {
+        if self.entries.try_plain_field() {
+            return Ok(true);
+        }
         if self.entries.next()?.is_some() {
             self.entries.stand_at_key();
             return Ok(true);
@@ -202,20 +228,36 @@ enum Stored<'r, 'a, 'de> {
 }
 
 impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
+    /// It is made where it will stay and opened there, since it is too large to move.
+    #[inline]
+    pub fn unopened(name: &'static str, fields: &'static [&'static str]) -> Self {
+        let (stored, reading) = (Stored::Moving, Some(Reading::Name));
+        Self {
+            name,
+            fields,
+            stored,
+            shown: 0,
+            shows_all: false,
+            is_at_value: false,
+            reading,
+            same_by_index: 0,
+        }
+    }
+
     #[inline(never)]
     pub fn open(
+        &mut self,
         reader: &'r mut Reader<'a, 'de>,
-        name: &'static str,
-        fields: &'static [&'static str],
         visitor: TypeId,
         expected: &dyn de::Expected,
-    ) -> Result<Self> {
+    ) -> Result<()> {
+        let fields = self.fields;
         // A marked type is asking through an adapter, and does its own matching.
-        let shows_all = std::ptr::eq(fields, &super::MARKER_FIELDS);
+        self.shows_all = std::ptr::eq(fields, &super::MARKER_FIELDS);
         let find =
             |names: &[&str]| names.iter().map(|name| fields.iter().position(|field| field == name)).collect();
-        let mut reading = Some(Reading::Name);
-        let stored = if shows_all {
+        self.stored = if self.shows_all {
+            self.fields = &[];
             Stored::Object(reader.entries(Shows::All, expected)?.into())
         } else if reader.input.eat_open_object() {
             let outer = reader.depth;
@@ -223,13 +265,12 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             Stored::InOrder(Spelled { reader, outer })
         } else if let Some((layout, plan)) = reader.plan((fields.as_ptr().addr(), fields.len()), &find) {
             let visitors = &reader.input.tables.borrow().layouts[layout].visitors;
-            reading = visitors.iter().find(|(known, _)| *known == visitor).map(|(_, reading)| *reading);
+            self.reading = visitors.iter().find(|(known, _)| *known == visitor).map(|(_, reading)| *reading);
             Stored::Record { inside: reader.inside(Depth::enter)?, layout, plan }
         } else {
             Stored::Object(reader.entries(Shows::Fields(fields), expected)?.into())
         };
-        let fields = if shows_all { &[] } else { fields };
-        Ok(Self { name, fields, stored, shown: 0, shows_all, is_at_value: false, reading, same_by_index: 0 })
+        Ok(())
     }
 
     #[inline]
@@ -252,8 +293,9 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             std::mem::replace(&mut self.stored, Stored::Moving)
         {
             reader.depth = outer;
-            let entries = reader.entries_after(Token::Map(None), Shows::Fields(self.fields), &"")?;
-            self.stored = Stored::Object(entries.into());
+            let mut entries = Box::new(Entries::unopened(reader));
+            entries.open_after(&Token::Map(None), Shows::Fields(self.fields), &"")?;
+            self.stored = Stored::Object(entries);
         }
         Ok(())
     }

@@ -256,10 +256,8 @@ fn scalar<R>(input: &mut Input<'_>, take: impl FnOnce(Value) -> R) -> Option<R> 
             input.rest = rest;
             number.into()
         }
-        [kind @ tag::U8..=tag::F64, ref rest @ ..] => {
-            let (payload, rest) = rest.split_at_checked(tag::width(kind)?)?;
-            input.rest = rest;
-            number_from(kind, payload).into()
+        [tag::U8..=tag::F64, ..] => {
+            input.wide_number().map(|(kind, payload)| number_from(kind, payload))?.into()
         }
         _ => other_scalar(input)?,
     };
@@ -271,7 +269,7 @@ fn other_scalar(input: &mut Input<'_>) -> Option<Value> {
     let value = match behind.peek()? {
         tag::BOOL | tag::FALSE | tag::TRUE => behind.flag()?.into(),
         tag::COLUMN => behind.column_flag()?.into(),
-        small if tag::SMALL_INTEGERS.number(small).is_some() => (behind.narrowed()? as u8).into(),
+        small if tag::SMALL_INTEGERS.number(small).is_some() => behind.small_integer()?.into(),
         _ => match behind.short_float() {
             Some(float) => float.into(),
             None => str::from_utf8(behind.short_string()?).ok()?.into(),

@@ -12,6 +12,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Seq
 
 use super::handover::ReaderMark;
 use crate::binary::{MAX_PARTS, Part, Parts, tag};
+use crate::hint::rarely;
 use crate::identify::is_type;
 use crate::markers::MARKED_ROW;
 
@@ -93,11 +94,6 @@ fn pad(whole: &[u8], offset: usize) -> [u8; WINDOW] {
     padded[..rest.len()].copy_from_slice(rest);
     padded
 }
-
-/// Tells the compiler that the branch which calls it is seldom taken.
-#[cold]
-#[inline]
-pub(crate) fn rarely() {}
 
 /// The next value of a row.
 pub struct Cell<'c, 'r>(&'c mut Row<'r>, ReaderMark);

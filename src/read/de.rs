@@ -8,11 +8,12 @@ use serde::de::{self, Expected, Visitor};
 use super::access::{Fields, MapEntries};
 use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
 use super::json_types::{digits_for_serde_json, json_keeps_digits, raw_json};
+use super::number_lists::try_number_list;
 use super::optional::Optional;
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
-use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Place, Reader, Shows, Wants};
-use crate::binary::{Token, tag};
+use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Reader, Shows, Wants};
+use crate::binary::{Input, Token, number_from, tag};
 use crate::error::{Error, Result};
 use crate::identify::{is_type, may_be_derived};
 use crate::limits::Depth;
@@ -52,27 +53,6 @@ pub(super) fn drops_duplicates(map: &str) -> bool {
 }
 
 impl<'a, 'de> Reader<'a, 'de> {
-    /// Opens the next value as a map, or as a plain struct with flattened fields.
-    #[inline(never)]
-    fn map_entries(
-        &mut self,
-        flattens: bool,
-        map: &str,
-        expected: &dyn Expected,
-    ) -> Result<MapEntries<'_, 'a, 'de>> {
-        if !flattens && self.cuts()? {
-            return Ok(MapEntries { entries: self.no_entries()?, flattens });
-        }
-        let hides_text_ids = flattens || self.session().options.dotnet;
-        let mut entries = self.entries(Shows::Entries { hides_text_ids }, expected)?;
-        if flattens {
-            entries.name_as_flattened();
-        } else if entries.reader.document.refuses_duplicates && drops_duplicates(map) {
-            entries.refuse_duplicates();
-        }
-        Ok(MapEntries { entries, flattens })
-    }
-
     /// Opens the next value as a map of the type with this name, and requires that `read` takes all of it.
     pub(crate) fn read_map(
         &mut self,
@@ -80,7 +60,8 @@ impl<'a, 'de> Reader<'a, 'de> {
         read: &mut dyn FnMut(&mut MapEntries<'_, '_, 'de>) -> Result<()>,
     ) -> Result<()> {
         let mut open = |reader: &mut Reader<'_, 'de>| {
-            let mut entries = reader.map_entries(false, map, &"a map")?;
+            let mut entries = MapEntries::unopened(reader, false);
+            entries.open(map, &"a map")?;
             read(&mut entries)?;
             entries.entries.end()
         };
@@ -103,6 +84,7 @@ impl<'a, 'de> Reader<'a, 'de> {
         match *self.input.rest {
             [tag::START_OBJECT, tag::PROPERTY_NAME, 1..0x80, first, ..] => first != b'$',
             [tag::SIZED_OBJECT, ..] | [tag::MAP, 0, ..] => true,
+            [tag::MAP, ..0x80, ref rest @ ..] if Input { rest, ..self.input }.is_at_plain_key() => true,
             [tag, ..] if tag == tag::MAP || tag::RECORDS.number(tag).is_some() => {
                 !self.may_have_markers(false)
             }
@@ -172,6 +154,18 @@ fn visit_items<'de, V: Visitor<'de>>(
     items.end().map(|()| value)
 }
 
+/// Reads a map of the type with this name, or a plain struct that `flattens` some of its fields.
+fn visit_entries<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    flattens: bool,
+    map: &str,
+    visitor: V,
+) -> Result<V::Value> {
+    let mut entries = MapEntries::unopened(reader, flattens);
+    entries.open(map, &visitor)?;
+    entries.visit(visitor)
+}
+
 /// Reads a sequence whose tag was not plainly that of an array. A tuple has a `len`.
 #[inline(never)]
 fn other_sequence<'de, V: Visitor<'de>>(
@@ -207,7 +201,8 @@ fn visit_fields<'de, V: Visitor<'de>>(
     fields: Names,
     visitor: V,
 ) -> Result<V::Value> {
-    let mut access = Fields::open(reader, name, fields, typeid::of::<V>(), &visitor)?;
+    let mut access = Fields::unopened(name, fields);
+    access.open(reader, typeid::of::<V>(), &visitor)?;
     let value = visitor.visit_map(&mut access).map_err(|error| access.refused(error))?;
     access.end(typeid::of::<V>(), type_name::<V>()).map(|()| value)
 }
@@ -281,11 +276,6 @@ macro_rules! integers {
 }
 
 #[inline(never)]
-fn owned_string(reader: &mut Reader<'_, '_>) -> Option<String> {
-    reader.owned_string()
-}
-
-#[inline(never)]
 fn other_integer<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
     match reader.input.narrowed() {
         Some(number @ 0..) => visitor.visit_u64(number as u64),
@@ -308,13 +298,21 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let reader = self.0;
-        if reader.is_at_named_some() {
-            return other_any_some(reader, visitor);
-        }
+        // Most values are shown without making a token of them.
         if let Some(flag) = reader.input.flag() {
             return visitor.visit_bool(flag);
+        } else if reader.input.eat(tag::NULL) {
+            return visitor.visit_unit();
+        } else if let Some(small) = reader.input.small_integer() {
+            return visitor.visit_u8(small);
+        } else if let Some((kind, payload)) = reader.input.wide_number() {
+            return number_from(kind, payload).visit(visitor);
+        } else if let Some(float) = reader.input.short_float() {
+            return visitor.visit_f32(float);
         } else if let Some(text) = reader.lent_string() {
             return visitor.visit_borrowed_str(text);
+        } else if reader.is_at_named_some() {
+            return other_any_some(reader, visitor);
         }
         let token = reader.any_token()?;
         let scalar = match token {
@@ -339,11 +337,9 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             Token::Rows(rows) => return reader.visit_run(Elements::Rows(rows), visitor),
             _ => {
                 reader.load.buffered_at.set(reader.depth);
-                let entries = match reader.place {
-                    Place::View(_) => reader.entries(Shows::All, &visitor)?,
-                    _ => reader.entries_after(token, Shows::All, &visitor)?,
-                };
-                return MapEntries { entries, flattens: false }.visit(visitor);
+                let mut map = MapEntries::unopened(reader, false);
+                map.entries.open_after(&token, Shows::All, &visitor)?;
+                return map.visit(visitor);
             }
         };
         scalar.visit(visitor)
@@ -392,8 +388,8 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match owned_string(self.0) {
-            Some(text) => visitor.visit_string(text),
+        match self.0.owned_string() {
+            Some(text) => visitor.visit_string(text.into_string()),
             None => other_scalar(self.0, Hint::String, visitor),
         }
     }
@@ -471,6 +467,12 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             None if !reader.is_at_array() => return other_sequence(reader, None, visitor),
             None => match reader.elements(None, &visitor)? {
                 Elements::Tagged(len) => len,
+                run @ Elements::Run(element, bytes) => {
+                    return match try_number_list::<V>(element, bytes) {
+                        Some(list) => { reader.depth }.enter().map(|()| list),
+                        None => reader.visit_run(run, visitor),
+                    };
+                }
                 run => return reader.visit_run(run, visitor),
             },
         };
@@ -501,11 +503,11 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (flattens, map) = (may_be_derived(type_name::<V>()), type_name::<V::Value>());
         if self.0.is_at_plain_object() {
-            return self.0.map_entries(flattens, map, &visitor)?.visit(visitor);
+            return visit_entries(self.0, flattens, map, visitor);
         }
         let key = OnceCell::new();
         let mut branch = self.0.plain(if flattens { Wants::Flattened } else { Wants::Map }, &key)?;
-        branch.map_entries(flattens, map, &visitor)?.visit(visitor)
+        visit_entries(&mut branch, flattens, map, visitor)
     }
 
     #[inline]

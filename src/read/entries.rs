@@ -6,7 +6,7 @@ use serde::de::Expected;
 use super::items::DOTNET_HINT;
 use super::view::{Held, Walk};
 use super::{Entry, EntryKey, NOWHERE, Place, Reader, Sharing, View};
-use crate::binary::{Keys, Token, tag};
+use crate::binary::{Keys, Token};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Marker, Spelling, may_spell_pointer};
@@ -50,60 +50,71 @@ impl<'a, 'de> Reader<'a, 'de> {
     /// Opens the next value as an object, and enters it until the result is dropped.
     #[inline]
     pub(crate) fn entries(&mut self, shows: Shows, expected: &dyn Expected) -> Result<Entries<'_, 'a, 'de>> {
-        if let Place::View(view) = &self.place {
-            let rest = Rest::View(view.clone(), 0);
-            return Entries::new(self, rest, shows);
-        }
-        if self.is_blank() {
-            return self.no_entries();
-        }
-        let token = self.token()?;
-        self.entries_after(token, shows, expected)
-    }
-
-    /// The same for a value whose first token has been taken.
-    #[inline]
-    pub(super) fn entries_after(
-        &mut self,
-        token: Token<'a>,
-        shows: Shows,
-        expected: &dyn Expected,
-    ) -> Result<Entries<'_, 'a, 'de>> {
-        let walk = Walk::of(token.clone(), &mut self.input)?.ok_or_else(|| token.mismatch(expected))?;
-        Entries::new(self, Rest::Walk(walk), shows)
-    }
-
-    pub(super) fn no_entries(&mut self) -> Result<Entries<'_, 'a, 'de>> {
-        Entries::new(self, Rest::Walk(Walk::of_keys(Keys::NONE)), Shows::All)
+        let mut entries = Entries::unopened(self);
+        entries.open(shows, expected)?;
+        Ok(entries)
     }
 }
 
 impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
+    /// It has no entries until it is opened. It is too large to move, so hot paths do that where it will stay.
     #[inline]
-    fn new(reader: &'r mut Reader<'a, 'de>, rest: Rest, shows: Shows) -> Result<Self> {
-        let outer = reader.depth;
-        if !matches!(&rest, Rest::View(view, _) if view.is_entered) {
-            reader.depth.enter_object()?;
-        }
-        let outer_place = matches!(rest, Rest::View(..)).then(|| (reader.place.clone(), reader.offset()));
-        let current = Entry {
-            key: EntryKey::Static(""),
-            reserved: None,
-            value: Held::Number(0),
-            is_taken: false,
-            is_seen: false,
-        };
-        Ok(Self {
+    pub fn unopened(reader: &'r mut Reader<'a, 'de>) -> Self {
+        Self {
+            outer: reader.depth,
             reader,
-            rest,
-            shows,
-            current,
+            rest: Rest::Walk(Walk::of_keys(Keys::NONE)),
+            shows: Shows::All,
+            current: Entry {
+                key: EntryKey::Static(""),
+                reserved: None,
+                value: Held::Number(0),
+                is_taken: false,
+                is_seen: false,
+            },
             resume_at: NOWHERE,
             seen: None,
-            outer,
-            outer_place,
+            outer_place: None,
             version: None,
-        })
+        }
+    }
+
+    /// Opens the next value as an object, and enters it.
+    #[inline]
+    pub fn open(&mut self, shows: Shows, expected: &dyn Expected) -> Result<()> {
+        if let (Rest::Walk(walk), Some(len)) = (&mut self.rest, self.reader.input.short_map()) {
+            (walk.keys, self.shows) = (Keys::Counted(len), shows);
+            return self.reader.depth.enter_object();
+        }
+        if self.reader.is_blank() {
+            return self.open_empty();
+        }
+        let token = self.reader.token()?;
+        self.open_after(&token, shows, expected)
+    }
+
+    /// The same for a value whose first token has been taken.
+    pub(super) fn open_after(
+        &mut self,
+        token: &Token<'a>,
+        shows: Shows,
+        expected: &dyn Expected,
+    ) -> Result<()> {
+        self.shows = shows;
+        let reader = &mut *self.reader;
+        if let Place::View(view) = &reader.place {
+            self.rest = Rest::View(view.clone(), 0);
+            self.outer_place = Some((reader.place.clone(), reader.offset()));
+            return if view.is_entered { Ok(()) } else { reader.depth.enter_object() };
+        }
+        self.rest =
+            Rest::Walk(Walk::of(token.clone(), &mut reader.input)?.ok_or_else(|| token.mismatch(expected))?);
+        reader.depth.enter_object()
+    }
+
+    /// Enters an object that has no entries.
+    pub(super) fn open_empty(&mut self) -> Result<()> {
+        self.reader.depth.enter_object()
     }
 
     /// Makes a key that comes twice an error, in a document that people may have edited.
@@ -122,22 +133,25 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     #[inline]
     pub(super) fn try_plain_key(&mut self) -> bool {
         let Rest::Walk(Walk { keys: Keys::Counted(left @ 1..), .. }) = &mut self.rest else { return false };
-        let input = self.reader.input;
-        let initial = input.peek_short(tag::NAMES).and_then(|(number, _)| {
-            input.tables.borrow().names.get(number.wrapping_sub(1))?.text.bytes(input.whole).first().copied()
-        });
-        let is_plain = match *self.reader.input.rest {
-            [tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..] => !matches!(first, b'$' | b'{' | b'['),
-            [tag, first, ..] if tag::STRINGS.number(tag).is_some() => !matches!(first, b'$' | b'{' | b'['),
-            _ if initial.is_some() => initial.is_some_and(|first| !matches!(first, b'$' | b'{' | b'[')),
-            [tag, ..] => tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some(),
-            [] => false,
-        };
+        let is_plain = self.reader.input.is_at_plain_key();
         if is_plain && self.resume_at == NOWHERE {
             *left -= 1;
             (self.current.key, self.current.reserved) = (EntryKey::Other(self.reader.offset()), None);
         }
         is_plain && self.resume_at == NOWHERE
+    }
+
+    /// Moves to the next entry if it is a field of a record, and is surely no marker. The reader then stands at
+    /// its name.
+    #[inline]
+    pub(super) fn try_plain_field(&mut self) -> bool {
+        let Rest::Walk(walk) = &mut self.rest else { return false };
+        let Some(name) = walk.next_plain_field(&self.reader.input) else { return false };
+        let value = if self.resume_at == NOWHERE { self.reader.offset() } else { self.resume_at };
+        (self.current.key, self.current.reserved, self.current.value) =
+            (EntryKey::Text(name), None, Held::At(value));
+        self.stand_elsewhere(Place::Text(name));
+        true
     }
 
     /// Takes the next key if it is `name`, spelled out as in the first struct of its kind.

@@ -10,7 +10,9 @@ use std::rc::Rc;
 
 use serde::de::{self, Deserializer, Visitor};
 
+use super::number_lists::is_serdes_vec_visitor;
 use super::{Buffer, Document, Lender, Load, NOWHERE, Place, Reader, Source};
+use crate::binary::Input;
 use crate::error::{Error, Result};
 use crate::identify::{is_key, is_standalone, is_type, knows_if_readable, may_be_ours};
 use crate::limits::Depth;
@@ -58,7 +60,7 @@ pub(crate) fn is_human_readable<'de, D: Deserializer<'de>>(deserializer: &D) -> 
 #[inline]
 pub(super) fn is_list_of_pointers<'de, V: Visitor<'de>>() -> bool {
     type_name::<V::Value>().starts_with("alloc::vec::Vec<scylla_ser::graph::adapters::Shared")
-        && ["serde::", "serde_core::"].iter().any(|name| type_name::<V>().starts_with(name))
+        && is_serdes_vec_visitor::<V>()
 }
 
 /// A reader without what it borrows.
@@ -102,8 +104,8 @@ impl<'de> Reader<'_, 'de> {
     #[inline]
     pub(super) fn hand_over<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         self.leave_place();
-        let value = visitor.visit_borrowed_bytes(self.lender.input)?;
-        self.take_back().map(|()| value)
+        let returning = Returning(self);
+        visitor.visit_borrowed_bytes(returning.0.lender.input).map_err(|error| returning.failure(error))
     }
 
     /// Called when a value has been read for code that is not ours, which may look behind its links.
@@ -118,13 +120,12 @@ impl<'de> Reader<'_, 'de> {
         self.load.handover.pointee.set(self.main_offset().map(|offset| (TypeId::of::<T>(), offset)));
     }
 
-    /// Reads a `T` for its own `Deserialize`. If a pointer has called that, no one else sees the value.
+    /// Called before a `T` is read for its own `Deserialize`. If a pointer has called that, no one else sees
+    /// the value.
     #[inline]
-    pub(crate) fn return_own<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn is_read_for_pointer<T>(&self) -> bool {
         let pointee = self.load.handover.pointee.get();
-        let is_pointee =
-            pointee.is_some() && pointee == self.main_offset().map(|offset| (typeid::of::<T>(), offset));
-        read(self).map(|()| self.load.handover.is_postponed.set(is_pointee))
+        pointee.is_some() && pointee == self.main_offset().map(|offset| (typeid::of::<T>(), offset))
     }
 
     /// Reads a list whose elements no one sees before it is whole, so that their links may stay unfinished.
@@ -154,80 +155,150 @@ impl<'de> Reader<'_, 'de> {
         self.load.handover.place.set(self.place.clone());
         self.load.handover.document.set(self.derived_document());
     }
+}
 
-    #[inline]
-    fn take_back(&mut self) -> Result<()> {
-        if matches!(self.place, Place::Next) {
-            self.input.seek(self.load.handover.offset.get());
-        }
-        self.load.handover.failure.take().map_or(Ok(()), Err)
+/// Moves the reader that has been handed over to where its stand-in has got. Doing so in any other way than
+/// in a drop would cost a copy of the value read.
+struct Returning<'r, 'a, 'de>(&'r mut Reader<'a, 'de>);
+
+impl Returning<'_, '_, '_> {
+    /// The error that the visitor could only leave behind.
+    #[cold]
+    fn failure(&self, error: Error) -> Error {
+        self.0.load.handover.failure.take().unwrap_or(error)
     }
 }
 
-struct Receiver<'r, 'de>(Read<'r, 'de>);
+impl Drop for Returning<'_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        if matches!(self.0.place, Place::Next) {
+            self.0.input.seek(self.0.load.handover.offset.get());
+        }
+    }
+}
 
-impl<'de> Visitor<'de> for Receiver<'_, 'de> {
-    type Value = ();
+/// Says whether a value is read for a pointer, which keeps it from all other code.
+type IsKept = fn(&Reader<'_, '_>) -> bool;
+
+struct Receiver<F> {
+    read: F,
+    is_kept: IsKept,
+}
+
+impl<'de, T, F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>> Visitor<'de> for Receiver<F> {
+    type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the reader")
     }
 
-    #[inline]
-    fn visit_borrowed_bytes<E: de::Error>(self, input: &'de [u8]) -> Result<(), E> {
-        if receive(input, self.0) {
-            Ok(())
-        } else {
-            Err(E::custom("the reader was handed over outside its load"))
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn visit_borrowed_bytes<E: de::Error>(self, input: &'de [u8]) -> Result<T, E> {
+        let Some(load) = Load::running() else {
+            return Err(E::custom("the reader was handed over outside its load"));
+        };
+        let document = load.handover.take_document();
+        let mut reader = load.handover.receive(&load, document.as_deref(), input);
+        if load.handover.is_elsewhere.get() {
+            load.handover.go_elsewhere(&mut reader);
         }
+        let is_postponed = load.handover.is_postponed.replace(false);
+        let is_seen = !is_postponed && !(self.is_kept)(&reader);
+        let mut outcome = (self.read)(&mut reader);
+        if is_seen
+            && load.before_return.get().is_some()
+            && outcome.is_ok()
+            && let Err(error) = reader.before_return()
+        {
+            outcome = Err(error);
+        }
+        load.handover.is_postponed.set(is_postponed);
+        load.handover.offset.set(reader.offset());
+        outcome.map_err(|error| load.handover.leave_failure(error))
     }
 }
 
-fn receive<'de>(input: &'de [u8], read: Read<'_, 'de>) -> bool {
-    let Some(load) = Load::running() else { return false };
-    let (handover, is_elsewhere) = (&load.handover, load.handover.is_elsewhere.get());
-    let document = if is_elsewhere { handover.document.take() } else { None };
-    let lender =
-        Lender { input, stored: if input.is_empty() { load.kept_input() } else { input }, pieces: &[] };
-    let mut reader = Reader::new(&load, document.as_deref().unwrap_or(&load.main), lender);
-    reader.input.seek(handover.offset.get());
-    reader.input.row = handover.row.get();
-    (reader.depth, reader.key_at, reader.trial_at) =
-        (handover.depth.get(), handover.key_at.get(), handover.trial_at.get());
-    if is_elsewhere {
-        match handover.place.take() {
+impl Handover {
+    /// The document of the reader that has been handed over, unless that is the main one.
+    #[inline]
+    fn take_document(&self) -> Option<Rc<Document>> {
+        if self.is_elsewhere.get() { self.document.take() } else { None }
+    }
+
+    /// Puts the reader together again, in one expression, since a reader that is changed afterwards is copied.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn receive<'a, 'de: 'a>(
+        &self,
+        load: &'a Load,
+        document: Option<&'a Document>,
+        input: &'de [u8],
+    ) -> Reader<'a, 'de> {
+        let stored = if input.is_empty() { load.kept_input() } else { input };
+        let (document, lender) = (document.unwrap_or(&load.main), Lender { input, stored, pieces: &[] });
+        Reader {
+            input: Input {
+                row: self.row.get(),
+                ..Input::new(document.bytes(lender), &document.tables).at(self.offset.get())
+            },
+            depth: self.depth.get(),
+            key_at: self.key_at.get(),
+            trial_at: self.trial_at.get(),
+            ..Reader::new(load, document, lender)
+        }
+    }
+
+    #[cold]
+    fn go_elsewhere(&self, reader: &mut Reader<'_, '_>) {
+        match self.place.take() {
             Place::Next => {}
             place => reader.divert(place),
         }
     }
-    let is_postponed = handover.is_postponed.replace(false);
-    let outcome = read(&mut reader).and_then(|()| {
-        if handover.is_postponed.replace(false) || is_postponed { Ok(()) } else { reader.before_return() }
-    });
-    handover.is_postponed.set(is_postponed);
-    handover.offset.set(reader.offset());
-    if let Err(error) = outcome {
-        handover.failure.set(Some(error));
+
+    /// Generic code cannot tell that `E` is our error, so that is left for [`Returning::failure`].
+    #[cold]
+    fn leave_failure<E: de::Error>(&self, error: Error) -> E {
+        self.failure.set(Some(error));
+        E::custom("the value was not read")
     }
-    true
 }
 
 /// Runs `read` on a reader of the deserializer's value. Any deserializer but ours is buffered first.
 #[inline]
-pub(crate) fn with_reader<'de, D: Deserializer<'de>>(
+pub(crate) fn with_reader<'de, T, D: Deserializer<'de>>(
     deserializer: D,
-    read: Read<'_, 'de>,
-) -> Result<(), D::Error> {
+    read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
+) -> Result<T, D::Error> {
+    with_reader_for(deserializer, |_| false, read)
+}
+
+/// The same for a marked type's `Deserialize`, which a pointer may have called.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn with_reader_for<'de, T, D: Deserializer<'de>>(
+    deserializer: D,
+    is_kept: IsKept,
+    read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
+) -> Result<T, D::Error> {
     if is_reader::<D>() {
-        return deserializer.deserialize_unit_struct(HANDOVER, Receiver(read));
+        return deserializer.deserialize_unit_struct(HANDOVER, Receiver { read, is_kept });
     }
+    let (mut read, mut value) = (Some(read), None);
+    with_buffer(deserializer, &mut |reader| {
+        value = read.take().map(|read| read(reader)).transpose()?;
+        Ok(())
+    })?;
+    value.ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))
+}
+
+fn with_buffer<'de, D: Deserializer<'de>>(deserializer: D, read: Read<'_, 'de>) -> Result<(), D::Error> {
     super::refuse_stream::<D>()?;
     let mut buffer = Buffer::of::<D>(is_human_readable(&deserializer));
     buffer.add(deserializer)?;
     buffer.read(is_key::<D>(), read).map_err(raise_de)
 }
 
-/// The same, but under another format the pointers in the value keep their identity.
+/// As [`with_reader`], but under another format the pointers in the value keep their identity.
 pub(crate) fn in_scope<'de, D: Deserializer<'de>>(
     deserializer: D,
     read: Read<'_, 'de>,

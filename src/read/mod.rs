@@ -19,6 +19,7 @@ mod index;
 mod items;
 mod json_types;
 mod load;
+mod number_lists;
 mod optional;
 mod rows;
 mod scalar;
@@ -39,11 +40,12 @@ pub(crate) use de::{Source, may_be_keyed};
 pub(crate) use drafts::DocumentCopy;
 pub(crate) use entries::{Entries, Shows};
 pub(crate) use handover::{
-    Read, in_scope, is_human_readable, is_reader, joined, looks_like_reader, with_reader,
+    Read, in_scope, is_human_readable, is_reader, joined, looks_like_reader, with_reader, with_reader_for,
 };
 pub(crate) use ids::{IdPlace, IdTable};
 pub(crate) use items::{Elements, Items};
 pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
+pub(crate) use number_lists::RunNumber;
 pub(crate) use optional::Optional;
 pub(crate) use rows::Run;
 pub(crate) use stream::{refuse_stream, try_stream};
@@ -93,7 +95,7 @@ enum Place {
 }
 
 impl<'a, 'de> Reader<'a, 'de> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn new(load: &'a Load, document: &'a Document, lender: Lender<'a, 'de>) -> Self {
         Self {
             input: Input::new(document.bytes(lender), &document.tables),

@@ -11,6 +11,7 @@ use super::cell::{Cell, Declined, Known, may_be_row, read_row};
 use super::{Elements, Inside, Place, Reader};
 use crate::binary::{NO_ROW, Part, Parts, Rows, Template, number_from, tag};
 use crate::error::{Error, Result};
+use crate::hint::rarely;
 use crate::limits::Depth;
 use crate::session;
 
@@ -239,7 +240,7 @@ impl<'de> SeqAccess<'de> for Run<'_, '_, '_, '_, 'de> {
             self.advance(1);
             return Ok(Some(value));
         }
-        super::cell::rarely();
+        rarely();
         self.next_element_seed(PhantomData)
     }
 

@@ -87,19 +87,25 @@ impl<'a, 'de> Reader<'a, 'de> {
         self.load.expansion.name(name.len).ok().map(|()| (name.bytes(self.input.whole), rest))
     }
 
-    /// Takes the next value if it is a short string or a numbered name.
-    #[inline]
-    pub(crate) fn owned_string(&mut self) -> Option<String> {
-        self.input.with_short_string(str::to_owned).or_else(|| {
-            let (name, rest) = self.peek_name()?;
-            self.input.rest = rest;
-            Some(str::from_utf8(name).unwrap_or_default().to_owned())
-        })
+    /// Takes the next value if it is a short string or a numbered name. A box is returned in registers, where a
+    /// `String` would go through memory and stall its caller.
+    #[inline(never)]
+    pub(crate) fn owned_string(&mut self) -> Option<Box<str>> {
+        if let Some(text) = self.input.with_short_string(|text| Box::from(text)) {
+            return Some(text);
+        }
+        let (name, rest) = self.peek_name()?;
+        self.input.rest = rest;
+        Some(str::from_utf8(name).unwrap_or_default().into())
     }
 
     /// The same, if the caller's input has it to lend.
     #[inline(never)]
     pub(super) fn lent_string(&mut self) -> Option<&'de str> {
+        if let Place::Text(span) = self.place {
+            let text = str::from_utf8(self.lend(span.bytes(self.input.whole))?).ok()?;
+            return self.load.expansion.name(text.len()).ok().map(|()| text);
+        }
         let mut input = self.input;
         let (bytes, rest) =
             input.short_string().map(|bytes| (bytes, input.rest)).or_else(|| self.peek_name())?;

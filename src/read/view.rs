@@ -175,6 +175,18 @@ impl Walk {
         Ok(Some(Entry { key, reserved, value: Held::At(input.offset()), is_taken: false, is_seen: false }))
     }
 
+    /// Takes the next key if it is the name of a record's field that no reader takes for anything but text.
+    #[inline]
+    pub fn next_plain_field(&mut self, input: &Input<'_>) -> Option<Span> {
+        let Keys::Fields(fields) = &mut self.keys else { return None };
+        let name = input.tables.borrow().fields[fields.clone().next().filter(|_| self.prefix.is_empty())?];
+        if matches!(name.bytes(input.whole).first(), Some(b'$' | b'{' | b'[')) {
+            return None;
+        }
+        fields.start += 1;
+        Some(name)
+    }
+
     pub fn len(&self) -> Option<usize> {
         Some(self.prefix.len() + self.keys.len()?)
     }

@@ -187,6 +187,10 @@ impl<'t, 'a> Splitter<'t, 'a> {
     }
 
     fn value(&mut self) -> Result<()> {
+        if let Some((kind, payload)) = self.input.wide_number() {
+            self.start = self.input.offset_of(payload) - 1;
+            return self.tape.push(Item::Number(binary::number_from(kind, payload)), self.start);
+        }
         let token = self.token()?;
         let scalar = match token {
             Token::Null => Item::Null,
@@ -203,7 +207,7 @@ impl<'t, 'a> Splitter<'t, 'a> {
             Token::EndArray | Token::EndObject => return Err(token.misplaced()),
             _ => return self.object(token),
         };
-        self.push(scalar)
+        self.tape.push(scalar, self.start)
     }
 
     fn array(&mut self, len: Option<usize>) -> Result<()> {

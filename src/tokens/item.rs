@@ -55,6 +55,7 @@ pub enum Item<'a> {
 }
 
 impl Item<'_> {
+    #[inline]
     pub(super) fn token(&self) -> Token {
         match self {
             Self::Null => Token::Null,
@@ -134,6 +135,7 @@ pub(super) struct Builder {
 }
 
 impl Builder {
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn put(&mut self, item: Item<'_>) {
         let value = match item {
             Item::Null => Value::Null,
@@ -161,6 +163,7 @@ impl Builder {
         self.put_value(value);
     }
 
+    #[inline]
     pub fn put_value(&mut self, value: Value) {
         match self.open.last_mut() {
             Some((Value::Array(items), _)) => items.push(value),

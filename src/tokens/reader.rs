@@ -39,6 +39,7 @@ fn integer<T: TryFrom<u128> + TryFrom<i128>>(item: &Item<'_>) -> Option<T> {
     }
 }
 
+#[inline]
 fn float(item: &Item<'_>, origin: Origin<'_>) -> Option<Number> {
     match item {
         // Outside binary, a whole float may have lost its point.

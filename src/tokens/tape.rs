@@ -23,6 +23,9 @@ pub(super) enum Origin<'a> {
     Call,
 }
 
+/// Enough for most values that a custom serializer reads.
+const FIRST_ENTRIES: usize = 16;
+
 struct Entry<'a> {
     item: Item<'a>,
     offset: usize,
@@ -55,7 +58,7 @@ impl<'a> Tape<'a> {
     pub(super) fn new(origin: Origin<'a>, end: usize, settings: Settings) -> Self {
         Self {
             origin,
-            entries: Vec::new(),
+            entries: Vec::with_capacity(FIRST_ENTRIES),
             open: Vec::new(),
             end,
             failure: None,
@@ -65,6 +68,7 @@ impl<'a> Tape<'a> {
         }
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn push(&mut self, item: Item<'a>, offset: usize) -> Result<()> {
         let (index, mut span) = (self.entries.len(), 1);
         match item {
@@ -123,6 +127,7 @@ impl<'a> Tape<'a> {
         }
     }
 
+    #[inline]
     pub(super) fn peek(&self) -> Result<Option<&Item<'a>>> {
         match (self.entries.get(self.next), &self.failure) {
             (None, Some(failure)) => Err(failure.clone()),

@@ -51,6 +51,7 @@ impl ValueWriter {
 }
 
 impl Sink for ValueWriter {
+    #[inline]
     fn put(&mut self, item: Item<'_>) -> Result<()> {
         self.order.accept(item.token(), self.session.options.max_depth).map(|_| self.builder.put(item))
     }

@@ -123,6 +123,7 @@ impl Order {
     }
 
     /// Accepts `token`, and returns the slot that it fills or closes.
+    #[inline]
     pub fn accept(&mut self, token: Token, max_depth: u16) -> Result<(Slot, bool)> {
         let (slot, first) = self.slot();
         let due = match (slot, token) {

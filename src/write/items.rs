@@ -6,6 +6,7 @@ use super::{Destination, Numbers, Site, Writer, under_variant, wrong_length};
 use crate::binary::{Encoded, runs, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, VariantName};
+use crate::hint::rarely;
 use crate::limits::Depth;
 use crate::session;
 
@@ -75,6 +76,7 @@ impl Writer {
     fn items(&mut self, len: Option<usize>, container: impl FnOnce() -> Container) -> Result<Items<'_>> {
         let mut start = self.out.len();
         if !len.and_then(|len| Encoded::short(tag::ARRAYS, len)).is_some_and(|head| self.out.try_put(head)) {
+            rarely();
             start = self.open_array(len, &container())?;
         }
         let outer = self.enter(Depth::enter)?;

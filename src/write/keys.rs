@@ -155,23 +155,37 @@ impl Writer {
     }
 
     /// Writes a map key that is a string.
-    #[inline]
     pub(super) fn text_key(&mut self, key: &str) -> Result<()> {
         let stored = if key.starts_with('$') { self.stored_key(key, true)? } else { key.into() };
         if self.has_sink() {
             self.state.at_key = false;
             return self.emit(Event::Text(&stored));
         }
-        if self.state.names.in_large_map {
-            self.spell_out(tag::PROPERTY_NAME, &stored);
-        } else {
-            self.repeatable(tag::PROPERTY_NAME, &stored);
-        }
+        self.stored_binary_key(&stored);
         Ok(())
     }
 
+    /// The same where there is no sink.
+    #[inline(never)]
+    pub(super) fn binary_key(&mut self, key: &str) -> Result<()> {
+        if key.starts_with('$') {
+            return self.text_key(key);
+        }
+        self.stored_binary_key(key);
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn stored_binary_key(&mut self, stored: &str) {
+        if !self.state.names.in_large_map {
+            self.repeatable(tag::PROPERTY_NAME, stored);
+        } else if !self.out.try_put_string_here(tag::PROPERTY_NAME, stored, self.is_compact()) {
+            self.spell_out(tag::PROPERTY_NAME, stored);
+        }
+    }
+
     /// Writes a string that gets a number if it comes again.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn repeatable(&mut self, plain_tag: u8, text: &str) {
         let names = &mut self.state.names;
         match (self.out.len() > Names::NUMBERING_FROM).then(|| names.key_number(text)).flatten() {

@@ -5,14 +5,13 @@
 
 use crate::binary::{Output, tag};
 
-/// What the quick path needs of a node.
-#[derive(Clone, Copy)]
+/// The field that first came after a node, and the node that it leads to.
+#[derive(Clone, Copy, Default)]
 struct Prediction {
-    /// The field that first came next, and the node that it leads to.
-    field: Option<&'static str>,
+    /// Where the field's name lies, or 0.
+    address: usize,
+    len: u32,
     next: u32,
-    /// The number of the layout that ends here, or 0.
-    number: u16,
 }
 
 struct Node {
@@ -24,7 +23,10 @@ struct Node {
 
 #[derive(Default)]
 pub(super) struct Layouts {
+    /// These three are by node.
     predictions: Vec<Prediction>,
+    /// The number of the layout that ends there, or 0.
+    numbers: Vec<u16>,
     nodes: Vec<Node>,
     defined: u16,
 }
@@ -37,6 +39,7 @@ impl Layouts {
     #[inline]
     pub fn clear(&mut self) {
         self.predictions.clear();
+        self.numbers.clear();
         self.nodes.clear();
         self.defined = 0;
     }
@@ -47,7 +50,8 @@ impl Layouts {
     }
 
     pub fn add(&mut self, parent: Option<(u32, &'static str)>) -> u32 {
-        self.predictions.push(Prediction { field: None, next: 0, number: 0 });
+        self.predictions.push(Prediction::default());
+        self.numbers.push(0);
         self.nodes.push(Node { parent, children: Vec::new(), defined_at: 0 });
         self.nodes.len() as u32 - 1
     }
@@ -56,7 +60,8 @@ impl Layouts {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn predicted(&self, node: u32, field: &'static str) -> Option<u32> {
         let prediction = self.predictions.get(node as usize)?;
-        prediction.field.is_some_and(|first| std::ptr::eq(first, field)).then_some(prediction.next)
+        (prediction.address == field.as_ptr().addr() && prediction.len as usize == field.len())
+            .then_some(prediction.next)
     }
 
     /// The node after the field with this stored name.
@@ -76,8 +81,11 @@ impl Layouts {
         self.nodes[node as usize].children.push((stored, child));
         let prediction = &mut self.predictions[node as usize];
         // A name that may be a marker must be looked at each time.
-        if prediction.field.is_none() && !stored.starts_with('$') {
-            (prediction.field, prediction.next) = (Some(stored), child);
+        if prediction.address == 0
+            && !stored.starts_with('$')
+            && let Ok(len) = stored.len().try_into()
+        {
+            *prediction = Prediction { address: stored.as_ptr().addr(), len, next: child };
         }
         child
     }
@@ -85,13 +93,13 @@ impl Layouts {
     /// Whether the layout that ends at `node` has this number.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ends_with(&self, node: u32, number: u16) -> bool {
-        self.predictions.get(node as usize).is_some_and(|prediction| prediction.number == number)
+        self.numbers.get(node as usize) == Some(&number)
     }
 
     /// The number of the layout that ends at `node`, if a reader will know it by offset `start`.
     #[inline]
     pub fn number(&self, node: u32, start: usize) -> Option<u16> {
-        let number = self.predictions[node as usize].number;
+        let number = self.numbers[node as usize];
         // A record inside this one may have defined the layout, too late for a reader.
         (number != 0 && self.nodes[node as usize].defined_at <= start).then_some(number)
     }
@@ -99,10 +107,10 @@ impl Layouts {
     /// The number of the layout that ends at `node`, and the tag that defines it at `start`.
     #[cold]
     pub fn define(&mut self, node: u32, start: usize) -> (u16, Output) {
-        if self.predictions[node as usize].number == 0 {
-            self.predictions[node as usize].number = self.add_number();
+        if self.numbers[node as usize] == 0 {
+            self.numbers[node as usize] = self.add_number();
         }
-        let number = self.predictions[node as usize].number;
+        let number = self.numbers[node as usize];
         self.nodes[node as usize].defined_at = start;
 
         let parent = |node: u32| self.nodes[node as usize].parent;

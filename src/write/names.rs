@@ -74,6 +74,19 @@ struct Tables {
     stamps: u16,
 }
 
+impl Tables {
+    #[cold]
+    fn new() -> Box<Self> {
+        Box::new(Self {
+            recent: [Recent::default(); 128],
+            all: HashMap::default(),
+            keys: [(0, 0); REMEMBERED_KEYS],
+            names: Vec::new(),
+            stamps: 0,
+        })
+    }
+}
+
 pub(super) struct Names {
     /// What was met once. A small message gets no further, and so allocates nothing.
     first_met: [Static; 8],
@@ -112,16 +125,9 @@ impl Names {
         (self.met, self.tables, self.in_large_map) = (0, None, false);
     }
 
+    #[inline]
     fn tables(&mut self) -> &mut Tables {
-        self.tables.get_or_insert_with(|| {
-            Box::new(Tables {
-                recent: [Recent::default(); 128],
-                all: HashMap::default(),
-                keys: [(0, 0); REMEMBERED_KEYS],
-                names: Vec::new(),
-                stamps: 0,
-            })
-        })
+        self.tables.get_or_insert_with(Tables::new)
     }
 
     /// Whether `item` is one of the first few, and is met for the first time.
@@ -175,7 +181,7 @@ impl Names {
 
     /// The number of a map key, and whether it is new. A key gets one on being met twice in short order,
     /// so maps of unique keys cost one hash each and no memory.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn key_number(&mut self, key: &str) -> Option<(u16, bool)> {
         let hash = FixedState::with_seed(0).hash_one(key);
         let (tables, slot, check) = (self.tables(), hash as usize % REMEMBERED_KEYS, (hash >> 32) as u32);

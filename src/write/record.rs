@@ -5,6 +5,7 @@ use super::{Numbers, Writer, under_key, under_variant};
 use crate::binary::{Encoded, Output, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
+use crate::hint::rarely;
 use crate::limits::Depth;
 use crate::markers::{JSON_NUMBER, KeyPlan, Spelling};
 use crate::value::Number;
@@ -70,7 +71,10 @@ impl Writer {
                 self.depth.enter_object()?;
                 known
             }
-            _ => self.open_other_record(item, &container(), &mut start)?,
+            _ => {
+                rarely();
+                self.open_other_record(item, &container(), &mut start)?
+            }
         };
         Ok(Record {
             writer: self,
@@ -216,7 +220,10 @@ impl Record<'_> {
     pub(super) fn name(&mut self, name: &'static str, omit: Omit) -> Result<()> {
         self.node = match self.writer.state.layouts.predicted(self.node, name) {
             Some(next) => next,
-            None => self.writer.other_field(self.node, name, omit)?,
+            None => {
+                rarely();
+                self.writer.other_field(self.node, name, omit)?
+            }
         };
         Ok(())
     }
@@ -242,6 +249,7 @@ impl Record<'_> {
         if self.predicted != 0 && self.writer.state.layouts.ends_with(self.node, self.predicted) {
             return Ok(());
         }
+        rarely();
         self.writer.close_other_record(self.item, self.start, self.node, self.predicted)
     }
 }

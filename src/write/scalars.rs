@@ -5,6 +5,7 @@ use super::{Note, Numbers, Site, Writer};
 use crate::binary::{Encoded, tag};
 use crate::error::Result;
 use crate::event::{Container, Event, Sink, VariantName};
+use crate::hint::rarely;
 use crate::limits::Depth;
 use crate::markers::spells_envelope;
 use crate::value::Number;
@@ -18,7 +19,11 @@ macro_rules! numbers {
                 Numbers::Narrow => self.out.try_put($narrow),
                 Numbers::Columns => false,
             };
-            if written { Ok(()) } else { self.$slowly($number) }
+            if written {
+                return Ok(());
+            }
+            rarely();
+            self.$slowly($number)
         }
 
         #[inline(never)]
@@ -75,7 +80,11 @@ impl Writer {
             Numbers::Narrow => self.out.try_put(Encoded::new(tag::FALSE + u8::from(flag), 0, 0)),
             Numbers::Columns => false,
         };
-        if written { Ok(()) } else { self.bool_slowly(flag) }
+        if written {
+            return Ok(());
+        }
+        rarely();
+        self.bool_slowly(flag)
     }
 
     #[inline(never)]
@@ -132,24 +141,15 @@ impl Writer {
 
     #[inline(never)]
     pub(crate) fn str(&mut self, text: &str) -> Result<()> {
-        let is_key = self.out.len() == self.key_at;
-        let plain_tag = if is_key { tag::PROPERTY_NAME } else { tag::STRING };
-        let is_written = (!is_key || self.is_unique_key(text))
-            && self.out.try_put_string_here(plain_tag, text, self.is_compact());
+        if self.out.len() == self.key_at {
+            return self.binary_key(text);
+        }
+        let is_written = self.out.try_put_string_here(tag::STRING, text, self.is_compact());
         if is_written { Ok(()) } else { self.other_str(text) }
-    }
-
-    /// Whether a map's key can neither be a marker nor get a number.
-    #[inline]
-    fn is_unique_key(&self, text: &str) -> bool {
-        self.state.names.in_large_map && !text.starts_with('$')
     }
 
     #[inline(never)]
     fn other_str(&mut self, text: &str) -> Result<()> {
-        if self.out.len() == self.key_at {
-            return self.text_key(text);
-        }
         if let Some(printer) = self.ready_printer() {
             return printer.put(Event::Text(text));
         }
@@ -188,6 +188,7 @@ impl Writer {
     pub(crate) fn some(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let (outer, mut start) = (self.depth, self.out.len());
         if start >= super::NOWHERE || start == self.key_at {
+            rarely();
             start = self.begin_odd_some()?;
         }
         self.depth.enter_option()?;
@@ -301,6 +302,7 @@ impl Writer {
         {
             return Ok(true);
         }
+        rarely();
         self.begin_other_variant(variant.name)
     }
 

@@ -140,7 +140,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
         self.record(name)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize_struct_variant(self, owner: Name, index: u32, name: Name, _: usize) -> Result<Record<'w>> {
         self.variant_record(VariantName { owner, index, name })
     }
