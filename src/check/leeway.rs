@@ -53,6 +53,11 @@ impl<'j> Leeway<'j> {
         Self { numbers, fields, is_compact }
     }
 
+    /// Whether the load has skipped no field.
+    pub fn is_empty(&self) -> bool {
+        self.fields.is_empty()
+    }
+
     /// The number of the skipped field that the entry `name` among these `entries` is taken for, if any.
     pub fn skipped(&self, name: &str, entries: &[Entry<'_>]) -> Option<usize> {
         let number = *self.numbers.get(name)?;

@@ -23,6 +23,11 @@ fn hash(parts: impl Hash) -> u64 {
     FixedState::with_seed(0).hash_one(parts)
 }
 
+/// The hash of an object's entry, from those of its name and its value.
+fn entry_hash(name: u64, value: u64) -> u64 {
+    hash((name, value))
+}
+
 /// What a value is, in the words of an error.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
@@ -133,6 +138,10 @@ struct Walker<'a> {
     keeps_nodes: bool,
     nodes: Vec<Node>,
     names: Vec<String>,
+    /// The hash of a value whose tag says all about its shape, by that tag, or 0 until one has been met.
+    leaves: [u64; 256],
+    /// The hashes of the names of the layouts' fields.
+    field_names: Vec<u64>,
 }
 
 impl Shape {
@@ -151,6 +160,8 @@ impl Shape {
             keeps_nodes,
             nodes: Vec::new(),
             names: Vec::new(),
+            leaves: [0; 256],
+            field_names: Vec::new(),
         };
         let mut sum = walker.child(Step::Through, false)?.hash();
         // A pointee counts unless only exempt values lead to it.
@@ -192,6 +203,22 @@ impl<'a> Walker<'a> {
         let summary = self.value(is_key)?;
         self.keep_node(step, first, summary);
         Ok(summary)
+    }
+
+    /// The same, if only the hash is needed.
+    #[inline]
+    fn child_hash(&mut self, step: Step, is_key: bool) -> Result<u64> {
+        let mut behind = self.input;
+        let is_plain = !self.keeps_nodes && !self.is_dynamic && self.run_element.is_none();
+        let leaf = self.input.peek().filter(|&tag| is_plain && tag != tag::COLUMN && behind.skip_at_once());
+        let Some(tag) = leaf.filter(|_| !self.has_note_before(behind.offset())) else {
+            return self.child(step, is_key).map(Summary::hash);
+        };
+        if self.leaves[usize::from(tag)] == 0 {
+            self.leaves[usize::from(tag)] = self.child(step, is_key)?.hash();
+        }
+        self.input.rest = behind.rest;
+        Ok(self.leaves[usize::from(tag)])
     }
 
     /// Takes the next note if it is about the value at `start`.
@@ -255,7 +282,9 @@ impl<'a> Walker<'a> {
             Token::Text(_) => Summary::of(Kind::Text, 0),
             Token::Bytes(bytes) if self.is_dynamic => self.run(tag::U8, bytes),
             Token::Bytes(_) => Summary::of(Kind::Bytes, 0),
-            Token::Run(element, bytes) if self.has_note_behind() => self.noted_run(element, bytes)?,
+            Token::Run(element, bytes) if self.has_note_before(self.input.offset()) => {
+                self.noted_run(element, bytes)?
+            }
             Token::Run(element, bytes) => self.run(element, bytes),
             Token::Ref(id) => self.link(Id::Number(id)),
             token => with_stack_for(0, || self.container(token, is_key))?,
@@ -274,9 +303,10 @@ impl<'a> Walker<'a> {
         Summary { len, ..Summary::of(Kind::Array, each.wrapping_mul(len as u64)) }
     }
 
-    /// Whether a note is about a part of the token that has just been taken.
-    fn has_note_behind(&self) -> bool {
-        self.notes.first().is_some_and(|(offset, _)| *offset < self.input.offset())
+    /// Whether a note that has not been met yet lies before `end`.
+    #[inline]
+    fn has_note_before(&self, end: usize) -> bool {
+        self.notes.first().is_some_and(|(offset, _)| *offset < end)
     }
 
     fn noted_run(&mut self, element: u8, bytes: &[u8]) -> Result<Summary> {
@@ -315,11 +345,34 @@ impl<'a> Walker<'a> {
                 Ok(Summary::of(Kind::Variant, hash((name, self.child(step, false)?.hash()))))
             }
             Token::Map(Some(len)) if !self.has_marker_key(len) => self.map(len),
+            Token::Record { layout: layout @ 1.., fields }
+                if self.counts_only_hashes() && !self.input.tables.borrow().layouts[layout].has_dollars =>
+            {
+                self.record(fields)
+            }
             token => match Keys::of(&token) {
                 Some(mut keys) => self.object(&mut keys, self.entries.len(), false),
                 None => Err(token.misplaced()),
             },
         }
+    }
+
+    /// Whether nothing is kept of a field but its hash.
+    fn counts_only_hashes(&self) -> bool {
+        !self.keeps_nodes && self.leeway.is_empty()
+    }
+
+    /// As [`Walker::object`], for the `fields` of a layout that has no markers.
+    fn record(&mut self, fields: Range<usize>) -> Result<Summary> {
+        while self.field_names.len() < fields.end {
+            self.field_names.push(hash(self.input.field(self.field_names.len())));
+        }
+        let mut object = Summary::of(Kind::Object, 0);
+        for field in fields {
+            let value = self.child_hash(Step::Through, false)?;
+            object.add(entry_hash(self.field_names[field], value));
+        }
+        Ok(object)
     }
 
     /// Whether a map begins with a marker, as that of a `Value` or a custom serializer may.
@@ -330,16 +383,20 @@ impl<'a> Walker<'a> {
     fn array(&mut self, len: Option<usize>) -> Result<Summary> {
         let mut array = Summary::of(Kind::Array, 0);
         while len.map_or_else(|| !self.input.eat(tag::END_ARRAY), |len| array.len < len) {
-            array.add(self.child(Step::Index(array.len), false)?.hash());
+            array.add(self.child_hash(Step::Index(array.len), false)?);
         }
         Ok(array)
     }
 
     fn rows(&mut self, rows: Rows) -> Result<Summary> {
         let mut array = Summary::of(Kind::Array, 0);
+        let are_alike = self.counts_only_hashes() && !self.has_note_before(rows.end);
         while array.len < rows.len() {
             rows.stand_at(array.len, &mut self.input);
-            array.add(self.child(Step::Index(array.len), false)?.hash());
+            array.add(self.child_hash(Step::Index(array.len), false)?);
+            if are_alike && array.len == 1 && rows.count > 1 {
+                (array.sum, array.len) = (array.sum.wrapping_mul(rows.count as u64), rows.count);
+            }
         }
         rows.stand_at(array.len, &mut self.input);
         Ok(array)
@@ -358,8 +415,8 @@ impl<'a> Walker<'a> {
     fn map_entry(&mut self) -> Result<u64> {
         let at_key = self.input;
         let step = Step::Key(self.keep_name(|| key_text(at_key)));
-        let key = self.child(step, true)?.hash();
-        Ok(hash((if self.is_dynamic { 0 } else { key }, self.child(step, false)?.hash())))
+        let key = self.child_hash(step, true)?;
+        Ok(hash((if self.is_dynamic { 0 } else { key }, self.child_hash(step, false)?)))
     }
 
     fn stamped(&mut self, stamp: StoredStamp, is_key: bool) -> Result<Summary> {
@@ -374,15 +431,15 @@ impl<'a> Walker<'a> {
         if wraps {
             self.keep_node(step, first, content);
             object = Summary::of(Kind::Object, 0);
-            object.add(hash((Marker::Value.name(), content.hash())));
+            object.add(entry_hash(hash(Marker::Value.name()), content.hash()));
         } else if content.kind == Kind::Exempt {
             return Ok(content);
         }
         if let Some(name) = stamp.name {
-            object.add(hash((Marker::Type.name(), type_name(self.input.text_at(name)).hash())));
+            object.add(entry_hash(hash(Marker::Type.name()), type_name(name.bytes(self.input.whole)).hash()));
         }
         if stamp.version.is_some() {
-            object.add(hash((Marker::Version.name(), Summary::of(Kind::Number, 0).hash())));
+            object.add(entry_hash(hash(Marker::Version.name()), Summary::of(Kind::Number, 0).hash()));
         }
         Ok(object)
     }
@@ -431,7 +488,7 @@ impl<'a> Walker<'a> {
         let (first_link, first_exempted) = (self.links.len(), self.exempted.len());
         let step = Step::Name(self.keep_name(|| name.to_owned()));
         let marker = match name {
-            markers::TYPE => self.input.string()?.map(type_name),
+            markers::TYPE => self.input.string()?.map(str::as_bytes).map(type_name),
             markers::VERSION if self.input.peek_token()?.number().is_some() => {
                 self.input.skip().map(|()| Some(Summary::of(Kind::Number, 0)))?
             }
@@ -468,7 +525,7 @@ impl<'a> Walker<'a> {
                     node.summary = summary;
                 }
             }
-            object.add(hash((entry.name, summary.hash())));
+            object.add(entry_hash(hash(entry.name), summary.hash()));
         }
         if let Some(pointer) = pointer {
             object.add(pointer.hash());
@@ -478,7 +535,7 @@ impl<'a> Walker<'a> {
 }
 
 /// Another `$type` is another variant of a trait object.
-fn type_name(name: &str) -> Summary {
+fn type_name(name: &[u8]) -> Summary {
     Summary::of(Kind::Variant, hash(name))
 }
 
