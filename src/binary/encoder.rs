@@ -49,19 +49,30 @@ impl Encoder {
     /// Adds a string, which the caller's input may have at `place`.
     #[inline]
     pub fn text(&mut self, text: &str, place: Option<usize>) {
+        let place = place.and_then(|place| place.try_into().ok());
         self.out.string(if place.is_some() { tag::LENT_STRING } else { tag::STRING }, text, false);
         self.lent_at(place);
     }
 
+    /// The same for the first `len` bytes of `padded`, unless their `place` is too far on to be noted.
+    #[inline]
+    pub fn try_lent_text(&mut self, padded: &[u8; 32], len: usize, place: usize) -> bool {
+        let Ok(place) = place.try_into() else { return false };
+        self.out.padded_string(tag::LENT_STRING, padded, len);
+        self.lent_at(Some(place));
+        true
+    }
+
     pub fn bytes(&mut self, bytes: &[u8], place: Option<usize>) {
+        let place = place.and_then(|place| place.try_into().ok());
         self.out.sized(if place.is_some() { tag::LENT_BYTES } else { tag::BYTES }, bytes);
         self.lent_at(place);
     }
 
     #[inline]
-    fn lent_at(&mut self, place: Option<usize>) {
+    fn lent_at(&mut self, place: Option<u32>) {
         if let Some(place) = place {
-            self.out.varint(place as u64);
+            self.out.extend(&place.to_le_bytes());
         }
     }
 

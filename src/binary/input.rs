@@ -27,12 +27,6 @@ pub(crate) fn utf8(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| Error::syntax("a string is not valid UTF-8"))
 }
 
-/// A loop, since calling `memcmp` costs more than the few bytes of a name do.
-#[inline]
-fn starts_with(bytes: &[u8], name: &str) -> bool {
-    bytes.len() >= name.len() && name.bytes().zip(bytes).all(|(expected, &found)| expected == found)
-}
-
 fn boolean<'a>(byte: u8) -> Result<Token<'a>> {
     match byte {
         0 | 1 => Ok(Token::Bool(byte == 1)),
@@ -341,8 +335,8 @@ impl<'a> Input<'a> {
     fn private_token(&mut self, tag: u8) -> Result<Token<'a>> {
         match tag {
             tag::LEXEME => self.text().map(Token::Lexeme),
-            tag::LENT_STRING => self.text().and_then(|text| self.varint().map(|_| Token::Text(text))),
-            tag::LENT_BYTES => self.sized().and_then(|bytes| self.varint().map(|_| Token::Bytes(bytes))),
+            tag::LENT_STRING => self.text().and_then(|text| self.take(4).map(|_| Token::Text(text))),
+            tag::LENT_BYTES => self.sized().and_then(|bytes| self.take(4).map(|_| Token::Bytes(bytes))),
             tag::SIZED_ARRAY => self.take(4).map(|_| Token::Array(None)),
             _ => self.take(4).map(|_| Token::Map(None)),
         }
@@ -352,8 +346,8 @@ impl<'a> Input<'a> {
     pub fn lent_place(&self, part: &[u8]) -> Option<usize> {
         let start = self.offset_of(part);
         let tag = self.whole.get(start.checked_sub(2 + part.len().max(1).ilog2() as usize / 7)?)?;
-        matches!(*tag, tag::LENT_STRING | tag::LENT_BYTES)
-            .then(|| self.at(start + part.len()).index().ok())?
+        let place = self.whole.get(start + part.len()..)?.first_chunk()?;
+        matches!(*tag, tag::LENT_STRING | tag::LENT_BYTES).then(|| u32::from_le_bytes(*place) as usize)
     }
 
     /// Takes the next value if it is a string, however stored.
@@ -377,6 +371,11 @@ impl<'a> Input<'a> {
     pub fn short_string(&mut self) -> Option<&'a [u8]> {
         let (len, rest) = match *self.rest {
             [tag::STRING | tag::PROPERTY_NAME, len @ ..0x80, ref rest @ ..] => (usize::from(len), rest),
+            [tag::LENT_STRING, len @ ..0x80, ref rest @ ..] if self.tables.borrow().is_transcoded => {
+                let (bytes, rest) = rest.split_at_checked(len.into())?;
+                self.rest = rest.get(size_of::<u32>()..)?;
+                return Some(bytes);
+            }
             [tag, ref rest @ ..] => (tag::STRINGS.number(tag)?, rest),
             [] => return None,
         };
@@ -396,7 +395,7 @@ impl<'a> Input<'a> {
         let bytes = behind.short_string()?;
         // The check of a padded copy does not branch on the length, which is hard to predict.
         let padded;
-        let text = match self.rest[self.rest.len() - behind.rest.len() - bytes.len()..].first_chunk::<32>() {
+        let text = match self.whole[self.offset_of(bytes)..].first_chunk::<32>() {
             Some(window) if bytes.len() <= window.len() => {
                 let mask = &MASKS.as_flattened()[window.len() - bytes.len()..][..window.len()];
                 padded = Aligned(std::array::from_fn(|at| window[at] & mask[at]));
@@ -415,53 +414,6 @@ impl<'a> Input<'a> {
         let len = Some(len.into()).filter(|&len| len <= rest.len())?;
         self.rest = rest;
         Some(len)
-    }
-
-    /// Takes the next key if it is `name`, spelled out.
-    #[inline]
-    pub fn eat_property(&mut self, name: &str) -> bool {
-        let [tag::PROPERTY_NAME, len @ ..0x80, rest @ ..] = self.rest else { return false };
-        let same = usize::from(*len) == name.len() && starts_with(rest, name);
-        if same {
-            self.rest = &rest[name.len()..];
-        }
-        same
-    }
-
-    /// Takes the next tag if it opens an object that has an end tag, and is not known to have markers.
-    #[inline]
-    pub fn eat_open_object(&mut self) -> bool {
-        self.eat(tag::START_OBJECT)
-            || (self.peek() == Some(tag::SIZED_OBJECT)
-                && self.tables.borrow().is_transcoded
-                && self.payload_of::<4>(tag::SIZED_OBJECT).is_some())
-    }
-
-    /// Takes the next key if it is `name` as it stands, which is no marker.
-    #[inline]
-    pub fn eat_key(&mut self, name: &str) -> bool {
-        !name.starts_with('$') && (self.eat_property(name) || self.eat_transcoded_text(name))
-    }
-
-    /// Takes the next value of a transcoded document if it is `text`.
-    #[inline]
-    pub fn eat_transcoded_text(&mut self, text: &str) -> bool {
-        let [tag::STRING | tag::LENT_STRING, len @ ..0x80, rest @ ..] = self.rest else { return false };
-        usize::from(*len) == text.len() && starts_with(rest, text) && self.skip_transcoded()
-    }
-
-    /// Passes the next value of a transcoded document, and returns whether it could.
-    #[inline]
-    pub fn skip_transcoded(&mut self) -> bool {
-        match *self.rest {
-            [tag @ (tag::LEXEME | tag::LENT_STRING), len @ ..0x80, ..] => {
-                let Some(behind) = self.rest.get(2 + usize::from(len)..) else { return false };
-                let place = behind.iter().take_while(|&&byte| byte >= 0x80).count() + 1;
-                self.rest = behind.get(if tag == tag::LEXEME { 0 } else { place }..).unwrap_or_default();
-                true
-            }
-            _ => self.skip().is_ok(),
-        }
     }
 
     /// Whether a struct comes next, whose fields would stand beside any markers.

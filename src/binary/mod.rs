@@ -26,6 +26,7 @@ mod outline;
 mod output;
 mod rows;
 pub(crate) mod runs;
+mod spelled;
 pub(crate) mod tables;
 pub(crate) mod tag;
 mod token;

@@ -278,6 +278,15 @@ impl Output {
         }
     }
 
+    /// Writes the first `len` bytes of `padded` as a string. Copying all of them takes no call and no branch.
+    #[inline]
+    pub fn padded_string(&mut self, tag: u8, padded: &[u8; 32], len: usize) {
+        let room = self.room(2 + padded.len());
+        (room[0], room[1]) = (tag, len as u8);
+        room[2..].copy_from_slice(padded);
+        self.end += 2 + len;
+    }
+
     /// Adds `len` bytes, for the caller to fill.
     #[inline]
     pub fn append(&mut self, len: usize) -> &mut [u8] {

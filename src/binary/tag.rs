@@ -52,7 +52,7 @@ pub const F64_AS_F32: u8 = 135;
 
 /// Before a text: a JSON number, as it is spelled.
 pub const LEXEME: u8 = 248;
-/// Before a text, and then a varint that says where the caller's input has the same string.
+/// Before a text, and then a `u32` that says where the caller's input has the same string.
 pub const LENT_STRING: u8 = 249;
 /// As [`LENT_STRING`], for bytes.
 pub const LENT_BYTES: u8 = 250;

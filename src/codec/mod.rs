@@ -30,13 +30,13 @@ pub(crate) use slot::lift;
 pub use slot::{
     Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, fill_hole, unfilled,
 };
-pub(crate) use spelled::{has_just, read_just};
+pub(crate) use spelled::InOrder;
 pub(crate) use terms::{Renamed, Renames, Terms};
 
 pub use crate::binary::tables::Holes;
 use crate::binary::tag;
 use crate::error::Result;
-use crate::read::Reader;
+use crate::read::{Origin, Reader};
 
 /// Builds the variant at a place, or a struct, out of an input.
 pub(crate) type Build<'b, 'de> = &'b mut dyn FnMut(usize, &mut dyn Input<'de>) -> Result<()>;
@@ -50,7 +50,13 @@ pub(crate) fn read_body<'de>(
 ) -> Result<()> {
     match body {
         Body::Struct(fields) => build(0, &mut structs::Stored { reader, fields, terms, has_payload: true }),
-        Body::Enum(variants) => enums::Choice { variants, type_id, terms, build }.read(reader),
+        Body::Enum(variants) => {
+            let is_transcoded = reader.document().origin != Origin::Stored;
+            match is_transcoded.then(|| spelled::try_variant(reader, variants, terms, build)).flatten() {
+                Some(outcome) => outcome,
+                None => enums::Choice { variants, type_id, terms, build }.read(reader),
+            }
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use serde::de::{self, Unexpected};
 
 use super::slot::fill_missing;
 use super::terms::Terms;
-use super::{Fields, Holes, Input, Need, Slots, Style};
+use super::{Fields, Holes, InOrder, Input, Need, Slots, Style};
 use crate::binary::Plan;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -100,6 +100,15 @@ fn by_name<'de>(
         && let Some((layout, plan)) = plan(reader, fields, terms)
     {
         return by_plan(reader, layout, &plan, fields, slots, terms);
+    }
+    let mut input = reader.input;
+    if !terms.is_doubtful
+        && terms.renames.is_empty()
+        && input.eat_unmarked_object()
+        && let Some(order) = InOrder::of(input, fields)
+    {
+        reader.input = input;
+        return order.fill(reader, fields, slots, terms);
     }
     if reader.is_blank() {
         return slots.iter_mut().try_for_each(|slot| slot.read(reader));

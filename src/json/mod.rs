@@ -3,6 +3,7 @@
 mod errors;
 mod names;
 mod print;
+mod progress;
 mod scan;
 mod transcode;
 

@@ -1,4 +1,4 @@
-//! The JSON of field names that a printer has printed before.
+//! The JSON of the names of fields, variants and types that a printer has printed before.
 
 /// A name with its quotes and its colon, padded so that copying it takes no call.
 #[derive(Clone, Copy, Default)]
@@ -12,14 +12,15 @@ struct Printed {
 pub(super) struct Names(Option<Box<[Printed; Self::SLOTS]>>);
 
 impl Names {
-    const SLOTS: usize = 128;
+    const SLOTS: usize = 256;
 
     /// A shorter text is not worth the table.
     const LEAST_OUTPUT: usize = 1024;
 
     #[inline]
     fn slot(name: &str) -> usize {
-        ((name.as_ptr().addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as usize % Self::SLOTS
+        ((name.as_ptr().addr() as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            >> (u64::BITS - Self::SLOTS.ilog2())) as usize
     }
 
     /// Appends `name` and a colon if they are at hand, and returns whether they were.

@@ -274,18 +274,46 @@ impl Printer {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn field(&mut self, name: &'static str, omit: Omit) {
         self.separate();
-        if !self.names.try_print(name, &mut self.out) {
-            self.new_name(name);
-        }
+        self.print_name(name);
         self.after_colon();
         (self.current.plan, self.current.omit) = (KeyPlan::Plain, omit);
     }
 
+    /// Prints a string that the program holds for good, and that is no key.
+    #[inline]
+    pub fn static_text(&mut self, text: &'static str) {
+        self.begin_value();
+        self.print_name(text);
+        // It has been printed as a key.
+        self.out.pop();
+        self.end_value();
+    }
+
+    /// Opens the object of a marked type, and prints its markers. If it `wraps`, the next value is its `$value`.
+    pub fn open_marked(&mut self, name: &'static str, version: u64, wraps: bool) {
+        self.open(Kind::Object, false);
+        self.field(markers::TYPE, Omit::Never);
+        self.static_text(name);
+        self.field(markers::VERSION, Omit::Never);
+        self.scalar(&version);
+        if wraps {
+            self.field(markers::VALUE, Omit::Never);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn print_name(&mut self, name: &'static str) {
+        if !self.names.try_print(name, &mut self.out) {
+            self.new_name(name);
+        }
+    }
+
     #[inline(never)]
     fn new_name(&mut self, name: &'static str) {
+        let start = self.out.len();
         self.scalar(name);
         self.out.push(b':');
-        self.names.remember(name, &self.out, self.current.key_at);
+        self.names.remember(name, &self.out, start);
     }
 
     fn number(&mut self, number: Number) {

@@ -19,7 +19,7 @@ fn is_separator(byte: u8) -> bool {
 
 /// The place of the next `"` or `\`. Most strings are too short for memchr to make up for its call.
 #[inline]
-fn quote_or_backslash(bytes: &[u8], mut at: usize) -> usize {
+pub(super) fn quote_or_backslash(bytes: &[u8], mut at: usize) -> usize {
     const ONES: u64 = u64::MAX / 0xff;
     while let Some(word) = bytes.get(at..).and_then(<[u8]>::first_chunk).copied().map(u64::from_le_bytes) {
         // The highest bit of the first byte that is equal, and perhaps of later ones.
@@ -34,7 +34,7 @@ fn quote_or_backslash(bytes: &[u8], mut at: usize) -> usize {
 
 /// The end of the string, scalar or opening bracket at `at`.
 #[inline]
-fn token_end(bytes: &[u8], mut at: usize) -> usize {
+pub(super) fn token_end(bytes: &[u8], mut at: usize) -> usize {
     match bytes.get(at) {
         Some(b'{' | b'[') => at + 1,
         Some(b'"') => loop {
@@ -45,6 +45,12 @@ fn token_end(bytes: &[u8], mut at: usize) -> usize {
         },
         _ => skip_while(bytes, at, |byte| !is_separator(byte) && !matches!(byte, b'"' | b'[' | b'{')),
     }
+}
+
+/// Whether a colon is the next thing from `at` on.
+#[inline]
+pub(super) fn is_key_end(bytes: &[u8], at: usize) -> bool {
+    bytes.get(skip_while(bytes, at, |byte| byte.is_ascii_whitespace())) == Some(&b':')
 }
 
 /// The extent of every bracket, string and scalar.

@@ -2,17 +2,13 @@
 //!
 //! Markers stay named keys, since whether `$type` is one depends on the type that reads it.
 
-use std::borrow::Cow;
-use std::ops::Range;
-
 use serde::de::IgnoredAny;
 
 use super::errors::{from_serde_json, offset_of};
-use super::scan::{position_in, tokens, unquote};
-use crate::binary::{Encoder, tag};
-use crate::error::{Error, Result};
-use crate::limits::Depth;
-use crate::markers::Reserved;
+use super::progress::Progress;
+use super::scan::{is_key_end, position_in, quote_or_backslash, token_end, unquote};
+use crate::binary::{Encoded, Encoder, tag};
+use crate::error::Error;
 
 pub(crate) struct Transcoded {
     pub bytes: Vec<u8>,
@@ -20,144 +16,162 @@ pub(crate) struct Transcoded {
     pub fault: Option<Error>,
 }
 
-/// An array or object that has not ended.
-struct Open {
-    /// Where its tag is.
-    start: usize,
-    is_object: bool,
-    /// How many values it has so far.
-    count: usize,
-    /// Where the text has the key that awaits its value.
-    key: Option<Range<usize>>,
-    /// Where its last whole entry ends.
-    whole_to: usize,
-}
+/// The offset of a string with an escape that is not a whole character. serde_json lets those pass unless it
+/// decodes them.
+struct BrokenString(usize);
 
+/// It takes the text for valid, and on any other gives bytes that mean nothing.
 struct Transcoder<'t> {
     text: &'t str,
     encoder: Encoder,
-    open: Vec<Open>,
+    /// Where the arrays and objects that have not ended have their tags.
+    open: Vec<usize>,
     lends: bool,
 }
 
-impl Transcoder<'_> {
-    #[inline]
-    fn token(&mut self, token: Range<usize>) -> Result<()> {
-        let json = &self.text[token.clone()];
-        match json.as_bytes()[0] {
-            b'"' => match self.open.last_mut() {
-                Some(object) if object.is_object && object.key.is_none() => {
-                    object.key = Some(token.clone());
-                    let start = object.start;
-                    return self.string(token, Some(start));
-                }
-                _ => self.string(token, None)?,
-            },
-            bracket @ (b'[' | b'{') => {
-                let (start, is_object) = (self.encoder.open(bracket == b'{'), bracket == b'{');
-                self.open.push(Open {
-                    start,
-                    is_object,
-                    count: 0,
-                    key: None,
-                    whole_to: self.encoder.out.len(),
-                });
-                return Ok(());
+impl<'t> Transcoder<'t> {
+    fn new(text: &'t str, lends: bool) -> Self {
+        let mut encoder = Encoder::default();
+        encoder.out.reserve(text.len() + text.len() / 2);
+        Self { text, encoder, open: Vec::new(), lends }
+    }
+
+    /// Transcodes the text, and ends whatever that leaves open. `meet` is told where each token begins, in
+    /// the bytes and in the text.
+    fn run(mut self, mut meet: impl FnMut(usize, usize)) -> Result<Vec<u8>, BrokenString> {
+        let (bytes, mut at) = (self.text.as_bytes(), 0);
+        while let Some(&first) = bytes.get(at) {
+            if first <= b' ' || first == b',' || first == b':' {
+                at += 1;
+                continue;
             }
-            b']' | b'}' => self.close(),
-            b'n' => self.encoder.out.push(tag::NULL),
-            b't' => self.encoder.out.push(tag::TRUE),
-            b'f' => self.encoder.out.push(tag::FALSE),
-            _ => self.encoder.lexeme(json),
-        }
-        if let Some(outer) = self.open.last_mut() {
-            (outer.count, outer.key, outer.whole_to) = (outer.count + 1, None, self.encoder.out.len());
-        }
-        Ok(())
-    }
-
-    fn close(&mut self) {
-        if let Some(open) = self.open.pop() {
-            self.encoder.close(open.start);
-        }
-    }
-
-    /// Adds a string, which may be a key of the object at `key_of`.
-    #[inline]
-    fn string(&mut self, token: Range<usize>, key_of: Option<usize>) -> Result<()> {
-        let Some(string) = unquote(&self.text[token.clone()]) else {
-            let fault = Error::syntax("a string has an escape that is not a whole character");
-            return Err(fault.at(|| position_in(self.text, token.start)));
-        };
-        if let Some(object) = key_of {
-            self.encoder.note_key(object, &string);
-        }
-        self.encoder
-            .text(&string, (self.lends && matches!(string, Cow::Borrowed(_))).then_some(token.start + 1));
-        Ok(())
-    }
-
-    /// Adds the path to a fault at the point that has been reached.
-    #[cold]
-    fn locate(&self, mut fault: Error, is_closing: bool, max_depth: u16) -> Error {
-        if let Err(too_deep) = Depth::total_only(max_depth).descend(self.open.len()) {
-            return too_deep.at(|| position_in(self.text, 0));
-        }
-        for (inward, open) in self.open.iter().rev().enumerate() {
-            fault = match &open.key {
-                Some(key) => match unquote(&self.text[key.clone()]) {
-                    Some(key) if Reserved::parse(&key).is_none() => fault.in_key(key),
-                    _ => fault,
-                },
-                None if open.is_object || (inward == 0 && is_closing) => fault,
-                None => fault.in_index(open.count),
+            meet(self.encoder.out.len(), at);
+            at = match first {
+                b'"' => self.string(at)?,
+                b'[' | b'{' => {
+                    self.open.push(self.encoder.open(first == b'{'));
+                    at + 1
+                }
+                b']' | b'}' => {
+                    self.close();
+                    at + 1
+                }
+                b'n' => self.word(tag::NULL, at + "null".len()),
+                b't' => self.word(tag::TRUE, at + "true".len()),
+                b'f' => self.word(tag::FALSE, at + "false".len()),
+                _ => self.number(at),
             };
+            // Most tokens have a separator behind them, which would cost a branch that is hard to predict.
+            at += usize::from(matches!(bytes.get(at), Some(b',' | b':')));
         }
-        fault
+        while !self.open.is_empty() {
+            self.close();
+        }
+        Ok(self.encoder.out.into_bytes())
+    }
+
+    #[inline]
+    fn close(&mut self) {
+        if let Some(start) = self.open.pop() {
+            self.encoder.close(start);
+        }
+    }
+
+    #[inline]
+    fn word(&mut self, tag: u8, end: usize) -> usize {
+        self.encoder.out.push(tag);
+        end
+    }
+
+    /// Adds the number at `start`, and gives its end.
+    #[inline]
+    fn number(&mut self, start: usize) -> usize {
+        /// Any integer with this many digits fits an `i64`.
+        const SAFE_DIGITS: usize = 18;
+        let bytes = self.text.as_bytes();
+        let is_negative = bytes.get(start) == Some(&b'-');
+        let first_digit = start + usize::from(is_negative);
+        let (mut end, mut magnitude) = (first_digit, 0i64);
+        while let Some(digit @ b'0'..=b'9') = bytes.get(end) {
+            magnitude = magnitude.wrapping_mul(10).wrapping_add((digit - b'0').into());
+            end += 1;
+        }
+        let is_whole = !matches!(bytes.get(end), Some(b'.' | b'e' | b'E'));
+        if is_whole && (1..=SAFE_DIGITS).contains(&(end - first_digit)) && !(is_negative && magnitude == 0) {
+            self.encoder.out.put(Encoded::narrow_signed(if is_negative { -magnitude } else { magnitude }));
+            return end;
+        }
+        let end = token_end(bytes, end).max(start + 1);
+        match bytes[start..].first_chunk() {
+            Some(padded) if !is_whole && end - start <= padded.len() => {
+                self.encoder.out.padded_string(tag::LEXEME, padded, end - start);
+            }
+            _ => self.encoder.lexeme(self.text.get(start..end).unwrap_or_default()),
+        }
+        end
+    }
+
+    /// Adds the string whose quote is at `quote`, and gives its end.
+    #[inline]
+    fn string(&mut self, quote: usize) -> Result<usize, BrokenString> {
+        let (bytes, start) = (self.text.as_bytes(), quote + 1);
+        let end = quote_or_backslash(bytes, start);
+        let (Some(padded), Some(b'"'), true) = (bytes[start..].first_chunk(), bytes.get(end), self.lends)
+        else {
+            return self.other_string(quote);
+        };
+        if end - start > padded.len() || !self.encoder.try_lent_text(padded, end - start, start) {
+            return self.other_string(quote);
+        }
+        if padded[0] == b'$' {
+            self.note_if_key(&self.text[start..end], end + 1);
+        }
+        Ok(end + 1)
+    }
+
+    #[inline(never)]
+    fn other_string(&mut self, quote: usize) -> Result<usize, BrokenString> {
+        let end = token_end(self.text.as_bytes(), quote);
+        let token = self.text.get(quote..end).unwrap_or_default();
+        let string = unquote(token).ok_or(BrokenString(quote))?;
+        // Only a string with no escape is as long as what lies between its quotes.
+        let is_lent = self.lends && string.len() + 2 == token.len();
+        self.encoder.text(&string, is_lent.then_some(quote + 1));
+        self.note_if_key(&string, end);
+        Ok(end)
+    }
+
+    /// Tells the open object of a string that ends at `end`, if that is one of its keys.
+    fn note_if_key(&mut self, string: &str, end: usize) {
+        if let Some(&object) = self.open.last()
+            && is_key_end(self.text.as_bytes(), end)
+        {
+            self.encoder.note_key(object, string);
+        }
     }
 }
 
 /// Transcodes `text`. If it `lends`, strings remember where they lie in it, so that they can be borrowed.
 pub(crate) fn transcode(text: &str, lends: bool, max_depth: u16) -> Transcoded {
-    let invalid = serde_json::from_str::<IgnoredAny>(text).err();
-    let valid_to =
-        invalid.as_ref().map_or(text.len(), |error| offset_of(error, text) + usize::from(error.is_eof()));
-    let mut transcoder = Transcoder { text, encoder: Encoder::default(), open: Vec::new(), lends };
-    transcoder.encoder.out.reserve(text.len() + text.len() / 4);
-
-    let mut fault = invalid.map(|error| from_serde_json(&error, text));
-    for token in tokens(text) {
-        // At a cut, a number or a word may be only the start of a longer one.
-        let may_be_cut = fault.is_some() && token.end == text.len() && !text.ends_with(['"', '[', '{']);
-        if token.end > valid_to || may_be_cut {
-            break;
-        }
-        if let Err(error) = transcoder.token(token) {
-            fault = fault.or(Some(error));
-            break;
-        }
-    }
-
-    let is_closing = matches!(text.as_bytes().get(valid_to), Some(b']' | b'}'));
-    let fault = fault.map(|fault| transcoder.locate(fault, is_closing, max_depth));
-    if let Some(root) = transcoder.open.first() {
-        transcoder.encoder.out.replace(root.whole_to..transcoder.encoder.out.len(), &[]);
-        transcoder.open.truncate(1);
-        transcoder.close();
-    }
-    Transcoded { bytes: transcoder.encoder.out.into_bytes(), fault }
+    let (fault, valid_to) = match serde_json::from_str::<IgnoredAny>(text) {
+        Err(error) => (from_serde_json(&error, text), offset_of(&error, text) + usize::from(error.is_eof())),
+        Ok(_) => match Transcoder::new(text, lends).run(|_, _| {}) {
+            Ok(bytes) => return Transcoded { bytes, fault: None },
+            Err(BrokenString(at)) => {
+                let fault = Error::syntax("a string has an escape that is not a whole character");
+                (fault.at(|| position_in(text, at)), at)
+            }
+        },
+    };
+    let progress = Progress::of(text, valid_to);
+    let bytes = Transcoder::new(&text[..progress.whole_to], lends).run(|_, _| {}).unwrap_or_default();
+    Transcoded { bytes, fault: Some(progress.locate(fault, max_depth)) }
 }
 
 /// For each token of a valid `text`: where its transcoded form begins, and where it does itself.
 #[cold]
 pub(crate) fn places(text: &str, lends: bool) -> Vec<(usize, usize)> {
-    let mut transcoder = Transcoder { text, encoder: Encoder::default(), open: Vec::new(), lends };
     let mut places = Vec::new();
-    for token in tokens(text) {
-        places.push((transcoder.encoder.out.len(), token.start));
-        if transcoder.token(token).is_err() {
-            break;
-        }
-    }
+    _ = Transcoder::new(text, lends).run(|in_bytes, in_text| places.push((in_bytes, in_text)));
     places
 }

@@ -10,7 +10,7 @@ use super::marked::Target;
 use super::run::{Migration, Source};
 use crate::binary::tables::Stamp;
 use crate::binary::tag;
-use crate::codec::{self, Body, Fields, Holes, Style, Tagging, Terms, Variants};
+use crate::codec::{self, Body, Fields, Holes, InOrder, Style, Tagging, Terms, Variants};
 use crate::custom;
 use crate::error::{Error, Result};
 use crate::markers::{self, spells_envelope};
@@ -190,12 +190,11 @@ fn try_as_written<'de>(
         && input.narrowed() == Some(info.version().into());
     match subject.body {
         _ if !is_current => None,
+        Body::Struct(_) if info.has_fields() && info.may_have_odd_keys() => None,
         Body::Struct(fields) if info.has_fields() => {
-            if info.may_have_odd_keys() || !codec::has_just(input, fields) {
-                return None;
-            }
+            let order = InOrder::of(input, fields)?;
             reader.input = input;
-            Some(codec::read_just(reader, fields, &mut |variant, input| target.build(variant, input)))
+            Some(order.read(reader, fields, &mut |variant, input| target.build(variant, input)))
         }
         _ => {
             let mut payload = reader.at(input.eat_transcoded_text(markers::VALUE).then(|| input.offset())?);

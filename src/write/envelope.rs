@@ -5,6 +5,7 @@
 
 use smol_str::SmolStr;
 
+use super::keys::Object;
 use super::names::{Known, Static};
 use super::{Note, Record, Site, Writer};
 use crate::binary::{Encoded, Input, tag};
@@ -158,6 +159,9 @@ impl Writer {
         if !self.state.pending.any {
             return self.open_object(container).map(|()| false);
         }
+        if self.end_merge() {
+            return Ok(true);
+        }
         let Pending { id, of_type, merge, .. } = std::mem::take(&mut self.state.pending);
         match merge {
             Some(merge) => self.out.resume(merge.end),
@@ -258,7 +262,29 @@ impl Writer {
             self.write_stamp(&markers, stamp.wraps, Some(Static::table(stamp)));
             return self.after_stamp(stamp.wraps || stamp.is_object, write);
         }
+        if type_info && version_info && !stamp.is_object && self.ready_printer().is_some() {
+            return self.printed(stamp, write);
+        }
         self.with_markers(*stamp, Some(stamp), write)
+    }
+
+    /// The same in JSON, for a value with nothing in front. Its object is opened at once, and a struct joins that.
+    fn printed(
+        &mut self,
+        stamp: &'static Stamp<'static>,
+        write: &dyn Fn(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let outer = self.enter(if stamp.wraps { Depth::wrap } else { Depth::enter_object })?;
+        self.state.objects.push(Object::behind_markers(stamp.wraps));
+        if let Some(printer) = self.printer() {
+            printer.open_marked(stamp.name, stamp.version, stamp.wraps);
+        }
+        if !stamp.wraps {
+            self.merge_next(false);
+        }
+        write(self)?;
+        self.depth = outer;
+        self.close_object(true)
     }
 
     /// The same for a type that this program does not have.

@@ -113,14 +113,19 @@ impl Writer {
     /// Names a field that was not predicted, and gives the record's next node.
     #[inline(never)]
     fn other_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
+        if let Some(printer) = self.ready_printer().filter(|_| !name.starts_with('$')) {
+            printer.field(name, omit);
+            return Ok(node);
+        }
+        self.unprinted_field(node, name, omit)
+    }
+
+    #[inline(never)]
+    fn unprinted_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
         if node == FIRST
             && !name.starts_with('$')
             && self.out.try_put_string_here(tag::PROPERTY_NAME, name, false)
         {
-            return Ok(node);
-        }
-        if let Some(printer) = self.ready_printer().filter(|_| !name.starts_with('$')) {
-            printer.field(name, omit);
             return Ok(node);
         }
         if let SPELLED | MERGED = node {

@@ -250,7 +250,8 @@ impl Writer {
     #[inline(never)]
     fn other_unit_variant(&mut self, variant: VariantName) -> Result<()> {
         if let Some(printer) = self.ready_printer() {
-            return printer.put(Event::Text(variant.name));
+            printer.static_text(variant.name);
+            return Ok(());
         }
         // A reader could not tell a variant's number from that of a string key which has come before.
         if self.out.len() == self.key_at {

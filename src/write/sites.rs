@@ -51,6 +51,7 @@ impl Writer {
         };
         match site.find(place, &self.state.heads) {
             Some(head) => Some(head),
+            None if self.out.is_suspended() => None,
             None => self.learn_head(site, place, item()),
         }
     }

@@ -1,0 +1,72 @@
+//! Taking keys that are spelled out and known beforehand, as in the first struct of its kind and in JSON.
+
+use super::{Input, tag};
+
+/// Whether `bytes` begins with `name`. Calling `memcmp` would cost more than the few bytes of a name do.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn starts_with(bytes: &[u8], name: &str) -> bool {
+    let (name, len) = (name.as_bytes(), name.len());
+    let Some(found) = bytes.get(..len) else { return false };
+    match len {
+        1..4 => found[0] == name[0] && found[len / 2] == name[len / 2] && found[len - 1] == name[len - 1],
+        4..8 => found[..4] == name[..4] && found[len - 4..] == name[len - 4..],
+        8..=16 => found[..8] == name[..8] && found[len - 8..] == name[len - 8..],
+        _ => found == name,
+    }
+}
+
+impl Input<'_> {
+    /// Takes the next key if it is `name`, spelled out.
+    #[inline]
+    pub fn eat_property(&mut self, name: &str) -> bool {
+        let [tag::PROPERTY_NAME, len @ ..0x80, rest @ ..] = self.rest else { return false };
+        let same = usize::from(*len) == name.len() && starts_with(rest, name);
+        if same {
+            self.rest = &rest[name.len()..];
+        }
+        same
+    }
+
+    /// Takes the next tag if it opens an object that has an end tag, and is not known to have markers.
+    #[inline]
+    pub fn eat_open_object(&mut self) -> bool {
+        self.eat(tag::START_OBJECT) || self.eat_unmarked_object()
+    }
+
+    /// Takes the next tag if it opens an object of a transcoded document that has no reserved key.
+    #[inline]
+    pub fn eat_unmarked_object(&mut self) -> bool {
+        self.peek() == Some(tag::SIZED_OBJECT)
+            && self.tables.borrow().is_transcoded
+            && self.payload_of::<4>(tag::SIZED_OBJECT).is_some()
+    }
+
+    /// Takes the next key if it is `name` as it stands, which is no marker.
+    #[inline]
+    pub fn eat_key(&mut self, name: &str) -> bool {
+        !name.starts_with('$') && (self.eat_property(name) || self.eat_transcoded_text(name))
+    }
+
+    /// Takes the next value if it is `text`, as a transcoded document stores that.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn eat_transcoded_text(&mut self, text: &str) -> bool {
+        let [tag::STRING | tag::LENT_STRING, len @ ..0x80, rest @ ..] = self.rest else { return false };
+        usize::from(*len) == text.len() && starts_with(rest, text) && self.skip_transcoded()
+    }
+
+    /// Passes the next value, which is likely to be a transcoded one, and returns whether it could.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn skip_transcoded(&mut self) -> bool {
+        let size = match *self.rest {
+            [tag::LENT_STRING, len @ ..0x80, ..] => 2 + usize::from(len) + size_of::<u32>(),
+            [tag::LEXEME, len @ ..0x80, ..] => 2 + usize::from(len),
+            _ => return self.skip_at_once() || self.skip_slowly(),
+        };
+        self.rest.split_off(..size).is_some()
+    }
+
+    #[inline(never)]
+    fn skip_slowly(&mut self) -> bool {
+        self.skip().is_ok()
+    }
+}
