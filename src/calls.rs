@@ -273,7 +273,9 @@ impl Settings {
     }
 
     pub(crate) fn read_json<'de, T: Deserialize<'de>>(&self, text: &'de str) -> Result<T> {
-        match try_stream(text, self.options.max_depth) {
+        // Even with no markers, .NET spells some values in ways that only the reader knows.
+        let streamed = if self.options.dotnet { None } else { try_stream(text, self.options.max_depth) };
+        match streamed {
             Some(value) => Ok(value),
             None => self.read(Stored::Json(text), PhantomData),
         }

@@ -12,6 +12,7 @@ mod check;
 #[doc(hidden)]
 mod codec;
 pub mod custom;
+mod dotnet;
 pub mod erased;
 mod error;
 #[doc(hidden)]

@@ -10,6 +10,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::thread::LocalKey;
 
+use crate::dotnet::TypeName;
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
 use crate::limits::{DEPTH_CEILING, Depth};
@@ -114,6 +115,13 @@ impl Session {
     /// The names that the settings give to one that was stored as `old`.
     pub fn aliases_of<'a>(&'a self, old: &'a str) -> impl Iterator<Item = &'a str> {
         self.extensions.iter().flat_map(move |extensions| extensions.aliases_of(old))
+    }
+
+    /// The names of the types that a stored `$type` may mean, the likeliest first.
+    pub fn meanings_of<'a>(&'a self, stored: &'a str) -> impl Iterator<Item = &'a str> {
+        let class = if self.options.dotnet { TypeName::of(stored).class() } else { None };
+        let names = [stored].into_iter().chain(class);
+        names.flat_map(|name| [name].into_iter().chain(self.aliases_of(name)))
     }
 
     /// Makes `error` fail the whole call, whoever catches it on the way.

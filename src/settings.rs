@@ -89,8 +89,8 @@ impl Settings {
         /// Whether a live `Weak` whose target nothing in the save owns is saved as dead. By
         /// default it fails the save.
         drop_outside_links(drop: bool);
-        /// Whether to read what Json.NET and System.Text.Json write: lists under `$values`, `$id`
-        /// in dictionaries, and type names with a namespace and assembly.
+        /// Whether to read what Json.NET, System.Text.Json and Unity write, such as lists under `$values`,
+        /// `$id` and `$type` in dictionaries, and type names with a namespace and assembly.
         dotnet(accept: bool);
         /// The most bytes that a reader, a file or decompressed data may have. The default is 1 GiB.
         max_input(bytes: u64);

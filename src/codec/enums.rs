@@ -108,6 +108,9 @@ impl<'de> Choice<'_, 'de> {
 
     /// The place of the variant that a tag names.
     fn variant_at(&mut self, tag: &Reader<'_, 'de>) -> Result<usize> {
+        if let Some(name) = tag.discriminator() {
+            return self.variant_named(&name, tag);
+        }
         match tag.peek_text() {
             Some(name) => self.variant_named(name, tag),
             None => self.numbered(tag).ok_or_else(|| tag.mismatch(&"the name of a variant")),

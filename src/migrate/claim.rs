@@ -76,7 +76,7 @@ impl Subject {
     }
 
     pub fn answers_to(self, name: &str, session: &Session) -> bool {
-        self.info.answers_to(name) || session.aliases_of(name).any(|new| self.info.answers_to(new))
+        self.info.answers_to(name) || session.meanings_of(name).any(|meant| self.info.answers_to(meant))
     }
 
     /// Whether the type with this stored name is flattened into this one, or wrapped by it.
@@ -235,7 +235,11 @@ impl Subject {
     fn own(self, markers: &Markers, name: Option<&str>, reader: &Reader<'_, '_>) -> Result<Claim> {
         let is_named = name.is_some_and(|name| self.answers_to(name, reader.session()));
         if let Some(name) = name.filter(|_| !is_named) {
-            self.refuse_other(name, reader.is_on_trial())?;
+            if reader.is_on_trial() {
+                reader.session().meanings_of(name).try_for_each(|meant| self.refuse_other(meant, true))?;
+            } else {
+                self.refuse_other(name, false)?;
+            }
         }
         markers.check(&[Marker::Version, Marker::Value])?;
         let has_markers = name.is_some() || markers.version.is_some();

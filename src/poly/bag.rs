@@ -7,6 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::object::{self, Polymorphic};
+use crate::dotnet::TypeName;
 use crate::error::Result;
 use crate::polymorphic;
 use crate::read::{Branch, Envelope};
@@ -145,14 +146,14 @@ impl<'de> Deserialize<'de> for Entry {
     }
 }
 
-/// Reads a value with no `$type`, or with that of one of .NET's own classes.
+/// Reads a value with no `$type`, or with that of an array or one of .NET's own classes.
 fn read_untyped(
     name: Option<&str>,
     branch: &mut Branch<'_, '_, '_, '_>,
     envelope: &Envelope,
 ) -> Result<Box<dyn BagValue>> {
     let dotnet = branch.session().options.dotnet;
-    if name.is_some_and(|name| !(dotnet && name.starts_with("System."))) {
+    if name.is_some_and(|name| !(dotnet && TypeName::of(name).is_built_in())) {
         return Err(<dyn BagValue>::table().unknown(name));
     }
     if dotnet && !matches!(envelope, Envelope::Named(markers) if !markers.is_typed()) {

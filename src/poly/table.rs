@@ -6,6 +6,7 @@ use std::sync::{OnceLock, PoisonError, RwLock};
 
 use foldhash::HashMap;
 
+use crate::dotnet::TypeName;
 use crate::error::{Error, ErrorKind, Result};
 use crate::migrate::TypeInfo;
 use crate::read::Reader;
@@ -220,9 +221,13 @@ impl TraitTable {
     }
 
     fn find_renamed(&self, stored: &str, session: &Session) -> Result<Option<&'static Implementation>> {
-        let names = [stored].into_iter().chain(session.options.dotnet.then(|| dotnet_class(stored)));
-        let mut candidates = names.flat_map(|name| [name].into_iter().chain(session.aliases_of(name)));
-        candidates.find_map(|name| self.exactly(name).transpose()).transpose()
+        session.meanings_of(stored).find_map(|name| self.exactly(name).transpose()).transpose()
+    }
+
+    /// Whether a name is that of a .NET class which has an implementation's.
+    fn knows_class_of(&self, stored: &str) -> bool {
+        let name = TypeName::of(stored);
+        name.is_qualified() && name.class().is_some_and(|class| !matches!(self.exactly(class), Ok(None)))
     }
 
     #[cold]
@@ -232,7 +237,7 @@ impl TraitTable {
         let (trait_name, known) = (self.name, known.join(", "));
         let message = match stored {
             None => format!("a dyn {trait_name} needs a `$type`, one of: {known}"),
-            Some(name) if name.contains(',') && !matches!(self.exactly(dotnet_class(name)), Ok(None)) => {
+            Some(name) if self.knows_class_of(name) => {
                 format!(
                     "unknown type `{name}` for trait {trait_name} (known: {known}); this looks like a .NET name, which \
                  loads with Settings::dotnet(true)"
@@ -245,12 +250,6 @@ impl TraitTable {
         };
         Error::new(ErrorKind::UnknownType, message)
     }
-}
-
-/// `Weapon`, out of `Game.Weapon, Assembly-CSharp`.
-fn dotnet_class(name: &str) -> &str {
-    let class = name.split([',', '[']).next().unwrap_or(name);
-    class.rsplit(['.', '+']).next().unwrap_or(class)
 }
 
 /// One error for each name that two implementations of a trait share.

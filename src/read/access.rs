@@ -35,8 +35,7 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         if !self.flattens && entries.reader.load.is_cutting() && entries.reader.cuts()? {
             return entries.open_empty();
         }
-        let hides_text_ids = self.flattens || entries.reader.session().options.dotnet;
-        entries.open(Shows::Entries { hides_text_ids }, expected)?;
+        entries.open(Shows::Entries { flattens: self.flattens }, expected)?;
         if self.flattens {
             entries.name_as_flattened();
         } else if entries.reader.document.refuses_duplicates && super::de::drops_duplicates(map) {

@@ -199,8 +199,9 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
             view.is_entered = false;
         }
         self.reader.depth.enter_pointee()?;
-        // Beside a type's markers, `$value` is that type's.
-        match markers.values.or(markers.value.filter(|_| !markers.is_typed())) {
+        // Beside a type's markers, the payload is that type's.
+        let values = markers.values.filter(|_| !(markers.is_typed() && self.reader.reads_dotnet()));
+        match values.or(markers.value.filter(|_| !markers.is_typed())) {
             Some(payload) => self.switch_to(self.reader.at(payload)),
             None => Ok(()),
         }
@@ -280,7 +281,11 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
             _ if markers.flattened.is_some() && markers.type_name.is_none() => false,
             _ => (markers.id.is_some() || markers.version.is_some()) && !is_own(Marker::Value),
         };
-        let values = markers.values.filter(|_| self.reader.session().options.dotnet);
+        let values_are_ours = match wants {
+            Wants::Map | Wants::Flattened => markers.is_dotnet || is_pointee,
+            _ => !is_own(Marker::Values) && !is_own(Marker::Type),
+        };
+        let values = markers.values.filter(|_| values_are_ours && self.reader.reads_dotnet());
         match values.or(markers.value.filter(|_| value_is_ours)) {
             Some(payload) => self.go_under(payload).map(|()| true),
             None => Ok(false),

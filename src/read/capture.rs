@@ -58,6 +58,9 @@ impl<'c> Capture<'c> {
             return self.after_markers(reader);
         }
         let mut branch = reader.branch();
+        if branch.reads_dotnet() {
+            branch.pass_needless_markers()?;
+        }
         let is_typed = branch.view().is_some_and(|view| view.types > 0);
         let (id, some) = match branch.envelope(false)? {
             Envelope::Id(id) | Envelope::Ref(id) => (Some(Id::Number(id)), None),

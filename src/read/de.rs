@@ -293,6 +293,46 @@ fn other_scalar<'de, V: Visitor<'de>>(
     reader.scalar(hint, &visitor)?.visit(visitor)
 }
 
+/// Shows the next value as the kind that it is.
+fn visit_any<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+    let token = reader.any_token()?;
+    let scalar = match token {
+        Token::Null => Scalar::Unit,
+        Token::Bool(flag) => Scalar::Bool(flag),
+        Token::Number(number) => Scalar::Number(number),
+        Token::Text(text) => reader.text(text),
+        Token::Lexeme(digits)
+            if type_name::<V::Value>().starts_with("serde_json::") && json_keeps_digits() =>
+        {
+            return digits_for_serde_json(reader, digits, visitor);
+        }
+        Token::Lexeme(digits) => {
+            reader.any_lexeme(digits, type_name::<V::Value>(), is_type::<V::Value, Value>())?
+        }
+        Token::Decimal(_) | Token::Char(_) | Token::Bytes(_) => {
+            reader.scalar_of(token, Hint::Str, false, &visitor)?
+        }
+        Token::Some => return visitor.visit_some(reader.inside(Depth::wrap)?.reader.source()),
+        Token::Array(len) => return visit_items(reader, len, &[], visitor),
+        Token::Run(element, bytes) => return reader.visit_run(Elements::Run(element, bytes), visitor),
+        Token::Rows(rows) => return reader.visit_run(Elements::Rows(rows), visitor),
+        _ => {
+            reader.load.buffered_at.set(reader.depth);
+            let mut map = MapEntries::unopened(reader, false);
+            map.entries.open_after(&token, Shows::All, &visitor)?;
+            return map.visit(visitor);
+        }
+    };
+    scalar.visit(visitor)
+}
+
+#[cold]
+fn any_of_dotnet<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+    let mut branch = reader.branch();
+    branch.pass_needless_markers()?;
+    visit_any(&mut branch, visitor)
+}
+
 impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
     type Error = Error;
 
@@ -314,35 +354,7 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
         } else if reader.is_at_named_some() {
             return other_any_some(reader, visitor);
         }
-        let token = reader.any_token()?;
-        let scalar = match token {
-            Token::Null => Scalar::Unit,
-            Token::Bool(flag) => Scalar::Bool(flag),
-            Token::Number(number) => Scalar::Number(number),
-            Token::Text(text) => reader.text(text),
-            Token::Lexeme(digits)
-                if type_name::<V::Value>().starts_with("serde_json::") && json_keeps_digits() =>
-            {
-                return digits_for_serde_json(reader, digits, visitor);
-            }
-            Token::Lexeme(digits) => {
-                reader.any_lexeme(digits, type_name::<V::Value>(), is_type::<V::Value, Value>())?
-            }
-            Token::Decimal(_) | Token::Char(_) | Token::Bytes(_) => {
-                reader.scalar_of(token, Hint::Str, false, &visitor)?
-            }
-            Token::Some => return visitor.visit_some(reader.inside(Depth::wrap)?.reader.source()),
-            Token::Array(len) => return visit_items(reader, len, &[], visitor),
-            Token::Run(element, bytes) => return reader.visit_run(Elements::Run(element, bytes), visitor),
-            Token::Rows(rows) => return reader.visit_run(Elements::Rows(rows), visitor),
-            _ => {
-                reader.load.buffered_at.set(reader.depth);
-                let mut map = MapEntries::unopened(reader, false);
-                map.entries.open_after(&token, Shows::All, &visitor)?;
-                return map.visit(visitor);
-            }
-        };
-        scalar.visit(visitor)
+        if reader.reads_dotnet() { any_of_dotnet(reader, visitor) } else { visit_any(reader, visitor) }
     }
 
     integers! {
@@ -395,7 +407,10 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.deserialize_str(visitor)
+        match self.0.discriminator() {
+            Some(name) => self.0.skip().and_then(|()| visitor.visit_str(&name)),
+            None => self.deserialize_str(visitor),
+        }
     }
 
     fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

@@ -3,10 +3,11 @@
 use foldhash::HashSet;
 use serde::de::Expected;
 
-use super::items::DOTNET_HINT;
+use super::dotnet::is_dotnet_marker;
 use super::view::{Held, Walk};
 use super::{Entry, EntryKey, NOWHERE, Place, Reader, Sharing, View};
 use crate::binary::{Keys, Token};
+use crate::dotnet;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Marker, Spelling, may_spell_pointer};
@@ -19,8 +20,9 @@ pub(crate) enum Shows {
     All,
     /// Those that are among a struct's fields. If it is flattened, it sees nothing but its fields.
     Fields(&'static [&'static str]),
-    /// All but a pointer's `$id`. One in a string may be the user's, unless the flag says otherwise.
-    Entries { hides_text_ids: bool },
+    /// All but a pointer's `$id`, and what .NET says of a dictionary. They are a map's, or those of a plain
+    /// struct that `flattens` some of its fields.
+    Entries { flattens: bool },
 }
 
 enum Rest {
@@ -230,18 +232,33 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
         let is_shown = match self.shows {
             Shows::All => true,
             Shows::Fields(fields) => fields.contains(&marker.name()),
-            Shows::Entries { hides_text_ids } => {
-                let is_id = marker == Marker::Id && token.id().is_some_and(|id| id.is_numeric());
-                !is_id
-                    || self.reader.document.has_bare_keys
-                    || (matches!(token, Token::Text(_)) && !hides_text_ids)
-            }
+            Shows::Entries { flattens } => self.is_entry(marker, &token, flattens)?,
         };
         if is_shown && matches!(marker, Marker::Id | Marker::Ref) {
             self.reader.load.keep_input(self.reader.lender.stored);
         }
         // The same markers of a type and of a pointer count the same, however they are stored.
         self.reader.depth.meet(marker).map(|()| is_shown)
+    }
+
+    /// Whether a key that may be a marker is one of the entries of a map, or of a struct that `flattens`.
+    fn is_entry(&self, marker: Marker, value: &Token<'_>, flattens: bool) -> Result<bool> {
+        let reader = &*self.reader;
+        if reader.document.has_bare_keys {
+            return Ok(true);
+        }
+        if marker == Marker::Id && value.id().is_some_and(|id| id.is_numeric()) {
+            // In a map, one in a string may be the user's.
+            return Ok(matches!(value, Token::Text(_)) && !flattens && !reader.reads_dotnet());
+        }
+        if !reader.reads_dotnet() {
+            Ok(true)
+        } else if flattens {
+            // A flattened enum or trait object may go by the name of the game's class.
+            Ok(!reader.is_needless(marker, value)?)
+        } else {
+            Ok(!reader.describes_dictionary(marker, value))
+        }
     }
 
     #[inline]
@@ -319,7 +336,10 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     #[inline]
     pub(super) fn exact_len(&self) -> Option<usize> {
         match (&self.rest, self.shows) {
-            (Rest::Walk(walk), Shows::All | Shows::Entries { hides_text_ids: false }) => walk.len(),
+            (Rest::Walk(walk), Shows::All) => walk.len(),
+            (Rest::Walk(walk), Shows::Entries { flattens: false }) if !self.reader.reads_dotnet() => {
+                walk.len()
+            }
             _ => None,
         }
     }
@@ -342,12 +362,19 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
             EntryKey::Other(offset) => offset,
             _ => self.reader.offset(),
         };
-        self.reader.locate(self.with_hint(error), start)
+        let is_dotnet_bool = matches!(self.reader.key_text(self.current.key), Some("True" | "False"))
+            && error.message().ends_with("a boolean");
+        let error = if is_dotnet_bool { error.with_hint(dotnet::HINT) } else { self.with_hint(error) };
+        self.reader.locate(error, start)
     }
 
     fn with_hint(&self, error: Error) -> Error {
+        let is_dotnet = match (self.marker(), self.reader.first_token(self.current.value)) {
+            (Some(marker), Ok(value)) => is_dotnet_marker(marker, &value),
+            _ => false,
+        };
         let is_map = matches!(self.shows, Shows::Entries { .. });
-        if is_map && self.marker() == Some(Marker::Id) { error.with_hint(DOTNET_HINT) } else { error }
+        if is_map && is_dotnet && !self.reader.reads_dotnet() { error.with_hint(dotnet::HINT) } else { error }
     }
 
     /// Adds the current entry, whose value begins at `start`, to an error.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Document, IdTable, Lender, Load, Place, Reader};
 use crate::binary::{Input, Keys, Token, tag};
@@ -37,6 +37,8 @@ pub(super) struct Index {
     len: usize,
     /// An id that is surely a marker, and is defined twice.
     duplicate: Option<Id>,
+    /// The ids under `$ref` keys. Only .NET gives ids to what is not shared, so only then are they kept.
+    referred_to: HashSet<Id>,
 }
 
 /// A value whose contents have not all been passed.
@@ -119,7 +121,12 @@ impl Indexer<'_> {
                 frame.id = input.peek_token()?.id();
                 (self.pointers, frame.pointers) = (self.pointers + 1, frame.pointers + 1);
             }
-            Some((_, Some(Marker::Ref))) => self.pointers += 1,
+            Some((_, Some(Marker::Ref))) => {
+                self.pointers += 1;
+                if self.load.session.options.dotnet {
+                    self.index.referred_to.extend(input.peek_token()?.id());
+                }
+            }
             Some((key, None)) if may_spell_pointer(key) => self.walk_key(key)?,
             _ => {}
         }
@@ -213,6 +220,11 @@ impl<'a, 'de> Reader<'a, 'de> {
             Some(definition) if definition.is_duplicate => Err(self.session().fatal(id.duplicate())),
             found => Ok(found.map(|definition| (index, definition))),
         }
+    }
+
+    /// Whether a .NET document has a `$ref` to `id`.
+    pub(super) fn is_referred_to(&self, id: &Id) -> Result<bool> {
+        Ok(self.within(&self.load.main).index()?.referred_to.contains(id))
     }
 
     /// If `id` is defined: at what offset, and whether it holds no pointers.

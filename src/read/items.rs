@@ -1,14 +1,11 @@
 //! Walking the elements of arrays and runs.
 
-use serde::de::{self, DeserializeSeed, Expected, SeqAccess, Unexpected};
+use serde::de::{self, DeserializeSeed, Expected, SeqAccess};
 
-use super::{Place, Reader};
+use super::Reader;
 use crate::binary::{Rows, Token, number_from, tag};
 use crate::error::{Error, Result};
 use crate::session;
-
-pub(crate) const DOTNET_HINT: &str =
-    "this looks like a .NET document, which loads with Settings::dotnet(true)";
 
 /// An array whose opening token has been taken.
 #[derive(Clone, Copy)]
@@ -43,17 +40,12 @@ impl<'a, 'de> Reader<'a, 'de> {
         if self.is_blank() || (len.is_none() && self.cuts()?) {
             return Ok(Elements::Tagged(Some(len.unwrap_or(0))));
         }
-        if let Place::View(view) = &self.place
-            && self.markers_in(view)?.values.is_some()
-        {
-            return Err(<Error as de::Error>::invalid_type(Unexpected::Map, expected).with_hint(DOTNET_HINT));
-        }
         match self.token()? {
             Token::Array(len) => Ok(Elements::Tagged(len)),
             Token::Run(element, bytes) => Ok(Elements::Run(element, bytes)),
             Token::Rows(rows) => Ok(Elements::Rows(rows)),
             Token::Bytes(bytes) => Ok(Elements::Run(tag::U8, bytes)),
-            token => Err(token.mismatch(expected)),
+            token => Err(self.hint_at_payload(token.mismatch(expected))),
         }
     }
 

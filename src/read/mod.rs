@@ -11,6 +11,7 @@ mod capture;
 mod cell;
 mod cut;
 mod de;
+mod dotnet;
 mod drafts;
 mod entries;
 mod handover;

@@ -68,6 +68,13 @@ pub(super) fn out_of_range(number: &dyn std::fmt::Display, expected: &dyn Expect
     Error::data(format_args!("number out of range: {number} does not fit {expected}"))
 }
 
+#[cold]
+fn needs_base64() -> Error {
+    Error::data(
+        "expected bytes, found a string; .NET writes bytes in base64, so read them with serde_with's Base64",
+    )
+}
+
 /// The number that JSON spells as `digits`, rounded only once.
 fn parse(digits: &str, hint: Hint, expected: &dyn Expected) -> Result<Number> {
     let number = match hint {
@@ -138,7 +145,7 @@ impl<'a, 'de> Reader<'a, 'de> {
         let mut branch = self.branch();
         branch.unwrap(Wants::Other)?;
         let token = branch.token()?;
-        branch.scalar_of(token, hint, is_key, expected)
+        branch.scalar_of(token, hint, is_key, expected).map_err(|error| branch.hint_at_payload(error))
     }
 
     pub(super) fn scalar_of(
@@ -170,6 +177,11 @@ impl<'a, 'de> Reader<'a, 'de> {
                     Scalar::Number(parse(text, hint, expected)?)
                 }
                 (Hint::Bool, "true" | "false", _) if is_key => Scalar::Bool(text == "true"),
+                (Hint::Bool, "True" | "False", _) if is_key && self.reads_dotnet() => {
+                    Scalar::Bool(text == "True")
+                }
+                // Our writer stores no bytes as text, and the letters of base64 must not pass for the bytes.
+                (Hint::Bytes, ..) if self.reads_dotnet() && !is_key => return Err(needs_base64()),
                 (Hint::Unit, "null", _) if is_key => Scalar::Unit,
                 (Hint::Bytes, ..) if self.document.origin != super::Origin::Stored => {
                     self.bytes(text.as_bytes())

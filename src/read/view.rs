@@ -10,6 +10,7 @@ use smol_str::SmolStr;
 
 use super::{Place, Reader};
 use crate::binary::{Input, Keys, Span, Token};
+use crate::dotnet;
 use crate::error::{Error, Result};
 use crate::markers::{Id, Marker, Reserved, Spelling};
 
@@ -228,6 +229,10 @@ pub(crate) struct Markers {
     pub some: Option<usize>,
     /// A marker that came twice or held the wrong kind of value.
     pub malformed: Option<Marker>,
+    /// It is sound as .NET writes it, but the settings do not say to read that.
+    pub needs_dotnet: bool,
+    /// The settings do, and only .NET would have written one of them so.
+    pub is_dotnet: bool,
 }
 
 impl Markers {
@@ -244,10 +249,11 @@ impl Markers {
             Marker::Id | Marker::Ref => ", with a whole number or a string",
             _ => "",
         };
-        Err(Error::data(format_args!(
+        let error = Error::data(format_args!(
             "invalid or duplicate `{}`: it must appear once{holding}",
             marker.name()
-        )))
+        ));
+        Err(if self.needs_dotnet { error.with_hint(dotnet::HINT) } else { error })
     }
 
     /// Records a marker, whose value begins with `token` and, unless that is all of it, lies at `offset`.
@@ -343,12 +349,18 @@ impl<'a> Reader<'a, '_> {
     }
 
     pub(super) fn markers_in(&self, view: &View) -> Result<Markers> {
+        if self.reads_dotnet() {
+            return self.dotnet_markers_in(view);
+        }
         let mut markers = Markers::default();
         for entry in view.left().map(Cell::get) {
             if let Some(marker) = entry.as_marker(view.types) {
                 let offset = if let Held::At(offset) = entry.value { Some(offset) } else { None };
                 markers.record(marker, &self.first_token(entry.value)?, offset);
             }
+        }
+        if markers.malformed.is_some() {
+            markers.needs_dotnet = self.dotnet_markers_in(view)?.malformed.is_none();
         }
         Ok(markers)
     }

@@ -24,6 +24,8 @@ pub(super) struct Object {
     pub types: usize,
     /// It has an `$id` among its keys.
     pub has_id: bool,
+    /// It is a map, and no struct with flattened fields.
+    is_map: bool,
     /// For `$version` and for `$of`: a bit for each count of `$` that has been stored.
     seen: [u64; 2],
 }
@@ -57,7 +59,8 @@ impl Object {
 
 impl Writer {
     pub(super) fn open_object(&mut self, container: Container) -> Result<()> {
-        self.state.objects.push(Object { start: self.out.len(), ..Object::default() });
+        let is_map = matches!(container, Container::Map(Some(_)));
+        self.state.objects.push(Object { start: self.out.len(), is_map, ..Object::default() });
         self.state.at_key = false;
         match container {
             _ if self.has_sink() => return self.emit(Event::Start(container)),
@@ -85,7 +88,12 @@ impl Writer {
         let mut layout = Object::default();
         let object = state.objects.last_mut().filter(|_| in_object).unwrap_or(&mut layout);
         let plan = KeyPlan::of(key);
-        let is_shielded = object.has_id && !reserved.marker.describes_type() && !Spelling::is_stored(key);
+        let may_be_taken = match reserved.marker {
+            // A load with these settings drops what .NET says of a dictionary.
+            Marker::Type | Marker::Version => object.is_map && state.session.options.dotnet,
+            marker => object.has_id && !marker.describes_type(),
+        };
+        let is_shielded = may_be_taken && !Spelling::is_stored(key);
         let added = object.types.max(is_shielded.into());
         let stored = match plan {
             _ if added > 0 => reserved.escaped(added)?.into(),

@@ -164,6 +164,41 @@ pub fn each_load<U: DeserializeOwned>(value: &(impl Serialize + ?Sized), mut che
     });
 }
 
+/// Loads another program's `json` as `U`, and hands that to `check`: from a slice, a reader and a file, with
+/// its keys reordered, through a `Value`, converted to binary, behind an `edit` step and under an adapter.
+#[track_caller]
+pub fn each_import<U: DeserializeOwned>(settings: &Settings, json: &[u8], mut check: impl FnMut(U)) {
+    let mut check =
+        |route: &str, loaded: Result<U>| {
+            println!("checking {route}");
+            check(loaded.unwrap_or_else(|error| {
+                panic!("{route}: {error:?}\n{:.2000}", String::from_utf8_lossy(json))
+            }));
+        };
+    check("a slice", settings.deserialize(json));
+    check("a reader", settings.deserialize_from(json));
+    check("a file", settings.unpack(json));
+    check("sorted keys", settings.deserialize(&reorder_keys(json, false)));
+    check("reversed keys", settings.deserialize(&reorder_keys(json, true)));
+    check("its own Value", settings.deserialize(json).and_then(|document| settings.from_value(document)));
+
+    let document: Value = Settings::default().deserialize(&reorder_keys(json, true)).unwrap();
+    let (converted, in_binary) =
+        (binary().serialize(&document).unwrap(), settings.clone().format(Format::Binary));
+    check("a Value", settings.from_value(document.clone()));
+    check("binary", in_binary.deserialize(&converted));
+    // The settings reach a value that serde buffers only if that is not the root.
+    let listed = binary().serialize(&[&document]).unwrap();
+    let adapted = serde_path_to_error::deserialize(&mut in_binary.binary_deserializer(&listed));
+    check(
+        "an adapter",
+        adapted.map(|[loaded]: [U; 1]| loaded).map_err(serde_path_to_error::Error::into_inner),
+    );
+
+    let edited = settings.deserialize::<EmptyEdit<U>>(&[br#"{"inner":"#, json, b"}"].concat());
+    check("an empty edit", edited.map(|edited| edited.inner));
+}
+
 /// As [`loads_as`], but compares what `Debug` prints, so NaN equals itself.
 #[track_caller]
 pub fn loads_like<U: DeserializeOwned + Debug>(value: &impl Serialize, expected: &U) {

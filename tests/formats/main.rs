@@ -5,6 +5,7 @@ mod binary_spec;
 mod common;
 mod data_model;
 mod digits;
+mod dotnet;
 mod ecosystem;
 mod errors;
 mod json;
