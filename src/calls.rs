@@ -82,7 +82,7 @@ pub(crate) fn run_load<'de>(load: &Rc<Load>, input: &'de [u8], read: ReadRoot<'_
         read(&mut reader)?;
         graph::finish_load(&reader)
     });
-    load.session.verdict(outcome).map_err(|error| reader.locate(error, 0))
+    load.session.verdict(outcome).map_err(|error| reader.locate(reader.complete_path(error), 0))
 }
 
 /// A load that is about to read a stored document.

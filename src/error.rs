@@ -60,6 +60,8 @@ struct Detail {
     kind: ErrorKind,
     message: String,
     path: String,
+    /// The offset of the value that the path starts from, if that is not the one being read.
+    anchor: Option<usize>,
     position: Option<Position>,
     io: Option<Arc<io::Error>>,
     missing_field: Option<&'static str>,
@@ -108,6 +110,7 @@ impl Error {
             kind,
             message: printable(&message.to_string(), MAX_MESSAGE_CHARS),
             path: String::new(),
+            anchor: None,
             position: None,
             io: None,
             missing_field: None,
@@ -158,7 +161,22 @@ impl Error {
         self.under(format!("[{index}]"))
     }
 
+    /// Says that the path so far starts from the value at `offset`, so that the values being read add
+    /// nothing to it. The innermost anchor wins.
+    #[cold]
+    pub(crate) fn anchored(mut self, offset: Option<usize>) -> Self {
+        self.0.anchor = self.0.anchor.or(offset);
+        self
+    }
+
+    pub(crate) fn take_anchor(&mut self) -> Option<usize> {
+        self.0.anchor.take()
+    }
+
     fn under(mut self, mut segment: String) -> Self {
+        if self.0.anchor.is_some() {
+            return self;
+        }
         if !self.0.path.is_empty() && !self.0.path.starts_with('[') {
             segment.push('.');
         }
@@ -210,7 +228,7 @@ impl Error {
 
     /// The field that the outermost struct lacked, if that is the failure.
     pub(crate) fn missing_root_field(&self) -> Option<&'static str> {
-        self.0.missing_field.filter(|_| self.0.path.is_empty())
+        self.0.missing_field.filter(|_| self.0.path.is_empty() && self.0.anchor.is_none())
     }
 
     /// Whether this is what serde's `custom` makes of the text of `original`.

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Id, Marker, may_spell_pointer, spells_envelope};
 use crate::read::{Branch, Envelope, Reader};
-use crate::session::Links;
+use crate::session::{self, Links};
 use crate::stack::{with_stack, with_stack_for};
 
 pub(super) enum Linked<P, W> {
@@ -333,18 +333,20 @@ pub(super) fn in_definition<'de>(
     reader: &mut Reader<'_, 'de>,
     read: &mut dyn FnMut(&mut Reader<'_, 'de>) -> Result<()>,
 ) -> Result<()> {
-    let start = reader.offset();
+    let (start, anchor) = (reader.offset(), reader.main_offset());
+    let locate =
+        |reader: &Reader<'_, '_>, error| reader.locate(session::recover(error).anchored(anchor), start);
     if reader.input.peek() == Some(tag::ID) {
         take_id(&mut reader.input)?;
         reader.depth.enter_pointee()?;
-        return read(reader).map_err(|error| reader.locate(error, start));
+        return read(reader).map_err(|error| locate(reader, error));
     }
     let mut branch = reader.branch();
     if loader(&branch).counted.is_empty() {
         let envelope = branch.envelope(true)?;
         branch.enter_pointee(&envelope)?;
     }
-    read(&mut branch).map_err(|error| branch.locate(error, start))
+    read(&mut branch).map_err(|error| locate(&branch, error))
 }
 
 /// Reads an open node from its definition, wherever that is.

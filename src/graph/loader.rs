@@ -12,7 +12,6 @@ use super::watch::Watch;
 use crate::error::{Error, Result};
 use crate::markers::Id;
 use crate::read::{IdPlace, IdTable, Load, Reader};
-use crate::session;
 
 /// A node's place in [`Loader::nodes`].
 pub(super) type Index = IdPlace;
@@ -124,8 +123,6 @@ pub(super) struct Loader {
     pub is_rebuilding: bool,
     /// Remembered, or `untagged` variants would try a failing chain in every combination.
     pub failed: HashMap<(Index, TypeId), Error>,
-    /// The last node whose stand-in could not be read, and the error with its path from that node.
-    pub failed_stand_in: Option<(Index, Error)>,
     /// When ids are not stored: where each pointee starts, in the order of their count.
     pub counted: Vec<Option<usize>>,
     /// How many pointers migration steps have handed back.
@@ -313,12 +310,6 @@ pub(super) fn close_failed(reader: &Reader<'_, '_>, error: Error) -> Error {
     let mut loader = loader(reader);
     let oldest_replaced = loader.oldest_replaced;
     let Some(open) = loader.leave() else { return error };
-    // An error that was met through a link back has gone round the cycle, which its path need not show.
-    let error =
-        match (session::recover(error), loader.failed_stand_in.take_if(|(node, _)| *node == open.node)) {
-            (error, Some((_, own))) if own.message() == error.message() => session::remember(own),
-            (error, _) => session::remember(error),
-        };
     let entry = &mut loader.nodes[open.node];
     entry.status = Status::Unread;
     if entry.pointer.is_none() {

@@ -181,7 +181,6 @@ pub(super) fn read_own(
         };
         // An id that is not defined fails the load, whoever asks.
         definition(reader, node)?;
-        loader(reader).failed_stand_in = Some((node, error.clone()));
         Err(error)
     })
 }

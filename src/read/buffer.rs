@@ -159,7 +159,8 @@ impl<'de> Buffer<'de> {
         let mut reader = Reader::new(&load, &load.main, Lender { pieces: &self.pieces, ..Lender::default() });
         let outcome =
             with_stack(DEPTH_CEILING, || read(&mut reader).and_then(|()| crate::graph::finish_load(&reader)));
-        load.session.verdict(outcome).inspect_err(|_| crate::graph::abandon_load(&load))
+        let verdict = load.session.verdict(outcome).map_err(|error| reader.complete_path(error));
+        verdict.inspect_err(|_| crate::graph::abandon_load(&load))
     }
 }
 

@@ -381,18 +381,10 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     #[cold]
     pub fn locate(&self, error: Error, start: usize) -> Error {
         let error = self.reader.locate(self.with_hint(error), start);
-        let key = match self.current.key {
-            _ if self.marker().is_some() && !matches!(self.shows, Shows::Entries { .. }) => return error,
-            EntryKey::Other(offset) => match self.reader.input.at(offset).token() {
-                Ok(Token::Text(text)) => text.to_owned(),
-                Ok(Token::Number(number)) => number.to_string(),
-                Ok(Token::Bool(flag)) => flag.to_string(),
-                Ok(Token::Char(c)) => c.to_string(),
-                _ => "?".to_owned(),
-            },
-            key => self.reader.key_text(key).unwrap_or_default().to_owned(),
-        };
-        session::under_key(error, &key)
+        if self.marker().is_some() && !matches!(self.shows, Shows::Entries { .. }) {
+            return error;
+        }
+        session::under_key(error, &self.reader.key_in_path(self.current.key))
     }
 }
 

@@ -22,6 +22,7 @@ mod json_types;
 mod load;
 mod number_lists;
 mod optional;
+mod path;
 mod rows;
 mod scalar;
 mod stream;

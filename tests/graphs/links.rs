@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{Hash, Hasher};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use rust_decimal::Decimal;
 use scylla_ser::graph::{Shared, SharedCell};
@@ -364,5 +364,45 @@ fn an_error_on_a_cycle_has_the_path_of_the_value_at_fault() {
             let first = unit(1, &unit(2, &third, healths[1]), healths[0]);
             fails_to_load::<SharedCell<Link<Unit>>>(&stored(&first), ErrorKind::Data, path, &["-1"]);
         }
+    }
+}
+
+#[test]
+fn an_error_has_the_path_of_its_definition_whatever_link_led_to_it() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |unit| unit)]
+    #[derive(Serialize, Deserialize)]
+    struct Unit {
+        rival: Weak<RefCell<Unit>>,
+        friend: Option<Link<Unit>>,
+        squad: Vec<Link<Unit>>,
+        health: u8,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Frozen {
+        rival: Weak<Frozen>,
+        squad: Vec<Rc<Frozen>>,
+        health: u8,
+    }
+    const PATHS: [&str; 4] = ["health", "squad[0].health", "squad[0].squad[0].health", "squad[1].health"];
+    let mut random = fastrand::Rng::with_seed(19);
+    for faulty in (0..PATHS.len()).cycle().take(200) {
+        let mut unit = |id: usize, squad: &[String]| {
+            let (rival, health) = (random.usize(..PATHS.len()), if id == faulty { -1 } else { 1 });
+            let friend = match random.usize(..2 * PATHS.len()) {
+                friend if friend < PATHS.len() => format!(r#"{{"$ref":{friend}}}"#),
+                _ => "null".to_owned(),
+            };
+            let squad = squad.join(",");
+            format!(
+                r#"{{"$id":{id},"rival":{{"$ref":{rival}}},"friend":{friend},"squad":[{squad}],"health":{health}}}"#
+            )
+        };
+        let innermost = unit(2, &[]);
+        let squad = [unit(1, &[innermost]), unit(3, &[])];
+        let document = stored(&unit(0, &squad));
+        fails_to_load::<SharedCell<Link<Unit>>>(&document, ErrorKind::Data, PATHS[faulty], &["-1"]);
+        fails_to_load::<Shared<Rc<Frozen>>>(&document, ErrorKind::Data, PATHS[faulty], &["-1"]);
     }
 }

@@ -1,5 +1,0 @@
-#![no_main]
-
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    scylla_ser_fuzz::resave::json_envelopes(input);
-});
