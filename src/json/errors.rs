@@ -19,6 +19,9 @@ pub(crate) fn from_serde_json(error: &serde_json::Error, text: &str) -> Error {
         [b']' | b'}', ..] if before.trim_ascii_end().ends_with(b",") => {
             "JSON does not allow a trailing comma; remove it".to_owned()
         }
+        [b',', rest @ ..] if rest.trim_ascii().is_empty() && message == "trailing characters" => {
+            "JSON does not allow a trailing comma; remove it".to_owned()
+        }
         [b'`', ..] => "JSON does not allow a Markdown fence; remove it".to_owned(),
         [b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..] => {
             r#"JSON has no such number; quote it, as "NaN", "Infinity" or "-Infinity""#.to_owned()

@@ -101,6 +101,8 @@ fn slips_are_named_with_their_place() {
         ("{\"heroes\": [\n  // first\n  {}]}", ErrorKind::Syntax, "heroes[0]", "comment", (2, 3)),
         ("{\"heroes\": [\n  {\"hp\": 1,\n  }]}", ErrorKind::Syntax, "heroes[0]", "trailing comma", (3, 3)),
         ("{\"unknown\": [1,], \"heroes\": []}", ErrorKind::Syntax, "unknown", "trailing comma", (1, 16)),
+        ("{\"heroes\": [],\n}", ErrorKind::Syntax, "", "trailing comma", (2, 1)),
+        ("{\"heroes\": []},\n", ErrorKind::Syntax, "", "trailing comma", (1, 15)),
         (
             "{\"heroes\": [\n  {\"hp\": 1, \"hp\": 2}]}",
             ErrorKind::Data,
