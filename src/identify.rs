@@ -75,8 +75,12 @@ pub(crate) fn is_derived(visitor: &str) -> bool {
 
 /// Whether the visitor with this `type_name` may be one of the derive's, inside an adapter or erased.
 pub(crate) fn may_be_derived(visitor: &str) -> bool {
-    !visitor.starts_with("serde_core::")
-        && (visitor.contains(*DERIVED_VISITOR) || visitor.contains("erased_serde::"))
+    !visitor.starts_with("serde_core::") && (visitor.contains(*DERIVED_VISITOR) || is_erased(visitor))
+}
+
+/// Whether the type with this `type_name` is erased-serde's, which hides what it stands for.
+pub(crate) fn is_erased(name: &str) -> bool {
+    name.contains("erased_serde::")
 }
 
 /// Whether the format `F` may be asked if it is human-readable. serde_test panics at the question, since it

@@ -9,7 +9,7 @@ use super::scalar::Scalar;
 use super::{Entries, EntryKey, Inside, Reader, Shows};
 use crate::binary::{Input, Plan, Reading, Tables, Token, tag};
 use crate::error::{Error, Result};
-use crate::identify::is_derived;
+use crate::identify::{is_derived, is_erased};
 use crate::limits::Depth;
 use crate::report::Happening;
 use crate::session;
@@ -35,7 +35,10 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         if !self.flattens && entries.reader.load.is_cutting() && entries.reader.cuts()? {
             return entries.open_empty();
         }
-        entries.open(Shows::Entries { flattens: self.flattens }, expected)?;
+        // An erased visitor may be a map's, which must not be given a dictionary's `$type`.
+        let is_erased_map =
+            entries.reader.reads_dotnet() && is_erased(map) && !expected.to_string().starts_with("struct ");
+        entries.open(Shows::Entries { flattens: self.flattens && !is_erased_map }, expected)?;
         if self.flattens {
             entries.name_as_flattened();
         } else if entries.reader.document.refuses_duplicates && super::de::drops_duplicates(map) {
