@@ -5,6 +5,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
 
 use foldhash::HashMap;
+use serde::de::IgnoredAny;
 
 use super::handover::Handover;
 use super::index::Index;
@@ -143,9 +144,9 @@ impl<'de> Reader<'_, 'de> {
             return None;
         }
         let rest = self.lender.input.get(self.load.text_offset(self.lender.input, self.offset())..)?;
-        let mut values =
-            serde_json::Deserializer::from_slice(rest).into_iter::<&serde_json::value::RawValue>();
-        Some(values.next()?.ok()?.get())
+        let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<IgnoredAny>();
+        values.next()?.ok()?;
+        str::from_utf8(rest.get(..values.byte_offset())?).ok()
     }
 }
 
