@@ -202,6 +202,8 @@ impl Expansion {
     /// is compressed almost as far as LZ4 goes can run out.
     const VALUE_RATIO: usize = 100;
     const MIN_FILE: usize = 8 * 1024;
+    /// How often a name may be looked up for each time that it may be shown, since readers look ahead.
+    const LOOKUPS_PER_NAME: usize = 8;
 
     /// `file_len` is less than `document_len` if the document was compressed.
     #[inline]
@@ -218,6 +220,12 @@ impl Expansion {
     #[inline]
     pub fn name(&self, bytes: usize) -> Result<()> {
         Self::spend(&self.names, bytes)
+    }
+
+    /// Fails if so many `bytes` of long names are too many to look up in a document.
+    pub fn check_lookups(bytes: usize, document_len: usize, multiple: u32) -> Result<()> {
+        let allowed = document_len.max(Self::MIN_INPUT).saturating_mul(multiple as usize);
+        if bytes / Self::LOOKUPS_PER_NAME > allowed { Err(Self::exceeded()) } else { Ok(()) }
     }
 
     /// Charges for a `$ref` that is read as a copy.

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 
 use byteorder::{ByteOrder, LittleEndian};
 
+use super::tables::LONG_NAME;
 use super::{NO_ROW, Span, StoredStamp, Tables, Token, number_from, tag};
 use crate::error::{Error, Result};
 
@@ -184,14 +185,17 @@ impl<'a> Input<'a> {
     #[inline]
     fn name(&self, number: usize) -> Result<&'a str> {
         match self.tables.borrow().names.get(number.wrapping_sub(1)) {
-            Some(name) => Ok(self.text_at(name.text)),
+            Some(name) => self.charge_if_long(name.text.len).map(|()| self.text_at(name.text)),
             None => Err(undefined("name", number)),
         }
     }
 
     fn stamp(&self, number: usize) -> Result<Token<'a>> {
         match self.tables.borrow().stamps.get(number.wrapping_sub(1)) {
-            Some(stamp) => Ok(Token::Stamp(stamp.stored)),
+            Some(stamp) => {
+                self.charge_if_long(stamp.stored.name.map_or(0, |name| name.len))?;
+                Ok(Token::Stamp(stamp.stored))
+            }
             None => Err(undefined("stamp", number)),
         }
     }
@@ -200,9 +204,19 @@ impl<'a> Input<'a> {
     fn record(&self, number: usize) -> Result<Token<'a>> {
         match self.tables.borrow().layouts.get(number) {
             Some(layout) if layout.defined => {
+                self.charge_if_long(layout.long_names)?;
                 Ok(Token::Record { layout: number, fields: layout.fields.clone() })
             }
             _ => Err(undefined("layout", number)),
+        }
+    }
+
+    #[inline]
+    fn charge_if_long(&self, name_bytes: usize) -> Result<()> {
+        if name_bytes > LONG_NAME {
+            self.tables.borrow().charge_lookup(name_bytes, self.whole.len())
+        } else {
+            Ok(())
         }
     }
 

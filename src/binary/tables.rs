@@ -3,12 +3,17 @@
 //! They hold offsets and no references, so that one set can serve every reader of the document.
 
 use std::any::TypeId;
+use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::rows::Template;
 use super::{StoredStamp, tag};
 use crate::error::{Error, Result};
+use crate::limits::Expansion;
+
+/// A name of up to this many bytes takes no time to speak of, however often it is looked up.
+pub(super) const LONG_NAME: usize = 256;
 
 /// Where a text lies in the document.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,6 +70,8 @@ pub(crate) struct Layout {
     pub defined: bool,
     pub has_dollars: bool,
     pub fields: Range<usize>,
+    /// The bytes of those of its names that are [long](LONG_NAME).
+    pub long_names: usize,
     /// The address of the table of a marked type that has these fields in this order, and what else it has.
     pub exact_table: usize,
     pub holes: Holes,
@@ -123,6 +130,10 @@ pub(crate) struct Tables {
     unnumbered: std::collections::BTreeMap<usize, Range<usize>>,
     /// Whether the document was made in memory, and so may have the private tags.
     pub is_transcoded: bool,
+    /// The limit for looking up long names, in a document that a load reads.
+    pub max_expansion: Option<u32>,
+    /// The bytes of long names that have been looked up.
+    looked_up: Cell<usize>,
 }
 
 /// Adds an entry to a table whose numbers rise one by one. Reading a span again changes nothing.
@@ -141,8 +152,21 @@ impl Tables {
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        let Self { layouts, fields, names, stamps, templates, unnumbered, is_transcoded: _ } = self;
+        let Self { layouts, fields, names, stamps, templates, unnumbered, .. } = self;
         layouts.len() + fields.len() + names.len() + stamps.len() + templates.len() + unnumbered.len() == 0
+    }
+
+    /// Forgets the document, and keeps the limit.
+    pub fn clear(&mut self) {
+        *self = Self { max_expansion: self.max_expansion, ..Self::default() };
+    }
+
+    /// Charges for long names that one tag stands for. A reader goes over a name even if it shows it to no one.
+    #[cold]
+    pub(super) fn charge_lookup(&self, bytes: usize, document_len: usize) -> Result<()> {
+        let Some(multiple) = self.max_expansion else { return Ok(()) };
+        self.looked_up.set(self.looked_up.get().saturating_add(bytes));
+        Expansion::check_lookups(self.looked_up.get(), document_len, multiple)
     }
 
     pub(super) fn define_name(&mut self, number: usize, text: Span) -> Result<()> {
@@ -192,7 +216,9 @@ impl Tables {
         let names = |range: Range<usize>| self.fields[range].iter().map(|name| name.bytes(whole));
         if !self.layouts[number].defined {
             let has_dollars = names(added.clone()).any(|name| name.starts_with(b"$"));
-            self.layouts[number] = Layout { defined: true, has_dollars, fields: added, ..Layout::default() };
+            let long_names = names(added.clone()).map(<[u8]>::len).filter(|&len| len > LONG_NAME).sum();
+            self.layouts[number] =
+                Layout { defined: true, has_dollars, fields: added, long_names, ..Layout::default() };
         } else if names(self.layouts[number].fields.clone()).eq(names(added)) {
             self.fields.truncate(first);
         } else {

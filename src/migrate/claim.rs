@@ -157,11 +157,7 @@ impl Subject {
         if let Some(id) =
             markers.reference.as_ref().filter(|id| id.is_numeric() || !self.has_key(Marker::Ref))
         {
-            let is_own = !is_wrapper
-                || match branch.find_definition(id)? {
-                    Some((mut definition, _)) => self.is_pointee(&mut definition.branch())?,
-                    None => false,
-                };
+            let is_own = !is_wrapper || self.is_defined_by(id, branch)?;
             return Ok(Some(if is_own { Claim::Follow(id.clone()) } else { Claim::Leave }));
         }
         if !markers.id.as_ref().is_some_and(Id::is_numeric)
@@ -176,6 +172,21 @@ impl Subject {
             _ => self.is_pointee(&mut (**branch).clone().branch())?,
         };
         Ok(Some(if is_own { Claim::EnterPointee } else { Claim::Leave }))
+    }
+
+    /// Whether `id` names a value of this wrapper. Finding out takes a look at all the keys of the
+    /// definition, and any number of references may lead there.
+    fn is_defined_by(self, id: &Id, reader: &Reader<'_, '_>) -> Result<bool> {
+        let (known, key) = (&reader.load.rare().wrapper_pointees, (self.type_id, id.clone()));
+        if let Some(&is_own) = known.borrow().get(&key) {
+            return Ok(is_own);
+        }
+        let is_own = match reader.find_definition(id)? {
+            Some((mut definition, _)) => self.is_pointee(&mut definition.branch())?,
+            None => false,
+        };
+        known.borrow_mut().insert(key, is_own);
+        Ok(is_own)
     }
 
     fn is_wrapped_own(self, markers: &Markers, is_wrapped: bool, session: &Session) -> bool {

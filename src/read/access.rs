@@ -146,7 +146,10 @@ impl<'a, 'de> Reader<'a, 'de> {
         let (number, behind) = self.peek_numbered(tag::RECORDS).or_else(|| self.peek_definition())?;
         let mut tables = self.input.tables.borrow_mut();
         let Tables { layouts, fields, .. } = &mut *tables;
-        let layout = layouts.get_mut(number).filter(|layout| layout.defined && !layout.has_dollars)?;
+        // Long names are read one by one, and charged for each time.
+        let layout = layouts
+            .get_mut(number)
+            .filter(|layout| layout.defined && !layout.has_dollars && layout.long_names == 0)?;
         self.input = behind;
         if let Some((_, plan)) = layout.plans.iter().find(|(known, _)| *known == key) {
             return Some((number, plan.clone()));

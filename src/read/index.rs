@@ -267,6 +267,11 @@ impl<'a, 'de> Reader<'a, 'de> {
         let definition = self.definition(id)?;
         let (mut input, mut end) = (definition.input, definition.clone());
         end.look_past()?;
+        // The bytes come first, so that counting the values costs nothing once the limit has been passed.
+        let charge = |bytes, values| {
+            self.load.expansion.copy(bytes, values).map_err(|error| self.session().fatal(error))
+        };
+        charge(end.offset() - definition.offset(), 0)?;
         let mut values = 0;
         while input.offset() < end.offset() {
             values += match input.token()? {
@@ -276,7 +281,6 @@ impl<'a, 'de> Reader<'a, 'de> {
                 _ => 1,
             };
         }
-        let charged = self.load.expansion.copy(end.offset() - definition.offset(), values);
-        charged.map(|()| definition).map_err(|error| self.session().fatal(error))
+        charge(0, values).map(|()| definition)
     }
 }

@@ -15,6 +15,7 @@ use crate::binary::Tables;
 use crate::error::{Error, Position, Result};
 use crate::json;
 use crate::limits::{Depth, Expansion};
+use crate::markers::Id;
 use crate::options::Options;
 use crate::report::Happening;
 use crate::session::{Running, Session, Slot};
@@ -210,6 +211,8 @@ pub(crate) struct Rare {
     pub trials: Cell<usize>,
     /// By old type: the fields that `skip_defaults` has been found to leave out, with their zeros.
     pub zeros: RefCell<Vec<(OldType, &'static str, Value)>>,
+    /// By marked wrapper and id: whether the pointee is that wrapper, and not what the wrapper points to.
+    pub wrapper_pointees: RefCell<HashMap<(TypeId, Id), bool>>,
     /// How many steps have run that are given real pointers.
     pub typed_steps: Cell<usize>,
     pub(super) drafts: OnceCell<super::drafts::Drafts>,
@@ -224,7 +227,8 @@ thread_local! {
 impl Load {
     /// The input has `len` bytes, and the file that it came in had `file_len`.
     #[inline]
-    pub fn new(session: Session, main: Document, len: usize, file_len: usize) -> Self {
+    pub fn new(session: Session, mut main: Document, len: usize, file_len: usize) -> Self {
+        main.tables.get_mut().max_expansion = Some(session.options.max_expansion);
         Self {
             expansion: Expansion::new(len, file_len, session.options.max_expansion),
             buffered_at: Cell::new(Depth::new(session.options.max_depth)),
@@ -265,7 +269,8 @@ impl Load {
             return;
         }
         if !main.tables.get_mut().is_empty() {
-            (*main.tables.get_mut(), *verdicts) = (Tables::default(), [const { Cell::new(0) }; _]);
+            main.tables.get_mut().clear();
+            *verdicts = [const { Cell::new(0) }; _];
         }
         main.looked_ahead.set(0);
         buffered_at.set(Depth::new(session.options.max_depth));

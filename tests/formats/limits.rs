@@ -261,3 +261,32 @@ fn repeated_names_are_limited() {
     assert_limit(BinaryReader::with_settings(&names(129), &settings).skip(), "max_expansion");
     assert_limit(Value::deserialize(&mut settings.binary_deserializer(&names(129))), "max_expansion");
 }
+
+#[test]
+fn long_names_are_limited_even_where_no_type_is_shown_them() {
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Empty {}
+    #[derive(Deserialize)]
+    enum Other {
+        #[serde(other)]
+        Unknown,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Flattening {
+        #[serde(flatten)]
+        _empty: Empty,
+    }
+    fn is_limited<T: DeserializeOwned>(first: &[&[u8]], again: &[u8]) {
+        let list = |uses: usize| [&[19][..], &first.concat(), &again.repeat(uses), &[20]].concat();
+        let settings = binary().max_expansion(1);
+        assert!(settings.deserialize::<Vec<T>>(&list(50)).is_ok());
+        assert_limit(settings.deserialize::<Vec<T>>(&list(1000)), "max_expansion");
+    }
+    let name = [&[0x80, 8][..], &[b'n'; 1024]].concat();
+    is_limited::<Other>(&[&[128, 1], &name], &[192]);
+    is_limited::<Empty>(&[&[132, 1, 2, 1], &name, &[16, 17]], &[136, 16, 17]);
+    is_limited::<Empty>(&[&[130, 1, 1], &name, &[0]], &[160, 0]);
+    is_limited::<Flattening>(&[&[130, 1, 1], &name, &[0]], &[160, 0]);
+}
