@@ -1,5 +1,7 @@
-//! The checks behind the fuzz targets, which are shared with the tests.
+//! The checks behind the fuzz targets. Those that take files from `tests/frozen` are shared with the tests.
 
+pub mod differential;
+mod party;
 #[path = "../tests/files/resave.rs"]
 pub mod resave;
 #[path = "../tests/files/specimen.rs"]

@@ -142,13 +142,12 @@ fn rare_tags_mean_what_their_json_says() {
 #[test]
 fn changed_and_cut_files_are_refused_or_load_and_save_again() {
     type Check = fn(&[u8]) -> bool;
-    let cases: [(Check, &[&str]); 6] = [
-        (resave::binary_value, &["rare-tags.bin", "plain-compact.bin", "world.bin", "runs/land.bin"]),
-        (resave::binary_typed, &["plain.bin", "plain-compact.bin", "runs/land.bin", "runs/land-compact.bin"]),
-        (resave::binary_graph, &["world.bin", "ring.bin", "camp.bin"]),
-        (resave::json_envelopes, &["plain.json", "world.json", "world-v1.json", "camp-v1.json"]),
-        (resave::container, &["plain.sav"]),
-        (resave::token_readers, &["rare-tags.bin", "world.bin", "world.json", "runs/land-compact.bin"]),
+    let cases: [(Check, &[&str]); 5] = [
+        (resave::binary, &["rare-tags.bin", "plain.bin", "plain-compact.bin"]),
+        (resave::binary, &["runs/land.bin", "runs/land-compact.bin"]),
+        (resave::binary, &["world.bin", "ring.bin", "camp.bin"]),
+        (resave::json, &["plain.json", "world.json", "world-v1.json", "camp-v1.json"]),
+        (resave::container, &["plain.sav", "summaries/binary.sav", "summaries/json.sav"]),
     ];
     let mut random = fastrand::Rng::with_seed(8);
     for (check, names) in cases {

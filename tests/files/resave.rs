@@ -1,16 +1,17 @@
 //! What must hold for any input at all: no panic, and what loads also saves and loads again the
 //! same. The fuzz targets and the seeded mutation test share these checks.
 
+use scylla_ser::file::Snapshot;
 use scylla_ser::tokens::{BinaryReader, JsonReader, Token, TokenReader};
 use scylla_ser::{Error, ErrorKind, Format, Settings, Value};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::specimen::{Camp, Land, Plain, World};
 
 /// A load may leave a `Weak` to something that only an ignored field owned, and a `Value` keeps
 /// duplicate keys and keys with any number of `$`.
-fn is_fair_refusal(error: &Error) -> bool {
+pub fn is_fair_refusal(error: &Error) -> bool {
     error.kind() == ErrorKind::Reference
         || ["two `$version`", "a key beside markers"].iter().any(|start| error.message().starts_with(start))
 }
@@ -32,46 +33,75 @@ fn saves_and_loads<T: Serialize + DeserializeOwned>(settings: &Settings, loaded:
     }
 }
 
-fn binary() -> Settings {
+/// Loads `input` as a document, as plain data, as typed runs and as graphs.
+fn resaves_as_any(settings: &Settings, input: &[u8]) -> bool {
+    resaves::<Value>(settings, input)
+        | resaves::<Plain>(settings, input)
+        | resaves::<Land>(settings, input)
+        | resaves::<World>(settings, input)
+        | resaves::<Camp>(settings, input)
+}
+
+fn in_binary() -> Settings {
     Settings::default().format(Format::Binary)
 }
 
-pub fn binary_value(input: &[u8]) -> bool {
-    resaves::<Value>(&binary(), input)
+pub fn binary(input: &[u8]) -> bool {
+    resaves_as_any(&in_binary(), input) | rereads(BinaryReader::new(input))
 }
 
-pub fn binary_typed(input: &[u8]) -> bool {
-    resaves::<Plain>(&binary(), input) | resaves::<Land>(&binary(), input)
+pub fn json(input: &[u8]) -> bool {
+    let dotnet = Settings::default().dotnet(true).alias("1", "Blade");
+    resaves_as_any(&Settings::default(), input)
+        | resaves::<World>(&dotnet, input)
+        | dotnet.deserialize::<Value>(input).is_ok()
+        | str::from_utf8(input).is_ok_and(|text| rereads(JsonReader::new(text)))
 }
 
-pub fn binary_graph(input: &[u8]) -> bool {
-    resaves::<World>(&binary(), input) | resaves::<Camp>(&binary(), input)
+/// Mends a container's length and checksums, so that changes reach what lies behind them.
+fn mend(file: &mut [u8]) {
+    const HAS_SUMMARY: u8 = 8;
+    let Some(body_len) = file.len().checked_sub(30) else { return };
+    file[18..26].copy_from_slice(&(body_len as u64).to_le_bytes());
+    if let Some(&summary_len) = file[30..].first_chunk().filter(|_| file[9] & HAS_SUMMARY != 0)
+        && let Some(document) = file.get(42 + u32::from_le_bytes(summary_len) as usize..)
+    {
+        let (summary_end, of_document) = (file.len() - document.len(), crc32fast::hash(document));
+        file[34..38].copy_from_slice(&of_document.to_le_bytes());
+        let of_summary = crc32fast::hash(&[&file[..26], &file[30..38], &file[42..summary_end]].concat());
+        file[38..42].copy_from_slice(&of_summary.to_le_bytes());
+    }
+    let checksum = crc32fast::hash(&[&file[..26], &file[30..]].concat());
+    file[26..30].copy_from_slice(&checksum.to_le_bytes());
 }
 
-pub fn json_envelopes(input: &[u8]) -> bool {
-    let (json, dotnet) = (Settings::default(), Settings::default().dotnet(true));
-    resaves::<Value>(&json, input)
-        | resaves::<Plain>(&json, input)
-        | resaves::<World>(&json, input)
-        | resaves::<Camp>(&json, input)
-        | dotnet.deserialize::<World>(input).is_ok()
-}
-
-/// Mends the body's length and the checksum, so that changes reach what lies behind them.
+/// Opens `input` as a file: as it is, which may be a bare document, and as a mended container.
 pub fn container(input: &[u8]) -> bool {
-    let mut file = input.to_vec();
-    if let Some(body_len) = file.len().checked_sub(30) {
-        file[18..26].copy_from_slice(&(body_len as u64).to_le_bytes());
-        let checksum = crc32fast::hash(&[&file[..26], &file[30..]].concat());
-        file[26..30].copy_from_slice(&checksum.to_le_bytes());
+    let mut mended = input.to_vec();
+    mend(&mut mended);
+    opens(input) | opens(&mended)
+}
+
+fn opens(file: &[u8]) -> bool {
+    #[derive(Deserialize)]
+    struct Leading {
+        #[serde(rename = "flags")]
+        _flags: Option<Value>,
     }
     let settings = Settings::compact_binary().max_input(1 << 24);
     #[cfg(feature = "encryption")]
     let settings = match file.get(9) {
-        Some(flags) if flags & 4 != 0 => settings.encryption_key([7; 32]),
+        Some(flags) if flags & 4 != 0 && file.starts_with(b"\xf9SCYLLA") => settings.encryption_key([7; 32]),
         _ => settings,
     };
-    settings.unpack::<Value>(&file).map(|loaded| saves_and_loads(&settings, &loaded)).is_ok()
+    _ = settings.peek::<Leading>(file);
+    let summary_alone = settings.unpack_summary::<Value>(file);
+    let Ok(snapshot) = Snapshot::open(file.to_vec(), &settings) else { return false };
+    if let Some(Ok(summary)) = snapshot.summary().map(Snapshot::load::<Value>) {
+        let alone = summary_alone.expect("the summary of a sound file loads by itself");
+        assert_eq!(alone.map(|alone| alone.to_string()), Some(summary.to_string()));
+    }
+    snapshot.load::<Value>().map(|loaded| saves_and_loads(&settings, &loaded)).is_ok()
 }
 
 /// Returns how many tokens there were.
@@ -103,13 +133,9 @@ fn rereads(mut reader: impl TokenReader) -> bool {
     _ = reader.skip();
     reader.reset();
     if let Ok(value) = reader.read_value::<Value>() {
-        saves_and_loads(&binary(), &value);
+        saves_and_loads(&in_binary(), &value);
     }
     reader.reset();
     assert_eq!(read_tokens(&mut reader).ok(), count);
     count.is_some()
-}
-
-pub fn token_readers(input: &[u8]) -> bool {
-    rereads(BinaryReader::new(input)) | str::from_utf8(input).is_ok_and(|text| rereads(JsonReader::new(text)))
 }
