@@ -75,11 +75,20 @@ fn needs_base64() -> Error {
     )
 }
 
+/// `5` for `5.0`, so that a whole number keeps the digits that a float would round.
+fn without_zero_fraction(digits: &str) -> &str {
+    match digits.split_once('.') {
+        Some((whole, fraction)) if fraction.bytes().all(|digit| digit == b'0') => whole,
+        _ => digits,
+    }
+}
+
 /// The number that JSON spells as `digits`, rounded only once.
 fn parse(digits: &str, hint: Hint, expected: &dyn Expected) -> Result<Number> {
     let number = match hint {
         Hint::F32 => digits.parse::<f32>().ok().filter(|float| float.is_finite()).map(Number::from),
         Hint::F64 => digits.parse::<f64>().ok().filter(|float| float.is_finite()).map(Number::from),
+        Hint::Integer => Number::parse(without_zero_fraction(digits)),
         _ => Number::parse(digits),
     };
     fit(number.ok_or_else(|| out_of_range(&digits, expected))?, hint)

@@ -131,3 +131,10 @@ fn a_fence_or_a_bare_non_finite_number_is_named() {
         assert!(error.message().contains(cause), "{error}");
     }
 }
+
+#[test]
+fn a_whole_number_with_a_point_keeps_all_its_digits() {
+    let loaded: (u64, i64, u8) = from_json("[18446744073709551615.0, -9007199254740993.00, -0.0]").unwrap();
+    assert_eq!(loaded, (u64::MAX, -9_007_199_254_740_993, 0));
+    assert!(from_json::<u64>("9007199254740993.5").is_err());
+}
