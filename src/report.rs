@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
+use foldhash::HashMap;
 use smol_str::SmolStr;
 
 use crate::error::printable;
@@ -110,33 +112,11 @@ impl fmt::Display for Report {
     }
 }
 
-/// One thing that a load did.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Happening {
-    Step {
-        type_name: &'static str,
-        from: u32,
-        to: u32,
-        kind: StepKind,
-    },
-    /// A stored field was not among the `known` ones of its struct.
-    Ignored {
-        type_name: &'static str,
-        field: SmolStr,
-        known: &'static [&'static str],
-    },
-    Unknown(SmolStr),
-    UnknownVariant {
-        type_name: &'static str,
-        variant: SmolStr,
-    },
-}
-
 impl Report {
-    pub(crate) fn of(journal: &[Happening]) -> Self {
+    pub(crate) fn of(tally: &[(Happening, usize)]) -> Self {
         let mut counts = BTreeMap::new();
-        for happening in journal {
-            *counts.entry(happening.identity()).or_insert(0) += 1;
+        for (happening, count) in tally {
+            *counts.entry(happening.identity()).or_insert(0) += count;
         }
         let mut report = Self::default();
         for (happening, count) in counts {
@@ -163,6 +143,28 @@ impl Report {
     }
 }
 
+/// One thing that a load did.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Happening {
+    Step {
+        type_name: &'static str,
+        from: u32,
+        to: u32,
+        kind: StepKind,
+    },
+    /// A stored field was not among the `known` ones of its struct.
+    Ignored {
+        type_name: &'static str,
+        field: SmolStr,
+        known: &'static [&'static str],
+    },
+    Unknown(SmolStr),
+    UnknownVariant {
+        type_name: &'static str,
+        variant: SmolStr,
+    },
+}
+
 impl Happening {
     /// Itself, without what a report does not show.
     fn identity(&self) -> Self {
@@ -170,5 +172,59 @@ impl Happening {
             Self::Ignored { type_name, field, .. } => Self::Ignored { type_name, field, known: &[] },
             other => other,
         }
+    }
+}
+
+impl Hash for Happening {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Step { type_name, from, .. } => (type_name, from).hash(state),
+            Self::Ignored { field: name, .. }
+            | Self::Unknown(name)
+            | Self::UnknownVariant { variant: name, .. } => name.hash(state),
+        }
+    }
+}
+
+/// What a load has done so far. It is a list and not a tally, so that a read can be taken back.
+///
+/// One byte of input can make something happen, so the list holds only a number for each time.
+#[derive(Default)]
+pub(crate) struct Journal {
+    distinct: Vec<Happening>,
+    places: HashMap<Happening, u32>,
+    /// Places in `distinct`.
+    in_order: Vec<u32>,
+}
+
+impl Journal {
+    pub fn len(&self) -> usize {
+        self.in_order.len()
+    }
+
+    pub fn push(&mut self, happening: Happening) {
+        let place = self.places.entry(happening).or_insert_with_key(|happening| {
+            self.distinct.push(happening.clone());
+            self.distinct.len() as u32 - 1
+        });
+        self.in_order.push(*place);
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.in_order.truncate(len);
+    }
+
+    /// Takes out what has happened since the journal had this `len`.
+    pub fn split_off(&mut self, len: usize) -> Vec<Happening> {
+        self.in_order.drain(len..).map(|place| self.distinct[place as usize].clone()).collect()
+    }
+
+    /// Each thing that has happened, and how often.
+    pub fn into_tally(self) -> Vec<(Happening, usize)> {
+        let mut counts = vec![0; self.distinct.len()];
+        for place in self.in_order {
+            counts[place as usize] += 1;
+        }
+        self.distinct.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect()
     }
 }

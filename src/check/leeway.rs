@@ -37,15 +37,15 @@ enum Fit {
 }
 
 impl<'j> Leeway<'j> {
-    pub fn new(journal: &'j [Happening], is_compact: bool) -> Self {
+    pub fn new(journal: &'j [(Happening, usize)], is_compact: bool) -> Self {
         let (mut numbers, mut fields) = (HashMap::default(), Vec::<Skipped>::new());
-        for happening in journal {
+        for (happening, count) in journal {
             let Happening::Ignored { field, known, .. } = happening else { continue };
             let number = *numbers.entry(field.as_str()).or_insert_with(|| {
                 fields.push(Skipped::default());
                 fields.len() - 1
             });
-            fields[number].count += 1;
+            fields[number].count += count;
             if !fields[number].structs.contains(known) {
                 fields[number].structs.push(known);
             }

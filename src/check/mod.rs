@@ -133,9 +133,9 @@ impl Original {
         original: &[u8],
         loaded: WriteRoot<'_>,
         bytes: &mut Vec<u8>,
-        journal: &[Happening],
+        journal: &[(Happening, usize)],
     ) -> Result<()> {
-        for happening in journal {
+        for (happening, _) in journal {
             if let Happening::Step { type_name, from, .. } = happening {
                 return Err(Error::data(format_args!(
                     "{type_name} would be taken for version {from} and migrated again, because what encloses it \

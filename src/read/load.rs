@@ -17,7 +17,7 @@ use crate::json;
 use crate::limits::{Depth, Expansion};
 use crate::markers::Id;
 use crate::options::Options;
-use crate::report::Happening;
+use crate::report::{Happening, Journal};
 use crate::session::{Running, Session, Slot};
 use crate::value::Value;
 
@@ -167,8 +167,8 @@ pub(crate) struct Load {
     pub flattened_version: Cell<Option<u64>>,
     pub(super) handover: Handover,
     pub(super) verdicts: Verdicts,
-    /// Kept only for those who ask. A list and not a tally, so that a read can be taken back.
-    journal: Option<RefCell<Vec<Happening>>>,
+    /// Kept only for those who ask.
+    journal: Option<Box<RefCell<Journal>>>,
     rare: OnceCell<Box<Rare>>,
 }
 
@@ -280,7 +280,7 @@ impl Load {
 
     #[inline]
     pub fn reporting(self, reports: bool) -> Self {
-        Self { journal: reports.then(RefCell::default), ..self }
+        Self { journal: reports.then(Box::default), ..self }
     }
 
     /// Makes this the running load, until the result is dropped.
@@ -334,11 +334,12 @@ impl Load {
     }
 
     pub fn take_journal_since(&self, mark: usize) -> Vec<Happening> {
-        self.journal.as_ref().map(|journal| journal.borrow_mut().drain(mark..).collect()).unwrap_or_default()
+        self.journal.as_ref().map(|journal| journal.borrow_mut().split_off(mark)).unwrap_or_default()
     }
 
-    pub fn take_journal(&self) -> Vec<Happening> {
-        self.journal.as_ref().map(RefCell::take).unwrap_or_default()
+    /// Each thing that has happened, and how often.
+    pub fn take_journal(&self) -> Vec<(Happening, usize)> {
+        self.journal.as_ref().map(|journal| journal.take().into_tally()).unwrap_or_default()
     }
 
     /// Keeps the input for readers that cannot be given it. Called when serde's buffer may get a link.

@@ -244,6 +244,23 @@ mod compressed {
         an_index_of_keys_that_spell_pointers: Skipped = packed(&Skipping::new(spelled_key()));
     }
 
+    #[test]
+    fn a_report_of_many_ignored_fields() {
+        const NAME: &str = "a_name_that_is_long_enough_to_fill_the_memory_if_each_of_its_uses_had_a_copy_of_it_\
+                            in_the_journal_of_the_load";
+        if is_own_process("a_report_of_many_ignored_fields", |_| ()) {
+            #[derive(Deserialize)]
+            struct Empty {}
+            let file = packed(&Repeated(Nested(1, NAME), BYTES / 2));
+            assert!(file.len() <= 10_240, "the file has {} bytes", file.len());
+            let snapshot = scylla_ser::file::Snapshot::open(file, &Settings::default()).unwrap();
+            let (list, report) =
+                snapshot.load_seed_with_report(std::marker::PhantomData::<Vec<Empty>>).unwrap();
+            assert_eq!(report.ignored_fields[0].count, list.len());
+            assert!(peak_bytes() < 64_000_000, "it took {} bytes", peak_bytes());
+        }
+    }
+
     /// Loads as nothing, so that it may be behind a pointer.
     #[derive(Deserialize)]
     struct Pointee;
