@@ -90,10 +90,15 @@ impl<'a> Reader<'a, '_> {
         Ok(markers)
     }
 
+    fn has_alias(&self, name: &str) -> bool {
+        self.session().aliases_of(name).next().is_some()
+    }
+
     /// Whether a marker among the keys of a map is .NET's word about that map, and so no entry.
     pub(super) fn describes_dictionary(&self, marker: Marker, value: &Token<'_>) -> bool {
         let has_alias = match (marker, value) {
-            (Marker::Type, Token::Text(name)) => self.session().aliases_of(name).next().is_some(),
+            (Marker::Type, Token::Text(name)) => self.has_alias(name),
+            (Marker::Type, _) => name_in_digits(value).is_some_and(|name| self.has_alias(&name)),
             _ => false,
         };
         has_alias || is_dotnet_marker(marker, value)
@@ -107,7 +112,7 @@ impl<'a> Reader<'a, '_> {
                 Ok(!self.is_referred_to(&Id::from_text(id))?)
             }
             (Marker::Type, Token::Text(name)) => {
-                Ok(TypeName::of(name).is_built_in() && self.session().aliases_of(name).next().is_none())
+                Ok(TypeName::of(name).is_built_in() && !self.has_alias(name))
             }
             _ => Ok(false),
         }

@@ -105,6 +105,7 @@ fn the_type_of_a_dictionary_is_no_entry() {
         loads::<scylla_ser::graph::Shared<Rc<BTreeMap<u8, String>>>>(&json, r#"Shared({1: "one"})"#);
         loads::<BTreeMap<u8, u8>>(&format!("{{{markers}}}"), "{}");
     }
+    loads_with::<BTreeMap<String, u8>>(&dotnet().alias("1", "map"), r#"{"$type":1,"a":2}"#, r#"{"a": 2}"#);
     let named_by_a_binder = r#"{"$type":"titles","a":"b"}"#;
     loads_with::<BTreeMap<String, String>>(
         &dotnet().alias("titles", "map"),
