@@ -1,0 +1,190 @@
+//! The part of a save that needs the world: finding what is saved, and serializing it.
+
+use std::collections::BTreeMap;
+
+use bevy_ecs::archetype::Archetype;
+use bevy_ecs::component::ComponentId;
+use bevy_ecs::entity::EntityHashSet;
+use bevy_ecs::entity_disabling::Disabled;
+use bevy_ecs::prelude::*;
+use bevy_ecs::relationship::Relationship;
+use bevy_ecs::resource::{IS_RESOURCE, IsResource};
+use scylla_ser::erased::DynSerialize;
+use scylla_ser::{Error, ErrorKind, Result};
+use serde::Serialize;
+
+use crate::Save;
+use crate::kept::KeptData;
+use crate::layout::{Document, Header, Rows};
+use crate::registry::Registry;
+
+type Borrowed<'w> = Box<dyn DynSerialize + 'w>;
+
+/// A document that borrows from the world. Its entities are the world's own, and have no numbers yet.
+pub(crate) type LiveDocument<'w> = Document<Borrowed<'w>, Borrowed<'w>>;
+
+/// The components of one type, borrowed from the world.
+pub(crate) struct LiveColumn<'w> {
+    rows: Borrowed<'w>,
+    len: usize,
+}
+
+impl<'w, T: Serialize> From<Rows<&'w T>> for LiveColumn<'w> {
+    fn from(rows: Rows<&'w T>) -> Self {
+        Self { len: rows.len(), rows: Box::new(rows) }
+    }
+}
+
+/// The archetypes whose entities are saved. Unlike a query, this finds disabled ones too.
+fn saved_archetypes(world: &World) -> impl Iterator<Item = &Archetype> {
+    let marker = world.component_id::<Save>();
+    world.archetypes().iter().filter(move |archetype| {
+        marker.is_some_and(|marker| archetype.contains(marker)) && !archetype.contains(IS_RESOURCE)
+    })
+}
+
+fn entities_of(archetype: &Archetype) -> impl Iterator<Item = Entity> {
+    archetype.entities().iter().map(|entity| entity.id())
+}
+
+/// Every entity that is saved.
+pub(crate) fn saved_entities(world: &World) -> Vec<Entity> {
+    saved_archetypes(world).flat_map(entities_of).collect()
+}
+
+/// The saved entities that have this component.
+pub(crate) fn saved_entities_with(world: &World, id: ComponentId) -> impl Iterator<Item = Entity> {
+    saved_archetypes(world).filter(move |archetype| archetype.contains(id)).flat_map(entities_of)
+}
+
+fn is_saved(entity: EntityRef<'_>) -> bool {
+    entity.contains::<Save>() && !entity.contains_id(IS_RESOURCE)
+}
+
+/// Every `T` on a saved entity.
+fn saved_rows<T: Component>(world: &World) -> Rows<&T> {
+    let query = world.try_query_filtered::<(Entity, &T), (With<Save>, Without<IsResource>)>();
+    let (Some(mut query), Some(id)) = (query, world.component_id::<T>()) else { return Rows::default() };
+    let mut rows: Rows<&T> = query.iter(world).collect();
+
+    // A query is the quickest way, but it leaves out the entities that are disabled.
+    let is_left_out = |archetype: &&Archetype| {
+        archetype.contains(id) && !query.matched_archetypes().any(|matched| matched == archetype.id())
+    };
+    let disabled = saved_archetypes(world).filter(is_left_out).flat_map(entities_of);
+    rows.extend(disabled.filter_map(|entity| Some((entity, world.get::<T>(entity)?))));
+    rows
+}
+
+pub(crate) fn gather_components<C: Component + Serialize>(world: &World) -> LiveColumn<'_> {
+    saved_rows::<C>(world).into()
+}
+
+/// Gathers the sources of each target in the order that the target has them, which a load then inserts them in.
+pub(crate) fn gather_relationships<R: Relationship + Serialize>(world: &World) -> LiveColumn<'_> {
+    let mut ordered = Rows::default();
+    for (target, sources) in saved_rows::<R::RelationshipTarget>(world).into_pairs() {
+        ordered.extend(sources.iter().filter_map(|source| {
+            let entity = world.get_entity(source).ok().filter(|entity| is_saved(*entity))?;
+            Some((source, entity.get::<R>().filter(|relationship| relationship.get() == target)?))
+        }));
+    }
+    let all = saved_rows::<R>(world);
+    if ordered.len() != all.len() {
+        // Some targets are not saved, or do not list their sources exactly once.
+        let mut seen = EntityHashSet::new();
+        ordered =
+            ordered.into_pairs().chain(all.into_pairs()).filter(|(source, _)| seen.insert(*source)).collect();
+    }
+    ordered.into()
+}
+
+/// Borrows everything that is saved.
+pub(crate) fn gather<'w>(world: &'w World, registry: &Registry) -> Result<LiveDocument<'w>> {
+    let disabled = world.component_id::<Disabled>();
+    let mut document = LiveDocument {
+        header: Header::default(),
+        entities: saved_entities(world),
+        disabled: disabled.into_iter().flat_map(|id| saved_entities_with(world, id)).collect(),
+        resources: BTreeMap::new(),
+        components: BTreeMap::new(),
+        without: removed_requirements(world, registry),
+        row_count: 0,
+    };
+    for resource in &registry.resources {
+        document.resources.insert(resource.name.to_owned(), (resource.gather)(world));
+    }
+    for component in &registry.components {
+        add_column(&mut document, component.name, (component.gather)(world));
+    }
+    if let Some(kept) = world.get_resource::<KeptData>() {
+        add_kept(&mut document, kept, world, registry)?;
+    }
+    Ok(document)
+}
+
+fn add_column<'w>(document: &mut LiveDocument<'w>, name: &str, column: LiveColumn<'w>) {
+    if column.len > 0 {
+        document.row_count += column.len;
+        document.components.insert(name.to_owned(), column.rows);
+    }
+}
+
+/// By saved component: the entities from which the game has removed it, though a load would add it as required.
+fn removed_requirements(world: &World, registry: &Registry) -> BTreeMap<String, Vec<Entity>> {
+    let mut without = BTreeMap::<String, Vec<Entity>>::new();
+    for archetype in saved_archetypes(world).filter(|archetype| !archetype.is_empty()) {
+        let requirements =
+            archetype.iter_components().filter_map(|id| world.get_required_components_by_id(id));
+        let lacking: Vec<ComponentId> = requirements
+            .flat_map(|required| required.iter_ids())
+            .filter(|id| !archetype.contains(*id))
+            .collect();
+        for component in registry.components.iter().filter(|component| lacking.contains(&component.id)) {
+            without.entry(component.name.to_owned()).or_default().extend(entities_of(archetype));
+        }
+    }
+    without
+}
+
+/// Adds the data of unknown types, as far as its entities are still saved.
+fn add_kept<'w>(
+    document: &mut LiveDocument<'w>,
+    kept: &'w KeptData,
+    world: &World,
+    registry: &Registry,
+) -> Result<()> {
+    let is_still_saved = |entity: Entity| world.get_entity(entity).is_ok_and(is_saved);
+    for (name, resource) in kept.resources.iter().filter(|(name, _)| !registry.is_retired(name)) {
+        if registry.resource(name).is_none() {
+            document.resources.insert(name.clone(), Box::new(resource));
+        } else if resource.0.is_some() {
+            return Err(registered_late(name));
+        }
+    }
+    for (name, rows) in kept.components.iter().filter(|(name, _)| !registry.is_retired(name)) {
+        let rows: Rows<_> = rows.iter().filter(|(entity, _)| is_still_saved(*entity)).collect();
+        if !rows.is_empty() && registry.component(name).is_some() {
+            return Err(registered_late(name));
+        }
+        add_column(document, name, rows.into());
+    }
+    for (name, entities) in kept.without.iter().filter(|(name, _)| registry.component(name).is_none()) {
+        let entities: Vec<Entity> =
+            entities.iter().copied().filter(|entity| is_still_saved(*entity)).collect();
+        if !entities.is_empty() {
+            document.without.insert(name.clone(), entities);
+        }
+    }
+    Ok(())
+}
+
+fn registered_late(name: &str) -> Error {
+    Error::new(
+        ErrorKind::UnknownType,
+        format_args!(
+            "`{name}` was registered after a load had kept its data as unknown; register it before the load, or \
+             drop that data with KeptData::clear"
+        ),
+    )
+}

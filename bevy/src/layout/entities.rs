@@ -1,0 +1,108 @@
+//! A list of entities in which consecutive numbers are stored as one range, such as `"2-5000"`.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use bevy_ecs::entity::Entity;
+use serde::de::{self, Unexpected, Visitor};
+use serde::ser::SerializeSeq;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Fewer numbers than this are listed one by one, which reads better in a diff.
+const SHORTEST_RANGE: usize = 16;
+
+/// A list to be written.
+pub(super) struct EntityList<'a>(pub &'a [Entity]);
+
+impl EntityList<'_> {
+    fn consecutive(&self) -> impl Iterator<Item = &[Entity]> {
+        self.0.chunk_by(|before, after| before.to_bits().checked_add(1) == Some(after.to_bits()))
+    }
+}
+
+impl Serialize for EntityList<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let items_of = |group: &[Entity]| if group.len() < SHORTEST_RANGE { group.len() } else { 1 };
+        let item_count = self.consecutive().map(items_of).sum();
+        if item_count == self.0.len() {
+            // Bare numbers are written as one run.
+            let numbers: Vec<u64> = self.0.iter().map(|entity| entity.to_bits()).collect();
+            return numbers.serialize(serializer);
+        }
+        let mut items = serializer.serialize_seq(Some(item_count))?;
+        for group in self.consecutive() {
+            match group {
+                [first, .., last] if group.len() >= SHORTEST_RANGE => {
+                    items.serialize_element(&format!("{}-{}", first.to_bits(), last.to_bits()))?;
+                }
+                _ => {
+                    for entity in group {
+                        items.serialize_element(entity)?;
+                    }
+                }
+            }
+        }
+        items.end()
+    }
+}
+
+/// A list that has been read. Its ranges are not expanded until the caller knows how long it may be.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub(super) struct StoredEntities(Vec<Item>);
+
+impl StoredEntities {
+    /// How many numbers and ranges it has.
+    pub fn item_count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The entities, unless there are more than `most`.
+    pub fn expand<E: de::Error>(self, most: usize) -> Result<Vec<Entity>, E> {
+        let mut entities = Vec::with_capacity(self.0.len());
+        for bits in self.0.into_iter().flat_map(|item| item.0) {
+            if entities.len() == most {
+                return Err(E::custom("`entities` lists more entities than there are values for"));
+            }
+            let entity = Entity::try_from_bits(bits);
+            entities.push(entity.ok_or_else(|| E::custom(format_args!("{bits} is no entity's number")))?);
+        }
+        Ok(entities)
+    }
+}
+
+struct Item(RangeInclusive<u64>);
+
+impl<'de> Deserialize<'de> for Item {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ItemVisitor)
+    }
+}
+
+struct ItemVisitor;
+
+impl Visitor<'_> for ItemVisitor {
+    type Value = Item;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an entity's number, or a range such as \"2-40\"")
+    }
+
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<Item, E> {
+        Ok(Item(number..=number))
+    }
+
+    fn visit_i64<E: de::Error>(self, number: i64) -> Result<Item, E> {
+        match u64::try_from(number) {
+            Ok(number) => self.visit_u64(number),
+            Err(_) => Err(E::invalid_value(Unexpected::Signed(number), &self)),
+        }
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Item, E> {
+        match text.split_once('-').map(|(first, last)| (first.parse(), last.parse())) {
+            Some((Ok(first), Ok(last))) if first <= last => Ok(Item(first..=last)),
+            _ => Err(E::invalid_value(Unexpected::Str(text), &self)),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+#![doc = include_str!("../README.md")]
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod apply;
+#[cfg(feature = "asset")]
+pub mod asset;
+mod audit;
+mod capture;
+mod commands;
+mod context;
+mod events;
+#[cfg(feature = "guard")]
+pub mod guard;
+mod kept;
+mod layout;
+mod numbers;
+mod plugin;
+mod register;
+mod registry;
+mod report;
+mod requests;
+mod worker;
+
+use bevy_ecs::component::Component;
+
+pub use apply::ApplyingSave;
+pub use commands::{LoadWorld, SaveCommandsExt, SaveWorld, SaveWorldExt};
+pub use events::{LoadFailed, Loaded, SaveFailed, SaveTarget, Saved, SavedBytes};
+pub use kept::KeptData;
+pub use plugin::{SaveConfig, SavePlugin, SaveSystems};
+pub use register::SaveAppExt;
+pub use report::LoadReport;
+pub use scylla_ser;
+
+/// The layout of a saved world.
+#[doc = include_str!("../LAYOUT.md")]
+pub mod world_layout {}
+
+/// What a game needs to save and load.
+pub mod prelude {
+    pub use crate::{
+        LoadFailed, LoadWorld, Loaded, Save, SaveAppExt, SaveCommandsExt, SaveConfig, SaveFailed, SavePlugin,
+        SaveWorld, SaveWorldExt, Saved, SavedBytes,
+    };
+}
+
+/// Marks an entity as part of the save. A load despawns every entity that has it.
+///
+/// `#[require(Save)]` on a component saves every entity with that component.
+#[derive(Component, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Save;

@@ -1,0 +1,15 @@
+//! All tests, in one binary, since Bevy takes long to link.
+
+#[cfg(feature = "asset")]
+mod assets;
+mod common;
+mod damage;
+mod frozen;
+#[cfg(feature = "guard")]
+mod guard;
+mod hooks;
+mod links;
+mod mods;
+mod patches;
+mod random;
+mod slots;
