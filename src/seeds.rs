@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeSeed;
 
-use crate::calls::{Loading, seeded};
+use crate::calls::{Loading, not_read_once, seeded};
 use crate::check::{Original, test_load_seed};
 use crate::error::Result;
 use crate::file::Snapshot;
@@ -37,20 +37,34 @@ impl SeedSnapshot {
         S: for<'de> DeserializeSeed<'de, Value = T>,
         T: Serialize,
     {
-        let (stored, file_len) = (self.settings.stored(&self.bytes)?, self.file_len()?);
-        self.original.check(&self.settings, stored, file_len, Vec::new(), |loading, compare| {
-            test_load_seed(seed, loading, compare)
-        })?;
-        Ok(Snapshot::from_bytes(self.bytes, self.settings.options.format, &self.settings))
+        self.check_and_inspect(seed, |_| ()).map(|(snapshot, ())| snapshot)
     }
 
-    /// How far a load may expand a document depends on the size of its file, if that is the smaller.
-    fn file_len(&self) -> Result<usize> {
-        let options = self.settings.options;
-        if !options.compress {
-            return Ok(self.bytes.len());
-        }
-        Ok(Snapshot::from_bytes(self.bytes.clone(), options.format, &self.settings).pack()?.len())
+    /// As [`SeedSnapshot::check`], and lends the copy that has passed to `inspect` before it is freed.
+    pub fn check_and_inspect<S, T, R>(
+        self,
+        seed: S,
+        inspect: impl FnOnce(&mut T) -> R,
+    ) -> Result<(Snapshot, R)>
+    where
+        S: for<'de> DeserializeSeed<'de, Value = T>,
+        T: Serialize,
+    {
+        let mut snapshot = Snapshot::from_bytes(self.bytes, self.settings.options.format, &self.settings);
+        // How far a load may expand a document depends on the size of its file, if that is the smaller.
+        let file_len = snapshot.compress_ahead();
+        let stored = self.settings.stored(snapshot.bytes())?;
+        let mut inspected = None;
+        self.original.check(&self.settings, stored, file_len, Vec::new(), |loading, compare| {
+            inspected = Some(inspect(&mut test_load_seed(seed, loading, compare)?));
+            Ok(())
+        })?;
+        Ok((snapshot, inspected.ok_or_else(not_read_once)?))
+    }
+
+    /// The bare document.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 }
 

@@ -40,16 +40,17 @@ pub(crate) fn test_load<T: Serialize + DeserializeOwned>(
     loading: &Loading<'_>,
     compare: Compare<'_>,
 ) -> Result<()> {
-    test_load_seed(PhantomData::<T>, loading, compare)
+    test_load_seed(PhantomData::<T>, loading, compare).map(drop)
 }
 
 pub(crate) fn test_load_seed<'de, S: DeserializeSeed<'de, Value: Serialize>>(
     seed: S,
     loading: &Loading<'de>,
     compare: Compare<'_>,
-) -> Result<()> {
+) -> Result<S::Value> {
     let loaded = seeded(seed, |root| loading.read(root)).map_err(would_not_load)?;
-    compare(&|writer| loaded.serialize(writer))
+    compare(&|writer| loaded.serialize(writer))?;
+    Ok(loaded)
 }
 
 /// What a snapshot keeps until it is checked.

@@ -149,6 +149,7 @@ pub(super) fn refuse_if_keyed(settings: &Settings) -> Result<()> {
 /// The container for a document and its summary. Plain JSON alone needs none.
 pub(super) fn pack(
     (format, document): (Format, &[u8]),
+    compressed: Option<Vec<u8>>,
     summary: Option<(Format, &[u8])>,
     settings: &Settings,
 ) -> Result<Option<Vec<u8>>> {
@@ -170,9 +171,8 @@ pub(super) fn pack(
         LittleEndian::write_u32(&mut start[SUMMARY_LEN_AT..], len);
         start.extend_from_slice(&summary);
     }
-    let stored = Cow::Borrowed(document);
-    #[cfg(feature = "compression")]
-    let stored = if settings.options.compress { lz4_flex::block::compress(&stored).into() } else { stored };
+    let stored =
+        compressed.or_else(|| compress(document, settings)).map_or(Cow::Borrowed(document), Cow::Owned);
     let stored = seal(stored, &associated_data(&start), settings)?;
 
     let file_len = (start.len() + stored.len()) as u64;
@@ -187,6 +187,17 @@ pub(super) fn pack(
     };
     LittleEndian::write_u32(&mut start[CHECKSUM_AT..], whole);
     Ok(Some([&start[..], &stored].concat()))
+}
+
+/// The document as [`pack`] compresses it, if the settings say so.
+#[cfg(feature = "compression")]
+pub(super) fn compress(document: &[u8], settings: &Settings) -> Option<Vec<u8>> {
+    settings.options.compress.then(|| lz4_flex::block::compress(document))
+}
+
+#[cfg(not(feature = "compression"))]
+pub(super) fn compress(_: &[u8], _: &Settings) -> Option<Vec<u8>> {
+    None
 }
 
 /// Whether a container that [`pack`] has made holds its document as it is.

@@ -56,6 +56,8 @@ pub struct Snapshot {
     is_compressed: bool,
     /// The length of the file that it came from, which bounds how far a load may expand it.
     file_len: usize,
+    /// The document compressed, if a check has needed its size.
+    compressed: Option<Vec<u8>>,
     check: Option<Check>,
     summary: Option<Box<Snapshot>>,
 }
@@ -71,9 +73,16 @@ impl Snapshot {
             bytes,
             has_checksum: false,
             is_compressed: false,
+            compressed: None,
             check: None,
             summary: None,
         }
+    }
+
+    /// Compresses the document now, if the settings say so, and gives the least size that its file can have.
+    pub(crate) fn compress_ahead(&mut self) -> usize {
+        self.compressed = container::compress(&self.bytes, &self.settings);
+        self.compressed.as_ref().map_or(self.bytes.len(), Vec::len)
     }
 
     /// A document that came out of a container.
@@ -154,9 +163,10 @@ impl Snapshot {
 
     /// The bytes of the file, after any test load.
     pub fn pack(mut self) -> Result<Vec<u8>> {
+        let compressed = self.compressed.take();
         let summary = self.summary().map(|summary| (summary.format, &summary.bytes[..]));
         self.settings.check_size((self.bytes.len() + summary.map_or(0, |(_, bytes)| bytes.len())) as u64)?;
-        let packed = container::pack((self.format, &self.bytes), summary, &self.settings)?;
+        let packed = container::pack((self.format, &self.bytes), compressed, summary, &self.settings)?;
         let file = match packed {
             // The file has a copy of the document, so the check can have the memory of the original.
             Some(file) if container::ends_with_document(&file) => {

@@ -74,6 +74,14 @@ fn an_outline_finds_every_u64_and_pointee() {
 }
 
 #[test]
+fn the_copy_of_a_check_can_be_inspected() {
+    let snapshot = Settings::compact_binary().snapshot_seed(&vec![1u8, 2]).unwrap();
+    let bytes = snapshot.bytes().to_vec();
+    let (checked, last) = snapshot.check_and_inspect(std::marker::PhantomData, Vec::<u8>::pop).unwrap();
+    assert_eq!((checked.bytes(), last), (&bytes[..], Some(2)));
+}
+
+#[test]
 fn an_inspected_copy_is_freed_with_its_cycles() {
     let json = br#"{"$type":"Knot","$value":{"$id":1,"$value":{"$type":"Knot","$value":{"$ref":1}}}}"#;
     let snapshot = scylla_ser::file::Snapshot::open(json.to_vec(), &Settings::default()).unwrap();
