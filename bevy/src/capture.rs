@@ -16,11 +16,13 @@ use serde::Serialize;
 use crate::Save;
 use crate::kept::KeptData;
 use crate::layout::{Document, Header, Rows};
+use crate::positions::WorldPositions;
 use crate::registry::Registry;
 
 type Borrowed<'w> = Box<dyn DynSerialize + 'w>;
 
-/// A document that borrows from the world. Its entities are the world's own, and have no numbers yet.
+/// A document that borrows from the world, and has no numbers yet. Its `entities` and the links in its values are
+/// the world's own entities, and its other lists have positions in `entities`.
 pub(crate) type LiveDocument<'w> = Document<Borrowed<'w>, Borrowed<'w>>;
 
 /// The components of one type, borrowed from the world.
@@ -29,8 +31,9 @@ pub(crate) struct LiveColumn<'w> {
     len: usize,
 }
 
-impl<'w, T: Serialize> From<Rows<&'w T>> for LiveColumn<'w> {
-    fn from(rows: Rows<&'w T>) -> Self {
+impl<'w> LiveColumn<'w> {
+    fn new<T: Serialize>(mut rows: Rows<&'w T>, positions: &WorldPositions<'_>) -> Self {
+        positions.replace(&mut rows.entities);
         Self { len: rows.len(), rows: Box::new(rows) }
     }
 }
@@ -76,12 +79,18 @@ fn saved_rows<T: Component>(world: &World) -> Rows<&T> {
     rows
 }
 
-pub(crate) fn gather_components<C: Component + Serialize>(world: &World) -> LiveColumn<'_> {
-    saved_rows::<C>(world).into()
+pub(crate) fn gather_components<'w, C: Component + Serialize>(
+    world: &'w World,
+    positions: &WorldPositions<'_>,
+) -> LiveColumn<'w> {
+    LiveColumn::new(saved_rows::<C>(world), positions)
 }
 
 /// Gathers the sources of each target in the order that the target has them, which a load then inserts them in.
-pub(crate) fn gather_relationships<R: Relationship + Serialize>(world: &World) -> LiveColumn<'_> {
+pub(crate) fn gather_relationships<'w, R: Relationship + Serialize>(
+    world: &'w World,
+    positions: &WorldPositions<'_>,
+) -> LiveColumn<'w> {
     let mut ordered = Rows::default();
     for (target, sources) in saved_rows::<R::RelationshipTarget>(world).into_pairs() {
         ordered.extend(sources.iter().filter_map(|source| {
@@ -96,11 +105,12 @@ pub(crate) fn gather_relationships<R: Relationship + Serialize>(world: &World) -
         ordered =
             ordered.into_pairs().chain(all.into_pairs()).filter(|(source, _)| seen.insert(*source)).collect();
     }
-    ordered.into()
+    LiveColumn::new(ordered, positions)
 }
 
 /// Borrows everything that is saved.
 pub(crate) fn gather<'w>(world: &'w World, registry: &Registry) -> Result<LiveDocument<'w>> {
+    let positions = WorldPositions::new(world, saved_archetypes(world));
     let disabled = world.component_id::<Disabled>();
     let mut document = LiveDocument {
         header: Header::default(),
@@ -115,10 +125,13 @@ pub(crate) fn gather<'w>(world: &'w World, registry: &Registry) -> Result<LiveDo
         document.resources.insert(resource.name.to_owned(), (resource.gather)(world));
     }
     for component in &registry.components {
-        add_column(&mut document, component.name, (component.gather)(world));
+        add_column(&mut document, component.name, (component.gather)(world, &positions));
     }
     if let Some(kept) = world.get_resource::<KeptData>() {
-        add_kept(&mut document, kept, world, registry)?;
+        add_kept(&mut document, kept, world, registry, &positions)?;
+    }
+    for entities in document.without.values_mut().chain([&mut document.disabled]) {
+        positions.replace(entities);
     }
     Ok(document)
 }
@@ -153,6 +166,7 @@ fn add_kept<'w>(
     kept: &'w KeptData,
     world: &World,
     registry: &Registry,
+    positions: &WorldPositions<'_>,
 ) -> Result<()> {
     let is_still_saved = |entity: Entity| world.get_entity(entity).is_ok_and(is_saved);
     for (name, resource) in kept.resources.iter().filter(|(name, _)| !registry.is_retired(name)) {
@@ -167,7 +181,7 @@ fn add_kept<'w>(
         if !rows.is_empty() && registry.component(name).is_some() {
             return Err(registered_late(name));
         }
-        add_column(document, name, rows.into());
+        add_column(document, name, LiveColumn::new(rows, positions));
     }
     for (name, entities) in kept.without.iter().filter(|(name, _)| registry.component(name).is_none()) {
         let entities: Vec<Entity> =

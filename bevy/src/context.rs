@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
-use bevy_platform::collections::HashMap;
 use scylla_ser::file::{SeedSnapshot, Snapshot};
 use scylla_ser::migrate::Report;
 use scylla_ser::{Error, Format, Result, Settings};
 
 use crate::apply::ApplyingSave;
-use crate::audit::audit;
+use crate::audit::Audit;
 use crate::capture::gather;
 use crate::layout::LoadedDocument;
 use crate::numbers::{EntityNumbers, is_number};
 use crate::plugin::SaveConfig;
+use crate::positions::NumberPositions;
 use crate::registry::{Registry, SharedRegistry};
 
 /// What one save or load takes along from the world.
@@ -34,6 +34,7 @@ pub(crate) struct Captured {
 /// A save that has been loaded, migrated and found sound. Putting it in a world cannot fail.
 pub(crate) struct Parsed {
     pub document: LoadedDocument,
+    pub positions: NumberPositions,
     pub migrations: Report,
     /// What it was read from and with, in case it must be read again.
     pub source: Snapshot,
@@ -83,62 +84,74 @@ impl Context {
     /// `map_entities` changes a value, so numbers cannot be put in the world's own. They go into a loaded copy,
     /// which is then serialized and checked in its turn.
     pub fn finish(&self, captured: Captured) -> Result<Snapshot> {
-        let seed = self.registry.seed();
+        let Captured { snapshot, numbers } = captured;
+        let (seed, audit) = (self.registry.seed(), Audit::of(snapshot.bytes())?);
+        // The first check compares shapes in binary, so the second has to do that only for JSON.
+        let settings = match self.config.settings.get_format() {
+            Format::Binary => self.config.settings.clone().check_shape(false),
+            _ => self.config.settings.clone(),
+        };
+        let renumber = |copy: &mut LoadedDocument| {
+            let needs_audit = !audit.is_needless(copy);
+            numbers.number(copy)?;
+            if needs_audit {
+                audit.run(copy, &self.registry, &self.wide_settings())?;
+            }
+            copy.sort();
+            Ok((settings.snapshot_seed(copy)?, copy.count_links()))
+        };
         self.with_assets(|| {
-            let original = captured.snapshot.check(seed)?;
-            let numbered = original.inspect_seed(seed, |copy| {
-                captured.numbers.number(copy)?;
-                audit(copy, original.bytes(), &self.registry, &self.wide_settings())?;
-                copy.sort();
-                self.config.settings.snapshot_seed(copy)
-            });
-            numbered.flatten()?.check(seed)
+            let (numbered, links) = snapshot.check_and_inspect(seed, renumber).and_then(|(_, made)| made)?;
+            let (checked, loaded_links) = numbered.check_and_inspect(seed, LoadedDocument::count_links)?;
+            if loaded_links != links {
+                return Err(Error::custom(
+                    "an Entity would load as something else: it is stored as a small number, which an earlier \
+                     variant of an untagged enum takes; give that enum a tag",
+                ));
+            }
+            Ok(checked)
         })
     }
 
     /// Loads and migrates all of a save.
     pub fn read(&self, source: &Snapshot) -> Result<(LoadedDocument, Report)> {
-        let (mut document, migrations) =
-            self.with_assets(|| source.load_seed_with_report(self.registry.seed()))?;
-        check_owners(&mut document)?;
-        Ok((document, migrations))
+        self.with_assets(|| source.load_seed_with_report(self.registry.seed()))
     }
 
     /// The same, with all that it takes to put the save in a world.
     pub fn parse(self, source: Snapshot) -> Result<Parsed> {
-        let (document, migrations) = self.read(&source)?;
-        Ok(Parsed { document, migrations, source, context: self })
+        let (mut document, migrations) = self.read(&source)?;
+        let positions = check_owners(&mut document)?;
+        Ok(Parsed { document, positions, migrations, source, context: self })
     }
 }
 
 /// Checks that each list in the document names only the save's entities, and each of those at most once.
-fn check_owners(document: &mut LoadedDocument) -> Result<()> {
+fn check_owners(document: &mut LoadedDocument) -> Result<NumberPositions> {
+    const REPEATED: &str = "and then lists it again";
     let fault = |list: &str, entity: Entity, problem: &str| {
-        Err(Error::custom(format_args!("`{list}` lists the entity {}, {problem}", entity.to_bits())))
+        Error::custom(format_args!("`{list}` lists the entity {}, {problem}", entity.to_bits()))
     };
-    // For each entity: the last list that has named it.
-    let mut named_by = HashMap::with_capacity(document.entities.len());
-    for &entity in &document.entities {
-        if !is_number(entity) {
-            return fault("entities", entity, "which is not a number that an entity can have");
-        }
-        if named_by.insert(entity, 0).is_some() {
-            return fault("entities", entity, "and then lists it again");
-        }
+    if let Some(&entity) = document.entities.iter().find(|entity| !is_number(**entity)) {
+        return Err(fault("entities", entity, "which is not a number that an entity can have"));
     }
+    let mut positions = NumberPositions::new(document.entities.clone())
+        .map_err(|entity| fault("entities", entity, REPEATED))?;
+
     let columns =
         document.components.iter_mut().map(|(name, column)| (name.as_str(), &*column.entities_mut()));
     let without = document.without.values().map(|entities| ("without", entities));
-    for (list, (name, entities)) in
-        (1usize..).zip(columns.chain(without).chain([("disabled", &document.disabled)]))
-    {
-        for entity in entities {
-            match named_by.get_mut(entity) {
-                None => return fault(name, *entity, "which is not in `entities`"),
-                Some(last) if *last == list => return fault(name, *entity, "and then lists it again"),
-                Some(last) => *last = list,
+    let lists = columns.chain(without).chain([("disabled", &document.disabled)]);
+    // For each entity: the last list that has named it.
+    let mut named_by = vec![None; document.entities.len()];
+    for (list, (name, entities)) in lists.enumerate() {
+        for &entity in entities {
+            let position =
+                positions.find(entity).ok_or_else(|| fault(name, entity, "which is not in `entities`"))?;
+            if named_by[position].replace(list) == Some(list) {
+                return Err(fault(name, entity, REPEATED));
             }
         }
     }
-    Ok(())
+    Ok(positions)
 }

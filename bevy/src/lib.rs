@@ -16,6 +16,7 @@ mod kept;
 mod layout;
 mod numbers;
 mod plugin;
+mod positions;
 mod register;
 mod registry;
 mod report;

@@ -9,14 +9,15 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bevy_ecs::entity::EntityHashMap;
 use bevy_ecs::prelude::*;
-use bevy_platform::collections::HashMap;
 use scylla_ser::{Error, ErrorKind, Result};
 
-use crate::layout::{LoadedDocument, MapWith};
+use crate::layout::LoadedDocument;
+use crate::positions::WorldPositions;
 
 /// No `Entity` has the bits 0, and 1 is `Entity::PLACEHOLDER`.
-const FIRST_NUMBER: u64 = 2;
+pub(crate) const FIRST_NUMBER: u64 = 2;
 /// This bit is set in every entity that a world can have, and clear in every number.
 const LIVE_BIT: u64 = 1 << 31;
 
@@ -36,66 +37,78 @@ fn number_from(bits: u64) -> Option<Entity> {
 #[derive(Resource, Clone, Default)]
 pub(crate) struct EntityNumbers(Arc<Mutex<Table>>);
 
-/// Dead entities may all have one index, and would then collide in an `EntityHashMap`.
 #[derive(Default)]
 struct Table {
     /// Those of the last load. They are never forgotten, since data of unknown types may link to them.
-    loaded: HashMap<Entity, Entity>,
+    loaded: EntityHashMap<Entity>,
     /// The others that the last save had or linked to.
-    later: HashMap<Entity, Entity>,
+    later: EntityHashMap<Given>,
     next: u64,
+}
+
+struct Given {
+    number: Entity,
+    /// Whether the save that is being numbered has met the entity.
+    is_in_use: bool,
 }
 
 impl EntityNumbers {
     /// The numbers after a load. `loaded` has each new entity with its number, and `next` is the save's counter.
-    pub fn after_load(loaded: HashMap<Entity, Entity>, next: u64) -> Self {
+    pub fn after_load(loaded: EntityHashMap<Entity>, next: u64) -> Self {
         // A save that was edited by hand may have numbers beyond its counter.
         let highest = loaded.values().map(|number| number.to_bits()).max().unwrap_or(0);
         let next = next.max(highest.saturating_add(1));
-        Self(Arc::new(Mutex::new(Table { loaded, later: HashMap::new(), next })))
+        Self(Arc::new(Mutex::new(Table { loaded, later: EntityHashMap::new(), next })))
     }
 
-    /// Replaces every entity that the document lists or that `map_entities` visits with its number.
+    /// Puts numbers in the copy of a [`LiveDocument`](crate::capture::LiveDocument): in its lists, and in the
+    /// links that `map_entities` visits.
     pub fn number(&self, document: &mut LoadedDocument) -> Result<()> {
         // A link that was made up from bits must not pass for a number. It stays as far from any world.
-        document.map_links(&mut MapWith(|link: Entity| {
-            if is_number(link) { Entity::from_bits(link.to_bits() | LIVE_BIT) } else { link }
-        }));
+        document.map_links(
+            |link| if is_number(link) { Entity::from_bits(link.to_bits() | LIVE_BIT) } else { link },
+        );
 
         let mut table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut in_use = HashMap::with_capacity(document.entities.len().saturating_sub(table.loaded.len()));
         let mut has_run_out = false;
-        let mut mapper = MapWith(|entity: Entity| {
-            if entity == Entity::PLACEHOLDER || is_number(entity) {
-                return entity;
-            }
-            if let Some(&number) = table.loaded.get(&entity) {
-                return number;
-            }
-            *in_use.entry(entity).or_insert_with(|| {
-                let number = table.later.get(&entity).copied().or_else(|| table.take_next());
-                has_run_out |= number.is_none();
-                number.unwrap_or(Entity::PLACEHOLDER)
-            })
-        });
-        document.map_owners(&mut mapper);
-        document.map_links(&mut mapper);
+        let mut number_of = |entity: Entity| {
+            let number = table.number_of(entity);
+            has_run_out |= number.is_none();
+            number.unwrap_or(Entity::PLACEHOLDER)
+        };
+        let numbers: Vec<Entity> = document.entities.iter().copied().map(&mut number_of).collect();
+        document.map_owners(|owner| numbers[WorldPositions::position_in(owner)]);
+        document.entities = numbers;
+        document.map_links(number_of);
+
+        table.later.retain(|_, given| std::mem::take(&mut given.is_in_use));
+        document.header.next_entity = table.next.max(FIRST_NUMBER);
         if has_run_out {
             return Err(Error::new(
                 ErrorKind::Limit,
                 "the save that was loaded has used up the entity numbers",
             ));
         }
-        table.later = in_use;
-        document.header.next_entity = table.next.max(FIRST_NUMBER);
         Ok(())
     }
 }
 
 impl Table {
-    fn take_next(&mut self) -> Option<Entity> {
+    /// `None` if the entity needs a new number, and there is none left.
+    fn number_of(&mut self, entity: Entity) -> Option<Entity> {
+        if entity == Entity::PLACEHOLDER || is_number(entity) {
+            return Some(entity);
+        }
+        if let Some(&number) = self.loaded.get(&entity) {
+            return Some(number);
+        }
+        if let Some(given) = self.later.get_mut(&entity) {
+            given.is_in_use = true;
+            return Some(given.number);
+        }
         let number = number_from(self.next)?;
         self.next = number.to_bits() + 1;
+        self.later.insert(entity, Given { number, is_in_use: true });
         Some(number)
     }
 }

@@ -12,13 +12,14 @@ use serde::de::MapAccess;
 
 use crate::capture::LiveColumn;
 use crate::layout::{Column, DocumentSeed, Section, StoredResource, UnclaimedResource, UnclaimedRows};
+use crate::positions::WorldPositions;
 
 /// A registered component or relationship.
 #[derive(Clone)]
 pub(crate) struct ComponentType {
     pub name: &'static str,
     pub id: ComponentId,
-    pub gather: fn(&World) -> LiveColumn<'_>,
+    pub gather: for<'w> fn(&'w World, &WorldPositions<'_>) -> LiveColumn<'w>,
     pub seed: DynSeed<Box<dyn Column>>,
     /// Loads the short form only, whose shape the guard can see.
     #[cfg(feature = "guard")]

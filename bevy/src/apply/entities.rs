@@ -1,6 +1,6 @@
 //! Despawning the saved entities of a world, and spawning those of a save.
 
-use bevy_ecs::entity::EntityHashSet;
+use bevy_ecs::entity::{EntityHashMap, EntityHashSet};
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
 use bevy_ecs::query::Allow;
@@ -9,8 +9,9 @@ use bevy_platform::collections::HashMap;
 
 use crate::Save;
 use crate::capture::saved_entities;
-use crate::layout::{LoadedDocument, MapWith};
+use crate::layout::LoadedDocument;
 use crate::numbers::{EntityNumbers, is_number};
+use crate::positions::NumberPositions;
 
 /// How often the saved entities are despawned while the game's observers answer by spawning others.
 const DESPAWN_ROUNDS: usize = 16;
@@ -30,45 +31,53 @@ pub(super) fn despawn_saved(world: &mut World) {
     }
 }
 
-/// The entity that stands for each number of a save, in both directions.
+/// The entity that stands for each number of a save.
 pub(super) struct Spawned {
-    by_number: HashMap<Entity, Entity>,
-    numbers: HashMap<Entity, Entity>,
+    positions: NumberPositions,
+    entities: Vec<Entity>,
+    /// For links to what the save does not have.
+    dead: HashMap<Entity, Entity>,
+    /// The way back, from all of these entities.
+    numbers: EntityHashMap<Entity>,
 }
 
 impl Spawned {
-    /// Spawns an entity for each of these numbers.
-    pub fn new(world: &mut World, numbers: &[Entity]) -> Self {
-        let entities: Vec<Entity> = world.spawn_batch(std::iter::repeat_n(Save, numbers.len())).collect();
-        let pairs = numbers.iter().copied().zip(entities);
-        Self {
-            by_number: pairs.clone().collect(),
-            numbers: pairs.map(|(number, entity)| (entity, number)).collect(),
+    /// Spawns an entity for each number.
+    pub fn new(world: &mut World, positions: NumberPositions) -> Self {
+        let entities: Vec<Entity> =
+            world.spawn_batch(std::iter::repeat_n(Save, positions.numbers().len())).collect();
+        let numbers = entities.iter().copied().zip(positions.numbers().iter().copied()).collect();
+        Self { positions, entities, dead: HashMap::new(), numbers }
+    }
+
+    /// Puts entities in place of the document's numbers.
+    pub fn map(&mut self, world: &mut World, document: &mut LoadedDocument) {
+        document.entities.clone_from(&self.entities);
+        document.map_owners(|number| self.entity_for(number, world));
+        document.map_links(|link| {
+            let is_mapped = !is_number(link) && self.numbers.contains_key(&link);
+            if is_mapped || link == Entity::PLACEHOLDER { link } else { self.entity_for(link, world) }
+        });
+        // They are despawned only now, so that each has an index of its own, which is what an entity is hashed by.
+        for &entity in self.dead.values() {
+            _ = world.try_despawn(entity);
         }
     }
 
-    /// Puts entities in place of the document's numbers. A link to any other number gets one that is despawned.
-    pub fn map(&mut self, world: &mut World, document: &mut LoadedDocument) {
-        let mut mapper = MapWith(|stored: Entity| {
-            let is_mapped = !is_number(stored) && self.numbers.contains_key(&stored);
-            if is_mapped || stored == Entity::PLACEHOLDER {
-                return stored;
-            }
-            *self.by_number.entry(stored).or_insert_with(|| {
-                let dead = world.spawn_empty();
-                let entity = dead.id();
-                dead.despawn();
-                self.numbers.insert(entity, stored);
-                entity
-            })
-        });
-        document.map_owners(&mut mapper);
-        document.map_links(&mut mapper);
+    /// A number that the save does not have gets an entity that is despawned, and so can never be another's.
+    fn entity_for(&mut self, number: Entity, world: &mut World) -> Entity {
+        if let Some(position) = self.positions.find(number) {
+            return self.entities[position];
+        }
+        *self.dead.entry(number).or_insert_with(|| {
+            let entity = world.spawn_empty().id();
+            self.numbers.insert(entity, number);
+            entity
+        })
     }
 
-    /// How many entities there are, with the despawned ones.
-    pub fn count(&self) -> usize {
-        self.by_number.len()
+    pub fn dead_count(&self) -> usize {
+        self.dead.len()
     }
 
     /// The numbers for later saves. `next` is the counter of this one.

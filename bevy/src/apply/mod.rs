@@ -22,10 +22,10 @@ pub struct ApplyingSave;
 
 /// Replaces what is saved in `world`.
 pub(crate) fn apply(world: &mut World, parsed: Parsed) -> LoadReport {
-    let Parsed { mut document, migrations, source, context } = parsed;
+    let Parsed { mut document, positions, migrations, source, context } = parsed;
     world.insert_resource(ApplyingSave);
     despawn_saved(world);
-    let mut spawned = Spawned::new(world, &document.entities);
+    let mut spawned = Spawned::new(world, positions);
     spawned.map(world, &mut document);
 
     let LoadedDocument { header, entities, disabled, resources, components, without, .. } = document;
@@ -42,7 +42,7 @@ pub(crate) fn apply(world: &mut World, parsed: Parsed) -> LoadReport {
     restore_disabled(world, &entities, disabled);
     world.flush();
 
-    let dead_links = spawned.count() - entities.len();
+    let dead_links = spawned.dead_count();
     world.insert_resource(spawned.into_numbers(header.next_entity));
     world.insert_resource(inserter.kept);
     world.remove_resource::<ApplyingSave>();

@@ -5,7 +5,6 @@ use std::ops::RangeInclusive;
 
 use bevy_ecs::entity::Entity;
 use serde::de::{self, Unexpected, Visitor};
-use serde::ser::SerializeSeq;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Fewer numbers than this are listed one by one, which reads better in a diff.
@@ -14,35 +13,19 @@ const SHORTEST_RANGE: usize = 16;
 /// A list to be written.
 pub(super) struct EntityList<'a>(pub &'a [Entity]);
 
-impl EntityList<'_> {
-    fn consecutive(&self) -> impl Iterator<Item = &[Entity]> {
-        self.0.chunk_by(|before, after| before.to_bits().checked_add(1) == Some(after.to_bits()))
-    }
-}
-
 impl Serialize for EntityList<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let items_of = |group: &[Entity]| if group.len() < SHORTEST_RANGE { group.len() } else { 1 };
-        let item_count = self.consecutive().map(items_of).sum();
-        if item_count == self.0.len() {
-            // Bare numbers are written as one run.
-            let numbers: Vec<u64> = self.0.iter().map(|entity| entity.to_bits()).collect();
-            return numbers.serialize(serializer);
-        }
-        let mut items = serializer.serialize_seq(Some(item_count))?;
-        for group in self.consecutive() {
+        let mut items = Vec::new();
+        for group in self.0.chunk_by(|before, after| before.to_bits().wrapping_add(1) == after.to_bits()) {
             match group {
                 [first, .., last] if group.len() >= SHORTEST_RANGE => {
-                    items.serialize_element(&format!("{}-{}", first.to_bits(), last.to_bits()))?;
+                    items.push(Item(first.to_bits()..=last.to_bits()))
                 }
-                _ => {
-                    for entity in group {
-                        items.serialize_element(entity)?;
-                    }
-                }
+                _ => items.extend(group.iter().map(|entity| Item(entity.to_bits()..=entity.to_bits()))),
             }
         }
-        items.end()
+        // Numbers alone are written as one run.
+        if items.len() == self.0.len() { self.0.serialize(serializer) } else { items.serialize(serializer) }
     }
 }
 
@@ -59,19 +42,34 @@ impl StoredEntities {
 
     /// The entities, unless there are more than `most`.
     pub fn expand<E: de::Error>(self, most: usize) -> Result<Vec<Entity>, E> {
-        let mut entities = Vec::with_capacity(self.0.len());
-        for bits in self.0.into_iter().flat_map(|item| item.0) {
-            if entities.len() == most {
+        let mut entities = Vec::new();
+        for Item(range) in self.0 {
+            if range.end() - range.start() >= (most - entities.len()) as u64 {
                 return Err(E::custom("`entities` lists more entities than there are values for"));
             }
-            let entity = Entity::try_from_bits(bits);
-            entities.push(entity.ok_or_else(|| E::custom(format_args!("{bits} is no entity's number")))?);
+            entities.reserve((range.end() - range.start()) as usize + 1);
+            for bits in range {
+                let entity = Entity::try_from_bits(bits);
+                entities.push(entity.ok_or_else(|| E::custom(format_args!("{bits} is no entity's number")))?);
+            }
         }
         Ok(entities)
     }
 }
 
+/// One number, or a range of them.
 struct Item(RangeInclusive<u64>);
+
+impl Serialize for Item {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (first, last) = (*self.0.start(), *self.0.end());
+        if first == last {
+            serializer.serialize_u64(first)
+        } else {
+            serializer.serialize_str(&format!("{first}-{last}"))
+        }
+    }
+}
 
 impl<'de> Deserialize<'de> for Item {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

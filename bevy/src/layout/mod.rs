@@ -66,25 +66,35 @@ impl<C: Serialize, R: Serialize> Serialize for Document<C, R> {
 }
 
 impl LoadedDocument {
-    /// Maps the entities that the layout itself lists.
-    pub fn map_owners(&mut self, mapper: &mut dyn EntityMapper) {
-        let lists = [&mut self.entities, &mut self.disabled].into_iter().chain(self.without.values_mut());
+    /// Maps the entities that the columns, `disabled` and `without` list.
+    pub fn map_owners(&mut self, mut map: impl FnMut(Entity) -> Entity) {
         let columns = self.components.values_mut().map(|column| column.entities_mut());
-        for list in lists.chain(columns) {
+        for list in columns.chain(self.without.values_mut()).chain([&mut self.disabled]) {
             for entity in list {
-                *entity = mapper.get_mapped(*entity);
+                *entity = map(*entity);
             }
         }
     }
 
     /// Maps the entities inside components and resources. One behind a shared pointer is met once for each holder.
-    pub fn map_links(&mut self, mapper: &mut dyn EntityMapper) {
+    pub fn map_links(&mut self, map: impl FnMut(Entity) -> Entity) {
+        let mapper = &mut MapWith(map);
         for resource in self.resources.values_mut() {
             resource.map_links(mapper);
         }
         for column in self.components.values_mut() {
             column.map_links(mapper);
         }
+    }
+
+    /// How many entities `map_entities` visits.
+    pub fn count_links(&mut self) -> usize {
+        let mut count = 0;
+        self.map_links(|link| {
+            count += 1;
+            link
+        });
+        count
     }
 
     /// Puts everything in an order that does not depend on how the world stores it.
@@ -101,7 +111,7 @@ impl LoadedDocument {
 }
 
 /// Makes an [`EntityMapper`] of a closure.
-pub(crate) struct MapWith<F>(pub F);
+struct MapWith<F>(F);
 
 impl<F: FnMut(Entity) -> Entity> EntityMapper for MapWith<F> {
     fn get_mapped(&mut self, source: Entity) -> Entity {

@@ -273,6 +273,21 @@ fn a_number_with_the_bits_of_an_entity_is_only_a_number() {
 }
 
 #[test]
+fn a_link_that_another_variant_would_take_is_refused() {
+    #[derive(Component, Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Aim {
+        Lane(u8),
+        At(#[entities] Entity),
+    }
+
+    let mut app = game();
+    let foe = app.save_component_as::<Aim>("Aim").spawn("foe", Aim::Lane(1));
+    app.spawn("archer", Aim::At(foe));
+    assert_mentions(&app.refusal(), &["untagged"]);
+}
+
+#[test]
 fn a_mapping_that_would_end_the_sharing_of_a_pointer_is_refused() {
     #[serializable]
     #[derive(Component, Serialize, Deserialize)]
