@@ -68,7 +68,7 @@ impl Audit {
             return Err(Error::new(
                 ErrorKind::Reference,
                 "a `map_entities` copies a value that is shared, as `Arc::make_mut` does, so it would not be shared \
-             after a load; put the value in a Mutex or RwLock, and map it in place",
+                 after a load; put the value in a Mutex or RwLock, and map it in place",
             ));
         }
         let is_suspect = |offset: &usize| may_be_entity(u64_at(&bytes, *offset));
@@ -92,9 +92,9 @@ impl Audit {
         Err(Error::new(
             ErrorKind::Reference,
             format_args!(
-                "{place} holds an Entity that `map_entities` does not visit, so it would lead to another entity after \
-             a load; put #[entities] on the field, and derive or implement MapEntities for a resource or any \
-             other type that holds it"
+                "{place} holds an Entity that `map_entities` does not visit, so it would lead to another \
+                 entity after a load; put #[entities] on the field, and derive or implement MapEntities for a \
+                 resource or any other type that holds it"
             ),
         ))
     }

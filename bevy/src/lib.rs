@@ -1,3 +1,12 @@
+// The README ends with where its links lead in the repository. These come first, and so win.
+//! [bench page]: crate::bench
+//! [cli page]: scylla_ser::guide::cli
+//! [files page]: scylla_ser::guide::files
+//! [layout page]: crate::world_layout
+//! [library]: scylla_ser
+//! [schema-guard page]: scylla_ser::guide::schema_guard
+//! [settings page]: scylla_ser::guide::settings
+//! [versioning page]: scylla_ser::guide::versioning
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -34,7 +43,9 @@ pub use register::SaveAppExt;
 pub use report::LoadReport;
 pub use scylla_ser;
 
-/// The layout of a saved world.
+#[doc = include_str!("../BENCH.md")]
+pub mod bench {}
+
 #[doc = include_str!("../LAYOUT.md")]
 pub mod world_layout {}
 
