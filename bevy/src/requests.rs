@@ -35,6 +35,16 @@ pub(crate) struct Requests {
     worker: Worker<Outcome>,
 }
 
+impl Drop for Requests {
+    fn drop(&mut self) {
+        if self.waiting.iter().any(|request| matches!(request, Request::Save(_))) {
+            log::error!(
+                "a save was waiting for a load when the app was dropped with no AppExit, and was not made"
+            );
+        }
+    }
+}
+
 pub(crate) fn submit(world: &mut World, request: Request) {
     let Some(mut requests) = world.get_resource_mut::<Requests>() else {
         return log::error!("a world cannot be saved or loaded, since the app has no SavePlugin");

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU64;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use bevy_ecs::entity_disabling::Disabled;
 use scylla_ser::polymorphic;
@@ -156,6 +156,24 @@ fn links_behind_shared_pointers_and_trait_objects_are_mapped_once() {
         let (a, foe) = (app.find("a"), app.find("foe"));
         assert_eq!(*app.world_mut().get_mut::<Squad>(a).unwrap().order.subject(), foe);
     }
+}
+
+#[test]
+fn a_weak_pointer_may_lead_into_a_later_column() {
+    #[serializable]
+    #[derive(Component, Serialize, Deserialize)]
+    struct Admirer(Weak<Mutex<Entity>>);
+
+    let mut app = game();
+    let captain = app.save_component::<Admirer>().save_component::<Squad>().spawn("captain", ());
+    let leader = Arc::new(Mutex::new(captain));
+    app.spawn("fan", Admirer(Arc::downgrade(&leader)));
+    app.spawn("squad", Squad { leader, order: Box::new(Attack(captain)) });
+    let bytes = app.save();
+    app.load(&bytes);
+    let admired = app.get::<Admirer>("fan").unwrap().0.upgrade().unwrap();
+    assert!(Arc::ptr_eq(&admired, &app.get::<Squad>("squad").unwrap().leader));
+    assert_eq!(*admired.lock().unwrap(), app.find("captain"));
 }
 
 #[test]
