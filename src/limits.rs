@@ -106,6 +106,7 @@ impl Depth {
         self.check()
     }
 
+    #[inline]
     pub fn descend(&mut self, levels: usize) -> Result<()> {
         self.spend(LEVELS, levels.try_into().unwrap_or(i16::MAX))
     }

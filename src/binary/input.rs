@@ -473,34 +473,42 @@ impl<'a> Input<'a> {
         if self.skip_at_once() { Ok(()) } else { self.skip_tokens() }
     }
 
-    /// Passes the next tag if it is a short one of an array, a record or a stamp, and gives how many values it holds.
-    #[inline]
-    fn skip_opening(&mut self) -> Option<usize> {
-        let ((&tag, rest), tables) = (self.rest.split_first()?, self.tables.borrow());
-        let len = match (tag::RECORDS.number(tag), tag::STAMPS.number(tag)) {
-            (Some(number), _) => tables.layouts.get(number).filter(|layout| layout.defined)?.fields.len(),
-            (_, Some(number)) => tables.stamps.get(number - 1).map(|_| 1)?,
-            _ => tag::ARRAYS.number(tag)?,
-        };
-        self.rest = rest;
-        Some(len)
+    /// Passes values until none is `owed` or one has a rare tag, and gives how many are owed then.
+    fn skip_usual(&mut self, mut owed: usize) -> usize {
+        // The place stays in a register, which it would not as a part of `self`.
+        let (bytes, mut at, tables) = (self.rest, 0, self.tables.borrow());
+        while owed > 0
+            && let Some(&tag) = bytes.get(at)
+        {
+            let (size, contents) = match tag::FIXED_SIZE[usize::from(tag)] {
+                0 => match (tag, bytes.get(at + 1), tables.contents(tag)) {
+                    (_, _, Some(contents)) => (1, contents),
+                    (tag::STRING | tag::PROPERTY_NAME, Some(&len @ ..0x80), _) => (2 + usize::from(len), 0),
+                    _ => break,
+                },
+                size => (size.into(), 0),
+            };
+            if at + size > bytes.len() {
+                break;
+            }
+            (at, owed) = (at + size, (owed - 1).saturating_add(contents));
+        }
+        self.rest = &bytes[at..];
+        owed
     }
 
     fn skip_tokens(&mut self) -> Result<()> {
         // Values still owed to counted containers, and the same for each open-ended one entered.
         let mut owed = 1usize;
         let mut open = Vec::new();
-        while owed > 0 || !open.is_empty() {
+        loop {
+            owed = self.skip_usual(owed);
+            if owed == 0 && open.is_empty() {
+                return Ok(());
+            }
             let start = self.offset();
             let mut contents = 0;
-            if self.skip_at_once() {
-                // Most values end here, and their neighbours do too.
-                while owed > 1 && self.skip_at_once() {
-                    owed -= 1;
-                }
-            } else if let Some(len) = self.skip_opening() {
-                contents = len;
-            } else {
+            if !self.skip_at_once() {
                 match self.token().map_err(|error| error.at_offset(start))? {
                     opening @ (Token::Array(None) | Token::Map(None)) => {
                         open.push((owed.saturating_sub(1), matches!(opening, Token::Map(_))));
@@ -521,7 +529,6 @@ impl<'a> Input<'a> {
             }
             owed = owed.saturating_sub(1).saturating_add(contents);
         }
-        Ok(())
     }
 }
 

@@ -169,6 +169,20 @@ impl Tables {
         Expansion::check_lookups(self.looked_up.get(), document_len, multiple)
     }
 
+    /// How many values follow `tag`, if it is a short one of an array, a record, a stamp or a name.
+    #[inline]
+    pub(super) fn contents(&self, tag: u8) -> Option<usize> {
+        if let Some(number) = tag::RECORDS.number(tag) {
+            self.layouts.get(number).filter(|layout| layout.defined).map(|layout| layout.fields.len())
+        } else if let Some(number) = tag::STAMPS.number(tag) {
+            (number <= self.stamps.len()).then_some(1)
+        } else if let Some(number) = tag::NAMES.number(tag) {
+            (number <= self.names.len()).then_some(0)
+        } else {
+            tag::ARRAYS.number(tag)
+        }
+    }
+
     pub(super) fn define_name(&mut self, number: usize, text: Span) -> Result<()> {
         define(&mut self.names, number, Name { text, variant: (0, 0) }, "name")
     }

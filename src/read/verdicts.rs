@@ -76,7 +76,16 @@ impl<'a> Reader<'a, '_> {
         Some(holes)
     }
 
-    /// The same for data of an older `version`.
+    /// Whether the next tag is known to open a record with all the fields of the `table` in order. It does not
+    /// branch on that tag.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn is_at_whole_record(&self, table: usize) -> bool {
+        let place = usize::from(self.input.peek().unwrap_or(tag::NULL)).wrapping_sub(FIRST_TAG.into());
+        let nearest = self.verdicts.get(place.min(self.verdicts.len().wrapping_sub(1)));
+        nearest.is_some_and(|known| (known.get() == table) & (place < self.verdicts.len()))
+    }
+
+    /// As [`Reader::try_record`], for data of an older `version`.
     pub(crate) fn try_old_record(&mut self, table: usize, version: u64) -> Option<Holes> {
         let (number, behind) = self.peek_numbered(tag::RECORDS)?;
         let layouts = &self.input.tables.borrow().layouts;

@@ -369,6 +369,7 @@ impl Writer {
         if wraps { self.wrap() } else { Ok(()) }
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn write_stamp(&mut self, markers: &TypeMarkers<&str>, wraps: bool, item: Option<Static>) {
         // As a key the type may have other markers, so that use is never numbered.
         let item = item

@@ -7,6 +7,7 @@ use super::{Numbers, Site, Writer};
 use crate::binary::{Encoded, Output, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
+use crate::hint::rarely;
 use crate::limits::Depth;
 
 /// One struct or struct variant of a marked type. Its address is what the writer knows it by.
@@ -159,11 +160,12 @@ impl Writer {
             self.depth.enter()?;
             return Ok(self.roomy_mode());
         }
+        rarely();
         self.open_other_known(layout, skipped, variant)
     }
 
     /// `variant` is one that a sink has yet to be told of.
-    #[cold]
+    #[inline(never)]
     fn open_other_known(
         &mut self,
         layout: &'static Layout,

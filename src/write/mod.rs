@@ -309,7 +309,7 @@ impl Writer {
     }
 
     /// Whether something with a number is met for the first time, and so is spelled out.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_first_meeting(&mut self, item: names::Static) -> bool {
         self.numbers != Numbers::Columns && self.state.names.is_first_meeting(item)
     }

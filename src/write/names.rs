@@ -119,6 +119,12 @@ impl Names {
         Some(&recent[item.slot() ^ 1]).filter(|other| other.identity == item.identity())
     }
 
+    /// False until something has been met twice, and so always with a sink.
+    #[inline]
+    pub fn has_tables(&self) -> bool {
+        self.tables.is_some()
+    }
+
     /// Forgets the document.
     #[inline]
     pub fn clear(&mut self) {
@@ -131,13 +137,18 @@ impl Names {
     }
 
     /// Whether `item` is one of the first few, and is met for the first time.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is_first_meeting(&mut self, item: Static) -> bool {
-        let is_first = self.met < self.first_met.len() && !self.first_met[..self.met].contains(&item);
-        if is_first {
-            (self.first_met[self.met], self.met) = (item, self.met + 1);
+        if self.met == self.first_met.len() {
+            return false;
         }
-        is_first
+        for met in &self.first_met[..self.met] {
+            if *met == item {
+                return false;
+            }
+        }
+        (self.first_met[self.met], self.met) = (item, self.met + 1);
+        true
     }
 
     #[inline]

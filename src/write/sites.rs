@@ -51,7 +51,7 @@ impl Writer {
         };
         match site.find(place, &self.state.heads) {
             Some(head) => Some(head),
-            None if self.out.is_suspended() => None,
+            None if !self.state.names.has_tables() => None,
             None => self.learn_head(site, place, item()),
         }
     }
