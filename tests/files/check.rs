@@ -488,3 +488,18 @@ fn a_save_that_comes_back_equal_is_written_once_more_and_twice_under_json() {
     assert_eq!(writes(Settings::compact_binary()), 2);
     assert_eq!(writes(Settings::default()), 3);
 }
+
+#[test]
+fn a_lost_row_is_found_in_a_hash_map_of_runs() {
+    #[derive(Serialize, Deserialize)]
+    struct Route(#[serde(deserialize_with = "without_origin")] Vec<(u16, f32)>);
+
+    fn without_origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(u16, f32)>, D::Error> {
+        Ok(Vec::deserialize(deserializer)?.into_iter().filter(|(x, _)| *x != 0).collect())
+    }
+
+    let route = |from: u16| Route((from..from + 20).map(|x| (x * 50, 0.5)).collect());
+    passes(&(1..30).map(|from| (from, route(from))).collect::<HashMap<_, _>>());
+    let routes = (0..30).map(|from| (from, route(from))).collect::<HashMap<_, _>>();
+    is_refused(&Settings::compact_binary(), &routes, "");
+}

@@ -138,3 +138,34 @@ fn a_whole_number_with_a_point_keeps_all_its_digits() {
     assert_eq!(loaded, (u64::MAX, -9_007_199_254_740_993, 0));
     assert!(from_json::<u64>("9007199254740993.5").is_err());
 }
+
+#[test]
+fn strings_of_every_length_are_borrowed_wherever_they_lie() {
+    for len in 0..200 {
+        let text = "é$x".repeat(len).chars().take(len).collect::<String>();
+        // The marker keeps the text off the streaming path.
+        for json in [format!(r#"["$","{text}"]"#), format!(r#"["$" , "{text}" ]{}"#, " ".repeat(40))] {
+            assert_eq!(from_json::<[&str; 2]>(&json).unwrap(), ["$", &text]);
+        }
+    }
+}
+
+#[test]
+fn integers_of_every_length_keep_their_value() {
+    let magnitudes =
+        (0..38).flat_map(|digits| [10i128.pow(digits) - 1, 10i128.pow(digits), 10i128.pow(digits) * 9]);
+    for number in magnitudes.flat_map(|magnitude| [magnitude, -magnitude]) {
+        assert_eq!(from_json::<(&str, i128)>(&format!(r#"["$",{number}]"#)).unwrap().1, number);
+    }
+    assert!(from_json::<(&str, f64)>(r#"["$",-0]"#).unwrap().1.is_sign_negative());
+}
+
+#[test]
+fn only_a_key_is_a_marker_however_it_is_spaced() {
+    let json = "[{\"$id\" \r\n : 1, \"a\": \"$ref\"}, {\"$ref\"\t:1}, {\"a\":\"$id\"}]";
+    let maps: Vec<BTreeMap<String, String>> = from_json(json).unwrap();
+    assert_eq!(
+        maps.iter().map(|map| (map.len(), map["a"].as_str())).collect::<Vec<_>>(),
+        [(1, "$ref"), (1, "$ref"), (1, "$id")]
+    );
+}

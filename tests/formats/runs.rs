@@ -13,7 +13,7 @@ use scylla_ser::{
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::common::{assert_error, binary, loads_as, round_trips};
+use crate::common::{assert_error, binary, load_errors, loads_as, round_trips};
 
 const ROWS: u8 = 46;
 
@@ -375,4 +375,15 @@ fn trying_an_erased_element_as_a_row_takes_no_id() {
     let loaded: Vec<Holder> = from_slice_tagged(&to_vec_tagged(&erased).unwrap()).unwrap();
     assert_eq!(loaded[0].name, name);
     assert!(Rc::ptr_eq(&loaded[0].name, &loaded[8].name));
+}
+
+#[test]
+fn a_run_of_numbers_loads_into_any_list_that_holds_them() {
+    let small = list(20, |n| n as u8 * 12);
+    loads_as(&small, &list(20, |n| n as u16 * 12));
+    loads_as(&small, &list(20, |n| i64::from(n) * 12));
+    loads_as(&small, &list(20, |n| n as f32 * 12.0));
+    for error in load_errors::<Vec<i8>>(&small) {
+        assert_eq!(error.path(), "[11]", "{error}");
+    }
 }
