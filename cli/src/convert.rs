@@ -110,8 +110,14 @@ impl Convert {
                     settings.serialize(&source.load::<Value>()?)?
                 };
                 if has_container {
-                    let snapshot = Snapshot::from_bytes(bare, format, &settings);
-                    source.summary().cloned().into_iter().fold(snapshot, Snapshot::with_summary).pack()?
+                    let mut snapshot = Snapshot::from_bytes(bare, format, &settings);
+                    if let Some(summary) = source.summary() {
+                        // It gets the output's key, like the document.
+                        let summary =
+                            Snapshot::from_bytes(summary.bytes().to_vec(), summary.format(), &settings);
+                        snapshot = snapshot.with_summary(summary);
+                    }
+                    snapshot.pack()?
                 } else {
                     bare
                 }

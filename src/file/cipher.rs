@@ -8,6 +8,14 @@ use crate::error::{Error, ErrorKind, Result};
 #[derive(Clone)]
 pub(crate) struct SecretKey(XChaCha20Poly1305);
 
+/// The cipher does not give its key back, so this compares the tags of an empty message, which go nowhere else.
+impl PartialEq for SecretKey {
+    fn eq(&self, other: &Self) -> bool {
+        let tag = |key: &Self| key.0.encrypt(&XNonce::default(), &b""[..]).ok();
+        tag(self) == tag(other)
+    }
+}
+
 impl SecretKey {
     pub fn new(key: [u8; 32]) -> Self {
         Self(XChaCha20Poly1305::new(&key.into()))

@@ -135,6 +135,11 @@ fn key(_: &Settings) -> Option<&()> {
     None
 }
 
+/// Also true if neither has a key.
+pub(super) fn has_same_key(first: &Settings, second: &Settings) -> bool {
+    key(first) == key(second)
+}
+
 /// Otherwise anyone could replace an encrypted save with a plain one.
 pub(super) fn refuse_if_keyed(settings: &Settings) -> Result<()> {
     if key(settings).is_none() {

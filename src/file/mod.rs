@@ -1,5 +1,6 @@
 //! Save files that survive a crash. See the [guide](crate::guide::files).
 
+mod agreement;
 mod atomic;
 #[cfg(feature = "encryption")]
 mod cipher;
@@ -15,7 +16,7 @@ use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 #[cfg(feature = "encryption")]
 use cipher::SecretKey;
@@ -32,7 +33,7 @@ use crate::json;
 use crate::options::Format;
 use crate::report::Report;
 use crate::settings::Settings;
-use crate::sniff::{is_binary_file, is_damaged};
+use crate::sniff::{is_binary_document, is_binary_file, is_damaged};
 
 /// Where [`Settings::keep_backup`] keeps the previous save: `path` with `.bak` added. To fall back
 /// to it, load it.
@@ -155,6 +156,17 @@ impl Snapshot {
         Ok(loading.report())
     }
 
+    /// Fails if the document has no checksum, and is cut off or is otherwise not one whole value.
+    fn require_whole(&self) -> Result<()> {
+        let is_whole = match self.format {
+            _ if self.has_checksum => true,
+            Format::Binary => is_binary_document(&self.bytes),
+            Format::Json => serde_json::from_slice::<IgnoredAny>(&self.bytes).is_ok(),
+        };
+        // A load takes longer, but says what is wrong and where.
+        if is_whole { Ok(()) } else { self.load::<IgnoredAny>().map(drop) }
+    }
+
     /// The error to give for a failed read.
     #[cold]
     pub(crate) fn blame_damage(&self, error: Error) -> Error {
@@ -163,6 +175,9 @@ impl Snapshot {
 
     /// The bytes of the file, after any test load.
     pub fn pack(mut self) -> Result<Vec<u8>> {
+        if let Some(summary) = self.summary() {
+            summary.require_agreement(&self.settings, "take a summary with the settings of its save")?;
+        }
         let compressed = self.compressed.take();
         let summary = self.summary().map(|summary| (summary.format, &summary.bytes[..]));
         self.settings.check_size((self.bytes.len() + summary.map_or(0, |(_, bytes)| bytes.len())) as u64)?;
@@ -274,6 +289,15 @@ pub fn write_atomically(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
         .map_err(|error| Error::io(format_args!("write {}", path.display()), error))
 }
 
+/// Whether a file's bytes are a whole save, under any key and of any type.
+fn is_intact(file: &[u8], settings: &Settings) -> bool {
+    if container::resembles(file) {
+        return container::verify(file).is_ok();
+    }
+    let keyless = Settings::default().max_input(settings.options.max_input);
+    Snapshot::open(file.to_vec(), &keyless).and_then(|save| save.require_whole()).is_ok()
+}
+
 /// A damaged file is not kept, since the backup that it would replace may be the only good save.
 fn back_up(path: &Path, settings: &Settings) -> Result<()> {
     if !path.is_file() {
@@ -281,14 +305,7 @@ fn back_up(path: &Path, settings: &Settings) -> Result<()> {
     }
     let (backup, doing) = (backup_path(path), format!("back up {}", path.display()));
     let old = atomic::retry_while_busy(|| std::fs::read(path)).map_err(|error| Error::io(&doing, error))?;
-    let damaged = match container::resembles(&old) {
-        true => container::verify(&old).is_err_and(|error| error.kind() == ErrorKind::Corrupt),
-        false => Settings::default()
-            .max_input(settings.options.max_input)
-            .unpack::<serde::de::IgnoredAny>(&old)
-            .is_err(),
-    };
-    if damaged && backup.exists() {
+    if !is_intact(&old, settings) && backup.exists() {
         return Ok(());
     }
     atomic::replace(&backup, &old, path).map_err(|error| Error::io(&doing, error))

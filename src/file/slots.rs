@@ -12,7 +12,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::atomic::retry_while_busy;
 use super::temporary::remove_leftovers;
 use super::turn::Turn;
-use super::{SlotName, Snapshot, backup_path, write_atomically};
+use super::{SlotName, Snapshot, backup_path, is_intact, write_atomically};
 use crate::error::{Error, ErrorKind, Result};
 use crate::settings::Settings;
 
@@ -42,11 +42,14 @@ pub struct SlotInfo<S> {
 }
 
 impl<S> SlotInfo<S> {
-    /// Whether its header, length or summary is damaged. [`Slots::verify`] checks the rest.
+    /// Whether its header, length or summary is damaged, or it is JSON text that is cut off or has a mistake.
+    /// [`Slots::verify`] checks the rest.
     ///
     /// A slot from a later build, or with another key, is not damaged, though its summary is an error.
     pub fn is_damaged(&self) -> bool {
-        self.summary.as_ref().is_err_and(|error| error.kind() == ErrorKind::Corrupt)
+        self.summary
+            .as_ref()
+            .is_err_and(|error| matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::Syntax))
     }
 }
 
@@ -63,13 +66,31 @@ fn remove(path: &Path) -> Result<bool> {
     }
 }
 
+/// A wrong clock or a copy can change a file's time, so an autosave counts as no newer than any that followed it.
+fn newest_first<S>(mut slots: Vec<SlotInfo<S>>) -> Vec<SlotInfo<S>> {
+    slots.sort_by(|a, b| b.name.cmp(&a.name));
+    let mut timed = Vec::with_capacity(slots.len());
+    let mut next_autosave: Option<SystemTime> = None;
+    for slot in slots {
+        let mut time = slot.modified;
+        if let SlotName::Autosave(_) = slot.name {
+            time = time.min(next_autosave.unwrap_or(time));
+            next_autosave = Some(time);
+        }
+        timed.push((time, slot));
+    }
+    // The sort is stable, so slots with one time stay in the order of their names.
+    timed.sort_by_key(|(time, _)| Reverse(*time));
+    timed.into_iter().map(|(_, slot)| slot).collect()
+}
+
 impl Slots {
     /// The slots in `folder`, to be saved and loaded with `settings`.
     pub fn new(folder: impl Into<PathBuf>, settings: Settings) -> Self {
         Self { folder: folder.into(), settings, kept_autosaves: 3 }
     }
 
-    /// How many autosaves to keep. The default is 3, and the newest is always kept.
+    /// How many autosaves to keep. The default is 3, and the newest is always kept. Damaged ones do not count.
     #[must_use]
     pub fn keep_autosaves(self, count: usize) -> Self {
         Self { kept_autosaves: count.max(1), ..self }
@@ -109,14 +130,19 @@ impl Slots {
     }
 
     /// As [`Slots::save`], for a snapshot that may have been taken on another thread.
-    pub fn write(&self, name: impl Into<SlotName>, snapshot: Snapshot) -> Result<()> {
+    ///
+    /// Take it with [`Slots::settings`]. It is refused if its own differ in the key, or in how they load.
+    pub fn write(&self, name: impl Into<SlotName>, mut snapshot: Snapshot) -> Result<()> {
         let path = self.path(name)?;
+        self.require_own(&snapshot)?;
+        snapshot.settings.options.keep_backup |= self.settings.options.keep_backup;
         fs::create_dir_all(&self.folder).map_err(|error| self.folder_error("create", error))?;
         snapshot.write(path)
     }
 
     /// As [`Slots::autosave`], for a snapshot. Calls that overlap take turns, and each gets its own number.
     pub fn write_autosave(&self, snapshot: Snapshot) -> Result<SlotName> {
+        self.require_own(&snapshot)?;
         // The test load runs the game's code, so it comes before others are made to wait.
         let bytes = snapshot.pack()?;
         fs::create_dir_all(&self.folder).map_err(|error| self.folder_error("create", error))?;
@@ -133,11 +159,36 @@ impl Slots {
         let number =
             number.ok_or_else(|| Error::data("the newest autosave has the last number; delete it"))?;
         write_atomically(self.path(SlotName::Autosave(number))?, &bytes)?;
-        for old in earlier.into_iter().skip(self.kept_autosaves - 1) {
-            // The save has succeeded, and the next one will try this again.
-            _ = self.delete(SlotName::Autosave(old));
-        }
+        self.rotate(&earlier);
         Ok(SlotName::Autosave(number))
+    }
+
+    fn require_own(&self, snapshot: &Snapshot) -> Result<()> {
+        snapshot.require_agreement(&self.settings, "take it with Slots::settings")
+    }
+
+    /// Deletes the `earlier` autosaves, which come newest first, from where enough intact ones have been found.
+    fn rotate(&self, earlier: &[u64]) {
+        if earlier.len() < self.kept_autosaves {
+            return;
+        }
+        // The one that has just been written.
+        let mut intact = 1;
+        for &number in earlier {
+            let name = SlotName::Autosave(number);
+            if intact == self.kept_autosaves {
+                // The save has succeeded, and the next one will try this again.
+                _ = self.delete(name);
+            } else if self.is_intact(name) {
+                intact += 1;
+            }
+        }
+    }
+
+    /// False also for a file that cannot be read now, since nobody knows that it could replace an older one.
+    fn is_intact(&self, name: SlotName) -> bool {
+        let Ok(path) = self.path(name) else { return false };
+        retry_while_busy(|| fs::read(&path)).is_ok_and(|file| is_intact(&file, &self.settings))
     }
 
     /// Loads a slot, as [`Settings::load`] does.
@@ -165,6 +216,8 @@ impl Slots {
     }
 
     /// Every slot with its summary, newest first. It fails only if the folder cannot be listed.
+    ///
+    /// Autosaves are always in the order of their numbers, whatever the times of their files.
     pub fn list<S: DeserializeOwned>(&self) -> Result<Vec<SlotInfo<S>>> {
         let mut slots = Vec::new();
         for (name, entry) in self.entries()? {
@@ -178,8 +231,7 @@ impl Slots {
             let modified = modified.unwrap_or(SystemTime::UNIX_EPOCH);
             slots.push(SlotInfo { name, modified, size, summary: self.settings.load_summary(&path) });
         }
-        slots.sort_by(|a, b| (b.modified, &b.name).cmp(&(a.modified, &a.name)));
-        Ok(slots)
+        Ok(newest_first(slots))
     }
 
     fn entries(&self) -> Result<Vec<(SlotName, DirEntry)>> {

@@ -5,16 +5,17 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use super::{NO_DOCUMENT, Snapshot, container, in_file, open_file, read_error};
+use super::{Snapshot, container, in_file, open_file, read_error};
 use crate::error::Result;
 use crate::settings::Settings;
-use crate::sniff::is_damaged;
 
 impl Snapshot {
     /// Stores `summary` in front of the document, where [`Settings::load_summary`] reads it by itself.
     ///
     /// It is checked when this snapshot is, and is encrypted with this snapshot's key. It is not
     /// compressed. A summary has no summary of its own.
+    ///
+    /// Take both with the same settings. Packing fails if they differ in the key, or in how they load.
     pub fn with_summary(mut self, summary: Self) -> Self {
         self.summary = Some(Box::new(Self { summary: None, ..summary }));
         self
@@ -41,11 +42,10 @@ impl Snapshot {
         Ok(summary.map(|summary| Self::verified(summary, settings)))
     }
 
-    /// The header of a damaged save may be gone, and with it the sign that there was a summary.
+    /// The header of a damaged save may be gone, and with it the sign that there was a summary. A file that
+    /// never had one may be cut off.
     fn into_summary(self) -> Result<Option<Self>> {
-        if !self.has_checksum && is_damaged(&self.bytes) {
-            return Err(container::corrupt(NO_DOCUMENT));
-        }
+        self.require_whole()?;
         Ok(self.summary.map(|summary| *summary))
     }
 }

@@ -8,6 +8,7 @@ use scylla_ser::graph::Shared;
 use scylla_ser::{ErrorKind, Settings};
 
 use crate::common::*;
+use crate::summaries::settings_that_load_otherwise;
 
 fn slots() -> (tempfile::TempDir, Slots) {
     let folder = tempfile::tempdir().unwrap();
@@ -194,4 +195,96 @@ fn autosaves_that_overlap_are_all_kept() {
 
     slots.save(SlotName::Autosave(u64::MAX), &1, &1).unwrap();
     assert_error(&slots.autosave(&2, &2).unwrap_err(), ErrorKind::Data, "", &["last number"]);
+}
+
+fn set_time(slots: &Slots, name: impl Into<SlotName>, hours: u64) {
+    let file = fs::File::options().write(true).open(slots.path(name).unwrap()).unwrap();
+    file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000 + hours * 3600)).unwrap();
+}
+
+#[test]
+fn autosaves_are_listed_by_their_numbers_whatever_the_clock_says() {
+    let (_folder, slots) = slots();
+    for hours in [1, 99, 3] {
+        set_time(&slots, slots.autosave(&0, &0).unwrap(), hours);
+    }
+    for (name, hours) in [("early", 2), ("late", 4)] {
+        slots.save(name, &0, &0).unwrap();
+        set_time(&slots, name, hours);
+    }
+    assert_eq!(names(&slots), ["late", "Autosave 3", "Autosave 2", "early", "Autosave 1"]);
+}
+
+#[test]
+fn a_damaged_autosave_never_takes_the_place_of_a_good_one() {
+    for settings in [Settings::compact_binary(), Settings::default()] {
+        let folder = tempfile::tempdir().unwrap();
+        let slots = Slots::new(folder.path(), settings);
+        let autosave = |round: u32| slots.write_autosave(slots.settings().snapshot(&[round; 9]).unwrap());
+        for round in 1..=3 {
+            autosave(round).unwrap();
+        }
+        fs::write(slots.path(SlotName::Autosave(2)).unwrap(), "").unwrap();
+        let mut file = fs::read(slots.path(SlotName::Autosave(3)).unwrap()).unwrap();
+        *file.last_mut().unwrap() ^= 1;
+        fs::write(slots.path(SlotName::Autosave(3)).unwrap(), file).unwrap();
+
+        autosave(4).and(autosave(5)).unwrap();
+        assert_eq!(slots.load::<[u32; 9]>(SlotName::Autosave(1)).unwrap(), [1; 9]);
+        autosave(6).unwrap();
+        assert_eq!(names(&slots), ["Autosave 6", "Autosave 5", "Autosave 4"]);
+    }
+}
+
+#[test]
+fn a_json_slot_that_is_cut_off_anywhere_is_listed_as_damaged() {
+    let folder = tempfile::tempdir().unwrap();
+    let slots = Slots::new(folder.path(), Settings::default());
+    let is_damaged = |file: &[u8]| {
+        fs::write(slots.path("a").unwrap(), file).unwrap();
+        slots.list::<u32>().unwrap()[0].is_damaged()
+    };
+    let file = r#"{"hero":{"name":"Zoë","bag":[1,[2]]},"turn":30}"#.as_bytes();
+    for len in 0..file.len() {
+        assert!(is_damaged(&file[..len]), "cut at {len}");
+    }
+    assert!(!is_damaged(file) && !is_damaged(&["\u{feff}".as_bytes(), file].concat()));
+}
+
+#[test]
+fn a_snapshot_that_the_slots_would_load_otherwise_is_refused() {
+    let (_folder, slots) = slots();
+    slots.save("a", &1, &1).unwrap();
+    for (setting, other) in settings_that_load_otherwise() {
+        let snapshot = || other.snapshot_unchecked(&2).unwrap();
+        for error in
+            [slots.write("a", snapshot()).unwrap_err(), slots.write_autosave(snapshot()).unwrap_err()]
+        {
+            assert_error(&error, ErrorKind::Data, "", &[setting, "Slots::settings"]);
+        }
+    }
+    assert_eq!((names(&slots).len(), slots.load("a").unwrap()), (1, 1));
+}
+
+#[test]
+fn a_snapshot_may_differ_in_how_it_is_written_and_still_gets_a_backup() {
+    let (_folder, slots) = slots();
+    let slots = Slots::new(slots.folder(), binary().keep_backup(true));
+    slots.save("a", &1, &1).unwrap();
+    slots.write("a", Settings::readable_json().check_shape(false).snapshot(&2).unwrap()).unwrap();
+    assert_eq!(slots.load::<u8>("a").unwrap(), 2);
+    assert_eq!(scylla_ser::load::<u8>(backup_path(slots.path("a").unwrap())).unwrap(), 1);
+}
+
+#[cfg(feature = "encryption")]
+#[test]
+fn encrypted_slots_take_only_a_snapshot_with_their_key() {
+    let (_folder, slots) = slots();
+    let slots = Slots::new(slots.folder(), binary().encryption_key([7; 32]));
+    slots.write("a", binary().encryption_key([7; 32]).snapshot(&1).unwrap()).unwrap();
+    for other in [binary(), binary().encryption_key([8; 32])] {
+        let error = slots.write("a", other.snapshot(&2).unwrap()).unwrap_err();
+        assert_error(&error, ErrorKind::Data, "", &["encryption_key"]);
+    }
+    assert_eq!(slots.load::<u8>("a").unwrap(), 1);
 }

@@ -1,8 +1,10 @@
 use std::fs;
 use std::path::Path;
 
+use scylla_ser::custom::{Context, CustomSerializer};
 use scylla_ser::file::Snapshot;
-use scylla_ser::{ErrorKind, Settings, serializable};
+use scylla_ser::tokens::{TokenReader, TokenWriter};
+use scylla_ser::{ErrorKind, Result, Settings, serializable};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
@@ -156,4 +158,47 @@ fn frozen_summaries_load() {
         assert_eq!(settings.load_summary(folder.join(name)).unwrap(), Some(summary()), "{name}");
         assert_eq!(settings.load::<Vec<String>>(folder.join(name)).unwrap(), body(), "{name}");
     }
+}
+
+/// Each differs from `compact_binary` in the setting that is named beside it.
+pub fn settings_that_load_otherwise() -> Vec<(&'static str, Settings)> {
+    struct Doubled;
+    impl CustomSerializer<u16> for Doubled {
+        fn write(&self, value: &u16, writer: &mut impl TokenWriter, _: &Context) -> Result<()> {
+            writer.write_u16(value * 2)
+        }
+
+        fn read(&self, reader: &mut impl TokenReader, _: &Context) -> Result<u16> {
+            Ok(reader.read_u16()? / 2)
+        }
+    }
+
+    let usual = Settings::compact_binary;
+    vec![
+        #[cfg(feature = "encryption")]
+        ("encryption_key", usual().encryption_key([7; 32])),
+        ("serializer", usual().serializer(Doubled)),
+        ("skip_defaults", Settings::default().skip_defaults(true)),
+        ("emit_ids", usual().emit_ids(false)),
+        ("version_info", usual().version_info(false)),
+        ("dotnet", usual().dotnet(true)),
+        ("max_depth", usual().max_depth(65)),
+        ("max_input", usual().max_input(u64::MAX)),
+        ("max_expansion", usual().max_expansion(129)),
+    ]
+}
+
+#[test]
+fn a_summary_that_its_save_would_load_otherwise_is_refused() {
+    let with_summary = |settings: &Settings, of_summary: &Settings| {
+        settings.snapshot(&body()).unwrap().with_summary(of_summary.snapshot(&summary()).unwrap()).pack()
+    };
+    let usual = Settings::compact_binary();
+    for (setting, other) in settings_that_load_otherwise() {
+        assert_error(&with_summary(&usual, &other).unwrap_err(), ErrorKind::Data, "", &[setting, "summary"]);
+        let file = with_summary(&other, &other.clone().check_shape(false)).unwrap();
+        assert_eq!(other.unpack_summary(&file).unwrap(), Some(summary()));
+    }
+    let file = with_summary(&usual, &Settings::readable_json()).unwrap();
+    assert_eq!(usual.unpack_summary(&file).unwrap(), Some(summary()));
 }
