@@ -1,8 +1,9 @@
 //! Whose a value's markers are. That is read from the names in them, and from the place of the value.
 
 use std::any::TypeId;
+use std::cell::Cell;
 
-use super::info::{Form, find_type};
+use super::info::{Form, find_type, marked_types};
 use super::{AddedSteps, StepKind, TypeInfo};
 use crate::codec::{Body, Tagging, Variants};
 use crate::error::{Error, ErrorKind, Result};
@@ -143,7 +144,41 @@ impl Subject {
             // It may have been a struct once.
             _ => is_wrapped || (markers.version.is_some() && self.reshapes(Some(session))),
         };
-        if is_own { self.own(&markers, name, branch) } else { Ok(Claim::Leave) }
+        if !is_own {
+            return Ok(Claim::Leave);
+        }
+        let claim = self.own(&markers, name, branch)?;
+        let is_root =
+            branch.depth.level() == 0 && branch.depth.enclosing() == 0 && branch.document().number == 0;
+        if let Some(name) = name.filter(|_| is_root) {
+            self.refuse_others_document(name, markers.version.unwrap_or(1), branch)?;
+        }
+        Ok(claim)
+    }
+
+    /// Refuses a root that has the name and the fields of another type, and none of this one's. Any other name may
+    /// be one that this type had before, and further down a patch may have given a field another type.
+    #[cold]
+    fn refuse_others_document(self, name: &str, version: u64, reader: &Reader<'_, '_>) -> Result<()> {
+        let Body::Struct(fields) = self.body else { return Ok(()) };
+        let is_reshaped = version < self.info.version().into() && self.reshapes(Some(reader.session()));
+        if is_reshaped || fields.flattens || fields.keys.is_empty() || !self.info.has_fields() {
+            return Ok(());
+        }
+        let mut reader = reader.clone();
+        let mut object = reader.branch();
+        object.list()?;
+        let Some(view) = object.view() else { return Ok(()) };
+        let entries = view.left().map(Cell::get).filter(|entry| entry.reserved.is_none());
+        let keys: Vec<&str> = entries.filter_map(|entry| object.name_of(&entry)).collect();
+        if keys.is_empty() || keys.iter().any(|key| fields.keys.contains(key)) {
+            return Ok(());
+        }
+        let has_keys = |other: &TypeInfo| keys.iter().all(|key| other.field(key).is_some());
+        match marked_types().iter().find(|other| other.answers_to(name) && has_keys(other)) {
+            Some(other) => Err(self.other_type(name, other)),
+            None => Ok(()),
+        }
     }
 
     /// A pointer's markers are passed, unless they may be those of a pointer that this type wraps.
@@ -260,8 +295,11 @@ impl Subject {
     /// Refuses another type's explicit alias or, where the data may well be another type's, any name of one.
     pub fn refuse_other(self, name: &str, is_on_trial: bool) -> Result<()> {
         let other = if is_on_trial { find_type(name) } else { registry::get().aliases.get(name).copied() };
-        let Some(other) = other else { return Ok(()) };
-        Err(Error::new(
+        other.map_or(Ok(()), |other| Err(self.other_type(name, other)))
+    }
+
+    fn other_type(self, name: &str, other: &TypeInfo) -> Error {
+        Error::new(
             ErrorKind::UnknownType,
             format_args!(
                 "expected {}, but the data is `{name}`, the stored name of {}; if the type was renamed, list the \
@@ -269,6 +307,6 @@ impl Subject {
                 self.info.name(),
                 other.rust_name(),
             ),
-        ))
+        )
     }
 }

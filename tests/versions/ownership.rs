@@ -205,3 +205,32 @@ fn an_adapter_that_skips_faults_does_not_skip_a_newer_version() {
         assert_eq!(error.kind(), ErrorKind::NewerVersion, "{error}");
     }
 }
+
+#[test]
+fn the_document_of_another_type_does_not_load_as_defaults() {
+    #[serializable]
+    #[derive(Serialize)]
+    struct Mixer {
+        volume: u32,
+        pitch: u32,
+    }
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq, Default)]
+    #[serde(default)]
+    struct Odyssey {
+        gold: u32,
+    }
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct RenamedMixer {
+        volume: u32,
+    }
+
+    let mixer = Mixer { volume: 7, pitch: 1 };
+    fails_to_load::<Odyssey>(&mixer, ErrorKind::UnknownType, "", &["`Mixer`", "old_names"]);
+
+    // A type may be renamed, whatever has its old name now, and a field may get another type.
+    loads_as(&mixer, &RenamedMixer { volume: 7 });
+    loads_as(&stored(r#"{"$type":"Mixer","$version":1,"gems":2}"#), &Odyssey::default());
+    loads_as(&[mixer], &[Odyssey::default()]);
+}
