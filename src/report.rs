@@ -127,6 +127,7 @@ impl Report {
                 Happening::Ignored { type_name, field, .. } => {
                     report.ignored_fields.push(IgnoredField { type_name, field: field.into(), count });
                 }
+                Happening::Reordered { .. } => {}
                 Happening::Unknown(name) => {
                     report.unknown_objects.push(UnknownType { type_name: name.into(), count });
                 }
@@ -158,6 +159,10 @@ pub(crate) enum Happening {
         field: SmolStr,
         known: &'static [&'static str],
     },
+    /// A plain struct's fields were stored in another order than these. Only the check of a save asks.
+    Reordered {
+        known: &'static [&'static str],
+    },
     Unknown(SmolStr),
     UnknownVariant {
         type_name: &'static str,
@@ -179,6 +184,7 @@ impl Hash for Happening {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Self::Step { type_name, from, .. } => (type_name, from).hash(state),
+            Self::Reordered { known } => known.first().hash(state),
             Self::Ignored { field: name, .. }
             | Self::Unknown(name)
             | Self::UnknownVariant { variant: name, .. } => name.hash(state),

@@ -11,6 +11,7 @@ use crate::registration::private;
 struct Swap {
     /// Keep the user's `use serde::Serialize` from turning unused.
     imports: Vec<TokenStream>,
+    derives_deserialize: bool,
 }
 
 impl Swap {
@@ -34,7 +35,10 @@ impl Swap {
             for derive in &mut derives {
                 let ours: Path = match derive.segments.last() {
                     Some(last) if last.ident == "Serialize" => parse_quote!(#private::SerializeMarked),
-                    Some(last) if last.ident == "Deserialize" => parse_quote!(#private::DeserializeMarked),
+                    Some(last) if last.ident == "Deserialize" => {
+                        self.derives_deserialize = true;
+                        parse_quote!(#private::DeserializeMarked)
+                    }
                     _ => continue,
                 };
                 // rkyv's derives have the same names.
@@ -60,9 +64,12 @@ pub fn expand(arguments: TokenStream, mut item: DeriveInput) -> TokenStream {
         return quote!(#error #item);
     }
     let private = private();
+    // A derive is not shown the others.
+    let write_only = (!swap.derives_deserialize).then(|| quote!(#[scylla_write_only]));
     quote! {
         #[derive(#private::Marked)]
         #[scylla_type(#arguments)]
+        #write_only
         #item
 
         const _: () = { #(#imports)* };

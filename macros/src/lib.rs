@@ -44,7 +44,7 @@ pub fn polymorphic(arguments: TokenStream, item: TokenStream) -> TokenStream {
 // An attribute sees `cfg` and `cfg_attr` unexpanded, so it hands the work to these derives.
 
 #[doc(hidden)]
-#[proc_macro_derive(Marked, attributes(scylla_type, migration, scylla, serde))]
+#[proc_macro_derive(Marked, attributes(scylla_type, scylla_write_only, migration, scylla, serde))]
 pub fn derive_marked(item: TokenStream) -> TokenStream {
     finish(Model::with(item.into(), info::expand))
 }

@@ -162,6 +162,16 @@ impl<'a> Model<'a> {
         !(self.has_default(field) || is_required(field) || adapted || self.read_as().is_some())
     }
 
+    /// Whether a field is both written and read, but is not read under the name that it is written under.
+    pub fn is_misnamed(&self, field: &Field) -> bool {
+        let (attrs, outer) = (&field.attrs, &self.serde.original.attrs);
+        let is_write_only = outer.iter().any(|attribute| attribute.path().is_ident("scylla_write_only"));
+        let goes_both_ways = !is_write_only && !attrs.skip_serializing() && !attrs.skip_deserializing();
+        let has_key = field.original.ident.is_some() && !attrs.flatten();
+        let written = &attrs.name().serialize_name().value;
+        goes_both_ways && has_key && attrs.aliases().iter().all(|read| read.value != *written)
+    }
+
     /// The type that it is converted from.
     pub fn read_as(&self) -> Option<&Type> {
         self.serde.attrs.type_from().or(self.serde.attrs.type_try_from())

@@ -24,6 +24,7 @@ pub fn fields<'a>(model: &'a Model) -> Option<&'a [Field<'a>]> {
         let is_always_stored = attrs.skip_serializing_if().is_none() && !attrs.flatten();
         !is_adapted
             && is_always_stored
+            && !model.is_misnamed(field)
             && !attrs.name().serialize_name().value.starts_with('$')
             && shape::may_be_numbers(field.ty)
     };

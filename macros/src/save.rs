@@ -21,15 +21,20 @@ fn binding(index: usize) -> syn::Ident {
 }
 
 /// Writes one field to `__writer`.
-fn value(index: usize, field: &Field) -> TokenStream {
-    let (binding, attrs) = (binding(index), &field.attrs);
-    let write = match attrs.serialize_with() {
+fn bare_value(index: usize, field: &Field) -> TokenStream {
+    let binding = binding(index);
+    match field.attrs.serialize_with() {
         Some(function) => quote!(#function(#binding, &mut *__writer)),
         None => {
             let shape = shape::shape(field.ty);
             quote!(__scylla::put(#binding, #shape, __writer))
         }
-    };
+    }
+}
+
+/// The same, with a note for the check of a save if the user's own code reads it.
+fn value(index: usize, field: &Field) -> TokenStream {
+    let (write, attrs) = (bare_value(index, field), &field.attrs);
     let is_adapted =
         attrs.deserialize_with().is_some_and(|function| !quoted(function).contains(SERDE_PRIVATE));
     if is_adapted { quote!({ __writer.opaque()?; #write }) } else { write }
@@ -70,6 +75,15 @@ fn elements(fields: &[Field], open: &TokenStream) -> TokenStream {
 }
 
 impl Saver<'_> {
+    /// As [`value`], for a field that has a key.
+    fn named_value(&self, index: usize, field: &Field) -> TokenStream {
+        if !self.model.is_misnamed(field) {
+            return value(index, field);
+        }
+        let write = bare_value(index, field);
+        quote!({ __writer.misnamed()?; #write })
+    }
+
     fn omit(&self, field: &Field, in_variant: bool) -> TokenStream {
         let ty = field.ty;
         match self.model.is_omissible(field) {
@@ -91,8 +105,9 @@ impl Saver<'_> {
         let (mut tests, mut entries) = (Vec::new(), Vec::new());
         for ((index, field), place) in stored(fields).zip(0u32..) {
             let (attrs, binding, omit) = (&field.attrs, binding(index), self.omit(field, in_variant));
-            let write = if attrs.serialize_with().or(attrs.deserialize_with()).is_some() {
-                let value = value(index, field);
+            let is_adapted = attrs.serialize_with().or(attrs.deserialize_with()).is_some();
+            let write = if is_adapted || self.model.is_misnamed(field) {
+                let value = self.named_value(index, field);
                 quote!(__record.field(#place, #omit, |__writer| #value)?;)
             } else {
                 let shape = shape::shape(field.ty);
@@ -135,7 +150,8 @@ impl Saver<'_> {
     /// Adds the named fields to `__record`, one by one.
     fn entries(&self, fields: &[Field], in_variant: bool) -> TokenStream {
         let entries = stored(fields).map(|(index, field)| {
-            let (value, binding, omit) = (value(index, field), binding(index), self.omit(field, in_variant));
+            let (value, binding, omit) =
+                (self.named_value(index, field), binding(index), self.omit(field, in_variant));
             let name = &field.attrs.name().serialize_name().value;
             let (write, skip) = match field.attrs.flatten() {
                 true => (quote!(__record.flatten(|__writer| #value)?;), quote!()),

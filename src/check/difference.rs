@@ -2,8 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::CURE;
-use super::shape::{Kind, Shape, Step, Summary};
+use super::node::{Kind, Role, Step, Summary};
+use super::shape::Shape;
+use super::{CURE, misnamed};
 use crate::error::Error;
 use crate::markers::Marker;
 
@@ -109,6 +110,20 @@ pub(super) fn find<'s>(saved: &'s Shape, loaded: &'s Shape) -> Error {
 /// For two values that differ: the children that do, or else the difference itself.
 fn compare<'s>(before: Place<'s>, after: Place<'s>) -> Result<(Place<'s>, Place<'s>), Error> {
     let (old, new) = (before.summary(), after.summary());
+    match (old.role, new.role) {
+        (Role::Misnamed(_), _) => {
+            let message =
+                "the field is written under this name but read under another, so its value would be lost";
+            return Err(before.locate(Error::data(message).with_hint(misnamed::CURE)));
+        }
+        (Role::MapEntry, Role::Ordinary | Role::Misnamed(_)) => {
+            return Err(before.locate(Error::data(
+                "this entry of a flattened map would load into the field of the same name; give it another key, \
+                 or store the map without `flatten`",
+            )));
+        }
+        _ => {}
+    }
     // Only a marked enum notes its variant.
     if old.untagged != new.untagged && old.untagged != 0 {
         return Err(before.locate(Error::data(

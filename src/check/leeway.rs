@@ -5,7 +5,9 @@
 
 use foldhash::HashMap;
 
-use super::shape::{Entry, Kind};
+use super::misnamed::{reordered_structs, respelling};
+use super::node::Kind;
+use super::shape::Entry;
 use crate::report::Happening;
 
 /// What may differ between the two documents, beyond what their notes say.
@@ -14,6 +16,8 @@ pub(super) struct Leeway<'j> {
     fields: Vec<Skipped>,
     /// The width of an integer follows from its value.
     pub is_compact: bool,
+    /// The fields of the structs whose names may be crossed.
+    pub reordered: Vec<&'static [&'static str]>,
 }
 
 /// The skipped fields that have one name.
@@ -23,6 +27,8 @@ struct Skipped {
     structs: Vec<&'static [&'static str]>,
     count: usize,
     fit: Fit,
+    /// A field of one of those structs that has this name in another case.
+    respelling: Option<&'static str>,
 }
 
 /// Which objects are taken for one of those structs.
@@ -48,14 +54,25 @@ impl<'j> Leeway<'j> {
             fields[number].count += count;
             if !fields[number].structs.contains(known) {
                 fields[number].structs.push(known);
+                fields[number].respelling = fields[number].respelling.or(respelling(field, known));
             }
         }
-        Self { numbers, fields, is_compact }
+        Self { numbers, fields, is_compact, reordered: reordered_structs(journal) }
     }
 
-    /// Whether the load has skipped no field.
+    /// The name under which the load may have looked for the entry `name`, which it then skipped.
+    pub fn respelling(&self, name: &str) -> Option<&'static str> {
+        self.fields[*self.numbers.get(name)?].respelling
+    }
+
+    /// `name`, if it is that of a field which may be crossed with another.
+    pub fn reordered_field(&self, name: &str) -> Option<&'static str> {
+        self.reordered.iter().copied().flatten().copied().find(|field| *field == name)
+    }
+
+    /// Whether the load has skipped no field, and met none out of order.
     pub fn is_empty(&self) -> bool {
-        self.fields.is_empty()
+        self.fields.is_empty() && self.reordered.is_empty()
     }
 
     /// The number of the skipped field that the entry `name` among these `entries` is taken for, if any.

@@ -2,10 +2,12 @@
 //!
 //! The original and the loaded value are both written in binary. Equal bytes settle most saves. For the
 //! rest, [`shape`] hashes both in a way that ignores order and the values of scalars, and only if those
-//! differ does [`difference`] look for the place.
+//! differ does [`difference`] look for the place. Values count in a field that is [`misnamed`].
 
 mod difference;
 mod leeway;
+mod misnamed;
+mod node;
 mod shape;
 mod types;
 
@@ -156,7 +158,11 @@ impl Original {
         while leeway.tighten(&saved.exempted) {
             saved = Shape::of(original, &self.notes, &leeway, false)?;
         }
-        if saved.hash == Shape::of(bytes, &notes, &leeway, false)?.hash {
+        let copy = Shape::of(bytes, &notes, &leeway, false)?;
+        if saved.hash == copy.hash {
+            for fields in &leeway.reordered {
+                misnamed::refuse_exchange(fields, &saved.contents, &copy.contents)?;
+            }
             return Ok(());
         }
         let saved = Shape::of(original, &self.notes, &leeway, true)?;

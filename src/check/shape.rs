@@ -4,93 +4,20 @@
 //! hashes the same whether it holds its pointee or refers to it, and each pointee is added once, at the
 //! end. Markers hash as the entries that JSON would have, since binary has two spellings for them.
 
-use std::hash::{BuildHasher, Hash};
 use std::mem::discriminant;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use foldhash::quality::FixedState;
 
 use super::leeway::Leeway;
+use super::misnamed::Contents;
+use super::node::{Kind, Node, Role, Step, Summary, entry_hash, hash};
 use crate::binary::{Input, Keys, Rows, StoredStamp, Token, number_from, tag};
 use crate::error::Result;
 use crate::markers::{self, Id, Marker, Reserved};
 use crate::stack::with_stack_for;
 use crate::value::{Number, Width};
 use crate::write::Note;
-
-fn hash(parts: impl Hash) -> u64 {
-    FixedState::with_seed(0).hash_one(parts)
-}
-
-/// The hash of an object's entry, from those of its name and its value.
-fn entry_hash(name: u64, value: u64) -> u64 {
-    hash((name, value))
-}
-
-/// What a value is, in the words of an error.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Kind {
-    Null,
-    Bool,
-    Number,
-    Char,
-    Text,
-    Bytes,
-    Some,
-    Array,
-    Map,
-    Object,
-    Variant,
-    Pointer,
-    /// The user's own code reads it.
-    Exempt,
-}
-
-/// How a value is reached from the one that holds it.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Step {
-    /// By no name of its own.
-    Through,
-    Index(usize),
-    /// By a name, which lies at this place of [`Shape::names`].
-    Name(usize),
-    /// By the key of a map, which is no part of the shape.
-    Key(usize),
-    /// It is a pointee, and so is compared apart from its holder.
-    Pointee,
-}
-
-/// One value. It comes after the nodes of its contents, which begin at `first`.
-pub(super) struct Node {
-    pub step: Step,
-    pub first: usize,
-    pub summary: Summary,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Summary {
-    pub kind: Kind,
-    /// For a container, the sum over its contents.
-    sum: u64,
-    pub len: usize,
-    /// Which variant of an untagged enum it is, or 0.
-    pub untagged: u32,
-}
-
-impl Summary {
-    fn of(kind: Kind, sum: u64) -> Self {
-        Self { kind, sum, len: 0, untagged: 0 }
-    }
-
-    fn add(&mut self, part: u64) {
-        (self.sum, self.len) = (self.sum.wrapping_add(part), self.len + 1);
-    }
-
-    pub fn hash(self) -> u64 {
-        hash((self.kind, self.sum, self.untagged))
-    }
-}
 
 pub(super) struct Shape {
     pub hash: u64,
@@ -101,12 +28,16 @@ pub(super) struct Shape {
     pub pointees: Vec<usize>,
     /// For each entry that was taken for a skipped field: the number that the leeway has for that.
     pub exempted: Vec<usize>,
+    /// Those of the fields that may be crossed.
+    pub contents: Contents,
 }
 
 /// An entry of an object that is still open.
 pub(super) struct Entry<'a> {
     pub name: &'a str,
     pub summary: Summary,
+    /// The hash of its scalars, if they may count.
+    contents: u64,
     /// Its parts of [`Walker::links`] and [`Walker::exempted`].
     links: Range<usize>,
     exempted: Range<usize>,
@@ -135,6 +66,10 @@ struct Walker<'a> {
     exempted: Vec<Option<usize>>,
     pointees: HashMap<Id, Pointee>,
     entries: Vec<Entry<'a>>,
+    has_misnamed: bool,
+    /// Inside an entry whose scalars may count: the sum of their hashes so far.
+    scalars: Option<u64>,
+    contents: Contents,
     keeps_nodes: bool,
     nodes: Vec<Node>,
     names: Vec<String>,
@@ -157,6 +92,9 @@ impl Shape {
             exempted: Vec::new(),
             pointees: HashMap::default(),
             entries: Vec::new(),
+            has_misnamed: notes.iter().any(|(_, note)| *note == Note::Misnamed),
+            scalars: None,
+            contents: Contents::default(),
             keeps_nodes,
             nodes: Vec::new(),
             names: Vec::new(),
@@ -175,7 +113,14 @@ impl Shape {
         }
         pointees.sort_unstable();
         let exempted = walker.exempted.into_iter().flatten().collect();
-        Ok(Self { hash: sum, nodes: walker.nodes, names: walker.names, pointees, exempted })
+        Ok(Self {
+            hash: sum,
+            nodes: walker.nodes,
+            names: walker.names,
+            pointees,
+            exempted,
+            contents: walker.contents,
+        })
     }
 }
 
@@ -209,7 +154,8 @@ impl<'a> Walker<'a> {
     #[inline]
     fn child_hash(&mut self, step: Step, is_key: bool) -> Result<u64> {
         let mut behind = self.input;
-        let is_plain = !self.keeps_nodes && !self.is_dynamic && self.run_element.is_none();
+        let is_plain =
+            !self.keeps_nodes && self.scalars.is_none() && !self.is_dynamic && self.run_element.is_none();
         let leaf = self.input.peek().filter(|&tag| is_plain && tag != tag::COLUMN && behind.skip_at_once());
         let Some(tag) = leaf.filter(|_| !self.has_note_before(behind.offset())) else {
             return self.child(step, is_key).map(Summary::hash);
@@ -234,6 +180,19 @@ impl<'a> Walker<'a> {
         None
     }
 
+    /// Takes the next note if it is this one, and about what comes next.
+    fn eat_note(&mut self, note: Note) -> bool {
+        let start = self.input.offset();
+        while let [(offset, _), rest @ ..] = self.notes
+            && *offset < start
+        {
+            self.notes = rest;
+        }
+        let is_next = self.notes.first() == Some(&(start, note));
+        self.notes = &self.notes[usize::from(is_next)..];
+        is_next
+    }
+
     fn value(&mut self, is_key: bool) -> Result<Summary> {
         let (start, first_link, was_dynamic) = (self.input.offset(), self.links.len(), self.is_dynamic);
         let (mut untagged, mut is_opaque, mut is_variant, mut is_wide, mut pointee) =
@@ -249,6 +208,7 @@ impl<'a> Walker<'a> {
                 Note::Variant => is_variant = true,
                 Note::WideZero => is_wide = true,
                 Note::Pointee(id) => pointee = Some(Id::Number(id.into())),
+                Note::Misnamed | Note::MapKey => {}
             }
         }
         // Only a variant's name gets a number where it is no key.
@@ -269,9 +229,12 @@ impl<'a> Walker<'a> {
     fn unnoted_value(&mut self, is_variant: bool, is_wide: bool, is_key: bool) -> Result<Summary> {
         if let Some(element) = self.run_element {
             let payload = self.input.take(tag::width(element).unwrap_or(8))?;
+            self.add_scalar(&Token::Bytes(payload));
             return Ok(self.number(number_from(element, payload)));
         }
-        Ok(match self.input.token()? {
+        let token = self.input.token()?;
+        self.add_scalar(&token);
+        Ok(match token {
             Token::Null => Summary::of(Kind::Null, 0),
             Token::Bool(_) => Summary::of(Kind::Bool, 0),
             Token::Number(_) if is_wide => self.number(0f64.into()),
@@ -289,6 +252,19 @@ impl<'a> Walker<'a> {
             Token::Ref(id) => self.link(Id::Number(id)),
             token => with_stack_for(0, || self.container(token, is_key))?,
         })
+    }
+
+    fn add_scalar(&mut self, token: &Token<'_>) {
+        let Some(sum) = &mut self.scalars else { return };
+        *sum = sum.wrapping_add(match token {
+            Token::Bool(flag) => hash(flag),
+            Token::Number(number) => hash(number.to_string()),
+            Token::Char(c) => hash(c),
+            Token::Text(text) | Token::Lexeme(text) => hash(text),
+            Token::Decimal(bytes) => hash(bytes),
+            Token::Bytes(bytes) | Token::Run(_, bytes) => hash(bytes),
+            _ => 0,
+        });
     }
 
     fn number(&self, number: Number) -> Summary {
@@ -359,7 +335,7 @@ impl<'a> Walker<'a> {
 
     /// Whether nothing is kept of a field but its hash.
     fn counts_only_hashes(&self) -> bool {
-        !self.keeps_nodes && self.leeway.is_empty()
+        !self.keeps_nodes && self.leeway.is_empty() && !self.has_misnamed
     }
 
     /// As [`Walker::object`], for the `fields` of a layout that has no markers.
@@ -448,7 +424,9 @@ impl<'a> Walker<'a> {
     /// `is_pointee`.
     fn object(&mut self, keys: &mut Keys, first: usize, is_pointee: bool) -> Result<Summary> {
         let (mut object, mut pointer) = (Summary::of(Kind::Object, 0), None);
-        while let Some(key) = keys.next(&mut self.input)? {
+        loop {
+            let role = if self.eat_note(Note::MapKey) { Role::MapEntry } else { Role::Ordinary };
+            let Some(key) = keys.next(&mut self.input)? else { break };
             let Some(name) = key else {
                 let entry = self.map_entry()?;
                 object.add(entry);
@@ -472,7 +450,7 @@ impl<'a> Walker<'a> {
                     self.child(Step::Pointee, false)?;
                     self.links.truncate(first_link);
                 }
-                _ => self.entry(unescaped(name))?,
+                _ => self.entry(unescaped(name), role)?,
             }
         }
         let summary = match (&self.entries[first..], pointer) {
@@ -484,8 +462,13 @@ impl<'a> Walker<'a> {
         Ok(summary)
     }
 
-    fn entry(&mut self, name: &'a str) -> Result<()> {
+    fn entry(&mut self, name: &'a str, role: Role) -> Result<()> {
         let (first_link, first_exempted) = (self.links.len(), self.exempted.len());
+        let (is_misnamed, reordered) = (self.eat_note(Note::Misnamed), self.leeway.reordered_field(name));
+        let outer = self.scalars;
+        if outer.is_some() || is_misnamed || reordered.is_some() || self.leeway.respelling(name).is_some() {
+            self.scalars = Some(0);
+        }
         let step = Step::Name(self.keep_name(|| name.to_owned()));
         let marker = match name {
             markers::TYPE => self.input.string()?.map(str::as_bytes).map(type_name),
@@ -494,17 +477,25 @@ impl<'a> Walker<'a> {
             }
             _ => None,
         };
-        let summary = match marker {
+        let mut summary = match marker {
             Some(summary) => {
                 self.keep_node(step, self.nodes.len(), summary);
                 summary
             }
             None => self.child(step, false)?,
         };
+        let contents = self.scalars.unwrap_or(0);
+        self.scalars = outer.map(|sum| sum.wrapping_add(hash((name, contents))));
+        if let Some(field) = reordered {
+            let sum = self.contents.entry(field).or_default();
+            *sum = sum.wrapping_add(contents);
+        }
+        summary.role = if is_misnamed { Role::Misnamed(contents) } else { role };
         let (links, node) = (first_link..self.links.len(), self.nodes.len().wrapping_sub(1));
         self.entries.push(Entry {
             name,
             summary,
+            contents,
             links,
             exempted: first_exempted..self.exempted.len(),
             node,
@@ -519,11 +510,18 @@ impl<'a> Walker<'a> {
             if let Some(field) = self.leeway.skipped(entry.name, entries) {
                 self.exempted[entry.exempted.clone()].fill(None);
                 self.exempted.push(Some(field));
-                summary = Summary::of(Kind::Exempt, 0);
-                self.links[entry.links.clone()].fill(None);
-                if let Some(node) = self.nodes.get_mut(entry.node) {
-                    node.summary = summary;
+                let is_absent = |name: &str| entries.iter().all(|entry| entry.name != name);
+                if matches!(summary.role, Role::Misnamed(_))
+                    || self.leeway.respelling(entry.name).is_some_and(is_absent)
+                {
+                    summary.role = Role::Misnamed(entry.contents);
+                } else {
+                    summary = Summary::of(Kind::Exempt, 0);
+                    self.links[entry.links.clone()].fill(None);
                 }
+            }
+            if let Some(node) = self.nodes.get_mut(entry.node) {
+                node.summary = summary;
             }
             object.add(entry_hash(hash(entry.name), summary.hash()));
         }

@@ -202,6 +202,8 @@ pub(super) struct Fields<'r, 'a, 'de> {
     reading: Option<Reading>,
     /// Until it is, how many keys have turned out the same by their index as by their name.
     same_by_index: usize,
+    /// In a load that reports: the place among `fields` of the last key that was not where it was expected.
+    last_place: usize,
 }
 
 /// A reader inside an object, and the depth outside that.
@@ -246,6 +248,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             is_at_value: false,
             reading,
             same_by_index: 0,
+            last_place: 0,
         }
     }
 
@@ -334,7 +337,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             }
             Stored::Moving => return Ok(None),
             Stored::Object(entries) => match self.fields.get(position) {
-                Some(field) if entries.try_field(field) => {
+                Some(field) if self.last_place <= position && entries.try_field(field) => {
                     self.shown += 1;
                     return Ok(Some(Name::Lent(field)));
                 }
@@ -347,8 +350,14 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         self.shown += 1;
         // A derived struct would take a number for the index of a field.
         let text = reader.key_text(key).ok_or_else(|| Error::data("a field's name is not a string"))?;
-        if reader.load.is_reporting() && !self.fields.contains(&text) && !self.shows_all {
-            reader.report_ignored(self.name, text, self.fields);
+        if reader.load.is_reporting() && !self.shows_all {
+            match self.fields.iter().position(|field| *field == text) {
+                None => reader.report_ignored(self.name, text, self.fields),
+                Some(place) if place < self.last_place => {
+                    reader.load.report(|| Happening::Reordered { known: self.fields });
+                }
+                Some(place) => self.last_place = place,
+            }
         }
         Ok(Some(match (key, reader.text(text)) {
             (EntryKey::Static(text), _) | (_, Scalar::LentText(text)) => Name::Lent(text),

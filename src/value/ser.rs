@@ -1,5 +1,7 @@
 //! Writing a [`Value`] to any serializer.
 
+use std::borrow::Cow;
+
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::{Key, Object, Value};
@@ -29,7 +31,8 @@ impl Serialize for Object {
                 Some(key) => map.serialize_entry(&Part(key), &Part(value))?,
                 None => {
                     let text = key.to_write(value, has_markers).map_err(serde::ser::Error::custom)?;
-                    map.serialize_entry(text, &Part(value))?;
+                    // The check of a save would take a bare `str` for the name of a field.
+                    map.serialize_entry(&Cow::Borrowed(text), &Part(value))?;
                 }
             }
         }

@@ -61,6 +61,12 @@ impl Pending {
         !self.any
     }
 
+    /// Whether the next value is a `flatten` field.
+    #[inline]
+    pub fn is_flattened(&self) -> bool {
+        self.merge.is_some_and(|merge| !merge.under_tag)
+    }
+
     fn has_markers(&self) -> bool {
         self.id.is_some() || self.of_type.is_some()
     }

@@ -1,15 +1,18 @@
 //! Objects whose keys are spelled out, and the escapes that keep users' keys apart from markers.
 
+use std::any::type_name;
 use std::borrow::Cow;
 use std::rc::Rc;
 
 use serde::Serialize;
 
 use super::names::{Names, REMEMBERED_KEYS};
-use super::{NOWHERE, Quick, Writer, wrong_length};
+use super::recording::Part;
+use super::{NOWHERE, Note, Quick, Writer, wrong_length};
 use crate::binary::tag;
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit};
+use crate::identify::is_type;
 use crate::limits::Depth;
 use crate::markers::{KeyPlan, Marker, Reserved, Spelling};
 use crate::options::Options;
@@ -215,8 +218,11 @@ impl Writer {
     #[inline]
     pub(crate) fn map(&mut self, len: Option<usize>) -> Result<Entries<'_>> {
         let outer = self.depth;
+        // A plain struct with flattened fields is a map that does not say its length.
+        let notes_keys =
+            self.state.session.takes_notes && (len.is_none() || self.state.pending.is_flattened());
         let is_merged = self.begin_object(Container::Map(len))?;
-        Ok(Entries { writer: self, outer, announced: len, written: 0, is_merged })
+        Ok(Entries { writer: self, outer, announced: len, written: 0, is_merged, notes_keys })
     }
 }
 
@@ -228,9 +234,17 @@ pub struct Entries<'w> {
     written: usize,
     /// Its entries join those of another value's object.
     is_merged: bool,
+    /// Its keys may stand among a struct's fields, from which the check of a save must tell them.
+    notes_keys: bool,
 }
 
 impl Entries<'_> {
+    /// Called before each key, which is a `K`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn note_key<K: ?Sized>(&mut self) -> Result<()> {
+        if self.notes_keys && is_map_key::<K>() { self.writer.keep_note(Note::MapKey) } else { Ok(()) }
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn key(&mut self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
         let (is_large, writer) = (self.is_large(), &mut *self.writer);
@@ -303,6 +317,7 @@ impl Entries<'_> {
         key: &K,
         value: &V,
     ) -> Result<()> {
+        self.note_key::<K>()?;
         self.entry(|writer| key.serialize(writer), |writer| value.serialize(writer))
     }
 
@@ -314,6 +329,13 @@ impl Entries<'_> {
         std::mem::replace(&mut self.writer.depth, self.outer).check()?;
         if self.is_merged { Ok(()) } else { self.writer.close_object(self.announced.is_none()) }
     }
+}
+
+/// serde gives a field's name as a `str`. A recording brings its own notes, and erased-serde hides the type.
+#[inline]
+fn is_map_key<K: ?Sized>() -> bool {
+    let is_name = is_type::<K, str>() || is_type::<K, &'static str>();
+    !is_name && !is_type::<K, Part<'static>>() && !type_name::<K>().starts_with("dyn erased_serde::")
 }
 
 /// Adds a map's key to the path of an error.

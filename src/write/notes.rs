@@ -23,6 +23,10 @@ pub(crate) enum Note {
     WideZero,
     /// It is a pointee whose id is not stored.
     Pointee(u32),
+    /// It is a field that is read under another name, so a changed scalar in it is a loss.
+    Misnamed,
+    /// It is the key of a flattened map, which has the same bytes as a field of that name.
+    MapKey,
 }
 
 /// In the order of their offsets.
@@ -31,12 +35,16 @@ pub(crate) type Notes = Vec<(usize, Note)>;
 // Notes pass through serde's own serializers as newtypes with these names.
 const OPAQUE: &str = "\0opaque";
 const UNTAGGED: &str = "\0untagged";
+const MISNAMED: &str = "\0misnamed";
+const MAP_KEY: &str = "\0key";
 
 impl Note {
     pub(super) fn named(name: &str) -> Option<Self> {
         match name {
             OPAQUE => Some(Self::Opaque),
             UNTAGGED => Some(Self::Untagged(1)),
+            MISNAMED => Some(Self::Misnamed),
+            MAP_KEY => Some(Self::MapKey),
             DYNAMIC => Some(Self::Dynamic),
             _ => None,
         }
@@ -62,10 +70,17 @@ impl Writer {
         self.note(Note::Opaque)
     }
 
-    fn keep_note(&mut self, note: Note) -> Result<()> {
+    /// Says that the next value is a field that is read under another name.
+    pub fn misnamed(&mut self) -> Result<()> {
+        self.note(Note::Misnamed)
+    }
+
+    pub(super) fn keep_note(&mut self, note: Note) -> Result<()> {
         if self.has_sink() {
             return match note {
                 Note::Opaque => self.emit(Event::Newtype(OPAQUE)),
+                Note::Misnamed => self.emit(Event::Newtype(MISNAMED)),
+                Note::MapKey => self.emit(Event::Newtype(MAP_KEY)),
                 Note::Dynamic => self.emit(Event::Newtype(DYNAMIC)),
                 Note::Untagged(count) => (0..count).try_for_each(|_| self.emit(Event::Newtype(UNTAGGED))),
                 Note::Variant | Note::WideZero | Note::Pointee(_) => Ok(()),

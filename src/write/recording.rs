@@ -134,7 +134,7 @@ impl Recording {
 
 /// The value, or the field's name, that starts at one step.
 #[derive(Clone, Copy)]
-struct Part<'a> {
+pub(super) struct Part<'a> {
     recording: &'a Recording,
     at: usize,
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use crate::common::*;
 
 #[track_caller]
-fn passes<T: Serialize + DeserializeOwned>(value: &T) {
+pub fn passes<T: Serialize + DeserializeOwned>(value: &T) {
     for settings in presets() {
         if let Err(error) = settings.pack(value).and(settings.snapshot(value).and_then(|copy| copy.pack())) {
             panic!("{error} under {settings:?}");
@@ -21,7 +21,7 @@ fn passes<T: Serialize + DeserializeOwned>(value: &T) {
 
 /// The errors of `save`, `pack` and `snapshot`, which must leave the old file as it was.
 #[track_caller]
-fn refusals<T: Serialize + DeserializeOwned>(settings: &Settings, value: &T) -> [Error; 3] {
+pub fn refusals<T: Serialize + DeserializeOwned>(settings: &Settings, value: &T) -> [Error; 3] {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("slot");
     std::fs::write(&path, "1").unwrap();

@@ -11,6 +11,7 @@ mod frozen;
 mod guard;
 #[cfg(feature = "guard")]
 mod guard_schema;
+mod misplaced;
 mod resave;
 mod seeds;
 mod slots;
