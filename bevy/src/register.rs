@@ -165,6 +165,7 @@ fn add_component<C: Component + Serialize + DeserializeOwned>(registry: &mut Reg
     let component = ComponentType {
         name,
         id,
+        has_add_hook: C::on_add().is_some(),
         gather: gather_components::<C>,
         seed: DynSeed::new::<Rows<C>>(),
         #[cfg(feature = "guard")]
@@ -180,6 +181,7 @@ fn add_relationship<R: Relationship + Serialize + DeserializeOwned>(
     let component = ComponentType {
         name: candidate.name,
         id: candidate.id,
+        has_add_hook: R::on_add().is_some(),
         gather: gather_relationships::<R>,
         seed: DynSeed::new::<RelationshipRows<R>>(),
         #[cfg(feature = "guard")]

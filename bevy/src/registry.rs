@@ -19,6 +19,7 @@ use crate::positions::WorldPositions;
 pub(crate) struct ComponentType {
     pub name: &'static str,
     pub id: ComponentId,
+    pub has_add_hook: bool,
     pub gather: for<'w> fn(&'w World, &WorldPositions<'_>) -> LiveColumn<'w>,
     pub seed: DynSeed<Box<dyn Column>>,
     /// Loads the short form only, whose shape the guard can see.

@@ -58,6 +58,10 @@ impl<'r> Inserter<'r> {
         for (name, column) in columns_in_order(world, self.registry, columns) {
             if let Some(registered) = self.registry.component(&name) {
                 self.ticks.insert(registered.id, world.change_tick());
+                // A type's own hook changes a value in the tick of its insertion, so all such values count as changed.
+                if registered.has_add_hook {
+                    world.increment_change_tick();
+                }
             }
             match column.insert(world) {
                 Inserted::All => {}

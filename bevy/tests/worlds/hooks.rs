@@ -110,6 +110,24 @@ fn a_saved_value_wins_over_what_an_observer_gives_to_new_entities() {
 }
 
 #[test]
+fn a_saved_value_wins_over_the_hook_of_its_own_type() {
+    #[derive(Component, Serialize, Deserialize)]
+    #[component(on_add = fill_up)]
+    struct Tank(u32);
+
+    fn fill_up(mut world: DeferredWorld<'_>, context: HookContext) {
+        world.get_mut::<Tank>(context.entity).unwrap().0 = 100;
+    }
+
+    let mut app = game();
+    let truck = app.save_component::<Tank>().spawn("truck", Tank(0));
+    app.world_mut().entity_mut(truck).insert(Tank(12));
+    let bytes = app.save();
+    app.load(&bytes);
+    assert_eq!(app.get::<Tank>("truck").unwrap().0, 12);
+}
+
+#[test]
 fn a_value_that_is_given_back_still_shares_its_pointers() {
     #[serializable]
     #[derive(Component, Serialize, Deserialize, Default)]
