@@ -21,6 +21,7 @@ use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserializer, Serialize, Serializer};
 
 use crate::error::Result;
+pub use crate::error_count::count_errors;
 use crate::read::Reader;
 use crate::read::with_reader;
 use crate::write::{self, Writer};

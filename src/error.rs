@@ -303,8 +303,11 @@ impl serde::ser::Error for Error {
 }
 
 impl serde::de::Error for Error {
+    #[cold]
     fn custom<T: Display>(message: T) -> Self {
-        Self::data(message)
+        let error = Self::data(message);
+        crate::error_count::note(&error.0.message);
+        error
     }
 
     #[cold]

@@ -15,6 +15,7 @@ pub mod custom;
 mod dotnet;
 pub mod erased;
 mod error;
+mod error_count;
 #[doc(hidden)]
 mod event;
 mod extensions;
