@@ -1,13 +1,13 @@
 //! The part of a save that needs the world: finding what is saved, and serializing it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bevy_ecs::archetype::Archetype;
 use bevy_ecs::component::ComponentId;
 use bevy_ecs::entity::EntityHashSet;
 use bevy_ecs::entity_disabling::Disabled;
 use bevy_ecs::prelude::*;
-use bevy_ecs::relationship::Relationship;
+use bevy_ecs::relationship::{Relationship, RelationshipAccessor};
 use bevy_ecs::resource::{IS_RESOURCE, IsResource};
 use scylla_ser::erased::DynSerialize;
 use scylla_ser::{Error, ErrorKind, Result};
@@ -56,7 +56,7 @@ pub(crate) fn saved_entities(world: &World) -> Vec<Entity> {
 }
 
 /// The saved entities that have this component.
-pub(crate) fn saved_entities_with(world: &World, id: ComponentId) -> impl Iterator<Item = Entity> {
+fn saved_entities_with(world: &World, id: ComponentId) -> impl Iterator<Item = Entity> {
     saved_archetypes(world).filter(move |archetype| archetype.contains(id)).flat_map(entities_of)
 }
 
@@ -71,12 +71,21 @@ fn saved_rows<T: Component>(world: &World) -> Rows<&T> {
     let mut rows: Rows<&T> = query.iter(world).collect();
 
     // A query is the quickest way, but it leaves out the entities that are disabled.
-    let is_left_out = |archetype: &&Archetype| {
-        archetype.contains(id) && !query.matched_archetypes().any(|matched| matched == archetype.id())
-    };
+    let matched: BTreeSet<_> = query.matched_archetypes().collect();
+    let is_left_out = |archetype: &&Archetype| archetype.contains(id) && !matched.contains(&archetype.id());
     let disabled = saved_archetypes(world).filter(is_left_out).flat_map(entities_of);
     rows.extend(disabled.filter_map(|entity| Some((entity, world.get::<T>(entity)?))));
     rows
+}
+
+/// The column of those of these entities that have a `C`.
+pub(crate) fn rows_of<'w, C: Component + Serialize>(world: &'w World, entities: &[Entity]) -> Borrowed<'w> {
+    let rows = entities.iter().filter_map(|&entity| Some((entity, world.get::<C>(entity)?)));
+    Box::new(rows.collect::<Rows<&C>>())
+}
+
+pub(crate) fn value_of<C: Component + Serialize>(world: &World, entity: Entity) -> Option<&dyn DynSerialize> {
+    Some(world.get::<C>(entity)?)
 }
 
 pub(crate) fn gather_components<'w, C: Component + Serialize>(
@@ -118,7 +127,7 @@ pub(crate) fn gather<'w>(world: &'w World, registry: &Registry) -> Result<LiveDo
         disabled: disabled.into_iter().flat_map(|id| saved_entities_with(world, id)).collect(),
         resources: BTreeMap::new(),
         components: BTreeMap::new(),
-        without: removed_requirements(world, registry),
+        without: removed_requirements(world, registry)?,
         row_count: 0,
     };
     for resource in &registry.resources {
@@ -144,20 +153,48 @@ fn add_column<'w>(document: &mut LiveDocument<'w>, name: &str, column: LiveColum
 }
 
 /// By saved component: the entities from which the game has removed it, though a load would add it as required.
-fn removed_requirements(world: &World, registry: &Registry) -> BTreeMap<String, Vec<Entity>> {
+fn removed_requirements(world: &World, registry: &Registry) -> Result<BTreeMap<String, Vec<Entity>>> {
+    let names: BTreeMap<ComponentId, &str> =
+        registry.components.iter().map(|component| (component.id, component.name)).collect();
     let mut without = BTreeMap::<String, Vec<Entity>>::new();
     for archetype in saved_archetypes(world).filter(|archetype| !archetype.is_empty()) {
-        let requirements =
-            archetype.iter_components().filter_map(|id| world.get_required_components_by_id(id));
-        let lacking: Vec<ComponentId> = requirements
-            .flat_map(|required| required.iter_ids())
-            .filter(|id| !archetype.contains(*id))
-            .collect();
-        for component in registry.components.iter().filter(|component| lacking.contains(&component.id)) {
-            without.entry(component.name.to_owned()).or_default().extend(entities_of(archetype));
+        let mut lacking = BTreeSet::new();
+        for id in archetype.iter_components() {
+            let requirements =
+                world.get_required_components_by_id(id).into_iter().flat_map(|all| all.iter_ids());
+            for required in requirements.filter(|required| !archetype.contains(*required)) {
+                match (names.get(&required), names.get(&id)) {
+                    (Some(name), _) => _ = lacking.insert(*name),
+                    (None, Some(requirer)) => check_unsaved_requirement(world, requirer, required)?,
+                    (None, None) => {}
+                }
+            }
+        }
+        for name in lacking {
+            without.entry(name.to_owned()).or_default().extend(entities_of(archetype));
         }
     }
-    without
+    Ok(without)
+}
+
+/// A type that is not registered has no stored name, so a save cannot say that it was removed.
+fn check_unsaved_requirement(world: &World, requirer: &str, required: ComponentId) -> Result<()> {
+    let Some(info) = world.components().get_info(required) else { return Ok(()) };
+    // `disabled` has the one, and Bevy itself removes the target of a relationship once it is empty.
+    let is_target =
+        matches!(info.relationship_accessor(), Some(RelationshipAccessor::RelationshipTarget { .. }));
+    if world.component_id::<Disabled>() == Some(required) || is_target {
+        return Ok(());
+    }
+    Err(Error::new(
+        ErrorKind::UnknownType,
+        format_args!(
+            "`{requirer}` requires a component that is not registered and has been removed from an entity, so a \
+             load would bring it back; register it with `save_component`, or have an observer add it in place of \
+             #[require] (it is {})",
+            info.name()
+        ),
+    ))
 }
 
 /// Adds the data of unknown types, as far as its entities are still saved.
@@ -183,11 +220,18 @@ fn add_kept<'w>(
         }
         add_column(document, name, LiveColumn::new(rows, positions));
     }
-    for (name, entities) in kept.without.iter().filter(|(name, _)| registry.component(name).is_none()) {
-        let entities: Vec<Entity> =
-            entities.iter().copied().filter(|entity| is_still_saved(*entity)).collect();
-        if !entities.is_empty() {
-            document.without.insert(name.clone(), entities);
+    for (name, entities) in kept.without.iter().filter(|(name, _)| !registry.is_retired(name)) {
+        let component = registry.component(name);
+        let lacks_it =
+            |entity| component.is_none_or(|component| (component.value_of)(world, entity).is_none());
+        let lacking: Vec<Entity> =
+            entities.iter().copied().filter(|entity| is_still_saved(*entity) && lacks_it(*entity)).collect();
+        if !lacking.is_empty() {
+            let name = component.map_or(name.as_str(), |component| component.name);
+            let listed = document.without.entry(name.to_owned()).or_default();
+            listed.extend(lacking);
+            listed.sort_unstable();
+            listed.dedup();
         }
     }
     Ok(())

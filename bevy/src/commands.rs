@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::apply::apply;
 use crate::context::Context;
 use crate::events::SaveTarget;
+use crate::panics::without_panic;
 use crate::report::LoadReport;
 use crate::requests::{Request, finish_all, submit};
 
@@ -138,13 +139,15 @@ pub trait SaveWorldExt {
 impl SaveWorldExt for World {
     fn save_to_bytes(&mut self) -> Result<Vec<u8>> {
         let context = Context::of(self)?;
-        context.finish(context.capture(self)?)?.pack()
+        let captured = context.capture(self)?;
+        without_panic(|| context.finish(captured)?.pack())
     }
 
     fn load_from_bytes(&mut self, bytes: &[u8]) -> Result<LoadReport> {
         let context = Context::of(self)?;
         let source = Snapshot::open(bytes.to_vec(), &context.config.settings)?;
-        Ok(apply(self, context.parse(source)?))
+        let parsed = without_panic(|| context.parse(&source))?;
+        Ok(apply(self, parsed))
     }
 
     fn wait_for_saves(&mut self) {

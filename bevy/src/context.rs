@@ -1,5 +1,6 @@
 //! The parts of a save or load that need no world, and so can run on another thread.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use bevy_ecs::prelude::*;
@@ -8,13 +9,17 @@ use scylla_ser::migrate::Report;
 use scylla_ser::{Error, Format, Result, Settings};
 
 use crate::apply::ApplyingSave;
-use crate::audit::Audit;
+use crate::audit::{Audit, check_stored_links};
 use crate::capture::gather;
-use crate::layout::LoadedDocument;
-use crate::numbers::{EntityNumbers, is_number};
+use crate::layout::{Document, LoadedDocument};
+use crate::numbers::EntityNumbers;
+use crate::panics::without_panic;
 use crate::plugin::SaveConfig;
 use crate::positions::NumberPositions;
+use crate::prune::prune;
 use crate::registry::{Registry, SharedRegistry};
+use crate::report::LoadReport;
+use crate::validate::{check_owners, check_relationships};
 
 /// What one save or load takes along from the world.
 #[derive(Clone)]
@@ -35,9 +40,8 @@ pub(crate) struct Captured {
 pub(crate) struct Parsed {
     pub document: LoadedDocument,
     pub positions: NumberPositions,
-    pub migrations: Report,
-    /// What it was read from and with, in case it must be read again.
-    pub source: Snapshot,
+    /// All that can be known without the world.
+    pub report: LoadReport,
     pub context: Context,
 }
 
@@ -75,7 +79,7 @@ impl Context {
     /// Serializes the world. It is the only part of a save that the frame pays for.
     pub fn capture(&self, world: &mut World) -> Result<Captured> {
         let numbers = world.get_resource_or_init::<EntityNumbers>().clone();
-        let snapshot = self.wide_settings().snapshot_seed(&gather(world, &self.registry)?)?;
+        let snapshot = without_panic(|| self.wide_settings().snapshot_seed(&gather(world, &self.registry)?))?;
         Ok(Captured { snapshot, numbers })
     }
 
@@ -86,19 +90,19 @@ impl Context {
     pub fn finish(&self, captured: Captured) -> Result<Snapshot> {
         let Captured { snapshot, numbers } = captured;
         let (seed, audit) = (self.registry.seed(), Audit::of(snapshot.bytes())?);
-        // The first check compares shapes in binary, so the second has to do that only for JSON.
-        let settings = match self.config.settings.get_format() {
-            Format::Binary => self.config.settings.clone().check_shape(false),
-            _ => self.config.settings.clone(),
-        };
         let renumber = |copy: &mut LoadedDocument| {
             let needs_audit = !audit.is_needless(copy);
             numbers.number(copy)?;
+            check_relationships(copy, &self.registry)?;
             if needs_audit {
                 audit.run(copy, &self.registry, &self.wide_settings())?;
             }
+            // What a load would refuse is refused now.
+            if audit.has_numbers {
+                check_stored_links(copy, &self.registry, &self.wide_settings())?;
+            }
             copy.sort();
-            Ok((settings.snapshot_seed(copy)?, copy.count_links()))
+            Ok((self.serialize_numbered(copy)?, copy.count_links()))
         };
         self.with_assets(|| {
             let (numbered, links) = snapshot.check_and_inspect(seed, renumber).and_then(|(_, made)| made)?;
@@ -113,45 +117,55 @@ impl Context {
         })
     }
 
+    /// Writes the numbered copy in the save's own format.
+    fn serialize_numbered(&self, copy: &LoadedDocument) -> Result<SeedSnapshot> {
+        let (settings, registry) = (&self.config.settings, &self.registry);
+        let shapeless = settings.clone().check_shape(false);
+        // The first check has compared shapes in binary, so the second has to do that only for JSON.
+        if settings.get_format() == Format::Binary {
+            return shapeless.snapshot_seed(copy);
+        }
+        let components: BTreeMap<_, _> = copy
+            .components
+            .iter()
+            .filter(|(name, _)| registry.component(name).is_some())
+            .map(|(name, column)| (name.clone(), column))
+            .collect();
+        let resources: BTreeMap<_, _> = copy
+            .resources
+            .iter()
+            .filter(|(name, _)| registry.resource(name).is_some())
+            .map(|(name, resource)| (name.clone(), resource))
+            .collect();
+        if (components.len(), resources.len()) == (copy.components.len(), copy.resources.len()) {
+            return settings.snapshot_seed(copy);
+        }
+        // Kept data is left out of the comparison. With no type to read it, an infinity comes back as its text.
+        let registered = Document {
+            header: copy.header.clone(),
+            entities: Vec::new(),
+            disabled: Vec::new(),
+            resources,
+            components,
+            without: BTreeMap::new(),
+            row_count: 0,
+        };
+        _ = settings.clone().drop_outside_links(true).snapshot_seed(&registered)?.check(registry.seed())?;
+        shapeless.snapshot_seed(copy)
+    }
+
     /// Loads and migrates all of a save.
     pub fn read(&self, source: &Snapshot) -> Result<(LoadedDocument, Report)> {
         self.with_assets(|| source.load_seed_with_report(self.registry.seed()))
     }
 
     /// The same, with all that it takes to put the save in a world.
-    pub fn parse(self, source: Snapshot) -> Result<Parsed> {
-        let (mut document, migrations) = self.read(&source)?;
-        let positions = check_owners(&mut document)?;
-        Ok(Parsed { document, positions, migrations, source, context: self })
+    pub fn parse(self, source: &Snapshot) -> Result<Parsed> {
+        let (mut document, migrations) = self.read(source)?;
+        let positions = check_owners(&document)?;
+        let report = LoadReport { migrations, ..prune(&mut document, &self.registry, &positions) };
+        check_relationships(&document, &self.registry)?;
+        self.with_assets(|| check_stored_links(&mut document, &self.registry, &self.wide_settings()))?;
+        Ok(Parsed { document, positions, report, context: self })
     }
-}
-
-/// Checks that each list in the document names only the save's entities, and each of those at most once.
-fn check_owners(document: &mut LoadedDocument) -> Result<NumberPositions> {
-    const REPEATED: &str = "and then lists it again";
-    let fault = |list: &str, entity: Entity, problem: &str| {
-        Error::custom(format_args!("`{list}` lists the entity {}, {problem}", entity.to_bits()))
-    };
-    if let Some(&entity) = document.entities.iter().find(|entity| !is_number(**entity)) {
-        return Err(fault("entities", entity, "which is not a number that an entity can have"));
-    }
-    let mut positions = NumberPositions::new(document.entities.clone())
-        .map_err(|entity| fault("entities", entity, REPEATED))?;
-
-    let columns =
-        document.components.iter_mut().map(|(name, column)| (name.as_str(), &*column.entities_mut()));
-    let without = document.without.values().map(|entities| ("without", entities));
-    let lists = columns.chain(without).chain([("disabled", &document.disabled)]);
-    // For each entity: the last list that has named it.
-    let mut named_by = vec![None; document.entities.len()];
-    for (list, (name, entities)) in lists.enumerate() {
-        for &entity in entities {
-            let position =
-                positions.find(entity).ok_or_else(|| fault(name, entity, "which is not in `entities`"))?;
-            if named_by[position].replace(list) == Some(list) {
-                return Err(fault(name, entity, REPEATED));
-            }
-        }
-    }
-    Ok(positions)
 }

@@ -12,11 +12,12 @@
 use std::path::Path;
 
 use bevy_app::App;
-use bevy_ecs::component::Component;
 pub use scylla_ser::guard::{Failure, Guard, Recording};
-use serde::Serialize;
-use serde::de::{self, MapAccess};
+use serde::Deserializer;
+use serde::de::{self, DeserializeSeed, MapAccess};
 
+use crate::Saveable;
+use crate::audit::check_stored_links;
 use crate::context::Context;
 use crate::layout::{
     Column, DocumentSeed, LoadedDocument, MOST_PAIRS, Pairs, Rows, Section, StoredResource,
@@ -38,7 +39,8 @@ pub fn assert_old_saves_load(folder: impl AsRef<Path>, app: &mut App) {
 
 /// As [`assert_old_saves_load`], with a guard of your own. It is given the app's settings.
 ///
-/// Every registered type is guarded, whether the world has a value of it or not.
+/// Every registered type is guarded, whether the world has a value of it or not. A lost `#[entities]` shows only in
+/// a value, so give the world a link of each kind.
 ///
 /// # Errors
 ///
@@ -50,7 +52,7 @@ pub fn check(guard: Guard, app: &mut App) -> Result<(), Failure> {
     let mut sample = context.read(&saved)?.0;
     complete(&mut sample, registry);
 
-    let seed = DocumentSeed {
+    let document = DocumentSeed {
         components: Components {
             registry,
             names: names(registry, |name| registry.component(name).is_some()),
@@ -58,7 +60,24 @@ pub fn check(guard: Guard, app: &mut App) -> Result<(), Failure> {
         resources: Resources { registry, names: names(registry, |name| registry.resource(name).is_some()) },
     };
     let guard = guard.settings(context.config.settings.clone());
-    context.with_assets(|| guard.check_seed(|| seed, &sample))
+    context.with_assets(|| guard.check_seed(|| SampleSeed { document, context: &context }, &sample))
+}
+
+/// Loads a sample, and checks its links as a game's load does.
+struct SampleSeed<'c> {
+    document: DocumentSeed<Components<'c>, Resources<'c>>,
+    context: &'c Context,
+}
+
+impl<'de> DeserializeSeed<'de> for SampleSeed<'_> {
+    type Value = LoadedDocument;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<LoadedDocument, D::Error> {
+        let mut sample = self.document.deserialize(deserializer)?;
+        check_stored_links(&mut sample, &self.context.registry, &self.context.wide_settings())
+            .map_err(de::Error::custom)?;
+        Ok(sample)
+    }
 }
 
 /// Gives the sample a short column for every registered component, and nothing of any other type.
@@ -67,9 +86,13 @@ fn complete(sample: &mut LoadedDocument, registry: &Registry) {
     sample.components.retain(|name, _| registry.component(name).is_some());
     for component in &registry.components {
         let empty = || Box::new(UnclaimedRows(Rows::default())) as Box<dyn Column>;
-        sample.components.entry(component.name.to_owned()).or_insert_with(empty).truncate(MOST_PAIRS);
+        sample
+            .components
+            .entry(component.name.to_owned())
+            .or_insert_with(empty)
+            .retain(&|row| row < MOST_PAIRS);
     }
-    sample.row_count = sample.components.values_mut().map(|column| column.entities_mut().len()).sum();
+    sample.row_count = sample.components.values().map(|column| column.entities().len()).sum();
 }
 
 /// The names that one section reads. serde takes a struct's fields only as a static list.
@@ -78,7 +101,7 @@ fn names(registry: &Registry, is_registered: impl Fn(&str) -> bool) -> &'static 
     names.collect::<Vec<_>>().leak()
 }
 
-impl<T: Component + Serialize> From<Pairs<T>> for Box<dyn Column> {
+impl<T: Saveable> From<Pairs<T>> for Box<dyn Column> {
     fn from(pairs: Pairs<T>) -> Self {
         Box::new(Rows::from(pairs))
     }

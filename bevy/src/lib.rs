@@ -24,12 +24,16 @@ pub mod guard;
 mod kept;
 mod layout;
 mod numbers;
+mod panics;
 mod plugin;
 mod positions;
+mod prune;
 mod register;
 mod registry;
 mod report;
 mod requests;
+mod saveable;
+mod validate;
 mod worker;
 
 use bevy_ecs::component::Component;
@@ -41,6 +45,7 @@ pub use kept::KeptData;
 pub use plugin::{SaveConfig, SavePlugin, SaveSystems};
 pub use register::SaveAppExt;
 pub use report::LoadReport;
+pub use saveable::Saveable;
 pub use scylla_ser;
 
 #[doc = include_str!("../BENCH.md")]

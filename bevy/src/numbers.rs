@@ -19,7 +19,7 @@ use crate::positions::WorldPositions;
 /// No `Entity` has the bits 0, and 1 is `Entity::PLACEHOLDER`.
 pub(crate) const FIRST_NUMBER: u64 = 2;
 /// This bit is set in every entity that a world can have, and clear in every number.
-const LIVE_BIT: u64 = 1 << 31;
+pub(crate) const LIVE_BIT: u64 = 1 << 31;
 
 /// Whether `entity` holds a number.
 pub(crate) fn is_number(entity: Entity) -> bool {

@@ -68,6 +68,10 @@ impl NumberPositions {
         &self.numbers
     }
 
+    pub fn contains(&self, number: Entity) -> bool {
+        self.by_number.contains_key(&number)
+    }
+
     /// It is quick when numbers are asked for in the order of the list.
     pub fn find(&mut self, number: Entity) -> Option<usize> {
         let is_next = self.numbers.get(self.next) == Some(&number);

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use bevy_app::App;
 use bevy_ecs::component::ComponentId;
 use bevy_ecs::prelude::*;
-use bevy_ecs::relationship::Relationship;
+use bevy_ecs::relationship::{Relationship, RelationshipSourceCollection};
 use bevy_ecs::resource::IS_RESOURCE;
 use scylla_ser::erased::DynSeed;
 use scylla_ser::migrate::StoredNames;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use crate::capture::{gather_components, gather_relationships};
+use crate::Saveable;
+use crate::apply::restore_order;
+use crate::capture::{gather_components, gather_relationships, rows_of, value_of};
 use crate::layout::{RelationshipRows, ResourceValue, Rows};
-use crate::registry::{ComponentType, Registry, ResourceType, SharedRegistry};
+use crate::numbers::FIRST_NUMBER;
+use crate::registry::{ComponentType, Registry, RelationshipType, ResourceType, SharedRegistry};
 
 /// Registers the types that are saved. These calls may come before or after [`SavePlugin`](crate::SavePlugin), and
 /// registering a type again does nothing.
@@ -24,35 +25,26 @@ use crate::registry::{ComponentType, Registry, ResourceType, SharedRegistry};
 /// mistake, such as two types with one name, is logged at once and fails every save and load.
 pub trait SaveAppExt {
     /// Saves this component on every entity that has [`Save`](crate::Save).
-    fn save_component<C: Component + Serialize + DeserializeOwned>(&mut self) -> &mut Self;
+    fn save_component<C: Saveable>(&mut self) -> &mut Self;
 
     /// As [`save_component`](Self::save_component), under a name of your choice. Each instance of a generic type
     /// needs one.
-    fn save_component_as<C: Component + Serialize + DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> &mut Self;
+    fn save_component_as<C: Saveable>(&mut self, name: &'static str) -> &mut Self;
 
     /// Saves this relationship. A load rebuilds its target, in the same order. The plugin registers `ChildOf`.
-    fn save_relationship<R: Relationship + Serialize + DeserializeOwned>(&mut self) -> &mut Self;
+    fn save_relationship<R: Relationship + Saveable>(&mut self) -> &mut Self;
 
     /// As [`save_relationship`](Self::save_relationship), under a name of your choice.
-    fn save_relationship_as<R: Relationship + Serialize + DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> &mut Self;
+    fn save_relationship_as<R: Relationship + Saveable>(&mut self, name: &'static str) -> &mut Self;
 
     /// Saves this resource, or the fact that the world has none.
-    fn save_resource<R: Resource + Serialize + DeserializeOwned>(&mut self) -> &mut Self;
+    fn save_resource<R: Resource + Saveable>(&mut self) -> &mut Self;
 
     /// As [`save_resource`](Self::save_resource), under a name of your choice.
-    fn save_resource_as<R: Resource + Serialize + DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> &mut Self;
+    fn save_resource_as<R: Resource + Saveable>(&mut self, name: &'static str) -> &mut Self;
 
     /// Loads what is stored under `old` as the type that is registered under `new`. A marked type's `old_names`
-    /// do the same.
+    /// do the same. Every save and load fails if `new` is neither registered, renamed nor retired.
     fn rename_saved(&mut self, old: &'static str, new: &'static str) -> &mut Self;
 
     /// Drops the components or the resource that are stored under `name`, where a load would otherwise keep them.
@@ -60,36 +52,27 @@ pub trait SaveAppExt {
 }
 
 impl SaveAppExt for App {
-    fn save_component<C: Component + Serialize + DeserializeOwned>(&mut self) -> &mut Self {
+    fn save_component<C: Saveable>(&mut self) -> &mut Self {
         register::<C>(self, None, add_component::<C>)
     }
 
-    fn save_component_as<C: Component + Serialize + DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> &mut Self {
+    fn save_component_as<C: Saveable>(&mut self, name: &'static str) -> &mut Self {
         register::<C>(self, Some(name), add_component::<C>)
     }
 
-    fn save_relationship<R: Relationship + Serialize + DeserializeOwned>(&mut self) -> &mut Self {
+    fn save_relationship<R: Relationship + Saveable>(&mut self) -> &mut Self {
         register::<R>(self, None, add_relationship::<R>)
     }
 
-    fn save_relationship_as<R: Relationship + Serialize + DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> &mut Self {
+    fn save_relationship_as<R: Relationship + Saveable>(&mut self, name: &'static str) -> &mut Self {
         register::<R>(self, Some(name), add_relationship::<R>)
     }
 
-    fn save_resource<R: Resource + Serialize + DeserializeOwned>(&mut self) -> &mut Self {
+    fn save_resource<R: Resource + Saveable>(&mut self) -> &mut Self {
         register::<R>(self, None, add_resource::<R>)
     }
 
-    fn save_resource_as<R: Resource + Serialize + DeserializeOwned>(
-        &mut self,
-        name: &'static str,
-    ) -> &mut Self {
+    fn save_resource_as<R: Resource + Saveable>(&mut self, name: &'static str) -> &mut Self {
         register::<R>(self, Some(name), add_resource::<R>)
     }
 
@@ -117,7 +100,7 @@ struct Candidate {
 }
 
 /// Settles the names of `T`, and has `add` do the rest. `type_name` appears only in messages.
-fn register<'a, T: Component + DeserializeOwned>(
+fn register<'a, T: Saveable>(
     app: &'a mut App,
     chosen_name: Option<&'static str>,
     add: fn(&mut Registry, Candidate),
@@ -151,7 +134,7 @@ fn register<'a, T: Component + DeserializeOwned>(
     app
 }
 
-fn add_component<C: Component + Serialize + DeserializeOwned>(registry: &mut Registry, candidate: Candidate) {
+fn add_component<C: Saveable>(registry: &mut Registry, candidate: Candidate) {
     let Candidate { name, id, is_resource } = candidate;
     if is_resource {
         return registry.refuse(format!("`{name}` is a resource; register it with `save_resource`"));
@@ -165,8 +148,10 @@ fn add_component<C: Component + Serialize + DeserializeOwned>(registry: &mut Reg
     let component = ComponentType {
         name,
         id,
-        has_add_hook: C::on_add().is_some(),
         gather: gather_components::<C>,
+        rows_of: rows_of::<C>,
+        value_of: value_of::<C>,
+        relationship: None,
         seed: DynSeed::new::<Rows<C>>(),
         #[cfg(feature = "guard")]
         guard_seed: DynSeed::new::<crate::layout::Pairs<C>>(),
@@ -174,15 +159,23 @@ fn add_component<C: Component + Serialize + DeserializeOwned>(registry: &mut Reg
     registry.add_component(TypeId::of::<C>(), component);
 }
 
-fn add_relationship<R: Relationship + Serialize + DeserializeOwned>(
-    registry: &mut Registry,
-    candidate: Candidate,
-) {
+fn add_relationship<R: Relationship + Saveable>(registry: &mut Registry, candidate: Candidate) {
+    // A collection shows that it holds only one source by naming the one that another would displace.
+    let mut sources = <R::RelationshipTarget as RelationshipTarget>::Collection::new();
+    sources.add(Entity::from_bits(FIRST_NUMBER));
+    let relationship = RelationshipType {
+        allows_self: R::ALLOW_SELF_REFERENTIAL,
+        is_one_to_one: sources.source_to_remove_before_add().is_some(),
+        is_hierarchy: TypeId::of::<R>() == TypeId::of::<ChildOf>(),
+        restore_order: restore_order::<R>,
+    };
     let component = ComponentType {
         name: candidate.name,
         id: candidate.id,
-        has_add_hook: R::on_add().is_some(),
         gather: gather_relationships::<R>,
+        rows_of: rows_of::<R>,
+        value_of: value_of::<R>,
+        relationship: Some(relationship),
         seed: DynSeed::new::<RelationshipRows<R>>(),
         #[cfg(feature = "guard")]
         guard_seed: DynSeed::new::<crate::layout::Pairs<R>>(),
@@ -190,10 +183,9 @@ fn add_relationship<R: Relationship + Serialize + DeserializeOwned>(
     registry.add_component(TypeId::of::<R>(), component);
 }
 
-fn add_resource<R: Resource + Serialize + DeserializeOwned>(registry: &mut Registry, candidate: Candidate) {
+fn add_resource<R: Resource + Saveable>(registry: &mut Registry, candidate: Candidate) {
     let resource = ResourceType {
         name: candidate.name,
-        id: candidate.id,
         gather: |world| Box::new(world.get_resource::<R>()),
         seed: DynSeed::new::<ResourceValue<R>>(),
     };

@@ -19,19 +19,31 @@ use crate::positions::WorldPositions;
 pub(crate) struct ComponentType {
     pub name: &'static str,
     pub id: ComponentId,
-    pub has_add_hook: bool,
     pub gather: for<'w> fn(&'w World, &WorldPositions<'_>) -> LiveColumn<'w>,
+    /// The column of those of these entities that have the component.
+    pub rows_of: for<'w> fn(&'w World, &[Entity]) -> Box<dyn DynSerialize + 'w>,
+    pub value_of: fn(&World, Entity) -> Option<&dyn DynSerialize>,
+    pub relationship: Option<RelationshipType>,
     pub seed: DynSeed<Box<dyn Column>>,
     /// Loads the short form only, whose shape the guard can see.
     #[cfg(feature = "guard")]
     pub guard_seed: DynSeed<Box<dyn Column>>,
 }
 
+/// What only a relationship has.
+#[derive(Clone, Copy)]
+pub(crate) struct RelationshipType {
+    pub allows_self: bool,
+    pub is_one_to_one: bool,
+    /// Whether it is `ChildOf`, on whose cycles Bevy's own systems would hang.
+    pub is_hierarchy: bool,
+    pub restore_order: fn(&mut World, &[Entity]),
+}
+
 /// A registered resource.
 #[derive(Clone)]
 pub(crate) struct ResourceType {
     pub name: &'static str,
-    pub id: ComponentId,
     pub gather: fn(&World) -> Box<dyn DynSerialize + '_>,
     pub seed: DynSeed<Box<dyn StoredResource>>,
 }
@@ -106,10 +118,20 @@ impl Registry {
 
     /// Fails if a registration was mistaken.
     pub fn check(&self) -> Result<()> {
-        match &self.mistake {
-            Some(mistake) => Err(Error::new(ErrorKind::UnknownType, mistake)),
-            None => Ok(()),
+        if let Some(mistake) = &self.mistake {
+            return Err(Error::new(ErrorKind::UnknownType, mistake));
         }
+        // A rename may come before its type, so this cannot be seen when it is registered.
+        for (old, meaning) in &self.meanings {
+            if let Meaning::Renamed(new) = meaning
+                && self.resolve(new).is_none()
+            {
+                let mistake =
+                    format!("`{old}` is renamed to `{new}`, which is neither registered nor retired");
+                return Err(Error::new(ErrorKind::UnknownType, mistake));
+            }
+        }
+        Ok(())
     }
 
     /// Follows renames. A name on a circle of them stands for nothing.

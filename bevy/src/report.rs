@@ -26,6 +26,9 @@ pub struct LoadReport {
     pub dead_links: usize,
     /// How many relationships were left out, since their targets are not in the save.
     pub dropped_relationships: usize,
+    /// The stored names of the types that are not as they were saved, since a hook or observer changes them again
+    /// whenever the load inserts or removes them.
+    pub overridden: Vec<String>,
 }
 
 impl fmt::Display for LoadReport {
@@ -53,6 +56,9 @@ impl fmt::Display for LoadReport {
                 "dropped {} relationships to entities that were not saved",
                 self.dropped_relationships
             )?;
+        }
+        for name in &self.overridden {
+            writeln!(f, "could not keep a hook or observer from changing `{name}`")?;
         }
         Ok(())
     }

@@ -1,17 +1,17 @@
 //! Saves and loads on their way from a command to an event. They take effect in the order of their commands.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use bevy_app::AppExit;
 use bevy_ecs::prelude::*;
+use scylla_ser::Result;
 use scylla_ser::file::{SlotName, Snapshot};
-use scylla_ser::{Error, Result};
 
 use crate::apply::{ApplyingSave, apply};
 use crate::commands::{LoadSource, LoadWorld, SaveWorld, Summary};
 use crate::context::{Captured, Context, Parsed};
 use crate::events::{LoadFailed, Loaded, SaveFailed, SaveTarget, Saved, SavedBytes, announce};
+use crate::panics::without_panic;
 use crate::worker::Worker;
 
 pub(crate) enum Request {
@@ -120,18 +120,9 @@ fn load_job(load: LoadWorld, context: Result<Context>) -> Outcome {
             LoadSource::Slot(slot) => context.config.slots()?.read(slot)?,
             LoadSource::Bytes(bytes) => Snapshot::open(bytes, &context.config.settings)?,
         };
-        context.parse(snapshot)
+        context.parse(&snapshot)
     });
     Outcome::Read { slot, parsed: Box::new(parsed) }
-}
-
-/// A panic in the game's own step or serde impl fails one request, and not the queue behind it.
-fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let message = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(Error::custom(format_args!("the code of a saved type panicked: {message}")))
-    })
 }
 
 /// Applies the load that is ready, if any, and tells the game of all that is done.

@@ -54,10 +54,8 @@ impl Spawned {
     pub fn map(&mut self, world: &mut World, document: &mut LoadedDocument) {
         document.entities.clone_from(&self.entities);
         document.map_owners(|number| self.entity_for(number, world));
-        document.map_links(|link| {
-            let is_mapped = !is_number(link) && self.numbers.contains_key(&link);
-            if is_mapped || link == Entity::PLACEHOLDER { link } else { self.entity_for(link, world) }
-        });
+        // One that is no number is the placeholder, or is behind a shared pointer and has been mapped already.
+        document.map_links(|link| if is_number(link) { self.entity_for(link, world) } else { link });
         // They are despawned only now, so that each has an index of its own, which is what an entity is hashed by.
         for &entity in self.dead.values() {
             _ = world.try_despawn(entity);
@@ -81,25 +79,27 @@ impl Spawned {
     }
 
     /// The numbers for later saves. `next` is the counter of this one.
-    pub fn into_numbers(mut self, next: u64) -> EntityNumbers {
-        // Only an edited save has links that are no numbers.
-        self.numbers.retain(|_, number| is_number(*number));
+    pub fn into_numbers(self, next: u64) -> EntityNumbers {
         EntityNumbers::after_load(self.numbers, next)
     }
 }
 
-/// Disables those of the `loaded` entities that were `disabled`, and no others. It comes last in a load, so that the
-/// queries of observers have found them.
-pub(super) fn restore_disabled(world: &mut World, loaded: &[Entity], disabled: Vec<Entity>) {
+/// Disables those of the `loaded` entities that were `disabled`, and no others. It comes late in a load, so that the
+/// queries of observers have found them. Says whether it has changed any.
+pub(super) fn restore_disabled(world: &mut World, loaded: &[Entity], disabled: Vec<Entity>) -> bool {
     // A component may require `Disabled`, and the game may have enabled its entity since.
     let mut to_enable: EntityHashSet = world.query_filtered::<Entity, With<Disabled>>().iter(world).collect();
     for entity in &disabled {
         to_enable.remove(entity);
     }
+    let mut has_changed = !disabled.is_empty();
     for entity in loaded.iter().filter(|entity| to_enable.contains(*entity)) {
         if let Ok(mut entity) = world.get_entity_mut(*entity) {
             entity.remove::<Disabled>();
+            has_changed = true;
         }
     }
     _ = world.try_insert_batch_if_new(disabled.into_iter().map(|entity| (entity, Disabled)));
+    world.flush();
+    has_changed
 }

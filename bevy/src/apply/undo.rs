@@ -1,142 +1,95 @@
 //! Undoing what hooks and observers have done to loaded values.
 //!
-//! An observer that gives each new monster full health cannot tell a loaded one from a new one. Saved types need
-//! no `Clone`, so if any value has been changed, the save is read a second time for a spare.
+//! An observer that gives each new monster full health cannot tell a loaded one from a new one. Most values are simply
+//! written back in place. One that is missing or immutable has to be inserted, which runs the game's code again, so
+//! the world is then looked at anew. The undo ends with a round in which none of that code has run.
 
-use bevy_ecs::change_detection::{ComponentTicks, Tick};
-use bevy_ecs::component::ComponentId;
+use std::collections::BTreeSet;
+
 use bevy_ecs::prelude::*;
-use scylla_ser::binary::Outline;
-use scylla_ser::erased::DynSerialize;
-use scylla_ser::{Settings, Value};
 
-use super::insert::{Inserter, columns_in_order, resources_in_order};
-use crate::capture::saved_entities_with;
-use crate::context::Context;
-use crate::layout::{Inserted, LoadedDocument};
+use super::compare::Comparison;
+use super::insert::insert_all;
+use super::record::Record;
+use crate::kept::KeptData;
+use crate::layout::LoadedDocument;
 
-/// Gives each loaded component and resource that has been changed its saved value again.
-pub(super) fn undo_changes(
-    world: &mut World,
-    inserter: &mut Inserter<'_>,
-    context: &Context,
-    read_spare: impl FnOnce(&mut World) -> Option<LoadedDocument>,
-) {
-    if !inserter.ticks.iter().any(|(id, tick)| has_changed(world, *id, *tick)) {
-        return;
-    }
-    let Some(mut spare) = read_spare(world) else { return };
-    let mut judge = Judge { settings: context.wide_settings(), renews_pointers: false };
-    judge.renews_pointers = has_changed_pointers(world, &mut spare, inserter, context, &judge);
+/// How often components are inserted or removed while the game's observers answer by changing them again.
+const ROUNDS: usize = 4;
 
-    for (name, mut column) in columns_in_order(world, &context.registry, spare.components) {
-        let id = context.registry.component(&name).map(|component| component.id);
-        column.retain(world, &mut |entity, saved, live| {
-            judge.must_replace(saved, live, is_touched(world, inserter, entity, id))
-        });
-        if let Inserted::Unclaimed(rows) = column.insert(world)
-            && let Some(kept) = inserter.kept.components.get_mut(&name).filter(|_| judge.renews_pointers)
-        {
-            *kept = rows;
+/// Makes the world have what the `record` has. Gives the stored names of the types for which the game prevents that.
+pub(super) fn undo_changes(world: &mut World, record: &Record<'_>, kept: &mut KeptData) -> Vec<String> {
+    let registry = &record.context.registry;
+    remove_requirements(world, record);
+    let mut rounds_left = ROUNDS;
+    let overridden = loop {
+        let to_insert = write_back(world, record, kept);
+        let mut differing = present_requirements(world, record);
+        if let Some(spares) = &to_insert {
+            differing.extend(spares.components.keys().chain(spares.resources.keys()).cloned());
         }
-    }
-    // The hooks have now run for some components again, so resources are looked at last.
-    world.flush();
-    for (name, saved) in resources_in_order(&context.registry, spare.resources) {
-        let must_replace = match context.registry.resource(&name) {
-            Some(resource) => {
-                let is_touched =
-                    is_touched(world, inserter, holder_of(world, resource.id), Some(resource.id));
-                judge.must_replace(&*saved, &*(resource.gather)(world), is_touched)
-            }
-            None => judge.renews_pointers,
-        };
-        if must_replace
-            && let Some(unclaimed) = saved.restore(world)
-            && let Some(kept) = inserter.kept.resources.get_mut(&name)
-        {
-            *kept = unclaimed;
+        if differing.is_empty() || rounds_left == 0 {
+            break differing;
         }
-    }
-}
-
-/// The entity that a resource is on, if there is one.
-fn holder_of(world: &World, resource: ComponentId) -> Entity {
-    world.resource_entities().get(resource).unwrap_or(Entity::PLACEHOLDER)
-}
-
-fn ticks_of(world: &World, entity: Entity, id: ComponentId) -> Option<ComponentTicks> {
-    world.get_entity(entity).ok()?.get_change_ticks_by_id(id)
-}
-
-/// Whether any saved value of this type has been accessed mutably or replaced since it was `inserted`.
-fn has_changed(world: &World, id: ComponentId, inserted: Tick) -> bool {
-    let mut holders = saved_entities_with(world, id).chain([holder_of(world, id)]);
-    holders.any(|entity| ticks_of(world, entity, id).is_some_and(|ticks| ticks.changed != inserted))
-}
-
-/// The same for one value.
-fn is_touched(world: &World, inserter: &Inserter<'_>, entity: Entity, id: Option<ComponentId>) -> bool {
-    let Some(id) = id else { return false };
-    ticks_of(world, entity, id).is_some_and(|ticks| inserter.ticks.get(&id) != Some(&ticks.changed))
-}
-
-/// Whether a value that is to be replaced holds a shared pointer.
-fn has_changed_pointers(
-    world: &World,
-    spare: &mut LoadedDocument,
-    inserter: &Inserter<'_>,
-    context: &Context,
-    judge: &Judge,
-) -> bool {
-    let mut found = false;
-    let mut look = |entity, id, saved: &dyn DynSerialize, live: &dyn DynSerialize| {
-        found = found
-            || (is_touched(world, inserter, entity, id)
-                && judge.has_pointers(saved)
-                && judge.differs(saved, live));
+        rounds_left -= 1;
+        if let Some(spares) = to_insert {
+            insert_all(world, registry, spares);
+        }
+        remove_requirements(world, record);
     };
-    for (name, column) in &mut spare.components {
-        let id = context.registry.component(name).map(|component| component.id);
-        column.retain(world, &mut |entity, saved, live| {
-            look(entity, id, saved, live);
-            true
-        });
-    }
-    for (name, saved) in &spare.resources {
-        if let Some(resource) = context.registry.resource(name) {
-            look(holder_of(world, resource.id), Some(resource.id), &**saved, &*(resource.gather)(world));
+    for (name, sources) in &record.owners {
+        if let Some(relationship) = registry.component(name).and_then(|component| component.relationship) {
+            (relationship.restore_order)(world, sources);
         }
     }
-    found
+    overridden.into_iter().collect()
 }
 
-/// Decides which values are replaced by their spares.
-struct Judge {
-    settings: Settings,
-    /// The spares share pointers only with each other. So if one that has any is used, all such must be.
-    renews_pointers: bool,
+/// Writes changed values back in place, and gives those that have to be inserted.
+fn write_back(world: &mut World, record: &Record<'_>, kept: &mut KeptData) -> Option<LoadedDocument> {
+    let mut spares = record.spares_if_changed(world, kept).unwrap_or_else(|error| {
+        log::error!("the loaded world cannot be saved, so what observers have changed in it stays: {error}");
+        None
+    })?;
+    let registry = &record.context.registry;
+    let spare_kept = KeptData::take_from(&mut spares, registry);
+    for column in spares.components.values_mut() {
+        column.retain_existing(|entity| world.get_entity(entity).is_ok());
+    }
+    let comparison = Comparison::new(world, registry, &record.settings, &spares);
+    comparison.retain_needed(&mut spares);
+    if comparison.renews_pointers {
+        *kept = spare_kept;
+    }
+    spares.resources.retain(|_, resource| !resource.swap(world));
+    spares.components.retain(|_, column| {
+        column.overwrite(world);
+        !column.entities().is_empty()
+    });
+    Some(spares)
 }
 
-impl Judge {
-    /// A value that would be stored the same is left alone, since a hook may have filled its skipped fields.
-    fn must_replace(&self, saved: &dyn DynSerialize, live: &dyn DynSerialize, is_touched: bool) -> bool {
-        (is_touched && self.differs(saved, live)) || (self.renews_pointers && self.has_pointers(saved))
+/// Removes the required components that the saved world was without.
+fn remove_requirements(world: &mut World, record: &Record<'_>) {
+    for (name, entities) in &record.without {
+        let Some(component) = record.context.registry.component(name) else { continue };
+        for &entity in entities {
+            if let Ok(mut entity) = world.get_entity_mut(entity) {
+                entity.remove_by_id(component.id);
+            }
+        }
     }
+    world.flush();
+}
 
-    fn differs(&self, saved: &dyn DynSerialize, live: &dyn DynSerialize) -> bool {
-        let settings = self.settings.clone().drop_outside_links(true);
-        let (Ok(saved), Ok(live)) = (settings.serialize(saved), settings.serialize(live)) else {
-            return true;
-        };
-        // Values also compare equal when a hash map has another order.
-        saved != live
-            && settings.deserialize::<Value>(&saved).ok() != settings.deserialize::<Value>(&live).ok()
+/// The stored names of those that an entity has nevertheless.
+fn present_requirements(world: &World, record: &Record<'_>) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for (name, entities) in &record.without {
+        let Some(component) = record.context.registry.component(name) else { continue };
+        if entities.iter().any(|entity| (component.value_of)(world, *entity).is_some()) {
+            names.insert(name.clone());
+        }
     }
-
-    /// A lone `Weak` cannot be serialized, and is a pointer too.
-    fn has_pointers(&self, value: &dyn DynSerialize) -> bool {
-        let bytes = self.settings.clone().drop_outside_links(false).serialize(value);
-        !bytes.and_then(|bytes| Outline::of(&bytes)).is_ok_and(|outline| outline.pointees == 0)
-    }
+    names
 }

@@ -1,51 +1,71 @@
-//! Loaded components and resources behind trait objects: one box for each type, and none for each value.
+//! Loaded components behind trait objects: one box for each type, and none for each value.
 
-use bevy_ecs::component::Component;
 use bevy_ecs::entity::{Entity, EntityMapper};
 use bevy_ecs::relationship::Relationship;
-use bevy_ecs::resource::Resource;
 use bevy_ecs::world::World;
 use scylla_ser::erased::DynSerialize;
 use scylla_ser::poly::UnknownValue;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::Rows;
-
-/// Takes an entity, the loaded value for it and the one that it has, and says whether to keep the loaded one.
-pub(crate) type Keep<'k> = &'k mut dyn FnMut(Entity, &dyn DynSerialize, &dyn DynSerialize) -> bool;
+use crate::Saveable;
 
 /// The loaded components of one type.
 pub(crate) trait Column: DynSerialize + Send {
-    fn entities_mut(&mut self) -> &mut Vec<Entity>;
+    fn entities(&self) -> &[Entity];
+
+    fn entities_mut(&mut self) -> &mut [Entity];
+
+    fn value(&self, row: usize) -> &dyn DynSerialize;
+
+    /// Where each row of a relationship leads. It is empty for any other type.
+    fn targets(&self) -> Vec<Entity> {
+        Vec::new()
+    }
 
     fn map_links(&mut self, mapper: &mut dyn EntityMapper);
 
     /// Sorts the rows, as far as their order means nothing.
     fn sort(&mut self);
 
-    /// Keeps only the first `len` rows.
-    #[cfg(feature = "guard")]
-    fn truncate(&mut self, len: usize);
+    /// Keeps the rows whose indexes `keep` accepts.
+    fn retain(&mut self, keep: &dyn Fn(usize) -> bool);
 
-    /// Drops the rows that `keep` declines, and those whose entities have no such component.
-    fn retain(&mut self, world: &World, keep: Keep<'_>);
+    /// Puts the components on their entities, which runs hooks and observers.
+    fn insert(self: Box<Self>, world: &mut World);
 
-    /// Puts the components on their entities.
-    fn insert(self: Box<Self>, world: &mut World) -> Inserted;
+    /// Writes over the components that the entities have, which runs nothing. The rows that it cannot write remain.
+    fn overwrite(&mut self, _: &mut World) {}
+
+    /// Takes the rows out if no registered type has the column's name.
+    fn take_unclaimed(&mut self) -> Option<Rows<UnknownValue>> {
+        None
+    }
 }
 
-/// What has become of a column.
-pub(crate) enum Inserted {
-    All,
-    /// All but this many relationships, whose targets are not in the world.
-    AllBut(usize),
-    /// Nothing, since no registered type has its name.
-    Unclaimed(Rows<UnknownValue>),
+impl dyn Column {
+    /// Keeps the rows whose entities exist, and for a relationship their targets too. Gives how many it has dropped.
+    pub fn retain_existing(&mut self, exists: impl Fn(Entity) -> bool) -> usize {
+        let mut is_kept: Vec<bool> = self.entities().iter().map(|entity| exists(*entity)).collect();
+        for (is_kept, target) in is_kept.iter_mut().zip(self.targets()) {
+            *is_kept &= exists(target);
+        }
+        self.retain(&|row| is_kept[row]);
+        is_kept.len() - self.entities().len()
+    }
 }
 
-impl<T: Component + Serialize> Column for Rows<T> {
-    fn entities_mut(&mut self) -> &mut Vec<Entity> {
+impl<T: Saveable> Column for Rows<T> {
+    fn entities(&self) -> &[Entity] {
+        &self.entities
+    }
+
+    fn entities_mut(&mut self) -> &mut [Entity] {
         &mut self.entities
+    }
+
+    fn value(&self, row: usize) -> &dyn DynSerialize {
+        &self.values[row]
     }
 
     fn map_links(&mut self, mut mapper: &mut dyn EntityMapper) {
@@ -58,22 +78,22 @@ impl<T: Component + Serialize> Column for Rows<T> {
         self.sort_by_key(|entity, _| entity);
     }
 
-    #[cfg(feature = "guard")]
-    fn truncate(&mut self, len: usize) {
-        self.keep_first(len);
+    fn retain(&mut self, keep: &dyn Fn(usize) -> bool) {
+        self.retain_rows(keep);
     }
 
-    fn retain(&mut self, world: &World, keep: Keep<'_>) {
-        let is_kept = |(entity, value): &(Entity, T)| {
-            world.get::<T>(*entity).is_some_and(|live| keep(*entity, value, live))
-        };
-        *self = std::mem::take(self).into_pairs().filter(is_kept).collect();
-    }
-
-    fn insert(self: Box<Self>, world: &mut World) -> Inserted {
+    fn insert(self: Box<Self>, world: &mut World) {
         // It fails only for entities that the game's own observers have despawned, and inserts the rest.
         _ = world.try_insert_batch(self.into_pairs());
-        Inserted::All
+    }
+
+    fn overwrite(&mut self, world: &mut World) {
+        for (entity, value) in std::mem::take(self).into_pairs() {
+            match T::in_place(world, entity) {
+                Some(mut live) => *live = value,
+                None => self.extend([(entity, value)]),
+            }
+        }
     }
 }
 
@@ -82,9 +102,21 @@ impl<T: Component + Serialize> Column for Rows<T> {
 #[serde(transparent)]
 pub(crate) struct RelationshipRows<R>(pub Rows<R>);
 
-impl<R: Relationship + Serialize> Column for RelationshipRows<R> {
-    fn entities_mut(&mut self) -> &mut Vec<Entity> {
+impl<R: Relationship + Saveable> Column for RelationshipRows<R> {
+    fn entities(&self) -> &[Entity] {
+        &self.0.entities
+    }
+
+    fn entities_mut(&mut self) -> &mut [Entity] {
         &mut self.0.entities
+    }
+
+    fn value(&self, row: usize) -> &dyn DynSerialize {
+        &self.0.values[row]
+    }
+
+    fn targets(&self) -> Vec<Entity> {
+        self.0.values.iter().map(R::get).collect()
     }
 
     fn map_links(&mut self, mapper: &mut dyn EntityMapper) {
@@ -95,22 +127,12 @@ impl<R: Relationship + Serialize> Column for RelationshipRows<R> {
         self.0.sort_by_key(|_, relationship| relationship.get());
     }
 
-    #[cfg(feature = "guard")]
-    fn truncate(&mut self, len: usize) {
-        self.0.truncate(len);
+    fn retain(&mut self, keep: &dyn Fn(usize) -> bool) {
+        self.0.retain_rows(keep);
     }
 
-    fn retain(&mut self, world: &World, keep: Keep<'_>) {
-        self.0.retain(world, keep);
-    }
-
-    fn insert(self: Box<Self>, world: &mut World) -> Inserted {
-        let stored = self.0.len();
-        let has_target = |(_, relationship): &(Entity, R)| world.get_entity(relationship.get()).is_ok();
-        let linked: Rows<R> = self.0.into_pairs().filter(has_target).collect();
-        let dropped = stored - linked.len();
-        Box::new(linked).insert(world);
-        Inserted::AllBut(dropped)
+    fn insert(self: Box<Self>, world: &mut World) {
+        Box::new(self.0).insert(world);
     }
 }
 
@@ -120,8 +142,16 @@ impl<R: Relationship + Serialize> Column for RelationshipRows<R> {
 pub(crate) struct UnclaimedRows(pub Rows<UnknownValue>);
 
 impl Column for UnclaimedRows {
-    fn entities_mut(&mut self) -> &mut Vec<Entity> {
+    fn entities(&self) -> &[Entity] {
+        &self.0.entities
+    }
+
+    fn entities_mut(&mut self) -> &mut [Entity] {
         &mut self.0.entities
+    }
+
+    fn value(&self, row: usize) -> &dyn DynSerialize {
+        &self.0.values[row]
     }
 
     /// Its links are numbers already, and an entity keeps its number from save to save.
@@ -130,86 +160,31 @@ impl Column for UnclaimedRows {
     /// It may be a relationship.
     fn sort(&mut self) {}
 
-    #[cfg(feature = "guard")]
-    fn truncate(&mut self, len: usize) {
-        self.0.keep_first(len);
+    fn retain(&mut self, keep: &dyn Fn(usize) -> bool) {
+        self.0.retain_rows(keep);
     }
 
-    /// The world has nothing to compare these with.
-    fn retain(&mut self, _: &World, _: Keep<'_>) {}
+    /// A world has no place for it.
+    fn insert(self: Box<Self>, _: &mut World) {}
 
-    fn insert(self: Box<Self>, _: &mut World) -> Inserted {
-        Inserted::Unclaimed(self.0)
+    fn take_unclaimed(&mut self) -> Option<Rows<UnknownValue>> {
+        Some(std::mem::take(&mut self.0))
     }
 }
 
-impl<T: Component + Serialize> From<Rows<T>> for Box<dyn Column> {
+impl<T: Saveable> From<Rows<T>> for Box<dyn Column> {
     fn from(rows: Rows<T>) -> Self {
         Box::new(rows)
     }
 }
 
-impl<R: Relationship + Serialize> From<RelationshipRows<R>> for Box<dyn Column> {
+impl<R: Relationship + Saveable> From<RelationshipRows<R>> for Box<dyn Column> {
     fn from(rows: RelationshipRows<R>) -> Self {
         Box::new(rows)
     }
 }
 
 impl Serialize for dyn Column {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Serialize::serialize(self as &dyn DynSerialize, serializer)
-    }
-}
-
-/// A loaded resource, or the fact that the world had none of its type.
-pub(crate) trait StoredResource: DynSerialize + Send {
-    fn map_links(&mut self, mapper: &mut dyn EntityMapper);
-
-    /// Makes the world have what the save has. Gives the stored value back if no registered type has its name.
-    fn restore(self: Box<Self>, world: &mut World) -> Option<UnclaimedResource>;
-}
-
-/// The [`StoredResource`] of a registered type.
-#[derive(Serialize, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct ResourceValue<R>(Option<R>);
-
-impl<R: Resource + Serialize> StoredResource for ResourceValue<R> {
-    fn map_links(&mut self, mut mapper: &mut dyn EntityMapper) {
-        if let Some(resource) = &mut self.0 {
-            R::map_entities(resource, &mut mapper);
-        }
-    }
-
-    fn restore(self: Box<Self>, world: &mut World) -> Option<UnclaimedResource> {
-        match self.0 {
-            Some(resource) => world.insert_resource(resource),
-            None => drop(world.remove_resource::<R>()),
-        }
-        None
-    }
-}
-
-/// The [`StoredResource`] of a type that is not registered, or is retired.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(transparent)]
-pub(crate) struct UnclaimedResource(pub Option<UnknownValue>);
-
-impl StoredResource for UnclaimedResource {
-    fn map_links(&mut self, _: &mut dyn EntityMapper) {}
-
-    fn restore(self: Box<Self>, _: &mut World) -> Option<UnclaimedResource> {
-        Some(*self)
-    }
-}
-
-impl<R: Resource + Serialize> From<ResourceValue<R>> for Box<dyn StoredResource> {
-    fn from(resource: ResourceValue<R>) -> Self {
-        Box::new(resource)
-    }
-}
-
-impl Serialize for dyn StoredResource {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         Serialize::serialize(self as &dyn DynSerialize, serializer)
     }

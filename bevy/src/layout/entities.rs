@@ -7,6 +7,8 @@ use bevy_ecs::entity::Entity;
 use serde::de::{self, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::numbers::is_number;
+
 /// Fewer numbers than this are listed one by one, which reads better in a diff.
 const SHORTEST_RANGE: usize = 16;
 
@@ -15,8 +17,12 @@ pub(super) struct EntityList<'a>(pub &'a [Entity]);
 
 impl Serialize for EntityList<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // The audit counts a world's own entities, and would not see them in a range.
+        if !self.0.iter().copied().all(is_number) {
+            return self.0.serialize(serializer);
+        }
         let mut items = Vec::new();
-        for group in self.0.chunk_by(|before, after| before.to_bits().wrapping_add(1) == after.to_bits()) {
+        for group in self.0.chunk_by(|before, after| before.to_bits() + 1 == after.to_bits()) {
             match group {
                 [first, .., last] if group.len() >= SHORTEST_RANGE => {
                     items.push(Item(first.to_bits()..=last.to_bits()))
@@ -45,7 +51,7 @@ impl StoredEntities {
         let mut entities = Vec::new();
         for Item(range) in self.0 {
             if range.end() - range.start() >= (most - entities.len()) as u64 {
-                return Err(E::custom("`entities` lists more entities than there are values for"));
+                return Err(E::custom("a list has more entities than there are values for"));
             }
             entities.reserve((range.end() - range.start()) as usize + 1);
             for bits in range {

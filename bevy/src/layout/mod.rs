@@ -3,6 +3,7 @@
 mod column;
 mod entities;
 mod read;
+mod resource;
 mod rows;
 
 use std::collections::BTreeMap;
@@ -11,11 +12,10 @@ use bevy_ecs::entity::{Entity, EntityMapper};
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
-pub(crate) use column::{
-    Column, Inserted, RelationshipRows, ResourceValue, StoredResource, UnclaimedResource, UnclaimedRows,
-};
+pub(crate) use column::{Column, RelationshipRows, UnclaimedRows};
 use entities::{EntityList, StoredEntities};
 pub(crate) use read::{DocumentSeed, Section};
+pub(crate) use resource::{ResourceValue, StoredResource, UnclaimedResource};
 pub(crate) use rows::Rows;
 #[cfg(feature = "guard")]
 pub(crate) use rows::{MOST_PAIRS, Pairs};
@@ -25,7 +25,7 @@ const FIELDS: &[&str] = &["header", "entities", "disabled", "resources", "compon
 
 /// Its version is that of the whole layout. It comes first, so a later layout fails before anything is read.
 #[scylla_ser::serializable(alias = "BevyWorld")]
-#[derive(Serialize, Deserialize, Default)]
+#[derive(Serialize, Deserialize, Clone, Default)]
 pub(crate) struct Header {
     /// No entity of this save, or of one that it descends from, has this number or a higher one.
     pub next_entity: u64,
@@ -69,7 +69,8 @@ impl LoadedDocument {
     /// Maps the entities that the columns, `disabled` and `without` list.
     pub fn map_owners(&mut self, mut map: impl FnMut(Entity) -> Entity) {
         let columns = self.components.values_mut().map(|column| column.entities_mut());
-        for list in columns.chain(self.without.values_mut()).chain([&mut self.disabled]) {
+        let others = self.without.values_mut().chain([&mut self.disabled]).map(Vec::as_mut_slice);
+        for list in columns.chain(others) {
             for entity in list {
                 *entity = map(*entity);
             }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use bevy_ecs::entity::Entity;
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -85,18 +86,26 @@ where
         let missing = <A::Error as de::Error>::missing_field;
         let header = header.ok_or_else(|| missing("header"))?;
         let entities = entities.ok_or_else(|| missing("entities"))?;
-        let mut components = components.ok_or_else(|| missing("components"))?;
-        let row_count = components.values_mut().map(|column| column.entities_mut().len()).sum();
+        let disabled = disabled.ok_or_else(|| missing("disabled"))?;
+        let resources = resources.ok_or_else(|| missing("resources"))?;
+        let components = components.ok_or_else(|| missing("components"))?;
+        let without: BTreeMap<String, StoredEntities> = without.ok_or_else(|| missing("without"))?;
+
+        let row_count = components.values().map(|column| column.entities().len()).sum();
         let most_entities = entities.item_count() + row_count;
-        Ok(LoadedDocument {
-            header,
-            entities: entities.expand(most_entities)?,
-            disabled: disabled.ok_or_else(|| missing("disabled"))?,
-            resources: resources.ok_or_else(|| missing("resources"))?,
-            components,
-            without: without.ok_or_else(|| missing("without"))?,
-            row_count,
-        })
+        let entities = entities.expand(most_entities)?;
+        // The other lists share one allowance, since there can be any number of them.
+        let mut allowance = entities.len() + row_count;
+        let mut expand = |list: StoredEntities| -> Result<Vec<Entity>, A::Error> {
+            allowance += list.item_count();
+            let list = list.expand(allowance)?;
+            allowance -= list.len();
+            Ok(list)
+        };
+        let disabled = expand(disabled)?;
+        let without = without.into_iter().map(|(name, list)| Ok((name, expand(list)?)));
+        let without = without.collect::<Result<_, A::Error>>()?;
+        Ok(LoadedDocument { header, entities, disabled, resources, components, without, row_count })
     }
 }
 

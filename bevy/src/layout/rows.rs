@@ -30,10 +30,10 @@ impl<T> Rows<T> {
         self.values.is_empty()
     }
 
-    #[cfg(feature = "guard")]
-    pub fn keep_first(&mut self, len: usize) {
-        self.entities.truncate(len);
-        self.values.truncate(len);
+    /// Keeps the rows whose indexes `keep` accepts.
+    pub fn retain_rows(&mut self, keep: &dyn Fn(usize) -> bool) {
+        let rows = std::mem::take(self).into_pairs().enumerate();
+        self.extend(rows.filter(|(row, _)| keep(*row)).map(|(_, pair)| pair));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Entity, &T)> {

@@ -39,6 +39,11 @@ fn a_bad_save_leaves_the_world_as_it_was() {
         (target, r#"[{"entity":2,"value":3},{"entity":2,"value":3}]"#, "lists it again"),
         (target, r#"{"entities":["2-18446744073709551615"],"values":[3]}"#, "more entities"),
         (target, r#"{"entities":[2],"values":[3,3]}"#, "fewer entities"),
+        (r#""disabled":[]"#, r#""disabled":["2-2000000000"]"#, "more entities"),
+        (r#""without":{}"#, r#""without":{"A":["2-2000000000"]}"#, "more entities"),
+        (r#""without":{}"#, r#""without":{"Target":[2]}"#, "`without` says"),
+        (r#""Target":["#, r#""ChildOf":[{"entity":3,"value":2},"#, "its own ancestor"),
+        (r#""Target":["#, r#""ChildOf":[{"entity":3,"value":3},"#, "its own target"),
     ];
     let mut app = running_game();
     let (before, hero) = (app.save(), app.find("hero"));
@@ -52,10 +57,48 @@ fn a_bad_save_leaves_the_world_as_it_was() {
 
 #[test]
 fn a_link_that_is_edited_to_a_live_entity_does_not_reach_it() {
+    let crowded_game = || {
+        let mut app = game();
+        let stranger = app.world_mut().spawn_empty().id();
+        (app, stranger)
+    };
+    let (mut rehearsal, stranger) = crowded_game();
+    let loaded = rehearsal.load(SOUND.as_bytes()).entities[1];
+    for link in [stranger, loaded] {
+        let (mut app, _) = crowded_game();
+        let report = app.load(&edited(r#""value":3"#, &format!(r#""value":{}"#, link.to_bits())));
+        assert_eq!((app.get("a"), report.dead_links), (Some(&Target(Entity::PLACEHOLDER)), 1));
+    }
+}
+
+#[test]
+fn disabled_and_without_take_ranges() {
+    let text = SOUND.replace(r#""disabled":[]"#, r#""disabled":["2-3"]"#);
     let mut app = game();
-    let stranger = app.world_mut().spawn_empty().id();
-    app.load(&edited(r#""value":3"#, &format!(r#""value":{}"#, stranger.to_bits())));
-    assert!(app.world().get_entity(app.get::<Target>("a").unwrap().0).is_err());
+    app.load(text.replace(r#""without":{}"#, r#""without":{"Gone":["2-3"]}"#).as_bytes());
+    let saved = document(&app.save());
+    for list in [&saved["disabled"], &saved["without"]["Gone"]] {
+        assert_eq!([list[0].as_u64(), list[1].as_u64()], [Some(2), Some(3)]);
+    }
+}
+
+#[test]
+fn a_one_to_one_relationship_loads_only_with_one_source() {
+    #[derive(Component, Serialize, Deserialize)]
+    #[relationship(relationship_target = Rider)]
+    struct Rides(Entity);
+
+    #[derive(Component)]
+    #[relationship_target(relationship = Rides)]
+    struct Rider(Entity);
+
+    let mut app = game();
+    let one = SOUND.replace("Target", "Rides").replace("[2,3]", "[2,3,4]");
+    let horse = app.save_relationship::<Rides>().load(one.as_bytes()).entities[1];
+    assert_eq!(app.world().get::<Rider>(horse).unwrap().0, app.find("a"));
+    let two = one.replace(r#""Rides":["#, r#""Rides":[{"entity":4,"value":3},"#);
+    let error = app.world_mut().load_from_bytes(two.as_bytes()).unwrap_err();
+    assert_mentions(error.message(), &["`Rides`", "only one source"]);
 }
 
 #[test]

@@ -96,3 +96,18 @@ fn an_edit_step_is_followed() {
     let hasty = problems_of(|app| app.save_component_as::<Hasty>("Pet").save_resource::<Weather>());
     assert_mentions(&hasty, &["name seems to be renamed to `nickname`"]);
 }
+
+#[test]
+fn a_patch_that_forgets_the_entities_attribute_fails() {
+    #[derive(Component, Serialize, Deserialize)]
+    #[serde(rename = "Target")]
+    struct Careless(Entity);
+
+    let (folder, mut first) = (TempDir::new().unwrap(), bare_game());
+    let prey = first.save_component::<Target>().spawn("prey", ());
+    first.spawn("hunter", Target(prey));
+    assert_eq!(checked(&folder, &mut first), "");
+    assert_eq!(checked(&folder, bare_game().save_component::<Target>()), "");
+    let problems = checked(&folder, bare_game().save_component::<Careless>());
+    assert_mentions(&problems, &["components.Target", "#[entities]"]);
+}

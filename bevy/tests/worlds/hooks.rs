@@ -206,3 +206,49 @@ fn a_save_that_an_observer_asks_for_during_a_load_has_the_whole_world() {
     app.world_mut().wait_for_saves();
     assert_eq!(drain::<SavedBytes>(&mut app)[0].bytes, bytes);
 }
+
+#[test]
+fn an_observer_finds_all_that_nothing_observes() {
+    #[derive(Component, Serialize, Deserialize)]
+    struct Kind(u8);
+
+    let mut app = bare_game();
+    app.save_component::<Kind>().save_component::<Monster>().save_component::<Health>();
+    let cave = app.init_resource::<Seen>().spawn("cave", ());
+    app.spawn("wolf", (Kind(1), Monster, Health(6), ChildOf(cave)));
+    let bytes = app.save();
+
+    app.add_observer(
+        |added: On<Add<Kind>>,
+         all: Query<&Health, (With<Monster>, With<ChildOf>)>,
+         mut seen: ResMut<Seen>| {
+            seen.0.extend(all.get(added.entity).map(|health| health.0));
+        },
+    );
+    app.load(&bytes);
+    assert_eq!(app.world().resource::<Seen>().0, [6]);
+}
+
+#[test]
+fn an_observer_of_all_that_it_reads_finds_it_once() {
+    let mut app = game();
+    app.save_component::<Monster>().init_resource::<Seen>().spawn("wolf", (Monster, Health(6)));
+    let bytes = app.save();
+
+    app.add_observer(
+        |added: On<Add<(Monster, Health)>>, all: Query<&Health, With<Monster>>, mut seen: ResMut<Seen>| {
+            seen.0.extend(all.get(added.entity).map(|health| health.0));
+        },
+    );
+    app.load(&bytes);
+    assert_eq!(app.world().resource::<Seen>().0, [6]);
+}
+
+#[test]
+fn a_removed_requirement_that_is_not_registered_is_refused() {
+    let mut app = bare_game();
+    let corpse = app.save_component::<Knight>().spawn("corpse", Knight(1));
+    app.save();
+    app.world_mut().entity_mut(corpse).remove::<Health>();
+    assert_mentions(&app.refusal(), &["`Knight` requires", "save_component"]);
+}

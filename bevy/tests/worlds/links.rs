@@ -87,6 +87,21 @@ fn a_long_chain_of_children_is_replaced() {
 }
 
 #[test]
+fn a_cycle_of_parents_is_refused_and_one_of_another_relationship_loads() {
+    let mut app = game();
+    let egg = app.spawn("egg", ());
+    let hen = app.spawn("hen", (ChildOf(egg), Likes { whom: egg, how_much: 1 }));
+    app.world_mut().entity_mut(egg).insert(Likes { whom: hen, how_much: 1 });
+    let bytes = app.save();
+    app.load(&bytes);
+    assert_eq!([app.sources::<LikedBy>("egg"), app.sources::<LikedBy>("hen")], [["hen"], ["egg"]]);
+
+    let [egg, hen] = ["egg", "hen"].map(|name| app.find(name));
+    app.world_mut().entity_mut(egg).insert(ChildOf(hen));
+    assert_mentions(&app.refusal(), &["`ChildOf`", "its own ancestor"]);
+}
+
+#[test]
 fn disabled_entities_are_saved_and_replaced() {
     #[derive(Component, Serialize, Deserialize)]
     #[component(storage = "SparseSet")]

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "asset")]
 mod assets;
+mod audit;
 mod common;
 mod damage;
 mod frozen;
@@ -13,3 +14,4 @@ mod mods;
 mod patches;
 mod random;
 mod slots;
+mod undo;

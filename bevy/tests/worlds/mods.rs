@@ -152,3 +152,59 @@ fn a_rename_that_comes_a_patch_late_recovers_the_kept_values() {
     mended.save_component_as::<Health>("Armour").rename_saved("Health", "Armour").load(&forgetful.save());
     assert_eq!(["untouched", "healed"].map(|name| mended.get::<Health>(name).unwrap().0), [1, 50]);
 }
+
+#[test]
+fn a_requirement_stays_removed_whether_the_mod_was_there_at_the_time_or_not() {
+    #[derive(Component, Serialize, Deserialize)]
+    #[require(Health(100))]
+    struct Knight;
+
+    let mut modded = game();
+    modded.save_component::<Knight>();
+    let [early, ..] = ["early", "late", "revived"].map(|name| modded.spawn(name, Knight));
+    for corpse in [early, modded.find("revived")] {
+        modded.world_mut().entity_mut(corpse).remove::<Health>();
+    }
+
+    let mut plain = game();
+    plain.load(&modded.save());
+    let [late, revived] = ["late", "revived"].map(|name| plain.find(name));
+    plain.world_mut().entity_mut(late).remove::<Health>();
+    plain.world_mut().entity_mut(revived).insert(Health(1));
+    let bytes = plain.save();
+    plain.load(&bytes);
+
+    modded.load(&plain.save());
+    assert_eq!(["early", "late", "revived"].map(|name| modded.get(name)), [None, None, Some(&Health(1))]);
+}
+
+#[test]
+fn a_rename_that_comes_a_patch_late_recovers_a_kept_resource_unless_there_is_a_newer_one() {
+    for (newer, expected) in [(None, 7), (Some(8), 8)] {
+        let mut forgetful = bare_game();
+        forgetful.save_resource_as::<Score>("Points").load(&game().insert_resource(Score(7)).save());
+        if let Some(newer) = newer {
+            forgetful.insert_resource(Score(newer));
+        }
+        let mut mended = bare_game();
+        mended.save_resource_as::<Score>("Points").rename_saved("Score", "Points").load(&forgetful.save());
+        assert_eq!(mended.world().get_resource(), Some(&Score(expected)));
+    }
+}
+
+#[test]
+fn a_kept_infinity_passes_through_both_formats() {
+    #[derive(Component, Serialize, Deserialize)]
+    struct Reach(f32);
+
+    let mut modded = game();
+    modded.save_component::<Reach>().spawn("archer", Reach(f32::INFINITY));
+    let mut bytes = modded.save();
+    for settings in both_formats().into_iter().rev() {
+        let mut plain = game();
+        plain.use_settings(settings).load(&bytes);
+        bytes = plain.save();
+        modded.load(&bytes);
+        assert_eq!(modded.get::<Reach>("archer").unwrap().0, f32::INFINITY);
+    }
+}

@@ -110,6 +110,8 @@ fn a_mistake_in_a_registration_fails_every_save_and_load() {
     assert_mentions(&refusal(|app| app.save_component::<Fuse>().save_component::<Countdown>()), &["`Fuse`"]);
     assert_mentions(&refusal(|app| app.save_component_as::<Health>("Hp")), &["`Health`", "`Hp`"]);
     assert_mentions(&refusal(App::save_component::<Nameless>), &["Nameless", "save_component_as"]);
+    assert_mentions(&refusal(|app| app.rename_saved("Hp", "Helth")), &["`Hp` is renamed to `Helth`"]);
+    assert_mentions(&refusal(|app| app.rename_saved("A", "B").rename_saved("B", "A")), &["`A` is renamed"]);
     assert_mentions(&refusal(App::save_component::<Likes>), &["save_relationship"]);
     assert_mentions(&refusal(App::save_component::<Score>), &["save_resource"]);
 
@@ -144,4 +146,31 @@ fn a_component_that_would_load_as_something_else_is_refused() {
     let mut app = game();
     app.save_component_as::<Reward>("Reward").spawn("chest", Reward::Chest { gold: 1, gems: 2 });
     assert_mentions(&app.refusal(), &["would not load as it is now", "components.Reward"]);
+}
+
+#[test]
+fn a_panic_in_a_saved_type_is_an_error() {
+    #[serializable(version = 2, old_names = ["Health"])]
+    #[migration(from = 1, to = 2, convert = |health: u32| Self { share: 100 / health })]
+    #[derive(Component, Serialize, Deserialize)]
+    struct Wounds {
+        share: u32,
+    }
+
+    #[derive(Component, Deserialize)]
+    struct Unwritable;
+
+    impl Serialize for Unwritable {
+        fn serialize<S: serde::Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+            panic!("a careless impl")
+        }
+    }
+
+    let mut old = game();
+    old.spawn("corpse", Health(0));
+    let error = bare_game().save_component::<Wounds>().world_mut().load_from_bytes(&old.save()).unwrap_err();
+    assert_mentions(error.message(), &["panicked", "divide by zero"]);
+
+    old.save_component::<Unwritable>().spawn("odd", Unwritable);
+    assert_mentions(&old.refusal(), &["panicked", "a careless impl"]);
 }
