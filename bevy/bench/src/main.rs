@@ -7,7 +7,7 @@ use bevy_app::App;
 use bevy_ecs::prelude::*;
 use bevy_reflect::{Reflect, TypeRegistry};
 use bevy_transform::components::Transform;
-use cpu_time::ThreadTime;
+use cpu_time::{ProcessTime, ThreadTime};
 use scylla_ser::serializable;
 use scylla_ser_bevy::prelude::*;
 use scylla_ser_bevy_bench::{load_by_reflection, save_by_reflection};
@@ -88,15 +88,20 @@ fn checksum(world: &mut World) -> u64 {
     units.iter(world).map(of_unit).sum()
 }
 
-/// The least CPU time that something has taken on this thread.
+/// The least CPU time that something has taken.
 #[derive(Clone, Copy)]
 struct Best(Duration);
 
 impl Best {
+    fn add(&mut self, time: Duration) {
+        self.0 = self.0.min(time);
+    }
+
+    /// Times `work` on this thread.
     fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let start = ThreadTime::now();
         let result = work();
-        self.0 = self.0.min(start.elapsed());
+        self.add(start.elapsed());
         result
     }
 
@@ -105,17 +110,19 @@ impl Best {
     }
 }
 
-/// Loads by a command, and gives the time of the frame that applies it.
-fn frame_of_load(app: &mut App, bytes: &[u8]) -> Duration {
+/// Loads by a command. Gives the CPU time of all threads, and that of the frame that applies the load.
+fn time_load(app: &mut App, bytes: &[u8]) -> [Duration; 2] {
+    let load_start = ProcessTime::now();
     app.world_mut().commands().queue(LoadWorld::bytes(bytes));
     app.world_mut().flush();
     loop {
         std::thread::sleep(Duration::from_millis(16));
-        let start = ThreadTime::now();
+        let frame_start = ThreadTime::now();
         app.update();
         assert!(app.world().resource::<Messages<LoadFailed>>().is_empty());
         if app.world_mut().resource_mut::<Messages<Loaded>>().drain().count() > 0 {
-            return start.elapsed();
+            let frame = frame_start.elapsed();
+            return [load_start.elapsed(), frame];
         }
     }
 }
@@ -132,7 +139,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         text = ron_save.time(|| save_by_reflection(game.world_mut(), &types))?;
 
         let mut ours = empty_game();
-        our_load.time(|| ours.world_mut().load_from_bytes(&bytes))?;
+        let [all, frame] = time_load(&mut ours, &bytes);
+        our_load.add(all);
+        load_frame.add(frame);
         assert_eq!(checksum(ours.world_mut()), expected);
         let mut theirs = empty_game();
         ron_load.time(|| load_by_reflection(theirs.world_mut(), &types, &text))?;
@@ -141,8 +150,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         game.world_mut().commands().queue(SaveWorld::bytes());
         save_frame.time(|| game.world_mut().flush());
         game.world_mut().wait_for_saves();
-        load_frame.0 = load_frame.0.min(frame_of_load(&mut empty_game(), &bytes));
-        replace_frame.0 = replace_frame.0.min(frame_of_load(&mut ours, &bytes));
+        let [_, frame] = time_load(&mut ours, &bytes);
+        replace_frame.add(frame);
     }
 
     println!("| | scylla_ser_bevy | DynamicWorld, RON | Ratio |\n|---|---|---|---|");
