@@ -55,7 +55,7 @@ impl Bench {
         let mut group = self.criterion.benchmark_group(group);
         group.sampling_mode(SamplingMode::Flat).bench_function(name, |bencher| {
             let start = Instant::now();
-            drop(work());
+            drop(black_box(work()));
             // Reading the clock would swamp a small job, so those run in batches.
             let batch = if start.elapsed() < Duration::from_micros(20) { 64 } else { 1 };
             let mut results = Vec::with_capacity(batch);
