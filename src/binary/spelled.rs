@@ -36,9 +36,18 @@ impl Input<'_> {
     /// Takes the next tag if it opens an object of a transcoded document that has no reserved key.
     #[inline]
     pub fn eat_unmarked_object(&mut self) -> bool {
-        self.peek() == Some(tag::SIZED_OBJECT)
-            && self.tables.borrow().is_transcoded
-            && self.payload_of::<4>(tag::SIZED_OBJECT).is_some()
+        self.eat_sized(tag::SIZED_OBJECT)
+    }
+
+    /// Takes the next tag if it opens an array of a transcoded document, which has an end tag.
+    #[inline]
+    pub fn eat_transcoded_array(&mut self) -> bool {
+        self.eat_sized(tag::SIZED_ARRAY)
+    }
+
+    #[inline]
+    fn eat_sized(&mut self, tag: u8) -> bool {
+        self.peek() == Some(tag) && self.tables.borrow().is_transcoded && self.payload_of::<4>(tag).is_some()
     }
 
     /// Takes the next key if it is `name` as it stands, which is no marker.

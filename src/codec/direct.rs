@@ -294,6 +294,9 @@ fn decode_items<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, count: Option
 
 #[inline(never)]
 fn decode_other<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, len: Option<usize>) -> Result<Vec<T>> {
+    if !reader.load.is_cutting() && reader.input.eat_transcoded_array() {
+        return decode_items(reader, None);
+    }
     let mut values = Vec::new();
     open_array(reader, len, &mut |reader, elements| {
         if let Elements::Tagged(count) = elements {
@@ -365,26 +368,39 @@ impl<T: Encode, const N: usize> Encode for [T; N] {
 
 impl<'de, T: Decode<'de>, const N: usize> Decode<'de> for [T; N] {
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
-        if !tag::ARRAYS.tag(N).is_some_and(|tag| reader.input.eat(tag)) {
-            return decode_all(reader, Some(N))?
-                .try_into()
-                .map_err(|values: Vec<T>| wrong_length(values.len(), N));
+        if tag::ARRAYS.tag(N).is_some_and(|tag| reader.input.eat(tag)) {
+            return decode_short_array(reader, Some(N));
         }
-        let inside = reader.inside(Depth::enter)?;
-        let mut items = Items::new(inside.reader, Some(N), &[]);
-        let mut values = [const { None }; N];
-        for value in &mut values {
-            items.advance();
-            let start = items.reader.offset();
-            *value = Some(T::decode(items.reader).map_err(|error| items.locate(error, start))?);
+        if const { N <= SHORT_ARRAY } && reader.input.eat_transcoded_array() {
+            return decode_short_array(reader, None);
         }
-        Ok(filled(values))
+        decode_all(reader, Some(N))?.try_into().map_err(|values: Vec<T>| wrong_length(values.len(), N))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_tuple(N, ArrayVisitor(PhantomData))
     }
+}
+
+/// Reads the elements of an array that has been opened. It has a `count` unless an end tag closes it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn decode_short_array<'de, T: Decode<'de>, const N: usize>(
+    reader: &mut Reader<'_, 'de>,
+    count: Option<usize>,
+) -> Result<[T; N]> {
+    let inside = reader.inside(Depth::enter)?;
+    let mut items = Items::new(inside.reader, count, &[]);
+    let mut values = [const { None }; N];
+    for (index, value) in values.iter_mut().enumerate() {
+        if !items.advance() {
+            return Err(wrong_length(index, N));
+        }
+        let start = items.reader.offset();
+        *value = Some(T::decode(items.reader).map_err(|error| items.locate(error, start))?);
+    }
+    items.end()?;
+    Ok(filled(values))
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -40,6 +40,9 @@ impl<'a, 'de> Reader<'a, 'de> {
         if self.is_blank() || (len.is_none() && self.cuts()?) {
             return Ok(Elements::Tagged(Some(len.unwrap_or(0))));
         }
+        if self.input.eat_transcoded_array() {
+            return Ok(Elements::Tagged(None));
+        }
         match self.token()? {
             Token::Array(len) => Ok(Elements::Tagged(len)),
             Token::Run(element, bytes) => Ok(Elements::Run(element, bytes)),
