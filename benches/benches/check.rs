@@ -46,11 +46,10 @@ fn rows<T: Serialize + DeserializeOwned>(bytes: &str, count: usize, value: &T) -
         let workload = format!("{count} units, {bytes} bytes, {name}");
         let checked = Settings::compact_binary().format(format);
         let load_only = checked.clone().check_shape(false);
-        let [write, without, with] = fastest([
-            &|| checked.serialize(value).unwrap(),
-            &|| load_only.pack(value).unwrap(),
-            &|| checked.pack(value).unwrap(),
-        ]);
+        let serialize = || checked.serialize(value).unwrap();
+        let pack_and_load = || load_only.pack(value).unwrap();
+        let pack_and_check = || checked.pack(value).unwrap();
+        let [write, without, with] = fastest([&serialize, &pack_and_load, &pack_and_check]);
         let added = with - without;
         let mut row = vec![workload];
         row.extend([write, without, with, added / count as f64].map(duration));
