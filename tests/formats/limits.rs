@@ -290,3 +290,23 @@ fn long_names_are_limited_even_where_no_type_is_shown_them() {
     is_limited::<Empty>(&[&[130, 1, 1], &name, &[0]], &[160, 0]);
     is_limited::<Flattening>(&[&[130, 1, 1], &name, &[0]], &[160, 0]);
 }
+
+/// CI's time limit would end a load that went over all the keys again for each reference.
+#[test]
+fn many_references_to_a_wide_pointee_load_through_a_marked_wrapper() {
+    const COUNT: usize = 100_000;
+    #[derive(Deserialize)]
+    struct Wide {
+        gold: u32,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Handle(Rc<Wide>);
+
+    let unknown_keys: String = (0..COUNT).map(|key| format!(r#","k{key}":0"#)).collect();
+    let references = r#",{"$ref":"1"}"#.repeat(COUNT);
+    let json = format!(r#"[{{"$id":"1","gold":7{unknown_keys}}}{references}]"#);
+    let handles: Vec<Handle> = from_json(&json).unwrap();
+    assert_eq!(handles.len(), COUNT + 1);
+    assert!(handles.iter().all(|handle| handle.0.gold == 7 && Rc::ptr_eq(&handle.0, &handles[0].0)));
+}
