@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
-use std::hash::{Hash, Hasher};
 use std::rc::{Rc, Weak};
 
 use rust_decimal::Decimal;
@@ -11,24 +10,7 @@ use scylla_ser::{ErrorKind, from_json, serializable};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::common::*;
-use crate::{Back, Link, link};
-
-/// Makes `$key` equal, and hash, by its method `key`.
-macro_rules! keyed {
-    ($key:ty) => {
-        impl PartialEq for $key {
-            fn eq(&self, other: &Self) -> bool {
-                self.key() == other.key()
-            }
-        }
-        impl Eq for $key {}
-        impl Hash for $key {
-            fn hash<H: Hasher>(&self, state: &mut H) {
-                self.key().hash(state);
-            }
-        }
-    };
-}
+use crate::{Back, Link, keyed, link};
 
 #[test]
 fn a_hash_through_a_weak_parent_sees_that_parent() {

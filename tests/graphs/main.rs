@@ -35,6 +35,34 @@ fn link<T>(value: T) -> Link<T> {
     Rc::new(RefCell::new(value))
 }
 
+/// Makes `$key` compare and hash by its method `key`.
+macro_rules! keyed {
+    ($key:ty) => {
+        impl PartialEq for $key {
+            fn eq(&self, other: &Self) -> bool {
+                self.key() == other.key()
+            }
+        }
+        impl Eq for $key {}
+        impl PartialOrd for $key {
+            fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+        impl Ord for $key {
+            fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+                self.key().cmp(&other.key())
+            }
+        }
+        impl std::hash::Hash for $key {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                std::hash::Hash::hash(&self.key(), state);
+            }
+        }
+    };
+}
+use keyed;
+
 thread_local! {
     static ALIVE: Cell<usize> = const { Cell::new(0) };
 }

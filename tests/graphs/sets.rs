@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
-use std::hash::{Hash, Hasher};
 use std::rc::{Rc, Weak};
 
 use scylla_ser::graph::{Shared, SharedCell};
@@ -10,34 +9,7 @@ use scylla_ser::serializable;
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
-use crate::{Back, Link, link};
-
-/// Makes `$key` compare and hash by its method `key`.
-macro_rules! keyed {
-    ($key:ty) => {
-        impl PartialEq for $key {
-            fn eq(&self, other: &Self) -> bool {
-                self.key() == other.key()
-            }
-        }
-        impl Eq for $key {}
-        impl PartialOrd for $key {
-            fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
-                Some(self.cmp(other))
-            }
-        }
-        impl Ord for $key {
-            fn cmp(&self, other: &Self) -> std::cmp::Ordering {
-                self.key().cmp(&other.key())
-            }
-        }
-        impl Hash for $key {
-            fn hash<H: Hasher>(&self, state: &mut H) {
-                self.key().hash(state);
-            }
-        }
-    };
-}
+use crate::{Back, Link, keyed, link};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind")]
