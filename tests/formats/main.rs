@@ -6,6 +6,7 @@ mod common;
 mod data_model;
 mod digits;
 mod dotnet;
+mod dotnet_documents;
 mod ecosystem;
 mod errors;
 mod json;
