@@ -1,7 +1,7 @@
 //! What generated code uses. None of it is public API.
 
 pub use scylla_ser_macros::{DeserializeMarked, Marked, SerializeMarked};
-pub use {serde, typetag};
+pub use {inventory, serde, typetag};
 
 pub use crate::codec::{
     Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Holes, Input, LoadRow,
@@ -17,13 +17,14 @@ pub use crate::migrate::convert::{
 };
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
-    LoadBody, Outcome, SaveBody, before_user_code, deserialize as deserialize_marked, load as load_marked,
-    save as save_marked, save_in_row, serialize as serialize_marked, skipped_variant, try_save_name,
+    LoadBody, Outcome, SaveBody, SaveRow, before_user_code, deserialize as deserialize_marked,
+    load as load_marked, save as save_marked, save_in_row, serialize as serialize_marked, skipped_variant,
+    try_save_name,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;
 pub use crate::read::Reader;
-pub use crate::registry::{Entry, Registration};
+pub use crate::registry::{LinkedType, Registration};
 pub use crate::value::Value;
 pub use crate::write::{Layout, Quick, Site, Stamp, Writer};
 

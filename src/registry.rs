@@ -1,5 +1,5 @@
-//! The program-wide list of marked types and trait implementations, which typetag gathers from
-//! every linked crate, and to which calls may add.
+//! The program-wide list of marked types and trait implementations, which is gathered from every linked crate,
+//! and to which calls may add.
 
 use std::fmt::Display;
 use std::ptr;
@@ -13,15 +13,15 @@ use crate::error::{Error, ErrorKind};
 use crate::migrate::TypeInfo;
 use crate::poly::Implementation;
 
-pub enum Entry {
-    Type(&'static TypeInfo),
-    Implementation(&'static Implementation),
-}
+/// A marked type. It goes straight to inventory, which typetag stands on, since that takes less time to compile.
+pub struct LinkedType(pub &'static TypeInfo);
 
-/// The macros implement this for a unit struct of their own, under a name that is unique.
+inventory::collect!(LinkedType);
+
+/// For each `#[polymorphic]` impl, the macro implements this for a unit struct, under a name that is unique.
 #[typetag::deserialize]
 pub trait Registration {
-    fn entry(&self) -> Entry;
+    fn implementation(&self) -> &'static Implementation;
 }
 
 #[derive(Clone, Default)]
@@ -55,7 +55,7 @@ impl Registry {
     pub fn errors(&self) -> impl Iterator<Item = Error> {
         self.failures.iter().map(|failure| {
             let message = format_args!(
-                "a marked type or #[polymorphic] impl could not be registered ({failure}); check that its \
+                "a #[polymorphic] impl could not be registered ({failure}); check that its \
                  crate is linked only once"
             );
             Error::new(ErrorKind::UnknownType, message)
@@ -87,7 +87,8 @@ fn look_up(name: &str) -> Result<Box<dyn Registration>, LookupError> {
 }
 
 fn gather() -> Registry {
-    let mut registry = Registry::default();
+    let types = inventory::iter::<LinkedType>().map(|linked| linked.0).collect();
+    let mut registry = Registry { types, ..Registry::default() };
     let names = match look_up("") {
         Err(LookupError::Unknown { known }) => known,
         other => {
@@ -97,9 +98,8 @@ fn gather() -> Registry {
         }
     };
     for name in names {
-        match look_up(name).map(|registration| registration.entry()) {
-            Ok(Entry::Type(info)) => registry.types.push(info),
-            Ok(Entry::Implementation(implementation)) => registry.implementations.push(implementation),
+        match look_up(name) {
+            Ok(registration) => registry.implementations.push(registration.implementation()),
             Err(error) => registry.failures.push(error.to_string()),
         }
     }

@@ -7,7 +7,7 @@ use syn::Type;
 
 use crate::arguments::Kind;
 use crate::model::{Model, is_required};
-use crate::{registration, shape};
+use crate::shape;
 
 /// The types whose markers may stand where this type's own would.
 fn held<'a>(model: &'a Model) -> Vec<&'a Type> {
@@ -78,12 +78,12 @@ pub fn expand(model: &Model) -> TokenStream {
         let (adds, renames) = (&step.adds, step.renames.iter().map(|(old, new)| quote!((#old, #new))));
         quote!(__scylla::StepInfo::new(#from, #to, __scylla::StepKind::#kind).adding(&[#(#adds),*]).renaming(&[#(#renames),*]))
     });
+    let has_steps = !arguments.steps.is_empty();
     let is_generic = !model.serde.generics.params.is_empty();
     let (as_any, concrete) = match is_generic {
         false => (quote!(::core::option::Option::Some(_value)), quote!(impl __scylla::Concrete for #this {})),
         true => (quote!(::core::option::Option::None), quote!()),
     };
-    let registration = registration::register(quote!(Type(&__INFO)));
     quote! {
         static __INFO: __scylla::TypeInfo = __scylla::TypeInfo::new(__scylla::Declared {
             rust_name: #rust_name,
@@ -101,6 +101,7 @@ pub fn expand(model: &Model) -> TokenStream {
         #[automatically_derived]
         impl #parameters __scylla::Marked for #this #where_clause {
             const WRAPS: bool = #wraps;
+            const HAS_STEPS: bool = #has_steps;
             const CONVERTS: bool = #converts;
             const MENDS: bool = #mends;
             const IS_GENERIC: bool = #is_generic;
@@ -110,16 +111,12 @@ pub fn expand(model: &Model) -> TokenStream {
                 &__INFO
             }
 
-            fn as_any(_value: &Self) -> ::core::option::Option<&dyn ::core::any::Any> {
-                #as_any
-            }
-
             fn slot_as_any(_value: &mut ::core::option::Option<Self>) -> ::core::option::Option<&mut dyn ::core::any::Any> {
                 #as_any
             }
         }
 
         #concrete
-        #registration
+        __scylla::inventory::submit!(__scylla::LinkedType(&__INFO));
     }
 }

@@ -6,7 +6,7 @@ use serde_derive_internals::ast::{Field, Style};
 use serde_derive_internals::attr::TagType;
 
 use crate::bounds::{self, Direction, Header};
-use crate::model::{Model, SERDE_PRIVATE, default_of, quoted};
+use crate::model::{Model, SERDE_PRIVATE, default_of, or_return, quoted};
 use crate::tables::{self, Group};
 use crate::{rows, shape, steps};
 
@@ -94,7 +94,7 @@ impl Loader<'_> {
         quote!(Self #(::#path)* { #(#members: #values),* })
     }
 
-    /// The arm of `read_in_order`, if the group can be stored so.
+    /// The group's block of `read_in_order`, if it can be stored so.
     fn in_order(&self, place: usize, group: &Group, parts: &[Part]) -> Option<TokenStream> {
         let is_external = matches!(self.model.serde.attrs.tag(), TagType::External);
         let is_tagged = |variant| is_external && !self.model.is_untagged(variant);
@@ -105,19 +105,19 @@ impl Loader<'_> {
         }
         let holes = group.holes(self.model);
         let values = parts.iter().enumerate().map(|(index, Part { ty, shape, default })| {
-            let read = quote!(__scylla::get_field::<#ty, _>(#shape, __reader, &__FIELDS[#place], #index)?);
+            let read = or_return(quote!(__scylla::get_field::<#ty, _>(#shape, __reader, __fields, #index)));
             let Some(hole @ 1..) = holes.get(index) else { return read };
             let absent = default.clone().unwrap_or_else(|| {
-                let of = quote!((&&&__scylla::Of::<#ty>::NEW));
-                let field = quote!(&__FIELDS[#place].fields[#index]);
-                quote!(__scylla::fill_hole::<#ty, _>(#shape, (#of.fallback(), #of.omit()), __reader, #field, __holes)?)
+                let of = quote!(__scylla::Of::<#ty>::NEW);
+                let field = quote!(__fields, #index);
+                or_return(quote!(__scylla::fill_hole::<#ty, _>(#shape, (#of.fallback(), #of.omit()), __reader, #field, __holes)))
             });
             quote!(if __holes.has(#hole) { #absent } else { #read })
         });
         let value = self.construct(group, values, &quote!(__scylla::before_user_code(__reader)));
         let skips = group.fields.iter().any(|field| !group.is_read(self.model, field));
         let default = skips.then(|| self.container_default());
-        Some(quote!(#place => { #default ::core::result::Result::Ok(#value) }))
+        Some(quote!({ let __fields = &__FIELDS[#place]; #default ::core::result::Result::Ok(#value) }))
     }
 
     /// The items of `impl LoadRow`, if the type may be a row.
@@ -126,7 +126,7 @@ impl Loader<'_> {
         let values = parts.iter().zip(&holes).map(|(Part { ty, shape, default }, hole)| {
             let read = quote!(__scylla::get_from_row::<#ty, _, _>(#shape, &mut __row)?);
             let absent = default.clone().unwrap_or_else(|| {
-                quote!(__scylla::fill_row_hole((&&&__scylla::Of::<#ty>::NEW).fallback(), &__row, #hole, __holes)?)
+                quote!(__scylla::fill_row_hole(__scylla::Of::<#ty>::NEW.fallback(), &__row, #hole, __holes)?)
             });
             if *hole == 0 { read } else { quote!(if __holes.has(#hole) { #absent } else { #read }) }
         });
@@ -139,15 +139,15 @@ impl Loader<'_> {
         ))
     }
 
-    /// The arm of `build`.
-    fn by_table(&self, place: usize, group: &Group, parts: &[Part]) -> TokenStream {
+    /// The group's block of `build`.
+    fn by_table(&self, group: &Group, parts: &[Part]) -> TokenStream {
         let slots: Vec<_> = (0..parts.len()).map(|index| format_ident!("__slot{index}")).collect();
         let holders = parts.iter().map(|Part { ty, shape, .. }| {
             let fallback = match group.style {
-                Style::Struct | Style::Tuple => quote!((&&&__scylla::Of::<#ty>::NEW).fallback()),
+                Style::Struct | Style::Tuple => quote!(__scylla::Of::<#ty>::NEW.fallback()),
                 Style::Newtype | Style::Unit => quote!(__scylla::Fallback::None),
             };
-            quote!(__scylla::Holder::<#ty, _, __IS_LIVE>::new(#shape, #fallback))
+            quote!(__scylla::Holder::<#ty, _, __IS_LIVE> { value: ::core::option::Option::None, fallback: #fallback, shape: #shape })
         });
         let needed: Vec<_> = parts
             .iter()
@@ -163,9 +163,10 @@ impl Loader<'_> {
         });
         let (value, default) =
             (self.construct(group, values, &quote!(__input.before_user_code())), self.container_default());
-        quote!(#place => {
+        let fill = or_return(quote!(__input.fill(&mut [#(&mut #slots),*])));
+        quote!({
             #(let mut #slots = #holders;)*
-            __input.fill(&mut [#(&mut #slots),*])?;
+            #fill;
             let (#(::core::option::Option::Some(#needed),)*) = (#(#needed.value,)*) else {
                 return ::core::result::Result::Err(__scylla::unfilled());
             };
@@ -190,6 +191,17 @@ fn default(model: &Model, field: &Field) -> TokenStream {
     })
 }
 
+/// Runs the block of the group at `__variant`, and fails if that has none.
+fn by_variant(blocks: &[Option<TokenStream>]) -> TokenStream {
+    if let [Some(only)] = blocks {
+        return only.clone();
+    }
+    let arm =
+        |(place, block): (usize, &Option<TokenStream>)| block.as_ref().map(|block| quote!(#place => #block));
+    let arms = blocks.iter().enumerate().filter_map(arm);
+    quote!(match __variant { #(#arms)* _ => ::core::result::Result::Err(__scylla::unfilled()) })
+}
+
 pub fn expand(model: &Model) -> TokenStream {
     let mut loader = Loader { model, header: bounds::header(model, Direction::Load), adapters: Vec::new() };
     let (groups, mut in_order, mut by_table) = (Group::all(model), Vec::new(), Vec::new());
@@ -197,14 +209,13 @@ pub fn expand(model: &Model) -> TokenStream {
     for (place, group) in groups.iter().enumerate() {
         let parts = loader.parts(group);
         in_row = loader.in_row(group, &parts);
-        in_order.extend(loader.in_order(place, group, &parts));
-        by_table.push(loader.by_table(place, group, &parts));
+        in_order.push(loader.in_order(place, group, &parts));
+        by_table.push(Some(loader.by_table(group, &parts)));
     }
     let (Header { parameters, where_clause }, adapters) = (loader.header, loader.adapters);
     let (this, steps, tables) =
         (model.this(), steps::expand(&model.arguments), tables::expand(model, &groups));
-    // A struct has one group, which its code need not test for.
-    let place = if groups.len() == 1 { quote!(0) } else { quote!(__variant) };
+    let (in_order, by_table) = (by_variant(&in_order), by_variant(&by_table));
     let with = (!adapters.is_empty()).then(|| {
         quote!(
             struct __With<T, const N: usize>(::core::marker::PhantomData<fn() -> T>);
@@ -228,11 +239,11 @@ pub fn expand(model: &Model) -> TokenStream {
 
             #[inline]
             fn read_in_order(__variant: usize, __holes: __scylla::Holes, __reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
-                match #place { #(#in_order)* _ => ::core::result::Result::Err(__scylla::unfilled()) }
+                #in_order
             }
 
             fn build<const __IS_LIVE: bool>(__variant: usize, __input: &mut dyn __scylla::Input<'de>) -> __scylla::Result<Self> {
-                match #place { #(#by_table)* _ => ::core::result::Result::Err(__scylla::unfilled()) }
+                #by_table
             }
 
             #steps

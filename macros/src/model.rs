@@ -47,7 +47,7 @@ impl<'a> Model<'a> {
         let private = &model.private;
         Ok(quote! {
             #[doc(hidden)]
-            #[allow(dead_code, deprecated, non_camel_case_types, unused_imports, unused_qualifications, unused_variables, unused_mut, unreachable_code, unreachable_patterns, irrefutable_let_patterns, clippy::needless_borrow, clippy::type_complexity)]
+            #[allow(const_item_mutation, dead_code, deprecated, non_camel_case_types, unused_imports, unused_qualifications, unused_variables, unused_mut, unreachable_code, unreachable_patterns, irrefutable_let_patterns, clippy::needless_borrow, clippy::type_complexity)]
             const _: () = {
                 use #private as __scylla;
                 use #private::{lookup::*, serde as __serde};
@@ -210,4 +210,12 @@ pub fn default_of(default: &attr::Default) -> Option<TokenStream> {
         attr::Default::Default => Some(quote!(::core::default::Default::default())),
         attr::Default::Path(path) => Some(quote!(#path())),
     }
+}
+
+/// `outcome?`, in a spelling that takes the compiler less time.
+pub fn or_return(outcome: TokenStream) -> TokenStream {
+    quote!(match #outcome {
+        ::core::result::Result::Ok(__value) => __value,
+        ::core::result::Result::Err(__error) => return ::core::result::Result::Err(__error),
+    })
 }

@@ -9,6 +9,10 @@ use syn::{Error, Item, ItemImpl, ItemTrait, Result, Type, parse_quote};
 use crate::arguments;
 use crate::registration::{private, register};
 
+/// The argument for the library's own impls, and for their trait, which finds them in the static `BUILT_IN`.
+/// Impls that are registered as usual are linked into every program.
+const BUILT_IN: &str = "__built_in";
+
 fn auto_traits() -> [TokenStream; 4] {
     let (send, sync) = (quote!(+ ::core::marker::Send), quote!(+ ::core::marker::Sync));
     [quote!(), send.clone(), sync.clone(), quote!(#send #sync)]
@@ -17,10 +21,11 @@ fn auto_traits() -> [TokenStream; 4] {
 pub fn expand(arguments: TokenStream, item: Item) -> Result<TokenStream> {
     let private = private();
     let (item, support) = match item {
+        Item::Trait(item) if arguments.to_string() == BUILT_IN => on_trait(item, &quote!(&BUILT_IN))?,
         Item::Trait(_) if !arguments.is_empty() => {
             return Err(Error::new_spanned(arguments, "names go on the impls; a trait takes no arguments"));
         }
-        Item::Trait(item) => on_trait(item)?,
+        Item::Trait(item) => on_trait(item, &quote!(&[]))?,
         Item::Impl(item) => on_impl(arguments, item)?,
         other => {
             return Err(Error::new_spanned(other, "#[polymorphic] goes on a trait and on each `impl` of it"));
@@ -39,7 +44,7 @@ pub fn expand(arguments: TokenStream, item: Item) -> Result<TokenStream> {
     })
 }
 
-fn on_trait(mut item: ItemTrait) -> Result<(TokenStream, TokenStream)> {
+fn on_trait(mut item: ItemTrait, built_in: &TokenStream) -> Result<(TokenStream, TokenStream)> {
     if !item.generics.params.is_empty() {
         return Err(Error::new_spanned(
             item.generics,
@@ -94,17 +99,21 @@ fn on_trait(mut item: ItemTrait) -> Result<(TokenStream, TokenStream)> {
         }
     });
     let support = quote! {
-        static __TABLE: __scylla::TraitTable = __scylla::TraitTable::new(#text);
+        static __TABLE: __scylla::TraitTable = __scylla::TraitTable::new(#text, #built_in);
         #(#objects)*
     };
     Ok((item.into_token_stream(), support))
 }
 
 fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<(TokenStream, TokenStream)> {
-    let (mut name, mut old_names) = (None, None);
+    let (mut name, mut old_names, mut is_built_in) = (None, None, false);
     let parser = syn::meta::parser(|meta| match meta.path.require_ident()?.to_string().as_str() {
         "name" => arguments::set(&mut name, &meta, arguments::name(&meta)?),
         "old_names" => arguments::set(&mut old_names, &meta, arguments::names(&meta)?),
+        BUILT_IN => {
+            is_built_in = true;
+            Ok(())
+        }
         _ => Err(meta.error("expected `name = \"Name\"` or `old_names = [\"Name\"]`")),
     });
     parser.parse2(arguments)?;
@@ -133,7 +142,7 @@ fn on_impl(arguments: TokenStream, mut item: ItemImpl) -> Result<(TokenStream, T
     let rust_name = this.to_token_stream().to_string().replace(' ', "");
     let private = private();
     let coercions = auto_traits().map(|auto| quote!((&&__scylla::Coercion::<dyn #object #auto, #this>::NEW)));
-    let registration = register(quote!(Implementation(&__IMPLEMENTATION)));
+    let registration = (!is_built_in).then(register);
     let support = quote! {
         static __IMPLEMENTATION: __scylla::Implementation = __scylla::Implementation {
             table: <dyn #object as __scylla::Polymorphic>::table,

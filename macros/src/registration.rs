@@ -1,4 +1,4 @@
-//! Naming the library, and adding an entry to its registry.
+//! Naming the library, and adding an impl to its registry.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -28,7 +28,7 @@ fn compilation() -> String {
 
 /// A constant expression for a name that no other registration has. typetag refuses shared names.
 fn unique_name() -> TokenStream {
-    // One call of a user's macro may declare many types, which then have one place in the source.
+    // One call of a user's macro may declare many impls, which then have one place in the source.
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     let suffix = format!(" #{} {}", COUNT.fetch_add(1, Ordering::Relaxed), compilation());
     quote! {
@@ -38,7 +38,8 @@ fn unique_name() -> TokenStream {
     }
 }
 
-pub fn register(entry: TokenStream) -> TokenStream {
+/// Lists the static `__IMPLEMENTATION`.
+pub fn register() -> TokenStream {
     let name = unique_name();
     quote! {
         use __scylla::typetag;
@@ -53,8 +54,8 @@ pub fn register(entry: TokenStream) -> TokenStream {
 
         #[typetag::deserialize(name = #name)]
         impl __scylla::Registration for __Registration {
-            fn entry(&self) -> __scylla::Entry {
-                __scylla::Entry::#entry
+            fn implementation(&self) -> &'static __scylla::Implementation {
+                &__IMPLEMENTATION
             }
         }
     }

@@ -6,7 +6,7 @@ use serde_derive_internals::ast::{Data, Field, Style, Variant};
 use serde_derive_internals::attr::TagType;
 
 use crate::bounds::{self, Direction, Header};
-use crate::model::{Model, SERDE_PRIVATE, quoted};
+use crate::model::{Model, SERDE_PRIVATE, or_return, quoted};
 use crate::{rows, shape, tables};
 
 struct Saver<'a> {
@@ -88,7 +88,7 @@ impl Saver<'_> {
         let ty = field.ty;
         match self.model.is_omissible(field) {
             true if in_variant => quote!(__scylla::Omit::PlainNone),
-            true if !self.model.serde.attrs.is_packed() => quote!((&&&__scylla::Of::<#ty>::NEW).omit()),
+            true if !self.model.serde.attrs.is_packed() => quote!(__scylla::Of::<#ty>::NEW.omit()),
             _ => quote!(__scylla::Omit::Never),
         }
     }
@@ -108,10 +108,10 @@ impl Saver<'_> {
             let is_adapted = attrs.serialize_with().or(attrs.deserialize_with()).is_some();
             let write = if is_adapted || self.model.is_misnamed(field) {
                 let value = self.named_value(index, field);
-                quote!(__record.field(#place, #omit, |__writer| #value)?;)
+                or_return(quote!(__record.field(#place, #omit, |__writer| #value)))
             } else {
                 let shape = shape::shape(field.ty);
-                quote!(__scylla::put_field(#binding, #shape, &mut __record, #place, #omit)?;)
+                or_return(quote!(__scylla::put_field(#binding, #shape, &mut __record, #place, #omit)))
             };
             let (name, mut bit) = (attrs.name().serialize_name().value.as_str(), 0u32);
             if let Some(test) = attrs.skip_serializing_if() {
@@ -119,7 +119,7 @@ impl Saver<'_> {
                 tests.push(quote!((if #test(#binding) { #bit } else { 0 })));
                 entries.push(quote!(if __skipped & #bit == 0 { #write } else { __record.skip(#name)?; }));
             } else {
-                entries.push(write);
+                entries.push(quote!(#write;));
             }
             bits.push(bit);
             names.push(name);
@@ -139,9 +139,10 @@ impl Saver<'_> {
             Some(variant) => quote!(known_variant((&#variant, &__SITE), &#layout, __skipped)),
             None => quote!(known_record(&#layout, __skipped)),
         };
+        let open = or_return(quote!(__writer.#open));
         quote!({
             let __skipped = 0u32 #(| #tests)*;
-            let mut __record = __writer.#open?;
+            let mut __record = #open;
             #(#entries)*
             __record.close()
         })
@@ -363,10 +364,17 @@ pub fn expand(model: &Model) -> TokenStream {
     let shaped = container.data.all_fields().filter(is_shaped).map(|field| field.ty);
     let written: Vec<_> = container.attrs.type_into().map_or_else(|| shaped.collect(), |ty| vec![ty]);
     let checks = written.into_iter().map(|ty| shape::parameter_checks(ty, container.generics));
+    let as_any = container.generics.params.is_empty().then(|| {
+        quote! {
+            fn as_concrete(&self) -> ::core::option::Option<&dyn ::core::any::Any> {
+                ::core::option::Option::Some(self)
+            }
+        }
+    });
     let inline = rows::inline(model);
     let in_row = row.is_some().then(|| {
         quote! {
-            const ENCODES_ROWS: bool = <Self as __scylla::SaveBody>::SAVES_ROWS;
+            const ENCODES_ROWS: bool = <Self as __scylla::SaveRow>::SAVES_ROWS;
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode_in_row<__S: __serde::Serializer>(&self, __row: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
@@ -381,13 +389,18 @@ pub fn expand(model: &Model) -> TokenStream {
 
         #[automatically_derived]
         impl #parameters __scylla::SaveBody for #this #where_clause {
-            #row
-
             fn save_body(&self, __writer: &mut __scylla::Writer) -> __scylla::Result<()> {
                 #(#checks)*
                 #opaque
                 #body
             }
+
+            #as_any
+        }
+
+        #[automatically_derived]
+        impl #parameters __scylla::SaveRow for #this #where_clause {
+            #row
         }
 
         #[automatically_derived]

@@ -157,7 +157,7 @@ pub fn shape(ty: &Type) -> TokenStream {
 
 fn try_shape(ty: &Type) -> Result<TokenStream, &Type> {
     let ty = ungroup(ty);
-    let picked = quote!((&&&&&&&&&__scylla::Pick::<#ty, __OneWay>::NEW).shape());
+    let picked = quote!(__scylla::Pick::<#ty, __OneWay>::NEW.shape());
     if !shows_pointer(ty) && !shows_long_array(ty) {
         return Ok(picked);
     }

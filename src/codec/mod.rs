@@ -26,10 +26,10 @@ pub(crate) use edited::Edited;
 pub(crate) use live::load_body;
 pub use rows::{LoadRow, fill_row_hole, get_from_row, put_in_row};
 pub use shape::{Borrowing, Get, Plain, Put, put, put_field};
-pub(crate) use slot::lift;
 pub use slot::{
     Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, fill_hole, unfilled,
 };
+pub(crate) use slot::{lift, store};
 pub(crate) use spelled::InOrder;
 pub(crate) use terms::{Renamed, Renames, Terms};
 

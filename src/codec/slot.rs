@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use serde::de;
 
 use super::terms::Terms;
-use super::{Field, Fields, Get, Holes, Need, Style};
+use super::{Fields, Get, Holes, Need, Style};
 use crate::error::{Error, Result};
 use crate::event::Omit;
 use crate::read::Reader;
@@ -21,6 +21,20 @@ pub type Live<'r, 'de> = &'r mut dyn erased_serde::Deserializer<'de>;
 pub(crate) fn lift(error: impl std::fmt::Display) -> Error {
     session::recover(Error::custom(error))
 }
+
+/// Puts the value of an `Ok` into an option. A `?` would have two more functions compiled for each type.
+macro_rules! store {
+    ($place:expr, $outcome:expr) => {
+        match $outcome {
+            Ok(value) => {
+                $place = Some(value);
+                Ok(())
+            }
+            Err(error) => Err(error),
+        }
+    };
+}
+pub(crate) use store;
 
 /// The place for one field.
 pub trait Slot<'de> {
@@ -52,15 +66,8 @@ pub trait Input<'de> {
 /// A slot for a `T` with the shape `M`. Only if it `IS_LIVE` is there code for other formats.
 pub struct Holder<T, M, const IS_LIVE: bool> {
     pub value: Option<T>,
-    fallback: Fallback<T>,
-    shape: PhantomData<M>,
-}
-
-impl<T, M, const IS_LIVE: bool> Holder<T, M, IS_LIVE> {
-    #[inline]
-    pub fn new(_: M, fallback: Fallback<T>) -> Self {
-        Self { value: None, fallback, shape: PhantomData }
-    }
+    pub fallback: Fallback<T>,
+    pub shape: M,
 }
 
 impl<'de, T, M: Get<'de, T>, const IS_LIVE: bool> Slot<'de> for Holder<T, M, IS_LIVE> {
@@ -69,8 +76,7 @@ impl<'de, T, M: Get<'de, T>, const IS_LIVE: bool> Slot<'de> for Holder<T, M, IS_
     }
 
     fn read(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
-        self.value = Some(M::get(reader)?);
-        Ok(())
+        store!(self.value, M::get(reader))
     }
 
     fn load(&mut self, live: Live<'_, 'de>) -> Result<()> {
@@ -135,9 +141,11 @@ pub fn fill_hole<'de, T, M: Get<'de, T>>(
     _: M,
     (fallback, omit): (Fallback<T>, Omit),
     reader: &Reader<'_, 'de>,
-    field: &Field,
+    fields: &Fields,
+    index: usize,
     holes: Holes,
 ) -> Result<T> {
+    let field = &fields.fields[index];
     match fallback {
         Fallback::Zero(make) | Fallback::Default(make)
             if omit == Omit::None || holes.added() & field.hole != 0 =>
@@ -184,19 +192,21 @@ impl<T> Zero for Option<T> {
     const OMIT: Omit = Omit::None;
 }
 
-pub trait HasZero<T: Zero> {
+// Method lookup tries `self`, `&self` and `&mut self` in that order, so these three need no `&` from the caller.
+
+pub trait HasZero<T: Zero>: Sized {
     #[inline]
-    fn omit(&self) -> Omit {
+    fn omit(self) -> Omit {
         T::OMIT
     }
 
     #[inline]
-    fn fallback(&self) -> Fallback<T> {
+    fn fallback(self) -> Fallback<T> {
         Fallback::Zero(T::default)
     }
 }
 
-impl<T: Zero> HasZero<T> for &&Of<T> {}
+impl<T: Zero> HasZero<T> for Of<T> {}
 
 pub trait HasDefault<T: Default> {
     #[inline]
@@ -210,16 +220,16 @@ pub trait HasDefault<T: Default> {
     }
 }
 
-impl<T: Default> HasDefault<T> for &Of<T> {}
+impl<T: Default> HasDefault<T> for Of<T> {}
 
 pub trait HasNeither<T> {
     #[inline]
-    fn omit(&self) -> Omit {
+    fn omit(&mut self) -> Omit {
         Omit::Never
     }
 
     #[inline]
-    fn fallback(&self) -> Fallback<T> {
+    fn fallback(&mut self) -> Fallback<T> {
         Fallback::None
     }
 }

@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, LinkedList, VecDeque};
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::rc::{self, Rc};
 use std::sync::{self, Arc, Mutex, RwLock};
 
@@ -145,14 +146,34 @@ several! {
     [] (A, B, C, D) => (Plain, Plain, Plain, M) where [A B C] D [];
 }
 
-/// Generated code calls `(&&&&&&&&&Pick::<T, L>::NEW).shape()`, where `L` is the leaf for a pointee
-/// that goes only one way. Method lookup strips one `&` at a time, and so takes the first tier
-/// that fits.
-pub struct Pick<T: ?Sized, L>(PhantomData<(L, T)>);
+/// Generated code calls `Pick::<T, L>::NEW.shape()`, where `L` is the leaf for a pointee that goes only one way.
+///
+/// Unless `T` is [`Native`], method lookup goes on to the [`Tiers`]. Their references are made here, since each
+/// one in generated code would add to the user's build time.
+pub struct Pick<'a, T: ?Sized, L>(PhantomData<&'a Tiers<T, L>>);
 
-impl<T: ?Sized, L> Pick<T, L> {
+impl<T: ?Sized, L> Pick<'_, T, L> {
     pub const NEW: Self = Self(PhantomData);
 }
+
+impl<T: Native, L> Pick<'_, T, L> {
+    #[inline]
+    pub fn shape(self) -> Direct {
+        Direct
+    }
+}
+
+impl<'a, T: ?Sized, L> Deref for Pick<'a, T, L> {
+    type Target = &'a &'a &'a &'a &'a &'a &'a &'a Tiers<T, L>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &&&&&&&&&Tiers(PhantomData)
+    }
+}
+
+/// Method lookup strips one `&` at a time, and so takes the first tier that fits.
+pub struct Tiers<T: ?Sized, L>(PhantomData<(L, T)>);
 
 macro_rules! tiers {
     ($($trait:ident: $tier:ty, for $receiver:ty;)*) => {$(
@@ -167,23 +188,14 @@ macro_rules! tiers {
     )*};
 }
 
-pub trait PickDirect {
-    #[inline]
-    fn shape(&self) -> Direct {
-        Direct
-    }
-}
-
-impl<T: Native, L> PickDirect for &&&&&&&&Pick<T, L> {}
-
 tiers! {
-    PickDirectCells: Cells<Direct>, for &&&&&&&Pick<T, L>;
-    PickCells: Cells, for &&&&&&Pick<T, L>;
-    PickValues: Values, for &&&&&Pick<T, L>;
-    PickBoxes: Boxes, for &&&&Pick<T, L>;
-    PickOneWayCells: Cells<L>, for &&&Pick<T, L>;
-    PickOneWayValues: Values<L>, for &&Pick<T, L>;
-    PickOneWayBoxes: Boxes<L>, for &Pick<T, L>;
+    PickDirectCells: Cells<Direct>, for &&&&&&&Tiers<T, L>;
+    PickCells: Cells, for &&&&&&Tiers<T, L>;
+    PickValues: Values, for &&&&&Tiers<T, L>;
+    PickBoxes: Boxes, for &&&&Tiers<T, L>;
+    PickOneWayCells: Cells<L>, for &&&Tiers<T, L>;
+    PickOneWayValues: Values<L>, for &&Tiers<T, L>;
+    PickOneWayBoxes: Boxes<L>, for &Tiers<T, L>;
 }
 
 pub trait PickPlain {
@@ -193,7 +205,7 @@ pub trait PickPlain {
     }
 }
 
-impl<T: ?Sized, L> PickPlain for Pick<T, L> {}
+impl<T: ?Sized, L> PickPlain for Tiers<T, L> {}
 
 /// A type that is spelled `Rc`, `Arc` or `Weak`. Generated code calls `(&&Spelled::<T>::NEW).origin()` to
 /// learn whether it is one of std's pointers, or a type of the user's that only has the name.

@@ -59,9 +59,9 @@ pub mod generated {
     /// The traits that it chooses between by method lookup.
     pub mod lookup {
         pub use crate::graph::infer::{
-            IsOtherType as _, IsStdPointer as _, PickBoxes as _, PickCells as _, PickDirect as _,
-            PickDirectCells as _, PickOneWayBoxes as _, PickOneWayCells as _, PickOneWayValues as _,
-            PickPlain as _, PickValues as _,
+            IsOtherType as _, IsStdPointer as _, PickBoxes as _, PickCells as _, PickDirectCells as _,
+            PickOneWayBoxes as _, PickOneWayCells as _, PickOneWayValues as _, PickPlain as _,
+            PickValues as _,
         };
     }
 }

@@ -18,6 +18,9 @@ pub trait Marked {
     const WRAPS: bool;
 
     #[doc(hidden)]
+    const HAS_STEPS: bool;
+
+    #[doc(hidden)]
     const CONVERTS: bool;
 
     /// Whether it declares a `with` or `renames` step.
@@ -27,10 +30,7 @@ pub trait Marked {
     #[doc(hidden)]
     const IS_GENERIC: bool;
 
-    /// `value` as `Any`, unless the type has parameters.
-    #[doc(hidden)]
-    fn as_any(value: &Self) -> Option<&dyn std::any::Any>;
-
+    /// `slot` as `Any`, unless the type has parameters.
     #[doc(hidden)]
     fn slot_as_any(slot: &mut Option<Self>) -> Option<&mut dyn std::any::Any>
     where

@@ -9,7 +9,7 @@ use super::claim::Subject;
 use super::convert::{Argument, Old, Stage, Supply};
 use super::load::Opening;
 use super::{Marked, TypeInfo, foreign, load};
-use crate::codec::{Body, Decode, Holes, Input, LoadRow, unfilled};
+use crate::codec::{Body, Decode, Holes, Input, LoadRow, store, unfilled};
 use crate::custom;
 use crate::error::Result;
 use crate::limits::Depth;
@@ -23,7 +23,18 @@ use crate::write::{self, Quick, Site, Writer, is_bare_row, is_first_row, no_row}
 /// A failed step's cause, if it failed.
 pub type Outcome<T> = Result<T, String>;
 
-pub trait SaveBody: Marked {
+/// How to write the type. Code that is compiled only once takes it as a trait object.
+pub trait SaveBody {
+    /// Writes the value without its markers.
+    fn save_body(&self, writer: &mut Writer) -> Result<()>;
+
+    /// The value, unless the type has parameters.
+    fn as_concrete(&self) -> Option<&dyn Any> {
+        None
+    }
+}
+
+pub trait SaveRow: Marked + SaveBody {
     /// False if the type's fields show that it cannot be a row.
     const SAVES_ROWS: bool = false;
 
@@ -31,9 +42,6 @@ pub trait SaveBody: Marked {
     fn save_row<R: SerializeTupleStruct>(&self, _: &mut R) -> Result<(), R::Error> {
         Ok(())
     }
-
-    /// Writes the value without its markers.
-    fn save_body(&self, writer: &mut Writer) -> Result<()>;
 }
 
 /// How to build the type, and its steps by their index. Only where it `IS_LIVE` is there code for other
@@ -60,7 +68,7 @@ pub trait LoadBody<'de>: Marked + LoadRow<'de> + Decode<'de> {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
+pub fn save<T: SaveRow>(value: &T, writer: &mut Writer) -> Result<()> {
     // All instances of a generic type have one stamp, so knowing that says nothing of this one.
     if const { T::IS_GENERIC } {
         custom::refuse_generic(writer.session(), typeid::of::<T>())?;
@@ -72,12 +80,12 @@ pub fn save<T: SaveBody>(value: &T, writer: &mut Writer) -> Result<()> {
         }
         return value.save_body(writer);
     }
-    save_otherwise(T::type_info(), T::as_any(value), writer, &|writer| value.save_body(writer))
+    save_otherwise(T::type_info(), value, writer)
 }
 
 /// A marked type's `Serialize`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn serialize<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn serialize<T: SaveRow, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
     if const { size_of::<S::Error>() == 0 } && is_bare_row::<S>() {
         return save_in_row(value, serializer);
     }
@@ -86,7 +94,7 @@ pub fn serialize<T: SaveBody, S: Serializer>(value: &T, serializer: S) -> Result
 
 /// Gives a marked value to the serializer of a row.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn save_in_row<T: SaveBody, S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
+pub fn save_in_row<T: SaveRow, S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
     if const { !T::SAVES_ROWS } || (is_first_row::<S>() && !may_be_in_row(T::type_info(), typeid::of::<T>()))
     {
         return no_row(row);
@@ -105,15 +113,10 @@ fn may_be_in_row(info: &TypeInfo, type_id: TypeId) -> bool {
 }
 
 /// A type with a custom serializer never gets a stamp, so it always comes here.
-fn save_otherwise(
-    info: &'static TypeInfo,
-    value: Option<&dyn Any>,
-    writer: &mut Writer,
-    body: &dyn Fn(&mut Writer) -> Result<()>,
-) -> Result<()> {
-    match value.and_then(|value| custom::write_override(value, writer)) {
+fn save_otherwise(info: &'static TypeInfo, value: &dyn SaveBody, writer: &mut Writer) -> Result<()> {
+    match value.as_concrete().and_then(|value| custom::write_override(value, writer)) {
         Some(outcome) => outcome,
-        None => writer.stamped(&info.declared.stamp, body),
+        None => writer.stamped(&info.declared.stamp, &|writer| value.save_body(writer)),
     }
 }
 
@@ -204,7 +207,16 @@ pub(super) trait Target<'de> {
 
     fn build(&mut self, variant: usize, input: &mut dyn Input<'de>) -> Result<()>;
 
-    /// Reads a struct that has been opened, and has all its fields in order.
+    /// The place as an `Option<T>`, unless the type has parameters.
+    fn as_any(&mut self) -> Option<&mut dyn Any>;
+
+    /// Fails for a type that declares no step, which thus has no code for them.
+    fn steps(&mut self) -> Result<&mut dyn DeclaredSteps<'de>>;
+}
+
+/// The steps of a [`Target`]'s type, by their index.
+pub(super) trait DeclaredSteps<'de> {
+    /// Reads an old struct that has been opened, and has all its fields in order.
     fn read_in_order(&mut self, holes: Holes, reader: &mut Reader<'_, 'de>) -> Result<()>;
 
     fn edit(&self, step: usize, document: &mut Value) -> Outcome<()>;
@@ -213,9 +225,6 @@ pub(super) trait Target<'de> {
 
     /// Gives what the step returned, unless that is today's type.
     fn convert(&mut self, step: usize, argument: &mut Argument<'_, '_, 'de>) -> Result<Outcome<Option<Old>>>;
-
-    /// The place as an `Option<T>`, unless the type has parameters.
-    fn as_any(&mut self) -> Option<&mut dyn Any>;
 }
 
 pub(super) struct Making<T, const IS_LIVE: bool>(pub Option<T>);
@@ -231,12 +240,20 @@ impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> Target<'de> for Making<T, IS_LI
     }
 
     fn build(&mut self, variant: usize, input: &mut dyn Input<'de>) -> Result<()> {
-        self.0 = Some(T::build::<IS_LIVE>(variant, input)?);
-        Ok(())
+        store!(self.0, T::build::<IS_LIVE>(variant, input))
     }
 
+    fn as_any(&mut self) -> Option<&mut dyn Any> {
+        T::slot_as_any(&mut self.0)
+    }
+
+    fn steps(&mut self) -> Result<&mut dyn DeclaredSteps<'de>> {
+        if const { T::HAS_STEPS } { Ok(self) } else { Err(unfilled()) }
+    }
+}
+
+impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> DeclaredSteps<'de> for Making<T, IS_LIVE> {
     fn read_in_order(&mut self, holes: Holes, reader: &mut Reader<'_, 'de>) -> Result<()> {
-        // Only old data comes here, and most types have none.
         if const { T::MENDS } {
             self.0 = Some(T::read_in_order(0, holes, reader)?);
         }
@@ -263,9 +280,5 @@ impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> Target<'de> for Making<T, IS_LI
             Ok(Stage::Old(old)) => Ok(Some(old)),
             Err(cause) => Err(cause),
         })
-    }
-
-    fn as_any(&mut self) -> Option<&mut dyn Any> {
-        T::slot_as_any(&mut self.0)
     }
 }

@@ -151,7 +151,7 @@ impl<'a> Migration<'a> {
             && source.live.is_none()
             && let Some(holes) = source.reader.try_old_record(fields.address(), stored.version)
         {
-            target.read_in_order(holes, source.reader.inside(Depth::enter)?.reader)?;
+            target.steps()?.read_in_order(holes, source.reader.inside(Depth::enter)?.reader)?;
             return route.iter().try_for_each(|&step| this.mend(step, source.reader, target));
         }
         let (early, late) = split(route);
@@ -198,7 +198,7 @@ impl<'a> Migration<'a> {
         graph::before_step(reader)?;
         let outcome = match self.added_step(step) {
             Some(AddedStep::With(with)) => with(target.as_any().ok_or_else(unfilled)?),
-            _ => target.with(step.index),
+            _ => target.steps()?.with(step.index),
         };
         self.conclude(step, outcome)
     }
@@ -224,7 +224,7 @@ impl<'a> Migration<'a> {
                 super::edit::rename(document, self.subject.body, step.info.renames, source.reader)
             }
             (_, Some(AddedStep::Edit(edit))) => edit(document),
-            _ => target.edit(step.index, document),
+            _ => target.steps().map_err(|error| error.to_string())?.edit(step.index, document),
         })?;
         self.conclude(step, outcome).map(|()| Stage::Draft(draft))
     }
@@ -261,7 +261,7 @@ impl<'a> Migration<'a> {
             Some(AddedStep::Convert(convert)) => {
                 convert(&mut argument, target.as_any().ok_or_else(unfilled)?)?.map(|()| None)
             }
-            _ => match target.convert(step.index, &mut argument) {
+            _ => match target.steps()?.convert(step.index, &mut argument) {
                 // Matched in place, since moving the larger results would stall each value.
                 Ok(Ok(None)) => return self.conclude(*step, Ok(())).map(|()| None),
                 outcome => outcome?,

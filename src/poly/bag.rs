@@ -6,7 +6,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::object::{self, Polymorphic};
+use super::object::{self, Implements, Polymorphic};
+use super::table::BuiltIn;
 use crate::dotnet::TypeName;
 use crate::error::Result;
 use crate::polymorphic;
@@ -15,7 +16,7 @@ use crate::value::Value;
 
 /// What a [`Bag`] can hold. Numbers, `bool`, `char`, `String`, `()`, [`Value`], `Bag` and the common
 /// `Vec`s are registered. Add a type with `#[polymorphic] impl BagValue for Weapon {}`.
-#[polymorphic]
+#[polymorphic(__built_in)]
 pub trait BagValue: Any + Send + Sync {}
 
 impl dyn BagValue {
@@ -35,14 +36,18 @@ impl dyn BagValue {
     }
 }
 
-macro_rules! register {
-    ($($type:ty = $name:literal,)*) => {$(
-        #[polymorphic(name = $name)]
-        impl BagValue for $type {}
-    )*};
+macro_rules! built_in {
+    ($($type:ty = $name:literal,)*) => {
+        $(
+            #[polymorphic(name = $name, __built_in)]
+            impl BagValue for $type {}
+        )*
+
+        pub(super) const BUILT_IN: [BuiltIn; [$($name),*].len()] = [$(<$type as Implements<dyn BagValue>>::implementation),*];
+    };
 }
 
-register! {
+built_in! {
     () = "unit", bool = "bool", char = "char", String = "string", f32 = "f32", f64 = "f64",
     u8 = "u8", u16 = "u16", u32 = "u32", u64 = "u64", u128 = "u128", usize = "usize",
     i8 = "i8", i16 = "i16", i32 = "i32", i64 = "i64", i128 = "i128", isize = "isize",

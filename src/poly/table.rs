@@ -115,18 +115,22 @@ impl List {
     }
 }
 
+/// Gives an implementation of the library's own. Only a program that uses its trait links it.
+pub type BuiltIn = fn() -> &'static Implementation;
+
 /// The implementations of one `#[polymorphic]` trait.
 pub struct TraitTable {
     name: &'static str,
-    /// Those that the linker gathered. Most programs have no others, and so take no lock.
+    built_in: &'static [BuiltIn],
+    /// Those that the linker gathered, and the built-in ones. Most programs have no others, and so take no lock.
     linked: OnceLock<List>,
     /// Those, and then the ones that calls have added.
     extended: OnceLock<RwLock<List>>,
 }
 
 impl TraitTable {
-    pub const fn new(name: &'static str) -> Self {
-        Self { name, linked: OnceLock::new(), extended: OnceLock::new() }
+    pub const fn new(name: &'static str, built_in: &'static [BuiltIn]) -> Self {
+        Self { name, built_in, linked: OnceLock::new(), extended: OnceLock::new() }
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -138,6 +142,7 @@ impl TraitTable {
         self.linked.get_or_init(|| {
             let (mut list, all) = (List::default(), &registry::get().implementations);
             all.iter().filter(|found| ptr::eq((found.table)(), self)).for_each(|found| list.add(found));
+            self.built_in.iter().for_each(|built_in| list.add(built_in()));
             list
         })
     }
@@ -273,7 +278,8 @@ pub(crate) fn duplicate_names() -> Vec<Error> {
 /// A dead `W`, if that is a `Weak<dyn Trait>` for a trait with any implementation.
 pub(crate) fn dead_weak<W: 'static>() -> Option<W> {
     let mut slot = None;
-    registry::get().implementations.iter().find_map(|implementation| {
+    let linked = registry::get().implementations.iter().copied();
+    linked.chain([super::bag::BUILT_IN[0]()]).find_map(|implementation| {
         (implementation.dead)(&mut slot);
         slot.take()
     })
@@ -283,7 +289,7 @@ pub(crate) fn dead_weak<W: 'static>() -> Option<W> {
 mod tests {
     use super::*;
 
-    static TABLE: TraitTable = TraitTable::new("Item");
+    static TABLE: TraitTable = TraitTable::new("Item", &[]);
 
     /// An implementation that the linker has not gathered.
     const fn dropped(name: &'static str, old_names: &'static [&'static str]) -> Implementation {
