@@ -312,7 +312,7 @@ impl<'a> Input<'a> {
             tag::REF => Token::Ref(self.varint()?),
             tag::DEFINE_NAME => {
                 let (number, name) = (self.index()?, self.text()?);
-                self.tables.borrow_mut().define_name(number, self.span_of(name))?;
+                self.tables.borrow_mut().define_name(number, self.span_of(name), name)?;
                 Token::Text(name)
             }
             tag::DEFINE_RECORD => return self.define_record(),

@@ -63,22 +63,15 @@ impl Input<'_> {
     /// Whether the next key is a number, or a string that is surely neither a marker nor JSON.
     #[inline]
     pub fn is_at_plain_key(&self) -> bool {
-        let initial = match *self.rest {
-            [tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..] => Some(first),
-            [tag, first, ..] if tag::STRINGS.number(tag).is_some() => Some(first),
-            [tag, ..] if tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some() => {
-                return true;
+        let initial = match (self.peek_short(tag::NAMES), self.rest) {
+            (Some((number, _)), _) => {
+                let names = &self.tables.borrow().names;
+                names.get(number.wrapping_sub(1)).and_then(|name| name.checked.bytes().next())
             }
-            _ => self.peek_short(tag::NAMES).and_then(|(number, _)| {
-                self.tables
-                    .borrow()
-                    .names
-                    .get(number.wrapping_sub(1))?
-                    .text
-                    .bytes(self.whole)
-                    .first()
-                    .copied()
-            }),
+            (_, &[tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..]) => Some(first),
+            (_, &[tag, first, ..]) if tag::STRINGS.number(tag).is_some() => Some(first),
+            (_, &[tag, ..]) => return tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some(),
+            _ => None,
         };
         initial.is_some_and(|first| !matches!(first, b'$' | b'{' | b'['))
     }

@@ -92,6 +92,14 @@ impl Encoded {
     }
 }
 
+/// Copies the first and the last `N` bytes, which are all of a text of up to twice that length.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn copy_ends<const N: usize>(text: &[u8], to: &mut [u8]) {
+    let last = text.len() - N;
+    to[..N].copy_from_slice(&text[..N]);
+    to[last..][..N].copy_from_slice(&text[last..]);
+}
+
 /// A buffer that is filled ahead of its end, so that a write is one test and plain stores.
 #[derive(Default)]
 pub(crate) struct Output {
@@ -158,9 +166,7 @@ impl Output {
     /// The next `N` bytes, if they are at hand.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn window<const N: usize>(&mut self) -> Option<&mut [u8; N]> {
-        // With the highest bit clear the sum cannot overflow, which leaves one comparison.
-        let start = self.end & (usize::MAX >> 1);
-        self.bytes.get_mut(start..start + N)?.first_chunk_mut()
+        self.bytes.get_mut(self.end..self.end.wrapping_add(N))?.first_chunk_mut()
     }
 
     /// Writes a value if there is room at hand.
@@ -209,14 +215,25 @@ impl Output {
         })
     }
 
+    /// The same for a field's name that is short and surely no marker. It makes no call.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn try_put_name(&mut self, name: &str) -> bool {
+        let (name @ [first, ..], len @ ..=16) = (name.as_bytes(), name.len()) else { return false };
+        *first != b'$'
+            && self.try_string(tag::PROPERTY_NAME, len, false, |to| match len {
+                8.. => copy_ends::<8>(name, to),
+                4.. => copy_ends::<4>(name, to),
+                2.. => copy_ends::<2>(name, to),
+                _ => to[0] = *first,
+            })
+    }
+
     #[inline(never)]
     fn try_put_other_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
         let (text, len @ ..0x80) = (text.as_bytes(), text.len()) else { return false };
         self.try_string(plain_tag, len, is_compact, |to| match len {
-            1..=3 => [0, len / 2, len - 1].into_iter().for_each(|at| to[at] = text[at]),
-            17..=32 => {
-                [0, len - 16].into_iter().for_each(|at| to[at..at + 16].copy_from_slice(&text[at..at + 16]))
-            }
+            17..=32 => copy_ends::<16>(text, to),
+            2..=3 => copy_ends::<2>(text, to),
             _ => to[..len].copy_from_slice(text),
         })
     }

@@ -17,7 +17,7 @@ fn starts_with(bytes: &[u8], name: &str) -> bool {
 
 impl Input<'_> {
     /// Takes the next key if it is `name`, spelled out.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_property(&mut self, name: &str) -> bool {
         let [tag::PROPERTY_NAME, len @ ..0x80, rest @ ..] = self.rest else { return false };
         let same = usize::from(*len) == name.len() && starts_with(rest, name);
@@ -51,7 +51,7 @@ impl Input<'_> {
     }
 
     /// Takes the next key if it is `name` as it stands, which is no marker.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_key(&mut self, name: &str) -> bool {
         !name.starts_with('$') && (self.eat_property(name) || self.eat_transcoded_text(name))
     }

@@ -7,6 +7,8 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::rc::Rc;
 
+use smol_str::SmolStr;
+
 use super::rows::Template;
 use super::{StoredStamp, tag};
 use crate::error::{Error, Result};
@@ -95,9 +97,10 @@ pub(crate) enum Reading {
     Name,
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct Name {
     pub text: Span,
+    /// The same, which need not be checked for UTF-8 again.
+    pub checked: SmolStr,
     /// The address of the last list of variants that it was found in, and its place there.
     pub variant: (usize, usize),
 }
@@ -137,12 +140,12 @@ pub(crate) struct Tables {
 }
 
 /// Adds an entry to a table whose numbers rise one by one. Reading a span again changes nothing.
-fn define<T>(table: &mut Vec<T>, number: usize, entry: T, what: &str) -> Result<()> {
+fn define<T>(table: &mut Vec<T>, number: usize, entry: impl FnOnce() -> T, what: &str) -> Result<()> {
     if number > table.len() + 1 || number > tag::MAX_TABLE {
         return Err(Error::syntax(format_args!("{what} {number} is defined out of order")));
     }
     if number == table.len() + 1 {
-        table.push(entry);
+        table.push(entry());
     }
     Ok(())
 }
@@ -183,15 +186,15 @@ impl Tables {
         }
     }
 
-    pub(super) fn define_name(&mut self, number: usize, text: Span) -> Result<()> {
-        define(&mut self.names, number, Name { text, variant: (0, 0) }, "name")
+    pub(super) fn define_name(&mut self, number: usize, text: Span, name: &str) -> Result<()> {
+        define(&mut self.names, number, || Name { text, checked: name.into(), variant: (0, 0) }, "name")
     }
 
     pub(super) fn define_stamp(&mut self, number: usize, stored: StoredStamp) -> Result<()> {
         define(
             &mut self.stamps,
             number,
-            Stamp {
+            || Stamp {
                 stored,
                 outdated: 0,
                 outdated_table: 0,

@@ -308,8 +308,25 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         Ok(())
     }
 
-    #[inline(never)]
+    #[inline]
     fn next(&mut self) -> Result<Option<Name<'a, 'de>>> {
+        match self.next_in_order() {
+            Some(field) => Ok(Some(Name::Lent(field))),
+            None => self.other_name(),
+        }
+    }
+
+    /// Takes the next key if it is the visitor's next, as all before it have been.
+    #[inline(never)]
+    fn next_in_order(&mut self) -> Option<&'static str> {
+        let Stored::InOrder(inside) = &mut self.stored else { return None };
+        let field = self.fields.get(self.shown).filter(|field| inside.reader.input.eat_key(field))?;
+        self.shown += 1;
+        Some(field)
+    }
+
+    #[inline(never)]
+    fn other_name(&mut self) -> Result<Option<Name<'a, 'de>>> {
         let position = self.shown;
         let (reader, key) = match &mut self.stored {
             Stored::Record { inside, layout, plan } => {
@@ -324,17 +341,8 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
                     ),
                 }
             }
-            Stored::InOrder(inside) => {
-                if let Some(field) =
-                    self.fields.get(position).filter(|field| inside.reader.input.eat_key(field))
-                {
-                    self.shown += 1;
-                    return Ok(Some(Name::Lent(field)));
-                } else if inside.reader.input.peek() == Some(tag::END_OBJECT) {
-                    return Ok(None);
-                }
-                return self.leave_order().and_then(|()| self.next());
-            }
+            Stored::InOrder(inside) if inside.reader.input.peek() == Some(tag::END_OBJECT) => return Ok(None),
+            Stored::InOrder(_) => return self.leave_order().and_then(|()| self.other_name()),
             Stored::Moving => return Ok(None),
             Stored::Object(entries) => match self.fields.get(position) {
                 Some(field) if self.last_place <= position && entries.try_field(field) => {

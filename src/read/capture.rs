@@ -16,6 +16,8 @@ use crate::value::{Key, Number, Object, Value, Width};
 const SMALL_VALUE: usize = 32;
 /// A count comes from the input, so it may reserve only this many elements.
 const MOST_RESERVED: usize = 4096;
+/// What to reserve where there is no count.
+const FIRST_RESERVED: usize = 4;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Capture<'c> {
@@ -130,8 +132,8 @@ impl<'c> Capture<'c> {
             token => return Err(token.mismatch(&"a sequence")),
         };
         let mut items = Vec::new();
-        if let super::Elements::Tagged(Some(len)) = elements {
-            reserve(reader, &mut items, len.min(MOST_RESERVED))?;
+        if let super::Elements::Tagged(len) = elements {
+            reserve(reader, &mut items, len.unwrap_or(FIRST_RESERVED).min(MOST_RESERVED))?;
         }
         reader.each_element(elements, &mut |_, reader| {
             reserve(reader, &mut items, 1)?;
@@ -156,7 +158,7 @@ impl<'c> Capture<'c> {
                 }
             };
             entries.reader.load.expansion.value(key.as_str().map_or(0, str::len))?;
-            let more = if object.is_empty() { 4 } else { 1 };
+            let more = if object.is_empty() { FIRST_RESERVED } else { 1 };
             reserve(entries.reader, &mut object, more)?;
             entries.stand_at_value();
             let start = entries.reader.offset();

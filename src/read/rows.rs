@@ -167,7 +167,7 @@ impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
     pub fn extend_quickly<T>(
         &mut self,
         values: &mut Vec<T>,
-        read: impl Fn(Cell<'_, '_>) -> Result<T, Declined>,
+        read: impl Fn(Cell<'_, '_>) -> Result<T, Declined> + Copy,
     ) {
         let (before, count) = (values.len(), self.quick_rows.saturating_sub(self.read));
         let Known { parts, visitors } = self.known;
@@ -200,10 +200,10 @@ fn push_rows<T>(
     (first, stride, count): (usize, usize, usize),
     parts: &Parts,
     visitors: &[TypeId],
-    read: impl Fn(Cell<'_, '_>) -> Result<T, Declined>,
+    read: impl Fn(Cell<'_, '_>) -> Result<T, Declined> + Copy,
 ) {
     for row in 0..count {
-        let Some(value) = read_row(whole, first + row * stride, Known { parts, visitors }, &read) else {
+        let Some(value) = read_row(whole, first + row * stride, Known { parts, visitors }, read) else {
             return;
         };
         values.push(value);

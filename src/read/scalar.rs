@@ -110,9 +110,12 @@ impl<'a, 'de> Reader<'a, 'de> {
         if let Some(text) = self.input.with_short_string(|text| Box::from(text)) {
             return Some(text);
         }
-        let (name, rest) = self.peek_name()?;
+        let (number, rest) = self.input.peek_short(tag::NAMES)?;
+        let tables = self.input.tables.borrow();
+        let name = tables.names.get(number.wrapping_sub(1))?.checked.as_str();
+        self.load.expansion.name(name.len()).ok()?;
         self.input.rest = rest;
-        Some(str::from_utf8(name).unwrap_or_default().into())
+        Some(name.into())
     }
 
     /// The same, if the caller's input has it to lend.

@@ -113,23 +113,17 @@ impl Writer {
     /// Names a field that was not predicted, and gives the record's next node.
     #[inline(never)]
     fn other_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
-        if node == FIRST {
-            return self.first_field(name, omit);
-        }
+        // A small message has nothing but the first struct of each kind.
+        if node == FIRST && self.out.try_put_name(name) { Ok(FIRST) } else { self.later_field(node, name, omit) }
+    }
+
+    #[inline(never)]
+    fn later_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
         if let Some(printer) = self.ready_printer().filter(|_| !name.starts_with('$')) {
             printer.field(name, omit);
             return Ok(node);
         }
         self.unusual_field(node, name, omit)
-    }
-
-    /// The same in the first struct of its kind, which is all that a small message has.
-    #[inline(never)]
-    fn first_field(&mut self, name: &'static str, omit: Omit) -> Result<u32> {
-        if !name.starts_with('$') && self.out.try_put_string_here(tag::PROPERTY_NAME, name, false) {
-            return Ok(FIRST);
-        }
-        self.unusual_field(FIRST, name, omit)
     }
 
     #[inline(never)]
