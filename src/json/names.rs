@@ -1,11 +1,23 @@
 //! The JSON of the names of fields, variants and types that a printer has printed before.
 
-/// A name with its quotes and its colon, padded so that copying it takes no call.
+use crate::hint::rarely;
+
+/// A name as it begins a later entry: with a comma, its quotes and a colon. It is padded, so that copying it
+/// takes no call.
 #[derive(Clone, Copy, Default)]
 struct Printed {
-    name: &'static str,
-    json: [u8; 31],
+    name: Option<&'static str>,
+    json: [u8; Printed::ROOM + 1],
     len: u8,
+}
+
+impl Printed {
+    const ROOM: usize = 30;
+
+    #[inline]
+    fn is_of(&self, name: &str) -> bool {
+        self.name.is_some_and(|known| std::ptr::eq(known, name))
+    }
 }
 
 #[derive(Default)]
@@ -23,27 +35,38 @@ impl Names {
             >> (u64::BITS - Self::SLOTS.ilog2())) as usize
     }
 
-    /// Appends `name` and a colon if they are at hand, and returns whether they were.
+    /// Appends a comma if asked, `name` and a colon, if those are at hand and `out` has room. Returns whether it did.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn try_print(&self, name: &'static str, out: &mut Vec<u8>) -> bool {
-        let printed = self.0.as_ref().map(|table| &table[Self::slot(name)]);
-        let Some(printed) = printed.filter(|printed| std::ptr::eq(printed.name, name) && printed.len != 0)
-        else {
+    pub fn try_print(&self, has_comma: bool, name: &'static str, out: &mut Vec<u8>) -> bool {
+        let Some(table) = &self.0 else { return false };
+        // Two ways, so that two names which share a slot do not evict each other forever.
+        let slot = Self::slot(name);
+        let mut printed = &table[slot];
+        if !printed.is_of(name) {
+            rarely();
+            printed = &table[slot ^ 1];
+        }
+        if !printed.is_of(name) || out.capacity() - out.len() < Printed::ROOM {
             return false;
-        };
-        let end = out.len() + usize::from(printed.len);
-        out.extend_from_slice(&printed.json);
+        }
+        let end = out.len() + usize::from(printed.len) + usize::from(has_comma);
+        out.extend_from_slice(&printed.json[usize::from(!has_comma)..][..Printed::ROOM]);
         out.truncate(end);
         true
     }
 
     /// Remembers that `name` has been printed from `start` to the end of `out`.
     pub fn remember(&mut self, name: &'static str, out: &[u8], start: usize) {
-        let mut printed = Printed { name, len: (out.len() - start) as u8, ..Printed::default() };
-        if let Some(json) = printed.json.get_mut(..out.len() - start).filter(|_| start >= Self::LEAST_OUTPUT)
-        {
-            json.copy_from_slice(&out[start..]);
-            self.0.get_or_insert_with(|| Box::new([Printed::default(); _]))[Self::slot(name)] = printed;
+        let json = &out[start..];
+        if start < Self::LEAST_OUTPUT || json.len() >= Printed::ROOM {
+            return;
         }
+        let mut printed = Printed { name: Some(name), json: [b','; _], len: json.len() as u8 };
+        printed.json[1..][..json.len()].copy_from_slice(json);
+        let (table, slot) = (self.0.get_or_insert_with(|| Box::new([Printed::default(); _])), Self::slot(name));
+        if table[slot].name.is_some() && !table[slot].is_of(name) {
+            table[slot ^ 1] = table[slot];
+        }
+        table[slot] = printed;
     }
 }

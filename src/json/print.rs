@@ -271,12 +271,27 @@ impl Printer {
     }
 
     /// Begins a field whose name is no marker.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline(never)]
     pub fn field(&mut self, name: &'static str, omit: Omit) {
-        self.separate();
-        self.print_name(name);
-        self.after_colon();
-        (self.current.plan, self.current.omit) = (KeyPlan::Plain, omit);
+        if !self.try_field(name, omit) {
+            self.separate();
+            self.print_name(name);
+            self.after_colon();
+            (self.current.plan, self.current.omit) = (KeyPlan::Plain, omit);
+        }
+    }
+
+    /// The same if that takes no call, and returns whether it did.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn try_field(&mut self, name: &'static str, omit: Omit) -> bool {
+        let (start, frame) = (self.out.len(), &mut self.current);
+        let has_comma = frame.count > 0;
+        if self.indent.is_some() || !self.names.try_print(has_comma, name, &mut self.out) {
+            return false;
+        }
+        (frame.entry_at, frame.key_at, frame.value_at) = (start, start + usize::from(has_comma), self.out.len());
+        (frame.count, frame.plan, frame.omit) = (frame.count + 1, KeyPlan::Plain, omit);
+        true
     }
 
     /// Prints a string that the program holds for good, and that is no key.
@@ -292,10 +307,19 @@ impl Printer {
     /// Opens the object of a marked type, and prints its markers. If it `wraps`, the next value is its `$value`.
     pub fn open_marked(&mut self, name: &'static str, version: u64, wraps: bool) {
         self.open(Kind::Object, false);
-        self.field(markers::TYPE, Omit::Never);
-        self.static_text(name);
-        self.field(markers::VERSION, Omit::Never);
-        self.scalar(&version);
+        if let (None, Ok(digit @ ..10)) = (&self.indent, u8::try_from(version)) {
+            self.out.extend_from_slice(br#""$type":"#);
+            self.print_name(name);
+            self.out.pop();
+            self.out.extend_from_slice(br#","$version":"#);
+            self.out.push(b'0' + digit);
+            self.current.count = 2;
+        } else {
+            self.field(markers::TYPE, Omit::Never);
+            self.static_text(name);
+            self.field(markers::VERSION, Omit::Never);
+            self.scalar(&version);
+        }
         if wraps {
             self.field(markers::VALUE, Omit::Never);
         }
@@ -303,7 +327,7 @@ impl Printer {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn print_name(&mut self, name: &'static str) {
-        if !self.names.try_print(name, &mut self.out) {
+        if !self.names.try_print(false, name, &mut self.out) {
             self.new_name(name);
         }
     }
@@ -349,7 +373,7 @@ impl Printer {
         let start = self.current.key_at;
         // Any other key becomes a string that holds its JSON.
         if self.out.get(start) != Some(&b'"') {
-            if self.out[start..].contains(&b'"') {
+            if matches!(self.out.get(start), Some(b'[' | b'{')) && self.out[start..].contains(&b'"') {
                 let json = super::into_text(self.out.split_off(start))?;
                 self.scalar(&json);
             } else {

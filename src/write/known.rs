@@ -219,9 +219,17 @@ impl Writer {
     #[inline(never)]
     fn name_known_field(&mut self, layout: &'static Layout, field: FieldAt) -> Result<()> {
         let (name, _) = layout.fields[field.index as usize];
+        if self.ready_printer().is_some_and(|printer| printer.try_field(name, field.omit)) {
+            return Ok(());
+        }
+        self.name_unusual_field(name, field.omit)
+    }
+
+    #[inline(never)]
+    fn name_unusual_field(&mut self, name: &'static str, omit: Omit) -> Result<()> {
         match self.ready_printer() {
-            Some(printer) => printer.field(name, field.omit),
-            None => self.stored_name(name, field.omit)?,
+            Some(printer) => printer.field(name, omit),
+            None => self.stored_name(name, omit)?,
         }
         Ok(())
     }

@@ -113,21 +113,20 @@ impl Writer {
     /// Names a field that was not predicted, and gives the record's next node.
     #[inline(never)]
     fn other_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
-        // A small message has nothing but the first struct of each kind.
-        if node == FIRST && self.out.try_put_name(name) { Ok(FIRST) } else { self.later_field(node, name, omit) }
-    }
-
-    #[inline(never)]
-    fn later_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
-        if let Some(printer) = self.ready_printer().filter(|_| !name.starts_with('$')) {
-            printer.field(name, omit);
-            return Ok(node);
-        }
-        self.unusual_field(node, name, omit)
+        let is_named = match node {
+            // A small message has nothing but the first struct of each kind.
+            FIRST => self.out.try_put_name(name),
+            _ => !name.starts_with('$') && self.ready_printer().is_some_and(|printer| printer.try_field(name, omit)),
+        };
+        if is_named { Ok(node) } else { self.unusual_field(node, name, omit) }
     }
 
     #[inline(never)]
     fn unusual_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
+        if let Some(printer) = self.ready_printer().filter(|_| !name.starts_with('$')) {
+            printer.field(name, omit);
+            return Ok(node);
+        }
         if let SPELLED | MERGED = node {
             return self.spelled_field(name, omit).map(|()| node);
         }
