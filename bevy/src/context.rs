@@ -9,7 +9,7 @@ use scylla_ser::migrate::Report;
 use scylla_ser::{Error, Format, Result, Settings};
 
 use crate::apply::ApplyingSave;
-use crate::audit::{Audit, check_stored_links};
+use crate::audit::{Audit, Issued, Links, check_stored_links};
 use crate::capture::gather;
 use crate::layout::{Document, LoadedDocument};
 use crate::numbers::EntityNumbers;
@@ -26,6 +26,7 @@ use crate::validate::{check_owners, check_relationships};
 pub(crate) struct Context {
     pub config: SaveConfig,
     pub registry: Arc<Registry>,
+    pub reflected_types: Option<AppTypeRegistry>,
     #[cfg(feature = "asset")]
     assets: Option<bevy_asset::AssetServer>,
 }
@@ -34,6 +35,7 @@ pub(crate) struct Context {
 pub(crate) struct Captured {
     snapshot: SeedSnapshot,
     numbers: EntityNumbers,
+    issued: Issued,
 }
 
 /// A save that has been loaded, migrated and found sound. Putting it in a world cannot fail.
@@ -59,6 +61,7 @@ impl Context {
         Ok(Self {
             config: config.clone(),
             registry: Arc::clone(&registry.0),
+            reflected_types: world.get_resource::<AppTypeRegistry>().cloned(),
             #[cfg(feature = "asset")]
             assets: world.get_resource::<bevy_asset::AssetServer>().cloned(),
         })
@@ -80,7 +83,7 @@ impl Context {
     pub fn capture(&self, world: &mut World) -> Result<Captured> {
         let numbers = world.get_resource_or_init::<EntityNumbers>().clone();
         let snapshot = without_panic(|| self.wide_settings().snapshot_seed(&gather(world, &self.registry)?))?;
-        Ok(Captured { snapshot, numbers })
+        Ok(Captured { snapshot, numbers, issued: Issued::by(world) })
     }
 
     /// Gives the checked document of a save.
@@ -88,31 +91,20 @@ impl Context {
     /// `map_entities` changes a value, so numbers cannot be put in the world's own. They go into a loaded copy,
     /// which is then serialized and checked in its turn.
     pub fn finish(&self, captured: Captured) -> Result<Snapshot> {
-        let Captured { snapshot, numbers } = captured;
-        let (seed, audit) = (self.registry.seed(), Audit::of(snapshot.bytes())?);
+        let Captured { snapshot, numbers, issued } = captured;
+        let (seed, mut audit) = (self.registry.seed(), Audit::of(snapshot.bytes(), issued, self)?);
         let renumber = |copy: &mut LoadedDocument| {
-            let needs_audit = !audit.is_needless(copy);
+            audit.before_numbering(copy)?;
             numbers.number(copy)?;
             check_relationships(copy, &self.registry)?;
-            if needs_audit {
-                audit.run(copy, &self.registry, &self.wide_settings())?;
-            }
-            // What a load would refuse is refused now.
-            if audit.has_numbers {
-                check_stored_links(copy, &self.registry, &self.wide_settings())?;
-            }
+            audit.after_numbering(copy)?;
             copy.sort();
-            Ok((self.serialize_numbered(copy)?, copy.count_links()))
+            Ok((self.serialize_numbered(copy)?, Links::of(copy, self)))
         };
         self.with_assets(|| {
             let (numbered, links) = snapshot.check_and_inspect(seed, renumber).and_then(|(_, made)| made)?;
-            let (checked, loaded_links) = numbered.check_and_inspect(seed, LoadedDocument::count_links)?;
-            if loaded_links != links {
-                return Err(Error::custom(
-                    "an Entity would load as something else: it is stored as a small number, which an earlier \
-                     variant of an untagged enum takes; give that enum a tag",
-                ));
-            }
+            let (checked, loaded_links) = numbered.check_and_inspect(seed, |copy| Links::of(copy, self))?;
+            links.check(&loaded_links)?;
             Ok(checked)
         })
     }
@@ -165,7 +157,7 @@ impl Context {
         let positions = check_owners(&document)?;
         let report = LoadReport { migrations, ..prune(&mut document, &self.registry, &positions) };
         check_relationships(&document, &self.registry)?;
-        self.with_assets(|| check_stored_links(&mut document, &self.registry, &self.wide_settings()))?;
+        self.with_assets(|| check_stored_links(&mut document, &self))?;
         Ok(Parsed { document, positions, report, context: self })
     }
 }

@@ -74,8 +74,7 @@ impl<'de> DeserializeSeed<'de> for SampleSeed<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<LoadedDocument, D::Error> {
         let mut sample = self.document.deserialize(deserializer)?;
-        check_stored_links(&mut sample, &self.context.registry, &self.context.wide_settings())
-            .map_err(de::Error::custom)?;
+        check_stored_links(&mut sample, self.context).map_err(de::Error::custom)?;
         Ok(sample)
     }
 }

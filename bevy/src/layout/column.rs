@@ -1,5 +1,7 @@
 //! Loaded components behind trait objects: one box for each type, and none for each value.
 
+use std::any::Any;
+
 use bevy_ecs::entity::{Entity, EntityMapper};
 use bevy_ecs::relationship::Relationship;
 use bevy_ecs::world::World;
@@ -7,11 +9,11 @@ use scylla_ser::erased::DynSerialize;
 use scylla_ser::poly::UnknownValue;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Rows;
+use super::{Rows, Values};
 use crate::Saveable;
 
 /// The loaded components of one type.
-pub(crate) trait Column: DynSerialize + Send {
+pub(crate) trait Column: Values {
     fn entities(&self) -> &[Entity];
 
     fn entities_mut(&mut self) -> &mut [Entity];
@@ -22,8 +24,6 @@ pub(crate) trait Column: DynSerialize + Send {
     fn targets(&self) -> Vec<Entity> {
         Vec::new()
     }
-
-    fn map_links(&mut self, mapper: &mut dyn EntityMapper);
 
     /// Sorts the rows, as far as their order means nothing.
     fn sort(&mut self);
@@ -55,6 +55,18 @@ impl dyn Column {
     }
 }
 
+impl<T: Saveable> Values for Rows<T> {
+    fn map_links(&mut self, mut mapper: &mut dyn EntityMapper) {
+        for value in &mut self.values {
+            T::map_entities(value, &mut mapper);
+        }
+    }
+
+    fn as_any(&self, index: usize) -> Option<&dyn Any> {
+        Some(self.values.get(index)?)
+    }
+}
+
 impl<T: Saveable> Column for Rows<T> {
     fn entities(&self) -> &[Entity] {
         &self.entities
@@ -66,12 +78,6 @@ impl<T: Saveable> Column for Rows<T> {
 
     fn value(&self, row: usize) -> &dyn DynSerialize {
         &self.values[row]
-    }
-
-    fn map_links(&mut self, mut mapper: &mut dyn EntityMapper) {
-        for value in &mut self.values {
-            T::map_entities(value, &mut mapper);
-        }
     }
 
     fn sort(&mut self) {
@@ -102,6 +108,16 @@ impl<T: Saveable> Column for Rows<T> {
 #[serde(transparent)]
 pub(crate) struct RelationshipRows<R>(pub Rows<R>);
 
+impl<R: Relationship + Saveable> Values for RelationshipRows<R> {
+    fn map_links(&mut self, mapper: &mut dyn EntityMapper) {
+        self.0.map_links(mapper);
+    }
+
+    fn as_any(&self, index: usize) -> Option<&dyn Any> {
+        self.0.as_any(index)
+    }
+}
+
 impl<R: Relationship + Saveable> Column for RelationshipRows<R> {
     fn entities(&self) -> &[Entity] {
         &self.0.entities
@@ -117,10 +133,6 @@ impl<R: Relationship + Saveable> Column for RelationshipRows<R> {
 
     fn targets(&self) -> Vec<Entity> {
         self.0.values.iter().map(R::get).collect()
-    }
-
-    fn map_links(&mut self, mapper: &mut dyn EntityMapper) {
-        self.0.map_links(mapper);
     }
 
     fn sort(&mut self) {
@@ -141,6 +153,11 @@ impl<R: Relationship + Saveable> Column for RelationshipRows<R> {
 #[serde(transparent)]
 pub(crate) struct UnclaimedRows(pub Rows<UnknownValue>);
 
+impl Values for UnclaimedRows {
+    /// Its links are numbers already, and an entity keeps its number from save to save.
+    fn map_links(&mut self, _: &mut dyn EntityMapper) {}
+}
+
 impl Column for UnclaimedRows {
     fn entities(&self) -> &[Entity] {
         &self.0.entities
@@ -153,9 +170,6 @@ impl Column for UnclaimedRows {
     fn value(&self, row: usize) -> &dyn DynSerialize {
         &self.0.values[row]
     }
-
-    /// Its links are numbers already, and an entity keeps its number from save to save.
-    fn map_links(&mut self, _: &mut dyn EntityMapper) {}
 
     /// It may be a relationship.
     fn sort(&mut self) {}

@@ -5,10 +5,11 @@ mod entities;
 mod read;
 mod resource;
 mod rows;
+mod values;
 
 use std::collections::BTreeMap;
 
-use bevy_ecs::entity::{Entity, EntityMapper};
+use bevy_ecs::entity::Entity;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -19,6 +20,8 @@ pub(crate) use resource::{ResourceValue, StoredResource, UnclaimedResource};
 pub(crate) use rows::Rows;
 #[cfg(feature = "guard")]
 pub(crate) use rows::{MOST_PAIRS, Pairs};
+use values::MapWith;
+pub(crate) use values::Values;
 
 /// The root's keys, in the order in which they are written.
 const FIELDS: &[&str] = &["header", "entities", "disabled", "resources", "components", "without"];
@@ -88,16 +91,6 @@ impl LoadedDocument {
         }
     }
 
-    /// How many entities `map_entities` visits.
-    pub fn count_links(&mut self) -> usize {
-        let mut count = 0;
-        self.map_links(|link| {
-            count += 1;
-            link
-        });
-        count
-    }
-
     /// Puts everything in an order that does not depend on how the world stores it.
     pub fn sort(&mut self) {
         self.entities.sort_unstable();
@@ -109,15 +102,4 @@ impl LoadedDocument {
             column.sort();
         }
     }
-}
-
-/// Makes an [`EntityMapper`] of a closure.
-struct MapWith<F>(F);
-
-impl<F: FnMut(Entity) -> Entity> EntityMapper for MapWith<F> {
-    fn get_mapped(&mut self, source: Entity) -> Entity {
-        (self.0)(source)
-    }
-
-    fn set_mapped(&mut self, _: Entity, _: Entity) {}
 }

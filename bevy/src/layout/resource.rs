@@ -1,5 +1,7 @@
 //! Loaded resources behind trait objects.
 
+use std::any::Any;
+
 use bevy_ecs::entity::EntityMapper;
 use bevy_ecs::resource::Resource;
 use bevy_ecs::world::World;
@@ -7,13 +9,12 @@ use scylla_ser::erased::DynSerialize;
 use scylla_ser::poly::UnknownValue;
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::Values;
 use crate::Saveable;
 
 /// A loaded resource, or the fact that the world had none of its type.
-pub(crate) trait StoredResource: DynSerialize + Send {
+pub(crate) trait StoredResource: Values {
     fn is_present(&self) -> bool;
-
-    fn map_links(&mut self, mapper: &mut dyn EntityMapper);
 
     /// Inserts or removes the resource, which runs hooks and observers.
     fn restore(self: Box<Self>, world: &mut World);
@@ -34,15 +35,21 @@ pub(crate) trait StoredResource: DynSerialize + Send {
 #[serde(transparent)]
 pub(crate) struct ResourceValue<R>(Option<R>);
 
-impl<R: Resource + Saveable> StoredResource for ResourceValue<R> {
-    fn is_present(&self) -> bool {
-        self.0.is_some()
-    }
-
+impl<R: Resource + Saveable> Values for ResourceValue<R> {
     fn map_links(&mut self, mut mapper: &mut dyn EntityMapper) {
         if let Some(resource) = &mut self.0 {
             R::map_entities(resource, &mut mapper);
         }
+    }
+
+    fn as_any(&self, index: usize) -> Option<&dyn Any> {
+        Some(self.0.as_slice().get(index)?)
+    }
+}
+
+impl<R: Resource + Saveable> StoredResource for ResourceValue<R> {
+    fn is_present(&self) -> bool {
+        self.0.is_some()
     }
 
     fn restore(self: Box<Self>, world: &mut World) {
@@ -66,12 +73,14 @@ impl<R: Resource + Saveable> StoredResource for ResourceValue<R> {
 #[serde(transparent)]
 pub(crate) struct UnclaimedResource(pub Option<UnknownValue>);
 
+impl Values for UnclaimedResource {
+    fn map_links(&mut self, _: &mut dyn EntityMapper) {}
+}
+
 impl StoredResource for UnclaimedResource {
     fn is_present(&self) -> bool {
         self.0.is_some()
     }
-
-    fn map_links(&mut self, _: &mut dyn EntityMapper) {}
 
     /// A world has no place for it.
     fn restore(self: Box<Self>, _: &mut World) {}

@@ -1,11 +1,13 @@
 //! A small game that the tests share.
 
+use std::fmt::Debug;
+
 pub use bevy_app::App;
 pub use bevy_ecs::entity::MapEntities;
 pub use bevy_ecs::prelude::*;
 pub use scylla_ser::{ErrorKind, Settings, Value, serializable};
-pub use scylla_ser_bevy::LoadReport;
 pub use scylla_ser_bevy::prelude::*;
+pub use scylla_ser_bevy::{LoadReport, Saveable};
 pub use serde::{Deserialize, Serialize};
 
 #[derive(Component, Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
@@ -135,5 +137,78 @@ pub fn drain<M: Message>(app: &mut App) -> Vec<M> {
 pub fn assert_mentions(message: &str, parts: &[&str]) {
     for part in parts {
         assert!(message.contains(part), "`{part}` is not in: {message}");
+    }
+}
+
+/// A game for each format and each form of a column. It saves `C` as "Subject", and `make` is given the entities
+/// "a" and "b". The entity "holder" has the last of the values.
+pub fn games_with<C: Saveable>(make: impl Fn(Entity, Entity) -> C) -> Vec<App> {
+    let mut games = Vec::new();
+    for settings in both_formats() {
+        for count in [1, 1001] {
+            let mut app = bare_game();
+            app.use_settings(settings.clone()).save_component_as::<C>("Subject");
+            let (a, b) = (app.crowd().spawn("a", ()), app.spawn("b", ()));
+            let others: Vec<_> = (1..count).map(|_| (Save, make(a, b))).collect();
+            app.world_mut().spawn_batch(others);
+            app.spawn("holder", make(a, b));
+            games.push(app);
+        }
+    }
+    games
+}
+
+#[track_caller]
+pub fn assert_comes_back<C: Saveable + PartialEq + Debug>(make: impl Fn(Entity, Entity) -> C) {
+    for mut app in games_with(&make) {
+        let bytes = app.save();
+        app.crowd().load(&bytes);
+        assert_eq!(app.get("holder"), Some(&make(app.find("a"), app.find("b"))));
+    }
+}
+
+#[track_caller]
+pub fn assert_refused<C: Saveable>(cure: &str, make: impl Fn(Entity, Entity) -> C) {
+    for mut app in games_with(make) {
+        assert_mentions(&app.refusal(), &["Subject", cure]);
+    }
+}
+
+/// Saves `Old`, and loads it as `New`, which differs only in lacking `#[entities]`.
+#[track_caller]
+pub fn assert_patch_fails<Old: Saveable, New: Saveable>(make: impl Fn(Entity, Entity) -> Old) {
+    for mut old in games_with(make) {
+        let mut new = bare_game();
+        let error = new.save_component_as::<New>("Subject").world_mut().load_from_bytes(&old.save());
+        assert_mentions(error.unwrap_err().message(), &["components.Subject", "#[entities]"]);
+    }
+}
+
+/// Holds anything, and maps nothing.
+#[derive(Component, Serialize, Deserialize, Debug, PartialEq)]
+pub struct Unmapped<T: Send + Sync + 'static>(pub T);
+
+/// Holds anything, and maps it.
+#[derive(Component, Serialize, Deserialize, Debug, PartialEq)]
+pub struct Mapped<T: MapEntities + Send + Sync + 'static>(#[entities] pub T);
+
+/// A `u64` that takes only the values from `MIN` to `MAX`.
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, PartialEq)]
+#[serde(try_from = "u64", into = "u64")]
+pub struct Ranged<const MIN: u64, const MAX: u64>(pub u64);
+
+pub type Die = Ranged<1, 6>;
+
+impl<const MIN: u64, const MAX: u64> TryFrom<u64> for Ranged<MIN, MAX> {
+    type Error = &'static str;
+
+    fn try_from(number: u64) -> Result<Self, Self::Error> {
+        if (MIN..=MAX).contains(&number) { Ok(Self(number)) } else { Err("out of range") }
+    }
+}
+
+impl<const MIN: u64, const MAX: u64> From<Ranged<MIN, MAX>> for u64 {
+    fn from(ranged: Ranged<MIN, MAX>) -> Self {
+        ranged.0
     }
 }

@@ -4,7 +4,9 @@
 mod assets;
 mod audit;
 mod common;
+mod containers;
 mod damage;
+mod forms;
 mod frozen;
 #[cfg(feature = "guard")]
 mod guard;
@@ -15,3 +17,4 @@ mod patches;
 mod random;
 mod slots;
 mod undo;
+mod untagged;
