@@ -311,6 +311,18 @@ impl serde::de::Error for Error {
     }
 
     #[cold]
+    fn invalid_type(found: serde::de::Unexpected<'_>, expected: &dyn serde::de::Expected) -> Self {
+        // No document holds a newtype. The reader shows one only as the seal on a pointer's marker.
+        if found == serde::de::Unexpected::NewtypeStruct {
+            return serde::de::Error::custom(
+                "a pointer is stored here, and no copy can be made of it under a plain type's `flatten`, \
+                 `untagged` or `tag`; mark that type with #[serializable]",
+            );
+        }
+        serde::de::Error::custom(format_args!("invalid type: {found}, expected {expected}"))
+    }
+
+    #[cold]
     fn missing_field(field: &'static str) -> Self {
         let mut error = Self::data(format_args!("missing field `{field}`"));
         error.0.missing_field = Some(field);

@@ -1,11 +1,11 @@
-//! Finding the sets that were filled from serde's buffer.
+//! What serde's buffer hides from the loader: its sets, and the order of its pointees.
 //!
 //! That buffer gives out each value alone, so a link in it cannot tell whether it goes into a set. The pointee
 //! that holds the link is therefore written once it is finished, which shows its collections.
 
 use super::loader::{Loader, loader};
 use super::watch;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{Container, Event, Sink};
 use crate::markers::Id;
 use crate::read::{Origin, Reader};
@@ -25,37 +25,51 @@ pub(super) fn note_holder(reader: &Reader<'_, '_>, loader: &mut Loader) {
     }
 }
 
-/// Has the round built again if one of the noted nodes has a link in a set or in the key of a map.
+/// Marks as keyed those of the noted nodes that have a link in a set or in the key of a map.
 pub(super) fn find_sets(reader: &Reader<'_, '_>) {
-    let holders = std::mem::take(&mut loader(reader).round.buffered);
-    if holders.is_empty() || loader(reader).round.has_keyed {
+    let mut holders = std::mem::take(&mut loader(reader).round.buffered);
+    if holders.is_empty() {
         return;
     }
+    holders.sort_unstable();
+    holders.dedup();
     let session = watch::scratch_session(reader, Links::Addresses);
     let mut writer = Writer::to_sink(SetFinder::default(), &session);
-    let mut seen = foldhash::HashSet::default();
     for node in holders {
-        if !seen.insert(node) || loader(reader).nodes[node].is_settled {
+        if loader(reader).nodes[node].is_settled {
             continue;
         }
         // A pointee that cannot be written may hold a set too.
         let has_failed = watch::walk(reader, node, &mut writer).is_err();
         if has_failed || writer.sink::<SetFinder>().is_some_and(|finder| finder.has_found) {
-            let mut loader = loader(reader);
-            loader.round.has_keyed = can_read_again(&loader);
-            return;
+            loader(reader).round.keyed.insert(node);
+            writer = Writer::to_sink(SetFinder::default(), &session);
         }
     }
 }
 
-/// Without ids, a pointee that was defined in a buffer cannot be found a second time.
-fn can_read_again(loader: &Loader) -> bool {
-    let numbers = loader.round.finished.iter().filter_map(|&node| match loader.nodes.id_at(node) {
-        Id::Number(number) => usize::try_from(number).ok(),
-        _ => None,
-    });
-    let counted = numbers.min().and_then(|first| loader.counted.get(first.saturating_sub(1)..));
-    !counted.is_some_and(|counted| counted.contains(&None))
+/// Called when ids are not stored, before the pointee that `reader` stands at is counted.
+pub(super) fn note_count(reader: &Reader<'_, '_>, loader: &mut Loader) {
+    if !reader.document().is_replayed {
+        return;
+    }
+    // A flattened field is read after its later siblings, so their counts are doubtful too.
+    let first = match loader.open.last().map(|open| loader.nodes.id_at(open.node)) {
+        Some(Id::Number(holder)) => holder + 1,
+        _ => 1,
+    };
+    loader.first_doubtful = Some(loader.first_doubtful.map_or(first, |earlier| earlier.min(first)));
+}
+
+/// Fails if a reference has relied on a count that serde's buffer may have upset.
+pub(super) fn check_counts(loader: &Loader) -> Result<()> {
+    if loader.first_doubtful.is_none_or(|first| loader.highest_link < first) {
+        return Ok(());
+    }
+    Err(Error::reference(
+        "without ids, a link may lead to the wrong pointee once a plain type's `flatten`, `untagged` or `tag` \
+         has held one; mark that type with #[serializable], or use emit_ids(true)",
+    ))
 }
 
 /// Says that the next value that `writer` gets stands for a link.

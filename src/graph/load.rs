@@ -11,7 +11,7 @@ use std::cell::{OnceCell, RefCell};
 
 use super::loader::{self, Index, Loader, Status, loader, table};
 use super::target::{Erased, Kind, Target};
-use super::{order, prefetch, stand_in, watch};
+use super::{buffered, order, prefetch, stand_in, watch};
 use crate::binary::{Input, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -41,6 +41,7 @@ pub(super) fn load<P: Clone + 'static, K: Target<P>>(
         let (number, table) = (take_id(&mut reader.input)?, table(reader));
         let mut loader = table.borrow_mut();
         prefetch::ahead_of(&mut loader, number, &reader.input);
+        loader.highest_link = loader.highest_link.max(number);
         let ready = ready_pointer(&mut loader, number, K::CELL, weak);
         drop(loader);
         return match ready.and_then(K::recover) {
@@ -198,6 +199,10 @@ fn meet(
         return meet_unmarked(branch, kind, start, weak);
     };
     let node = loader(branch).nodes.place(&id);
+    if let (Marker::Ref, Id::Number(number)) = (marker, &id) {
+        let mut loader = loader(branch);
+        loader.highest_link = loader.highest_link.max(*number);
+    }
     if marker == Marker::Ref || branch.load.is_cutting() {
         return branch.look_past().map(|()| Met::Link(node));
     }
@@ -244,6 +249,7 @@ fn meet_unmarked(
         drop(loader);
         return reader.look_past().map(|()| Met::Link(node));
     }
+    buffered::note_count(reader, &mut loader);
     // An untagged enum may have gone back, and then counts the same pointees again.
     while start.is_some() && loader.counted.last().is_some_and(|&last| last >= start) {
         let number = loader.counted.len() as u64;
@@ -324,7 +330,8 @@ pub(super) fn definition<'a, 'de>(reader: &Reader<'a, 'de>, node: Index) -> Resu
 #[cold]
 fn unreachable_by_count() -> Error {
     Error::reference(
-        "without ids, a link can only lead back, and not out of serde's buffer or an edit step; use emit_ids(true)",
+        "without ids, a pointee cannot be read a second time if an edit step or serde's buffer has held it; \
+         mark each type with `flatten`, `untagged` or `tag` around it #[serializable], or use emit_ids(true)",
     )
 }
 

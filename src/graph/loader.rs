@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId};
 use std::cell::{RefCell, RefMut};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::kept::Keeping;
 use super::stand_in::StandIns;
@@ -86,8 +86,8 @@ pub(super) struct Round {
     pub has_immutable: bool,
     /// A strong link leads to one.
     pub has_strong_stand_in: bool,
-    /// A collection may have hashed or ordered a stand-in.
-    pub has_keyed: bool,
+    /// The nodes with a collection that may have hashed or ordered a stand-in.
+    pub keyed: HashSet<Index>,
     /// The nodes that may have such a collection [in serde's buffer](super::buffered).
     pub buffered: Vec<Index>,
     /// A step may have looked at one.
@@ -125,10 +125,16 @@ pub(super) struct Loader {
     pub failed: HashMap<(Index, TypeId), Error>,
     /// When ids are not stored: where each pointee starts, in the order of their count.
     pub counted: Vec<Option<usize>>,
+    /// The first count that [may be wrong](super::buffered::check_counts).
+    pub first_doubtful: Option<u64>,
+    /// The highest number that a reference has named.
+    pub highest_link: u64,
     /// How many pointers migration steps have handed back.
     pub adopted: u64,
     /// The weak pointers of the nodes that are inside `new_cyclic`.
     pub cyclic: HashMap<Index, Box<dyn Any>>,
+    /// The nodes with sets, while any node is inside `new_cyclic`.
+    pub waiting_sets: HashSet<Index>,
     pub stand_ins: StandIns,
     pub watch: Watch,
     pub keeping: Option<Keeping>,

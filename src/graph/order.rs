@@ -38,6 +38,7 @@ pub(super) fn read_now(reader: &Reader<'_, '_>, node: Index, kind: &'static Kind
     if let Some(error) = known_failure(reader, node, kind) {
         return Err(error);
     }
+    rebuild::refuse_waiting_set(reader, node, kind)?;
     let seeks = loader(reader).seeks;
     let read = if seeks < MAX_SEEKS {
         loader(reader).open(node, kind, None);
@@ -96,7 +97,7 @@ pub(super) fn end_round_if_outermost(reader: &Reader<'_, '_>, table: &RefCell<Lo
         buffered::find_sets(reader);
         loader = table.borrow_mut();
     }
-    if !loader.round.has_immutable && !loader.round.has_keyed {
+    if !loader.round.has_immutable && loader.round.keyed.is_empty() {
         // A cell that is still waiting can be filled in place at any time.
         loader.round.finished.clear();
         loader.round.has_stepped = false;
@@ -149,6 +150,7 @@ pub(crate) fn finish_load(reader: &Reader<'_, '_>) -> Result<()> {
     if !reader.session().has_graph() {
         return Ok(());
     }
+    buffered::check_counts(&loader(reader))?;
     finish_round(reader)?;
     kept::finish(reader)?;
     if !reader.session().has_failed() {

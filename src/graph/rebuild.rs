@@ -33,13 +33,13 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
     // With a strong stand-in the order is not yet one in which `new_cyclic` could be nested.
     if !round.has_strong_stand_in {
         targets.extend(patch(reader, &round, &OldLinks::default())?);
-        if targets.is_empty() && !round.has_keyed {
+        if targets.is_empty() && round.keyed.is_empty() {
             return Ok(());
         }
     }
     // Steps should find stored data behind their links once more. But a set needs the finished values there,
     // and so does an immutable value that must be built before a cell that it owns.
-    let hides_results = round.has_stepped && !round.has_keyed && !round.has_strong_stand_in;
+    let hides_results = round.has_stepped && round.keyed.is_empty() && !round.has_strong_stand_in;
     let checked = if round.has_stepped && !hides_results { &round.finished[..] } else { &[] };
     let (first, reported) = (Digest::of_each(reader, checked)?, reader.load.journal_len());
     if let Some((&node, _)) = checked.iter().zip(&first).find(|(_, digest)| digest.is_unwritten) {
@@ -54,7 +54,7 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
         ));
     }
     loader(reader).is_rebuilding = true;
-    let rebuilt = rebuild_until_linked(reader, round.finished.clone(), targets, hides_results);
+    let rebuilt = rebuild_until_linked(reader, &round, targets, hides_results);
     loader(reader).is_rebuilding = false;
     reader.load.forget_since(reported);
     rebuilt?;
@@ -71,17 +71,18 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
 
 fn rebuild_until_linked(
     reader: &Reader<'_, '_>,
-    mut nodes: Vec<Index>,
+    first: &Round,
     mut targets: HashSet<Index>,
     hides_results: bool,
 ) -> Result<()> {
+    let mut nodes = first.finished.clone();
     for _ in 0..MAX_PASSES {
         let old_links = reopen(reader, &nodes, hides_results);
-        rebuild(reader, &nodes, &targets)?;
+        rebuild(reader, &nodes, &targets, &first.keyed)?;
         let round = std::mem::take(&mut loader(reader).round);
         let (unlinked, known) = (patch(reader, &round, &old_links)?, targets.len());
         if unlinked.is_empty() {
-            return Ok(());
+            return refill_sets(reader, &round, &first.keyed);
         }
         targets.extend(unlinked);
         if targets.len() == known {
@@ -92,6 +93,23 @@ fn rebuild_until_linked(
     Err(Error::reference(
         "a Weak that leads back to an unsized value cannot be rebuilt unless it is in a cell; use RefCell<Weak<_>>",
     ))
+}
+
+/// Reads the cells that have sets once more if immutable values have moved, since a key may lead to one.
+fn refill_sets(reader: &Reader<'_, '_>, last: &Round, keyed: &HashSet<Index>) -> Result<()> {
+    if last.replaced.is_empty() {
+        return Ok(());
+    }
+    for &node in last.finished.iter().filter(|node| keyed.contains(node)) {
+        if kind_of(reader, node)?.is_cell {
+            reopen(reader, &[node], false);
+            rebuild_one(reader, node)?;
+        }
+    }
+    // No node has got a new pointer, so nothing is left to put right.
+    let round = std::mem::take(&mut loader(reader).round);
+    drop(round);
+    Ok(())
 }
 
 fn kind_of(reader: &Reader<'_, '_>, node: Index) -> Result<&'static Kind> {
@@ -146,12 +164,24 @@ fn patch(reader: &Reader<'_, '_>, round: &Round, old_links: &OldLinks) -> Result
 }
 
 /// Builds `nodes` again. The `targets` of bare weak links must have their new pointers before the rest.
-fn rebuild(reader: &Reader<'_, '_>, nodes: &[Index], targets: &HashSet<Index>) -> Result<()> {
+fn rebuild(
+    reader: &Reader<'_, '_>,
+    nodes: &[Index],
+    targets: &HashSet<Index>,
+    keyed: &HashSet<Index>,
+) -> Result<()> {
     let mut cyclic = Vec::new();
     for (at, &node) in nodes.iter().enumerate().rev().filter(|(_, node)| targets.contains(node)) {
         if kind_of(reader, node)?.is_cyclic { cyclic.push(at) } else { rebuild_one(reader, node)? }
     }
-    rebuild_nested(reader, nodes, &cyclic)
+    if let Some(&last) = cyclic.first() {
+        // Inside `new_cyclic` a weak link to its value is dead, so sets wait until that is over.
+        loader(reader).waiting_sets = keyed.clone();
+        let built = rebuild_nested(reader, &nodes[..=last], &cyclic);
+        loader(reader).waiting_sets.clear();
+        built?;
+    }
+    nodes.iter().try_for_each(|&node| rebuild_one(reader, node))
 }
 
 /// Builds `nodes` in order, with the `new_cyclic` of each `cyclic` one around all that come before it.
@@ -164,12 +194,32 @@ fn rebuild_nested(reader: &Reader<'_, '_>, nodes: &[Index], cyclic: &[usize]) ->
         if loader(reader).nodes[node].status == Status::Done {
             with_stack_for(0, first)?;
         } else {
+            refuse_waiting_set(reader, node, kind)?;
             loader(reader).open(node, kind, None);
             loader::close(reader, (kind.build_cyclic)(reader, node, &mut first))?;
         }
         rest = &nodes[last + 1..];
     }
-    rest.iter().try_for_each(|&node| rebuild_one(reader, node))
+    for &node in rest {
+        let waits = loader(reader).waiting_sets.contains(&node);
+        if !waits {
+            rebuild_one(reader, node)?;
+        }
+    }
+    Ok(())
+}
+
+/// Fails for a node with a set that is needed inside `new_cyclic`. No one can tell what its members hash.
+pub(super) fn refuse_waiting_set(reader: &Reader<'_, '_>, node: Index, kind: &Kind) -> Result<()> {
+    if !loader(reader).waiting_sets.contains(&node) {
+        return Ok(());
+    }
+    Err(reader.session().fatal(Error::reference(format_args!(
+        "a {} has a set or a map whose keys lead back, and must be built while a bare Weak to an immutable value \
+         is still dead, so it might not find its keys; use RefCell<Weak<_>> for that link, or put the set in \
+         an Rc<RefCell<_>>",
+        (kind.name)()
+    ))))
 }
 
 fn rebuild_one(reader: &Reader<'_, '_>, node: Index) -> Result<()> {

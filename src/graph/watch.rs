@@ -80,7 +80,9 @@ pub(super) fn before_keying(reader: &Reader<'_, '_>, node: Index) -> Result<()> 
     if table.nodes[node].is_settled || table.is_whole() {
         return Ok(());
     }
-    table.round.has_keyed |= !table.open.is_empty();
+    if let Some(holder) = table.open.last().map(|open| open.node) {
+        table.round.keyed.insert(holder);
+    }
     drop(table);
     settle(reader)
 }

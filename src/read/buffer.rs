@@ -9,7 +9,7 @@ use super::handover::Read;
 use super::{Document, Lender, Load, Origin, Reader};
 use crate::binary::{Encoder, tag};
 use crate::error::Result;
-use crate::identify::may_be_ours;
+use crate::identify::{Caller, may_be_ours};
 use crate::limits::DEPTH_CEILING;
 use crate::markers::{JSON_NUMBER, Spelling, spells_envelope};
 use crate::session::{Links, Session};
@@ -27,6 +27,7 @@ pub(crate) struct Buffer<'de> {
     joined: Option<Rc<Load>>,
     has_bare_keys: bool,
     is_human_readable: bool,
+    is_replayed: bool,
 }
 
 impl<'de> Buffer<'de> {
@@ -38,6 +39,7 @@ impl<'de> Buffer<'de> {
             joined: None,
             has_bare_keys: true,
             is_human_readable,
+            is_replayed: false,
         }
     }
 
@@ -50,7 +52,10 @@ impl<'de> Buffer<'de> {
     }
 
     pub fn of<D: Deserializer<'de>>(is_human_readable: bool) -> Self {
-        Self::joining(may_be_ours::<D::Error>(), is_human_readable)
+        let buffer = Self::joining(may_be_ours::<D::Error>(), is_human_readable);
+        // Only a load that counts its pointees needs to know.
+        let counts = buffer.joined.as_ref().is_some_and(|load| !load.session.options.emit_ids);
+        Self { is_replayed: counts && Caller::of::<D>() != Caller::Format, ..buffer }
     }
 
     /// A buffer for [`Buffer::read_in`].
@@ -114,6 +119,7 @@ impl<'de> Buffer<'de> {
         let mut document =
             Document::new(Origin::Buffered, std::mem::take(&mut self.encoder).out.into_bytes());
         (document.has_bare_keys, document.is_human_readable) = (self.has_bare_keys, self.is_human_readable);
+        document.is_replayed = self.is_replayed;
         document
     }
 

@@ -11,6 +11,7 @@ use super::json_types::{digits_for_serde_json, json_keeps_digits, raw_json};
 use super::number_lists::try_number_list;
 use super::optional::Optional;
 use super::scalar::{Hint, Scalar, out_of_range};
+use super::seal::may_be_buffer;
 use super::variant::Variant;
 use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Reader, Shows, Wants};
 use crate::binary::{Input, Token, number_from, tag};
@@ -37,7 +38,12 @@ impl<'r, 'a, 'de> Source<'r, 'a, 'de> {
 /// Whether a collection with this name may order or hash its elements.
 #[inline]
 pub(crate) fn may_be_keyed(collection: &str) -> bool {
-    !collection.starts_with("alloc::vec::Vec<") && !collection.starts_with("alloc::collections::vec_deque::")
+    !(collection.starts_with("alloc::vec::Vec<")
+        || collection.starts_with("alloc::boxed::Box<[")
+        || collection.starts_with("alloc::collections::vec_deque::")
+        || collection.starts_with("alloc::collections::linked_list::")
+        || collection.starts_with("smallvec::SmallVec<")
+        || collection.starts_with("arrayvec::arrayvec::ArrayVec<"))
 }
 
 /// Whether the type with this name would silently keep one of two entries with the same key.
@@ -295,6 +301,9 @@ fn other_scalar<'de, V: Visitor<'de>>(
 
 /// Shows the next value as the kind that it is.
 fn visit_any<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+    if reader.unseal() {
+        return visitor.visit_newtype_struct(reader.source());
+    }
     let token = reader.any_token()?;
     let scalar = match token {
         Token::Null => Scalar::Unit,
@@ -320,6 +329,7 @@ fn visit_any<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> 
             reader.load.buffered_at.set(reader.depth);
             let mut map = MapEntries::unopened(reader, false);
             map.entries.open_after(&token, Shows::All, &visitor)?;
+            map.entries.seal_links_if(may_be_buffer::<V::Value>);
             return map.visit(visitor);
         }
     };

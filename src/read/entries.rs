@@ -4,13 +4,14 @@ use foldhash::HashSet;
 use serde::de::Expected;
 
 use super::dotnet::is_dotnet_marker;
+use super::seal::Sealed;
 use super::view::{Held, Walk};
 use super::{Entry, EntryKey, NOWHERE, Place, Reader, Sharing, View};
 use crate::binary::{Keys, Token};
 use crate::dotnet;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
-use crate::markers::{Marker, Spelling, may_spell_pointer};
+use crate::markers::{Id, Marker, Spelling, may_spell_pointer};
 use crate::session;
 
 /// Which of the markers among the keys are shown.
@@ -46,6 +47,11 @@ pub(crate) struct Entries<'r, 'a, 'de> {
     outer_place: Option<(Place, usize)>,
     /// The `$version` that has been shown.
     pub version: Option<u64>,
+    /// Whether a pointer's markers are to be [sealed](super::seal). Few objects have any, so it is asked late.
+    seals: fn() -> bool,
+    /// What is sealed of the current entry.
+    sealed: Option<Sealed>,
+    has_sealed_id: bool,
 }
 
 impl<'a, 'de> Reader<'a, 'de> {
@@ -78,6 +84,9 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
             seen: None,
             outer_place: None,
             version: None,
+            seals: || false,
+            sealed: None,
+            has_sealed_id: false,
         }
     }
 
@@ -122,6 +131,11 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     /// Makes a key that comes twice an error, in a document that people may have edited.
     pub fn refuse_duplicates(&mut self) {
         self.seen = self.reader.document.refuses_duplicates.then(HashSet::default);
+    }
+
+    #[inline]
+    pub(super) fn seal_links_if(&mut self, seals: fn() -> bool) {
+        self.seals = seals;
     }
 
     pub(super) fn name_as_flattened(&mut self) {
@@ -237,8 +251,24 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
         if is_shown && matches!(marker, Marker::Id | Marker::Ref) {
             self.reader.load.keep_input(self.reader.lender.stored);
         }
+        self.sealed = self.seal_for(marker, &token);
+        self.has_sealed_id |= marker == Marker::Id && self.sealed.is_some();
         // The same markers of a type and of a pointer count the same, however they are stored.
         self.reader.depth.meet(marker).map(|()| is_shown)
+    }
+
+    /// What to seal of a marker, if it is surely a pointer's.
+    fn seal_for(&self, marker: Marker, value: &Token<'a>) -> Option<Sealed> {
+        let sealed = match (marker, value.id(), value) {
+            (Marker::Value, ..) if self.has_sealed_id => Sealed::Key(marker.name()),
+            (Marker::Ref, Some(Id::Number(_)), _) => Sealed::Key(marker.name()),
+            (Marker::Id, Some(Id::Number(id)), Token::Number(_) | Token::Lexeme(_)) => Sealed::Id(id),
+            (Marker::Id, Some(Id::Number(_)), Token::Text(id)) if self.reader.reads_dotnet() => {
+                Sealed::TextId(self.reader.input.span_of(id))
+            }
+            _ => return None,
+        };
+        (!self.reader.document.has_bare_keys && (self.seals)()).then_some(sealed)
     }
 
     /// Whether a key that may be a marker is one of the entries of a map, or of a struct that `flattens`.
@@ -297,6 +327,9 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
 
     /// Makes the reader stand at the current key.
     pub(crate) fn stand_at_key(&mut self) {
+        if let (Some(sealed @ Sealed::Key(_)), Some(_)) = (self.sealed, self.marker()) {
+            return self.stand_elsewhere(sealed.place());
+        }
         match self.current.key {
             EntryKey::Other(offset) => self.reader.go_to(offset),
             EntryKey::Text(span) => self.stand_elsewhere(Place::Text(span)),
@@ -322,6 +355,15 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     }
 
     fn move_to_value(&mut self) {
+        if let (Some(sealed @ (Sealed::Id(_) | Sealed::TextId(_))), Some(_)) = (self.sealed, self.marker()) {
+            if let (Held::At(offset), Rest::Walk(_)) = (self.current.value, &self.rest) {
+                // The id is one token, and has been read once already.
+                let mut behind = self.reader.input.at(offset);
+                _ = behind.token();
+                self.resume_at = behind.offset();
+            }
+            return self.stand_elsewhere(sealed.place());
+        }
         match self.current.value {
             Held::At(offset) => {
                 self.resume_at = NOWHERE;

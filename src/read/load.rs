@@ -46,6 +46,8 @@ pub(crate) struct Document {
     /// Another format wrote it, so only the keys beside markers have escapes.
     pub has_bare_keys: bool,
     pub is_human_readable: bool,
+    /// It is a part of serde's buffer, which may be read out of order or twice, in a load without ids.
+    pub is_replayed: bool,
     /// Other documents may follow it in the same bytes.
     pub may_be_followed: bool,
     pub(super) index: OnceCell<Result<Index>>,
@@ -69,6 +71,7 @@ impl Document {
             refuses_duplicates: matches!(origin, Origin::Json { .. }),
             has_bare_keys: false,
             is_human_readable: true,
+            is_replayed: false,
             may_be_followed: false,
             index: OnceCell::new(),
             looked_ahead: Cell::new(0),

@@ -25,6 +25,7 @@ mod optional;
 mod path;
 mod rows;
 mod scalar;
+mod seal;
 mod stream;
 mod variant;
 mod verdicts;
@@ -88,6 +89,8 @@ enum Place {
     Static(&'static str),
     /// A number out of a prefix tag, or out of a run.
     Number(Number),
+    /// A part of a pointer's marker, inside this many newtypes.
+    Sealed(seal::Sealed, u8),
     /// What is left of an object.
     View(View),
     /// A field that was not stored.
@@ -232,6 +235,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             Place::Text(span) => Token::Text(self.input.text_at(span)),
             Place::Static(text) => Token::Text(text),
             Place::Number(number) => Token::Number(number),
+            Place::Sealed(sealed, _) => self.sealed_token(sealed),
             Place::View(_) => Token::Map(None),
             Place::Missing(name) => return Err(serde::de::Error::missing_field(name)),
             Place::Blank => Token::Null,

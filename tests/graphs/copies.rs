@@ -53,3 +53,142 @@ fn a_reference_under_an_internal_tag_is_copied() {
         &New::Duel { left: Stats { power: 9 }, right: Stats { power: 9 } },
     );
 }
+
+#[derive(Serialize, Deserialize, Debug, PartialEq, Default, Clone)]
+#[serde(default)]
+struct Stats {
+    power: u32,
+}
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Two<L, R> {
+    left: L,
+    right: R,
+}
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Flattened<T> {
+    #[serde(flatten)]
+    inner: T,
+}
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+#[serde(tag = "kind")]
+enum Tagged<T> {
+    Only(T),
+}
+
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+#[serde(untagged)]
+enum Untagged<T> {
+    Only(T),
+}
+
+/// Calls `$check` with `$old` and `$new` under each plain type that has serde buffer its contents.
+macro_rules! in_each_buffer {
+    ($check:ident, $old:expr, $new:expr) => {
+        $check(&[Flattened { inner: $old }], &[Flattened { inner: $new }]);
+        $check(&[Tagged::Only($old)], &[Tagged::Only($new)]);
+        $check(&[Untagged::Only($old)], &[Untagged::Only($new)]);
+        $check(&[Untagged::Only(Tagged::Only($old))], &[Untagged::Only(Tagged::Only($new))]);
+    };
+}
+
+#[test]
+fn a_pointer_in_serdes_buffer_never_loads_as_a_default_or_an_entry() {
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord, Clone)]
+    struct Name(String);
+    #[derive(Serialize, Deserialize, Debug, Clone)]
+    struct Newtype<T>(T);
+
+    fn check<T: Serialize + DeserializeOwned + Debug + Clone + 'static>(value: T) {
+        let (shared, copy) = (Shared(Rc::new(value.clone())), || value.clone());
+        let old = || Two { left: shared.clone(), right: shared.clone() };
+        in_each_buffer!(never_loads_wrongly, old(), Two { left: copy(), right: copy() });
+        in_each_buffer!(never_loads_wrongly, old(), Two { left: shared.clone(), right: copy() });
+        in_each_buffer!(never_loads_wrongly, old(), Two { left: copy(), right: shared.clone() });
+    }
+    check(Stats { power: 9 });
+    check(Some(Stats { power: 9 }));
+    check(Newtype(Stats { power: 9 }));
+    check(Shared(Rc::new(Stats { power: 9 })));
+    check(BTreeMap::from([("axe".to_owned(), 50u32)]));
+    check(BTreeMap::from([(Name("axe".to_owned()), Newtype(Some(50u32)))]));
+    check(serde_json::json!({ "axe": 50 }));
+    check(vec![1u32, 2]);
+    check(7u32);
+}
+
+#[test]
+fn the_error_for_a_reference_in_serdes_buffer_names_the_cure() {
+    let stats = Shared(Rc::new(Stats { power: 9 }));
+    let old = Tagged::Only(Two { left: stats.clone(), right: stats });
+    for error in load_errors::<Tagged<Two<Stats, Stats>>>(&old) {
+        assert!(error.message().contains("#[serializable]"), "{error}");
+    }
+}
+
+#[test]
+fn serdes_buffer_may_hold_a_pointer_that_is_ignored_or_read_as_a_struct() {
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Left<T> {
+        left: T,
+    }
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Marked {
+        power: u32,
+    }
+    // Behind an `edit` step, a definition is a reference too.
+    fn loads_directly_as<T: DeserializeOwned + PartialEq + Debug>(old: &impl Serialize, expected: &T) {
+        for settings in usual_settings() {
+            assert_eq!(&settings.deserialize::<T>(&settings.serialize(old).unwrap()).unwrap(), expected);
+        }
+    }
+
+    let stats = Shared(Rc::new(Stats { power: 9 }));
+    let old = || Two { left: stats.clone(), right: stats.clone() };
+    in_each_buffer!(loads_directly_as, old(), Left { left: Stats { power: 9 } });
+    in_each_buffer!(loads_as, old(), Left { left: stats.clone() });
+    in_each_buffer!(loads_as, old(), Two { left: Marked { power: 9 }, right: Marked { power: 9 } });
+}
+
+#[test]
+fn a_key_of_the_users_that_looks_like_a_link_passes_through_serdes_buffer() {
+    let map = || BTreeMap::from([("$ref".to_owned(), 1u32), ("$id".to_owned(), 1), ("$value".to_owned(), 1)]);
+    in_each_buffer!(loads_as, Two { left: map(), right: 1 }, Two { left: map(), right: 1 });
+}
+
+#[test]
+fn without_ids_no_link_relies_on_a_count_made_in_serdes_buffer() {
+    type Number = Shared<Rc<u8>>;
+    #[derive(Serialize, Deserialize, Debug)]
+    #[serde(untagged)]
+    enum Retried {
+        Flag(Two<Number, bool>),
+        Text(Two<Number, String>),
+    }
+    #[derive(Serialize, Deserialize, Debug)]
+    struct Reordered {
+        #[serde(flatten)]
+        first: Two<Number, ()>,
+        second: Number,
+        link: Number,
+    }
+    fn load<T: Serialize + DeserializeOwned + Debug>(value: T) -> [bool; 3] {
+        usual_settings().map(|settings| settings.emit_ids(false)).map(|settings| {
+            match settings.deserialize::<T>(&settings.serialize(&value).unwrap()) {
+                Ok(loaded) => assert_eq!(format!("{loaded:?}"), format!("{value:?}")),
+                Err(error) => assert!(error.message().contains("emit_ids(true)"), "{error}"),
+            }
+            settings.pack(&value).is_ok()
+        })
+    }
+
+    let [one, two, three] = [1, 2, 3].map(|number| move || Shared(Rc::new(number)));
+    let (retried, shared) = (|| Retried::Text(Two { left: one(), right: "a".into() }), three());
+    assert_eq!(load((retried(), two(), shared.clone(), shared.clone())), [false; 3]);
+    let first = Two { left: shared.clone(), right: () };
+    assert_eq!(load(Reordered { first, second: two(), link: shared }), [false; 3]);
+    assert_eq!(load((retried(), two(), three())), [true; 3]);
+}

@@ -1,7 +1,8 @@
 //! Sets and maps whose keys lead to values that are still loading.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, LinkedList};
+use std::hash::Hash;
 use std::rc::{Rc, Weak};
 
 use scylla_ser::graph::{Shared, SharedCell};
@@ -146,36 +147,219 @@ fn a_step_sees_its_parent_as_stored_if_serdes_buffer_holds_only_lists() {
     });
 }
 
+/// A guild whose members are defined under `$holder`, in a set that hashes the member who leads their guild.
+macro_rules! guild_under {
+    ($holder:ident) => {{
+        #[serializable]
+        #[derive(Serialize, Deserialize)]
+        struct Guild {
+            members: $holder<HashSet<Shared<Rc<Member>>>>,
+            leader: Back<Guild>,
+            name: u8,
+        }
+        #[serializable]
+        #[derive(Serialize, Deserialize)]
+        struct Member {
+            guild: Back<Guild>,
+            number: u8,
+        }
+        impl Member {
+            fn key(&self) -> (Option<u8>, u8) {
+                let leader = self.guild.upgrade().and_then(|guild| guild.borrow().leader.upgrade());
+                (leader.map(|leader| leader.borrow().name), self.number)
+            }
+        }
+        keyed!(Member);
+
+        let guild =
+            link(Guild { members: $holder::Peers { peers: HashSet::new() }, leader: Back::new(), name: 7 });
+        guild.borrow_mut().leader = Rc::downgrade(&guild);
+        let peers = (0..20).map(|number| Shared(Rc::new(Member { guild: Rc::downgrade(&guild), number })));
+        let peers = peers.collect();
+        guild.borrow_mut().members = $holder::Peers { peers };
+        let found = |guild: SharedCell<Link<Guild>>| {
+            let $holder::Peers { peers } = &guild.borrow().members;
+            peers.iter().filter(|peer| peers.contains(peer)).count()
+        };
+        (SharedCell(guild), found)
+    }};
+}
+
 #[test]
-fn a_set_of_pointees_in_serdes_buffer_loads_without_ids() {
+fn without_ids_a_set_of_pointees_that_link_back_needs_a_marked_holder() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    #[serde(tag = "kind")]
+    enum Marked<T> {
+        Peers { peers: T },
+    }
+
+    for settings in usual_settings().map(|settings| settings.emit_ids(false)) {
+        let (guild, found) = guild_under!(Tagged);
+        let loaded = settings.deserialize(&settings.serialize(&guild).unwrap()).map(found);
+        for error in [loaded.unwrap_err(), settings.pack(&guild).unwrap_err()] {
+            assert!(error.message().contains("#[serializable]"), "{error}");
+        }
+        let (guild, found) = guild_under!(Untagged);
+        assert!(settings.deserialize(&settings.serialize(&guild).unwrap()).map(found).is_err());
+        let (guild, found) = guild_under!(Marked);
+        assert_eq!(found(settings.unpack(&settings.pack(&guild).unwrap()).unwrap()), 20);
+    }
+}
+
+/// Declares a `Member` that hashes the name of the `$guild` to which it has a bare `Weak`.
+macro_rules! member_of {
+    ($guild:ty) => {
+        #[serializable]
+        #[derive(Serialize, Deserialize)]
+        struct Member {
+            guild: Weak<$guild>,
+            number: u8,
+        }
+        impl Member {
+            fn key(&self) -> (u8, u8) {
+                (self.guild.upgrade().expect("the guild is alive").name, self.number)
+            }
+
+            fn all_of(guild: &Rc<$guild>) -> impl Iterator<Item = Self> {
+                (0..20).map(|number| Self { guild: Rc::downgrade(guild), number })
+            }
+        }
+        keyed!(Member);
+    };
+}
+
+fn found<T: Eq + Hash>(set: &HashSet<T>) -> usize {
+    set.iter().filter(|member| set.contains(member)).count()
+}
+
+#[test]
+fn a_set_behind_a_pointer_to_a_cell_may_hash_through_a_bare_weak() {
     #[serializable]
     #[derive(Serialize, Deserialize)]
     struct Guild {
-        members: Tagged<HashSet<Shared<Rc<Member>>>>,
+        name: u8,
+        members: Link<HashSet<Member>>,
+        veterans: Link<Tagged<HashSet<Shared<Rc<Member>>>>>,
+    }
+    member_of!(Guild);
+
+    let veterans = link(Tagged::Peers { peers: HashSet::new() });
+    let guild = Rc::new(Guild { name: 7, members: Link::default(), veterans });
+    guild.members.borrow_mut().extend(Member::all_of(&guild));
+    let peers = Member::all_of(&guild).map(|member| Shared(Rc::new(member))).collect();
+    *guild.veterans.borrow_mut() = Tagged::Peers { peers };
+    each_load(&Shared(guild), |guild: Shared<Rc<Guild>>| {
+        let Tagged::Peers { peers } = &*guild.veterans.borrow();
+        assert_eq!((found(&guild.members.borrow()), found(peers)), (20, 20));
+    });
+}
+
+#[test]
+fn a_set_in_a_cell_may_hash_the_address_of_a_value_that_is_built_twice() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Town {
+        roster: Link<HashSet<Citizen>>,
+        crest: Option<Rc<Crest>>,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Crest {
+        town: Back<Town>,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Citizen {
+        town: Back<Town>,
+        number: u8,
+    }
+    impl Citizen {
+        fn key(&self) -> (Option<*const Crest>, u8) {
+            let crest = self.town.upgrade().and_then(|town| town.borrow().crest.as_ref().map(Rc::as_ptr));
+            (crest, self.number)
+        }
+    }
+    keyed!(Citizen);
+
+    let town = link(Town { roster: Link::default(), crest: None });
+    town.borrow_mut().crest = Some(Rc::new(Crest { town: Rc::downgrade(&town) }));
+    let citizens = (0..20).map(|number| Citizen { town: Rc::downgrade(&town), number });
+    town.borrow().roster.borrow_mut().extend(citizens);
+    each_load(&SharedCell(town), |town: SharedCell<Link<Town>>| {
+        assert_eq!(found(&town.borrow().roster.borrow()), 20);
+    });
+}
+
+#[test]
+fn a_set_beside_an_immutable_value_may_hash_through_a_bare_weak_to_it() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Town {
+        roster: Rc<HashSet<Member>>,
+        guild: Rc<Guild>,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Guild {
+        name: u8,
+        me: Weak<Guild>,
+    }
+    member_of!(Guild);
+
+    let guild = Rc::new_cyclic(|me| Guild { name: 7, me: me.clone() });
+    let town = Town { roster: Rc::new(Member::all_of(&guild).collect()), guild };
+    each_load(&Shared(Rc::new(town)), |town: Shared<Rc<Town>>| assert_eq!(found(&town.roster), 20));
+}
+
+#[test]
+fn a_set_inside_the_immutable_value_that_its_members_link_to_is_refused() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Guild {
+        name: u8,
+        members: RefCell<HashSet<Member>>,
+        veterans: RefCell<Tagged<HashSet<Member>>>,
+    }
+    member_of!(Guild);
+
+    for is_buffered in [false, true] {
+        let veterans = RefCell::new(Tagged::Peers { peers: HashSet::new() });
+        let guild = Shared(Rc::new(Guild { name: 7, members: RefCell::default(), veterans }));
+        let peers = Member::all_of(&guild).collect();
+        match is_buffered {
+            true => *guild.veterans.borrow_mut() = Tagged::Peers { peers },
+            false => *guild.members.borrow_mut() = peers,
+        }
+        let refusal = binary().pack(&guild).unwrap_err();
+        for error in load_errors::<Shared<Rc<Guild>>>(&guild).into_iter().chain([refusal]) {
+            assert!(error.message().contains("RefCell<Weak<_>>"), "{error}");
+        }
+    }
+}
+
+#[test]
+fn a_list_or_the_values_of_a_map_may_have_a_bare_weak_to_their_holder() {
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Guild {
+        name: u8,
+        boxed: Box<[Member]>,
+        linked: LinkedList<Member>,
+        by_name: BTreeMap<String, Member>,
     }
     #[serializable]
     #[derive(Serialize, Deserialize)]
     struct Member {
-        guild: Back<Guild>,
-        number: u8,
+        guild: Weak<Guild>,
     }
-    impl Member {
-        fn key(&self) -> u8 {
-            self.number
-        }
-    }
-    keyed!(Member);
 
-    let guild = link(Guild { members: Tagged::Peers { peers: HashSet::new() } });
-    let peers = (0..5).map(|number| Shared(Rc::new(Member { guild: Rc::downgrade(&guild), number })));
-    let peers = peers.collect();
-    guild.borrow_mut().members = Tagged::Peers { peers };
-    for settings in usual_settings().map(|settings| settings.emit_ids(false)) {
-        let bytes = settings.serialize(&SharedCell(guild.clone())).unwrap();
-        let guild: SharedCell<Link<Guild>> = settings.deserialize(&bytes).unwrap();
-        let Tagged::Peers { peers } = &guild.borrow().members;
-        assert_eq!(peers.iter().filter(|peer| peers.contains(peer)).count(), 5);
-    }
+    let guild = Rc::new_cyclic(|me| {
+        let member = || Member { guild: me.clone() };
+        let by_name = [("Ann".to_owned(), member())].into();
+        Guild { name: 7, boxed: [member()].into(), linked: [member()].into(), by_name }
+    });
+    each_load(&Shared(guild), |guild: Shared<Rc<Guild>>| assert_eq!(Rc::weak_count(&guild), 3));
 }
 
 #[test]

@@ -1,0 +1,66 @@
+//! A pointer's markers in serde's buffer.
+//!
+//! A plain type that reads from that buffer gets no copy for a `$ref`. A struct would ignore the key and take its
+//! defaults, and a map would keep it as an entry. So the markers go into the buffer inside newtypes, which a
+//! pointer, a marked type and a `Value` look through, and which a name or a number refuses.
+//!
+//! | Marker | What is sealed | A plain struct | A map |
+//! |---|---|---|---|
+//! | `$ref`, or `$value` after `$id` | The key | Fails | Fails |
+//! | `$id` | The value | Ignores it, and reads its fields | Fails |
+
+use std::any::type_name;
+
+use super::{Place, Reader};
+use crate::binary::{Span, Token};
+use crate::identify::is_erased;
+
+/// Each newtype around a map's keys or values takes one layer off.
+const LAYERS: u8 = 3;
+
+#[derive(Clone, Copy)]
+pub(super) enum Sealed {
+    Key(&'static str),
+    Id(u64),
+    /// .NET's ids are strings.
+    TextId(Span),
+}
+
+impl Sealed {
+    pub fn place(self) -> Place {
+        Place::Sealed(self, LAYERS)
+    }
+
+    fn opened(self) -> Place {
+        match self {
+            Self::Key(key) => Place::Static(key),
+            Self::Id(id) => Place::Number(id.into()),
+            Self::TextId(span) => Place::Text(span),
+        }
+    }
+}
+
+/// Whether a visitor that makes a `T` may be filling a buffer: serde's, or the copy of it in typetag or serde_with.
+pub(super) fn may_be_buffer<T>() -> bool {
+    let name = type_name::<T>();
+    name.contains("content::Content") || name.contains("::de::Content") || is_erased(name)
+}
+
+impl<'a> Reader<'a, '_> {
+    /// Takes one layer off a sealed value, and returns whether the reader stood at one.
+    #[inline]
+    pub(super) fn unseal(&mut self) -> bool {
+        let Place::Sealed(sealed, layers) = self.place else { return false };
+        self.place = if layers > 1 { Place::Sealed(sealed, layers - 1) } else { sealed.opened() };
+        true
+    }
+
+    /// A request for a certain kind of value does not come from a buffer, and is shown no seal.
+    pub(super) fn sealed_token(&self, sealed: Sealed) -> Token<'a> {
+        match sealed {
+            Sealed::Key(key) => Token::Text(key),
+            Sealed::Id(id) => Token::Number(id.into()),
+            Sealed::TextId(span) => Token::Text(self.input.text_at(span)),
+        }
+    }
+}
