@@ -28,6 +28,18 @@ pub(crate) fn utf8(bytes: &[u8]) -> Result<&str> {
     str::from_utf8(bytes).map_err(|_| Error::syntax("a string is not valid UTF-8"))
 }
 
+/// The number behind the tag that `bytes` begins with, and the rest, if it takes at most three bytes.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn short_id(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let low = |byte: u8| u64::from(byte & 0x7f);
+    match *bytes {
+        [_, a @ ..0x80, ref rest @ ..] => Some((low(a), rest)),
+        [_, a, b @ ..0x80, ref rest @ ..] => Some((low(a) | low(b) << 7, rest)),
+        [_, a, b, c @ ..0x80, ref rest @ ..] => Some((low(a) | low(b) << 7 | low(c) << 14, rest)),
+        _ => None,
+    }
+}
+
 fn boolean<'a>(byte: u8) -> Result<Token<'a>> {
     match byte {
         0 | 1 => Ok(Token::Bool(byte == 1)),
@@ -473,8 +485,10 @@ impl<'a> Input<'a> {
         if self.skip_at_once() { Ok(()) } else { self.skip_tokens() }
     }
 
-    /// Passes values until none is `owed` or one has a rare tag, and gives how many are owed then.
-    fn skip_usual(&mut self, mut owed: usize) -> usize {
+    /// Passes values until none is `owed` or one has a rare tag, and gives how many are owed then. It also
+    /// stops at a tag that holds or names other values, unless `may_pass` agrees.
+    #[inline]
+    pub fn skip_usual(&mut self, mut owed: usize, mut may_pass: impl FnMut(u8, &Tables) -> bool) -> usize {
         // The place stays in a register, which it would not as a part of `self`.
         let (bytes, mut at, tables) = (self.rest, 0, self.tables.borrow());
         while owed > 0
@@ -482,7 +496,12 @@ impl<'a> Input<'a> {
         {
             let (size, contents) = match tag::FIXED_SIZE[usize::from(tag)] {
                 0 => match (tag, bytes.get(at + 1), tables.contents(tag)) {
+                    _ if !may_pass(tag, &tables) => break,
                     (_, _, Some(contents)) => (1, contents),
+                    (tag::ID | tag::REF, ..) => match short_id(&bytes[at..]) {
+                        Some((_, rest)) => (bytes.len() - at - rest.len(), usize::from(tag == tag::ID)),
+                        None => break,
+                    },
                     (tag::STRING | tag::PROPERTY_NAME, Some(&len @ ..0x80), _) => (2 + usize::from(len), 0),
                     _ => break,
                 },
@@ -502,7 +521,7 @@ impl<'a> Input<'a> {
         let mut owed = 1usize;
         let mut open = Vec::new();
         loop {
-            owed = self.skip_usual(owed);
+            owed = self.skip_usual(owed, |_, _| true);
             if owed == 0 && open.is_empty() {
                 return Ok(());
             }

@@ -32,7 +32,7 @@ pub(crate) mod tag;
 mod token;
 
 pub(crate) use encoder::Encoder;
-pub(crate) use input::{Input, utf8};
+pub(crate) use input::{Input, short_id, utf8};
 pub(crate) use keys::Keys;
 pub(crate) use narrow::{Column, Spread, narrow};
 pub(crate) use output::{Encoded, Output};

@@ -26,8 +26,14 @@ fn split(address: usize) -> (usize, usize) {
 impl Addresses {
     #[inline]
     pub fn get(&self, address: usize) -> Option<u32> {
+        Some(self.get_or_zero(address)).filter(|&id| id != 0)
+    }
+
+    /// The same with no branch on the id, which may still be on its way from memory.
+    #[inline]
+    pub fn get_or_zero(&self, address: usize) -> u32 {
         let (page, slot) = split(address);
-        Some(self.slots[self.pages.get(&page)? + slot]).filter(|&id| id != 0)
+        self.pages.get(&page).map_or(0, |start| self.slots[start + slot])
     }
 
     /// The id of `address`, which becomes `new` if it has none.

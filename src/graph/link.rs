@@ -104,10 +104,9 @@ fn no_dead_weak() -> Error {
 }
 
 impl<W: WeakPointer, K: Target<W::Strong, Weak = W>> Reach<W> for Weakly<K> {
-    const PREFETCH: Option<fn(&W, &Writer)> = Some(|weak, writer| {
-        if writer.session().has_graph() {
-            black_box(writer.session().graph::<Saver>().id_of(weak.address()));
-        }
+    const PREFETCH: Option<fn(&W) -> usize> = Some(|weak| {
+        black_box(weak.strong_count());
+        weak.address()
     });
 
     #[inline]

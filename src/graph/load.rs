@@ -12,7 +12,7 @@ use std::cell::{OnceCell, RefCell};
 use super::loader::{self, Index, Loader, Status, loader, table};
 use super::target::{Erased, Kind, Target};
 use super::{buffered, order, prefetch, stand_in, watch};
-use crate::binary::{Input, tag};
+use crate::binary::{Input, short_id, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Id, Marker, may_spell_pointer, spells_envelope};
@@ -40,7 +40,7 @@ pub(super) fn load<P: Clone + 'static, K: Target<P>>(
     if is_ordinary && reader.input.peek() == Some(tag::REF) {
         let (number, table) = (take_id(&mut reader.input)?, table(reader));
         let mut loader = table.borrow_mut();
-        prefetch::ahead_of(&mut loader, number, &reader.input);
+        prefetch::after_link(&mut loader, number, reader);
         loader.highest_link = loader.highest_link.max(number);
         let ready = ready_pointer(&mut loader, number, K::CELL, weak);
         drop(loader);
@@ -62,7 +62,7 @@ pub(super) fn load<P: Clone + 'static, K: Target<P>>(
 /// Takes the tag of an id or a reference, and gives its number.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn take_id(input: &mut Input<'_>) -> Result<u64> {
-    let Some((number, rest)) = prefetch::short_id(input.rest) else {
+    let Some((number, rest)) = short_id(input.rest) else {
         return take_long_id(input);
     };
     input.rest = rest;
@@ -95,6 +95,7 @@ fn load_numbered<P: Clone + 'static, K: Target<P>>(
     let (start, mut input, table) = (reader.main_offset(), reader.input, table(reader));
     let number = take_id(&mut input)?;
     let mut loader = table.borrow_mut();
+    prefetch::ahead_of(&mut loader, reader);
     let node = loader.nodes.place_number(number);
     let is_opened = begin(&mut loader, node, Kind::of::<P, K>(), start)?;
     drop(loader);

@@ -119,6 +119,8 @@ pub(super) struct Loader {
     pub seeks: usize,
     /// The offset up to which links have been [fetched ahead](super::prefetch).
     pub prefetched_to: usize,
+    /// A link since then has led to a node that is probably not in the cache.
+    pub has_far_link: bool,
     pub round: Round,
     pub is_rebuilding: bool,
     /// Remembered, or `untagged` variants would try a failing chain in every combination.

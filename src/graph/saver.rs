@@ -57,7 +57,8 @@ struct Findings {
 #[derive(Default)]
 pub(super) struct Saver {
     kinds: Vec<&'static Kind>,
-    ids: Addresses,
+    has_several_types: bool,
+    pub(super) ids: Addresses,
     /// Both by id, less one. Holding a pointer keeps its address from being reused.
     nodes: Vec<Node>,
     pointers: Vec<Erased>,
@@ -136,6 +137,7 @@ impl Saver {
         // Two kinds that are one to the table may still write their pointees in different ways.
         let known = self.kinds.iter().rposition(|known| std::ptr::eq(*known, kind));
         known.unwrap_or_else(|| {
+            self.has_several_types |= self.kinds.last().is_some_and(|last| !last.is(kind));
             self.kinds.push(kind);
             self.kinds.len() - 1
         }) as u16
@@ -158,6 +160,15 @@ impl Saver {
     #[inline]
     fn kind_of(&self, id: u32) -> &'static Kind {
         self.kinds[usize::from(self.nodes[id as usize - 1].kind)]
+    }
+
+    /// While all pointees are of one type, the node need not be fetched from memory.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn is_of_kind(&self, id: u32, kind: &'static Kind) -> bool {
+        match self.kinds.last() {
+            Some(only) if !self.has_several_types => only.is(kind),
+            _ => self.kind_of(id).is(kind),
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -225,7 +236,7 @@ impl Saver {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn known(&self, address: usize, kind: &'static Kind) -> Option<u32> {
         let id = self.ids.get(address)?;
-        self.kind_of(id).is(kind).then_some(id)
+        self.is_of_kind(id, kind).then_some(id)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -256,7 +267,7 @@ impl Saver {
         let next = u32::try_from(self.nodes.len() + 1)
             .map_err(|_| refusal(link, "a save holds at most 2^32 pointees"))?;
         let mut id = self.ids.get_or_insert(link.address, next);
-        if id != next && !self.kind_of(id).is(link.kind) {
+        if id != next && !self.is_of_kind(id, link.kind) {
             if link.weak || !link.empty {
                 return Err(two_kinds(link, self.kind_of(id)));
             }

@@ -10,6 +10,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::cells::Cell;
+use super::prefetch;
 use crate::codec::{Direct, Get, Plain, Put};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::VariantName;
@@ -20,8 +21,8 @@ use crate::write::Writer;
 
 /// What the shapes around a pointer must be able to ask of it.
 pub trait Reach<T: ?Sized> {
-    /// Starts to fetch what writing the value will need, if that may lie anywhere in memory.
-    const PREFETCH: Option<fn(&T, &Writer)> = None;
+    /// For a link that may lead anywhere in memory: starts to fetch its pointee, and gives the address of that.
+    const PREFETCH: Option<fn(&T) -> usize> = None;
 
     /// Whether this is a pointer that `References::Ignore` leaves out.
     #[inline]
@@ -223,12 +224,11 @@ where
 
     #[inline]
     fn put_elements<M: Put<T> + Reach<T>>(&self, writer: &mut Writer) -> Result<()> {
-        const BATCH: usize = 8;
         let (elements, mut ahead) = (self.into_iter(), self.into_iter());
         let mut seq = writer.seq_of::<C>(exact_len(&elements))?;
         for (at, element) in elements.enumerate() {
-            if let Some(prefetch) = M::PREFETCH.filter(|_| at % BATCH == 0) {
-                ahead.by_ref().take(BATCH).for_each(|element| prefetch(element, seq.writer));
+            if let Some(fetch) = M::PREFETCH.filter(|_| at % prefetch::BATCH == 0) {
+                prefetch::ids_of(ahead.by_ref().map(fetch), seq.writer);
             }
             seq.item(|writer| M::put_optional(element, writer))?;
         }
@@ -315,6 +315,9 @@ fn read_elements<'de, T, M: Get<'de, T>>(reader: &mut Reader<'_, 'de>, len: Opti
 /// Reads a sequence whose tag was not plainly that of an array.
 #[inline(never)]
 fn read_other_elements<'de, T, M: Get<'de, T>>(reader: &mut Reader<'_, 'de>) -> Result<Vec<T>> {
+    if reader.cuts_links()? {
+        return Ok(Vec::new());
+    }
     let key = OnceCell::new();
     let mut branch = reader.plain(Wants::Other, &key)?;
     let run = match branch.elements(None, &"a sequence")? {

@@ -38,6 +38,9 @@ const MAX_BYTES_LENT: usize = 1024;
 const MIN_BYTES_PER_BLANK: usize = 128;
 const MAX_BLANK_SIZE: usize = 1024;
 
+/// How many blanks of one type are kept for another use.
+const MAX_SPARES: usize = 256;
+
 /// Reads a pointee, and keeps it.
 pub(super) type ReadPointee<'r> = &'r mut dyn FnMut(&mut Reader<'_, '_>) -> Result<()>;
 /// Runs its argument on a reader that stands at a pointee.
@@ -91,9 +94,12 @@ impl StandIns {
 /// Whether a stand-in had better do without the pointee `id`.
 fn is_unfinished(reader: &Reader<'_, '_>, id: &Id) -> Result<bool> {
     let loader = loader(reader);
-    if loader.nodes.find(id).is_some_and(|node| loader.nodes[node].status == Status::Done) {
+    let entry = loader.nodes.find(id).map(|node| &loader.nodes[node]);
+    // A pointee that holds no pointers is read at once, and so never has a stand-in.
+    let has_stand_in = entry.is_some_and(|entry| entry.pointer.is_some() && entry.filling == Filling::Own);
+    if entry.is_some_and(|entry| entry.status == Status::Done) {
         return Ok(false);
-    } else if !loader.counted.is_empty() {
+    } else if has_stand_in || !loader.counted.is_empty() {
         return Ok(true);
     }
     drop(loader);
@@ -419,7 +425,9 @@ pub(super) fn fill<P: Clone + 'static, K: Target<P>>(
         let stand_ins = &mut table.borrow_mut().stand_ins;
         stand_ins.blanks.pop_if(|last| *last == node);
         match stand_ins.spares() {
-            Some(spares) => spares.push(content),
+            Some(spares) if spares.len() < MAX_SPARES => spares.push(content),
+            // It is dropped once the table is free.
+            Some(_) => {}
             None => stand_ins.spares.push(Box::new(vec![content])),
         }
     }

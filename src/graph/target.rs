@@ -32,6 +32,7 @@ pub trait WeakPointer: Sized {
     type Strong: Pointer<Weak = Self>;
 
     fn address(&self) -> usize;
+    fn strong_count(&self) -> usize;
 }
 
 pub trait SizedPointer: Pointer<Target: Sized> {
@@ -71,6 +72,11 @@ macro_rules! pointers {
             #[inline]
             fn address(&self) -> usize {
                 self.as_ptr().addr()
+            }
+
+            #[inline]
+            fn strong_count(&self) -> usize {
+                Self::strong_count(self)
             }
         }
 

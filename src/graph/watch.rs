@@ -4,9 +4,9 @@
 
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash};
+use std::num::NonZeroU64;
 use std::rc::Rc;
 
-use foldhash::HashMap;
 use foldhash::quality::FixedState;
 
 use super::loader::{self, Filling, Index, Loader, Status, loader};
@@ -16,7 +16,7 @@ use super::{buffered, order, stand_in};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Sink};
 use crate::options::Options;
-use crate::read::Reader;
+use crate::read::{IdTable, Reader};
 use crate::session::{self, Links, Session};
 use crate::stack::with_stack;
 use crate::value::{Number, Width};
@@ -28,7 +28,8 @@ pub(super) struct Watch {
     pub is_looking: bool,
     /// The nodes whose stand-ins no step has had a chance to change.
     unchecked: Vec<Index>,
-    fingerprints: HashMap<Index, u64>,
+    /// Under the number of each node's place.
+    fingerprints: Option<IdTable<Option<NonZeroU64>>>,
     /// Kept from one fingerprint to the next.
     writer: Option<Box<Writer>>,
 }
@@ -121,7 +122,7 @@ fn show_stand_ins(reader: &Reader<'_, '_>, is_step: bool) -> Result<()> {
         drop(loader);
         if is_stand_in {
             let fingerprint = fingerprint(reader, node)?;
-            table.borrow_mut().watch.fingerprints.insert(node, fingerprint);
+            *kept_fingerprint(&mut table.borrow_mut(), node) = Some(fingerprint);
         }
     }
 }
@@ -129,11 +130,17 @@ fn show_stand_ins(reader: &Reader<'_, '_>, is_step: bool) -> Result<()> {
 /// Fails if a step has changed the stand-in that is about to be replaced.
 #[inline]
 pub(super) fn check_untouched(reader: &Reader<'_, '_>, table: &RefCell<Loader>, node: Index) -> Result<()> {
-    if table.borrow().watch.fingerprints.is_empty() { Ok(()) } else { compare_fingerprint(reader, node) }
+    if table.borrow().watch.fingerprints.is_none() { Ok(()) } else { compare_fingerprint(reader, node) }
+}
+
+fn kept_fingerprint(loader: &mut Loader, node: Index) -> &mut Option<NonZeroU64> {
+    let fingerprints = loader.watch.fingerprints.get_or_insert_with(|| loader.nodes.empty_like());
+    let place = fingerprints.place_number(node.into());
+    &mut fingerprints[place]
 }
 
 fn compare_fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
-    let Some(before) = loader(reader).watch.fingerprints.remove(&node) else { return Ok(()) };
+    let Some(before) = kept_fingerprint(&mut loader(reader), node).take() else { return Ok(()) };
     if before == fingerprint(reader, node)? {
         return Ok(());
     }
@@ -144,14 +151,14 @@ fn compare_fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
     )))
 }
 
-fn fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<u64> {
+fn fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<NonZeroU64> {
     let kept = loader(reader).watch.writer.take();
     let mut writer =
         kept.unwrap_or_else(|| Box::new(hashing_writer(&scratch_session(reader, Links::Addresses))));
     walk(reader, node, &mut writer)?;
     let fingerprint = writer.sink::<Hashes>().map_or(0, |sink| std::mem::take(&mut sink.all));
     loader(reader).watch.writer = Some(writer);
-    Ok(fingerprint)
+    Ok(NonZeroU64::MIN | fingerprint)
 }
 
 /// The data of a finished node, apart from where its links lead and from the order of its sets.
@@ -209,15 +216,15 @@ pub(super) fn note_unwritten(writer: &mut Writer) {
 
 impl Sink for Hashes {
     fn put(&mut self, event: Event<'_>) -> Result<()> {
-        fn hash(data: impl Hash) -> u64 {
-            FixedState::default().hash_one(data)
-        }
         let (kind, bits) = match event {
             Event::Field(name, _) => {
                 self.field = name;
                 return Ok(());
             }
             Event::Number(Number(Width::U64(number))) => (1, number),
+            Event::Number(Number(Width::U32(number))) => (1, number.into()),
+            Event::Number(Number(Width::I32(number))) => (10, number.cast_unsigned().into()),
+            Event::Number(Number(Width::F64(number))) => (11, number.to_bits()),
             Event::Number(Number(Width::F32(number))) => (2, number.to_bits().into()),
             Event::Number(number) => (3, hash((number.as_f64().to_bits(), number.as_integer::<i128>()))),
             Event::Bool(flag) => (4, flag.into()),
@@ -226,14 +233,32 @@ impl Sink for Hashes {
             Event::Bytes(bytes) => (7, hash(bytes)),
             Event::UnitVariant(variant) => (8, variant.index.into()),
             Event::Start(container) => (9, container.variant().map_or(0, |variant| variant.index.into())),
+            Event::End => (12, 0),
             other => (0, hash(std::mem::discriminant(&other))),
         };
         match &mut self.parts {
-            Some(parts) => parts.push(hash((std::mem::take(&mut self.field), kind, bits))),
-            None => self.all = hash((self.all.wrapping_add(kind), bits)),
+            Some(parts) => add_part(parts, (std::mem::take(&mut self.field), kind, bits)),
+            None => self.all = mix(mix(self.all, kind), bits),
         }
         Ok(())
     }
+}
+
+/// Any change to one of its arguments changes the result.
+fn mix(all: u64, bits: u64) -> u64 {
+    (all ^ bits).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
+}
+
+// These two are out of line, so that a plain number does not pay for their registers.
+
+#[inline(never)]
+fn hash(data: impl Hash) -> u64 {
+    FixedState::default().hash_one(data)
+}
+
+#[inline(never)]
+fn add_part(parts: &mut Vec<u64>, part: (&str, u64, u64)) {
+    parts.push(hash(part));
 }
 
 /// A save of the load's own, in which pointers act as `links` says. A hash needs no markers.

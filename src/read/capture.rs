@@ -5,12 +5,14 @@ use std::rc::Rc;
 
 use super::drafts::Shared;
 use super::{Document, EntryKey, Envelope, Reader, Shows};
-use crate::binary::{Encoder, Input, Keys, NO_ROW, Output, Token, decimal_text, number_from, tag, utf8};
+use crate::binary::{
+    Encoder, Input, Keys, NO_ROW, Output, Token, decimal_text, number_from, short_id, tag, utf8,
+};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Id, RAW_JSON};
 use crate::session::under_key;
-use crate::value::{Key, Number, Object, Value, Width};
+use crate::value::{Key, Link, Number, Object, Value, Width};
 
 /// Decoding a value of up to this many bytes costs no more than deferring it.
 const SMALL_VALUE: usize = 32;
@@ -54,6 +56,13 @@ impl<'c> Capture<'c> {
         {
             return self.record(reader, &keys);
         }
+        if let Some(link) = self.shared.and_then(|shared| shared.link.as_ref())
+            && reader.input.peek() == Some(tag::REF)
+            && let Some((id, rest)) = short_id(reader.input.rest)
+        {
+            reader.input.rest = rest;
+            return reference(reader, link, id);
+        }
         let is_object =
             reader.view().is_some() || !matches!(reader.input.peek(), Some(..tag::START_OBJECT) | None);
         if !is_object {
@@ -71,13 +80,7 @@ impl<'c> Capture<'c> {
         };
         if let (Some(Id::Number(id)), Some(link)) = (id, self.shared.and_then(|shared| shared.link.as_ref()))
         {
-            // A step may ask for a type that holds the pointer, and has no reader to follow it with.
-            if !branch.lender.stored.is_empty() {
-                branch.load.keep_input(branch.lender.stored);
-            }
-            branch.look_past()?;
-            branch.load.expansion.value(size_of::<(Key, Value)>())?;
-            return Ok(Object(vec![(Key::link(link), id.into())]).into());
+            return branch.look_past().and_then(|()| reference(&branch, link, id));
         }
         if let Some(inner) = some.filter(|_| !branch.document.has_bare_keys) {
             branch.go_under(inner)?;
@@ -237,6 +240,17 @@ impl<'c> Capture<'c> {
         }
         Ok(reader.document.derive(encoder.out.into_bytes()))
     }
+}
+
+/// What an `edit` step is shown for a pointer.
+#[inline]
+fn reference(reader: &Reader<'_, '_>, link: &Link, id: u64) -> Result<Value> {
+    // A step may ask for a type that holds the pointer, and has no reader to follow it with.
+    if !reader.lender.stored.is_empty() {
+        reader.load.keep_input(reader.lender.stored);
+    }
+    reader.load.expansion.value(size_of::<(Key, Value)>())?;
+    Ok(Object(vec![(Key::link(link), id.into())]).into())
 }
 
 /// Makes room for `more` items, and charges for it. One stored byte can become a `Value` of a hundred.

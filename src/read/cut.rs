@@ -3,7 +3,7 @@
 
 use super::view::Held;
 use super::{EntryKey, Place, Reader};
-use crate::binary::{Keys, Token, tag};
+use crate::binary::{Keys, Token, short_id, tag};
 use crate::error::Result;
 use crate::markers::{Id, Marker, may_spell_pointer};
 use crate::stack::with_stack_for;
@@ -22,6 +22,27 @@ impl Reader<'_, '_> {
     pub(crate) fn cuts(&mut self) -> Result<bool> {
         let is_cut = self.load.is_cutting() && self.holds_unfinished()?;
         if is_cut { self.look_past().map(|()| true) } else { Ok(false) }
+    }
+
+    /// The same for a short list of nothing but references, which needs no search. Any other value stays.
+    #[inline]
+    pub(crate) fn cuts_links(&mut self) -> Result<bool> {
+        let (Some(cut), Some((len, mut rest))) = (self.load.cut.get(), self.input.peek_short(tag::ARRAYS))
+        else {
+            return Ok(false);
+        };
+        let mut is_cut = false;
+        for _ in 0..len {
+            let Some((number, behind)) = short_id(rest).filter(|_| rest[0] == tag::REF) else {
+                return Ok(false);
+            };
+            is_cut = is_cut || (cut.is_unfinished)(self, &Id::Number(number))?;
+            rest = behind;
+        }
+        if is_cut {
+            self.input.rest = rest;
+        }
+        Ok(is_cut)
     }
 
     pub(crate) fn holds_unfinished(&self) -> Result<bool> {

@@ -27,6 +27,11 @@ impl<T: Default> IdTable<T> {
         Self { limit: (len / 8 + 1).min(1 << 30).next_multiple_of(CHUNK) as u32, ..Self::default() }
     }
 
+    /// An empty table for the same document.
+    pub fn empty_like<U: Default>(&self) -> IdTable<U> {
+        IdTable { limit: self.limit, ..IdTable::default() }
+    }
+
     /// The entry of a small number, with no search.
     #[inline]
     pub fn numbered(&self, number: u64) -> Option<&T> {

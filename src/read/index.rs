@@ -5,7 +5,7 @@ use std::rc::Rc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Document, IdTable, Lender, Load, Place, Reader};
-use crate::binary::{Input, Keys, Token, tag};
+use crate::binary::{Input, Keys, Tables, Token, short_id, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Id, Marker, may_spell_pointer};
@@ -95,6 +95,9 @@ impl Indexer<'_> {
             self.pointers += 1;
             return input.varint().map(|_| None);
         }
+        if input.peek() == Some(tag::ID) && self.pass_small_definition(input) {
+            return Ok(None);
+        }
         let token = input.token()?;
         let (mut owed, mut keys, mut id) = (token.contents(), None, None);
         match token {
@@ -107,6 +110,26 @@ impl Indexer<'_> {
             _ => {}
         }
         Ok((owed > 0 || keys.is_some()).then_some(Frame { start, owed, keys, id, pointers: self.pointers }))
+    }
+
+    /// Passes a definition if it is short and has no other inside it, as most are, and returns whether it did.
+    #[inline]
+    fn pass_small_definition(&mut self, input: &mut Input<'_>) -> bool {
+        let Some((number, rest)) = short_id(input.rest) else { return false };
+        let mut inside = Input { rest: &rest[..rest.len().min(LONG_VALUE)], ..*input };
+        let mut links = 0;
+        let may_pass = |tag: u8, tables: &Tables| {
+            links += usize::from(tag == tag::REF);
+            let layout = tag::RECORDS.number(tag).and_then(|number| tables.layouts.get(number));
+            tag != tag::ID && !layout.is_some_and(|layout| layout.has_dollars)
+        };
+        if inside.skip_usual(1, may_pass) > 0 {
+            return false;
+        }
+        self.pointers += 1 + links;
+        self.define(&Id::Number(number), input.offset(), links == 0);
+        input.seek(inside.offset());
+        true
     }
 
     /// Takes the next key of an object, and returns whether there was one.
@@ -155,9 +178,14 @@ impl Indexer<'_> {
         if self.key == 0 && end - frame.start >= LONG_VALUE {
             self.index.ends.insert(frame.start, end);
         }
-        let Some(id) = &frame.id else { return };
-        let is_leaf = frame.pointers == self.pointers;
-        let mut definition = Definition { start: frame.start, key: self.key, is_leaf, is_duplicate: false };
+        if let Some(id) = &frame.id {
+            self.define(id, frame.start, frame.pointers == self.pointers);
+        }
+    }
+
+    #[inline]
+    fn define(&mut self, id: &Id, start: usize, is_leaf: bool) {
+        let mut definition = Definition { start, key: self.key, is_leaf, is_duplicate: false };
         // One in a key's text may be the user's own string, so any other wins over it.
         let place = self.index.definitions.place(id);
         match self.index.definitions[place] {
@@ -220,6 +248,13 @@ impl<'a, 'de> Reader<'a, 'de> {
             Some(definition) if definition.is_duplicate => Err(self.session().fatal(id.duplicate())),
             found => Ok(found.map(|definition| (index, definition))),
         }
+    }
+
+    /// Where the small `number` is defined, if the document has been indexed already.
+    #[inline]
+    pub(crate) fn indexed_start(&self, number: u64) -> Option<usize> {
+        let index = self.document.index.get()?.as_ref().ok()?;
+        index.definitions.numbered(number)?.map(|definition| definition.start)
     }
 
     /// Whether a .NET document has a `$ref` to `id`.
