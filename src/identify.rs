@@ -78,6 +78,15 @@ pub(crate) fn may_be_derived(visitor: &str) -> bool {
     !visitor.starts_with("serde_core::") && (visitor.contains(*DERIVED_VISITOR) || is_erased(visitor))
 }
 
+/// Whether a visitor that makes a `T` may be filling serde's buffer, or the like of it in typetag or serde_with.
+pub(crate) fn may_be_buffer<T>() -> bool {
+    let name = type_name::<T>();
+    name.contains(*BUFFER)
+        || name.starts_with("typetag::content::")
+        || name.starts_with("serde_with::content::")
+        || is_erased(name)
+}
+
 /// Whether the type with this `type_name` is erased-serde's, which hides what it stands for.
 pub(crate) fn is_erased(name: &str) -> bool {
     name.contains("erased_serde::")
@@ -163,26 +172,41 @@ static CALLERS: LazyLock<Vec<(&'static str, Caller)>> = LazyLock::new(|| {
     callers
 });
 
-/// The last part of the path of a derived visitor, with its `::`.
-static DERIVED_VISITOR: LazyLock<&'static str> = LazyLock::new(|| {
-    struct VisitorSpy<'a>(&'a mut &'static str);
+/// Remembers the names of the visitor that it was given to, and of what that makes.
+#[derive(Default)]
+struct VisitorSpy {
+    visitor: &'static str,
+    value: &'static str,
+}
 
-    impl<'de> Deserializer<'de> for VisitorSpy<'_> {
-        type Error = Error;
+impl VisitorSpy {
+    fn on<T: de::DeserializeOwned>() -> Self {
+        let mut spy = Self::default();
+        _ = T::deserialize(&mut spy);
+        spy
+    }
+}
 
-        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
-            *self.0 = type_name::<V>();
-            Err(Error::data("only the visitor's name was wanted"))
-        }
+impl<'de> Deserializer<'de> for &mut VisitorSpy {
+    type Error = Error;
 
-        serde::forward_to_deserialize_any! {
-            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
-            newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
-        }
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
+        (self.visitor, self.value) = (type_name::<V>(), type_name::<V::Value>());
+        Err(Error::data("only the visitor's name was wanted"))
     }
 
-    let mut name = "";
-    _ = Flattened::deserialize(VisitorSpy(&mut name));
-    let path = without_last_parameters(name);
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+/// The last part of the path of a derived visitor, with its `::`.
+static DERIVED_VISITOR: LazyLock<&'static str> = LazyLock::new(|| {
+    let path = without_last_parameters(VisitorSpy::on::<Flattened>().visitor);
     &path[path.rfind("::").unwrap_or(0)..]
 });
+
+/// The path of serde's buffer.
+static BUFFER: LazyLock<&'static str> =
+    LazyLock::new(|| without_parameters(VisitorSpy::on::<Untagged>().value));

@@ -252,7 +252,10 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
             self.reader.load.keep_input(self.reader.lender.stored);
         }
         self.sealed = self.seal_for(marker, &token);
-        self.has_sealed_id |= marker == Marker::Id && self.sealed.is_some();
+        if self.sealed.is_some() {
+            self.has_sealed_id |= marker == Marker::Id;
+            self.reader.load.expansion.value(Sealed::SIZE)?;
+        }
         // The same markers of a type and of a pointer count the same, however they are stored.
         self.reader.depth.meet(marker).map(|()| is_shown)
     }

@@ -9,11 +9,9 @@
 //! | `$ref`, or `$value` after `$id` | The key | Fails | Fails |
 //! | `$id` | The value | Ignores it, and reads its fields | Fails |
 
-use std::any::type_name;
-
 use super::{Place, Reader};
 use crate::binary::{Span, Token};
-use crate::identify::is_erased;
+use crate::value::Value;
 
 /// Each newtype around a map's keys or values takes one layer off.
 const LAYERS: u8 = 3;
@@ -27,6 +25,9 @@ pub(super) enum Sealed {
 }
 
 impl Sealed {
+    /// About what the layers take in the buffer.
+    pub const SIZE: usize = 2 * LAYERS as usize * size_of::<Value>();
+
     pub fn place(self) -> Place {
         Place::Sealed(self, LAYERS)
     }
@@ -38,12 +39,6 @@ impl Sealed {
             Self::TextId(span) => Place::Text(span),
         }
     }
-}
-
-/// Whether a visitor that makes a `T` may be filling a buffer: serde's, or the copy of it in typetag or serde_with.
-pub(super) fn may_be_buffer<T>() -> bool {
-    let name = type_name::<T>();
-    name.contains("content::Content") || name.contains("::de::Content") || is_erased(name)
 }
 
 impl<'a> Reader<'a, '_> {

@@ -120,6 +120,17 @@ fn a_pointer_in_serdes_buffer_never_loads_as_a_default_or_an_entry() {
 }
 
 #[test]
+fn a_reference_in_the_buffer_of_serde_with_never_loads_as_a_default() {
+    #[serde_with::serde_as]
+    #[derive(Deserialize, Debug)]
+    #[allow(dead_code, reason = "only `Debug` reads it")]
+    struct Picked(#[serde_as(as = "serde_with::PickFirst<(_, _)>")] Stats);
+
+    let (stats, copy) = (Shared(Rc::new(Stats { power: 9 })), || Picked(Stats { power: 9 }));
+    never_loads_wrongly(&[stats.clone(), stats], &[copy(), copy()]);
+}
+
+#[test]
 fn the_error_for_a_reference_in_serdes_buffer_names_the_cure() {
     let stats = Shared(Rc::new(Stats { power: 9 }));
     let old = Tagged::Only(Two { left: stats.clone(), right: stats });
