@@ -63,7 +63,8 @@ impl Names {
         }
         let mut printed = Printed { name: Some(name), json: [b','; _], len: json.len() as u8 };
         printed.json[1..][..json.len()].copy_from_slice(json);
-        let (table, slot) = (self.0.get_or_insert_with(|| Box::new([Printed::default(); _])), Self::slot(name));
+        let (table, slot) =
+            (self.0.get_or_insert_with(|| Box::new([Printed::default(); _])), Self::slot(name));
         if table[slot].name.is_some() && !table[slot].is_of(name) {
             table[slot ^ 1] = table[slot];
         }

@@ -289,7 +289,8 @@ impl Printer {
         if self.indent.is_some() || !self.names.try_print(has_comma, name, &mut self.out) {
             return false;
         }
-        (frame.entry_at, frame.key_at, frame.value_at) = (start, start + usize::from(has_comma), self.out.len());
+        (frame.entry_at, frame.key_at, frame.value_at) =
+            (start, start + usize::from(has_comma), self.out.len());
         (frame.count, frame.plan, frame.omit) = (frame.count + 1, KeyPlan::Plain, omit);
         true
     }

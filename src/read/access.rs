@@ -341,7 +341,9 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
                     ),
                 }
             }
-            Stored::InOrder(inside) if inside.reader.input.peek() == Some(tag::END_OBJECT) => return Ok(None),
+            Stored::InOrder(inside) if inside.reader.input.peek() == Some(tag::END_OBJECT) => {
+                return Ok(None);
+            }
             Stored::InOrder(_) => return self.leave_order().and_then(|()| self.other_name()),
             Stored::Moving => return Ok(None),
             Stored::Object(entries) => match self.fields.get(position) {

@@ -116,7 +116,10 @@ impl Writer {
         let is_named = match node {
             // A small message has nothing but the first struct of each kind.
             FIRST => self.out.try_put_name(name),
-            _ => !name.starts_with('$') && self.ready_printer().is_some_and(|printer| printer.try_field(name, omit)),
+            _ => {
+                !name.starts_with('$')
+                    && self.ready_printer().is_some_and(|printer| printer.try_field(name, omit))
+            }
         };
         if is_named { Ok(node) } else { self.unusual_field(node, name, omit) }
     }
