@@ -19,7 +19,7 @@ fn encode_entries<'m, K: Encode + 'm, V: Encode + 'm>(
 ) -> Result<()> {
     let mut map = writer.map(Some(entries.len()))?;
     for (key, value) in entries {
-        map.note_key::<K>()?;
+        map.note_key(key)?;
         if !key.try_encode_key(&mut map) {
             map.key(|writer| key.encode(writer))?;
         }

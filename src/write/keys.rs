@@ -239,10 +239,10 @@ pub struct Entries<'w> {
 }
 
 impl Entries<'_> {
-    /// Called before each key, which is a `K`.
+    /// Called before each key.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn note_key<K: ?Sized>(&mut self) -> Result<()> {
-        if self.notes_keys && is_map_key::<K>() { self.writer.keep_note(Note::MapKey) } else { Ok(()) }
+    pub(crate) fn note_key<K: ?Sized>(&mut self, key: &K) -> Result<()> {
+        if self.notes_keys && is_map_key(key) { self.writer.keep_note(Note::MapKey) } else { Ok(()) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -317,7 +317,7 @@ impl Entries<'_> {
         key: &K,
         value: &V,
     ) -> Result<()> {
-        self.note_key::<K>()?;
+        self.note_key(key)?;
         self.entry(|writer| key.serialize(writer), |writer| value.serialize(writer))
     }
 
@@ -331,11 +331,15 @@ impl Entries<'_> {
     }
 }
 
-/// serde gives a field's name as a `str`. A recording brings its own notes, and erased-serde hides the type.
+/// serde gives a field's name as a `str`. A recording brings its own notes.
 #[inline]
-fn is_map_key<K: ?Sized>() -> bool {
+fn is_map_key<K: ?Sized>(key: &K) -> bool {
+    if type_name::<K>().starts_with("dyn erased_serde::") {
+        // erased-serde hides a reference to the key, and one to a `str` is wide.
+        return size_of_val(key) == size_of::<&String>();
+    }
     let is_name = is_type::<K, str>() || is_type::<K, &'static str>();
-    !is_name && !is_type::<K, Part<'static>>() && !type_name::<K>().starts_with("dyn erased_serde::")
+    !is_name && !is_type::<K, Part<'static>>()
 }
 
 /// Adds a map's key to the path of an error.

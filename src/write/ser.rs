@@ -251,7 +251,7 @@ impl ser::SerializeMap for Entries<'_> {
 
     #[inline]
     fn serialize_key<K: Serialize + ?Sized>(&mut self, key: &K) -> Result<()> {
-        self.note_key::<K>()?;
+        self.note_key(key)?;
         self.key(|writer| key.serialize(writer))
     }
 

@@ -196,6 +196,28 @@ fn a_key_of_a_flattened_map_that_would_load_into_a_field_is_refused() {
 }
 
 #[test]
+fn such_a_key_is_also_refused_behind_a_trait_object() {
+    #[scylla_ser::polymorphic]
+    trait Recruit {}
+    #[derive(Serialize, Deserialize)]
+    struct Scout {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        mana: Option<u32>,
+        #[serde(flatten)]
+        rest: HashMap<String, u32>,
+    }
+    #[scylla_ser::polymorphic]
+    impl Recruit for Scout {}
+
+    let scout = |mana, keys: &[&str]| -> Box<dyn Recruit> {
+        Box::new(Scout { mana, rest: keys.iter().map(|&key| (key.to_owned(), 4)).collect() })
+    };
+    is_refused(&scout(None, &["luck", "mana"]), "mana", "would load into the field");
+    passes(&scout(Some(3), &["luck", "wit", "charm"]));
+    passes(&scout(None, &["luck", "wit", "charm"]));
+}
+
+#[test]
 fn other_keys_of_a_flattened_map_pass_wherever_their_pointee_is_defined() {
     type Units = (Shared<Rc<MarkedUnit>>, Shared<Rc<PlainUnit<HashMap<String, u32>>>>);
     #[derive(Serialize, Deserialize)]
