@@ -31,7 +31,7 @@ pub use slot::{
 };
 pub(crate) use slot::{lift, store};
 pub(crate) use spelled::InOrder;
-pub(crate) use terms::{Renamed, Renames, Terms};
+pub(crate) use terms::{Renamed, Renames, Terms, contested_key};
 
 pub use crate::binary::tables::Holes;
 use crate::binary::tag;

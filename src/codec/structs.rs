@@ -61,7 +61,7 @@ impl<'de> Input<'de> for Stored<'_, '_, 'de> {
 /// Renames the keys, or the variant, of a plain value that a wrapper holds.
 fn rename_in_place(branch: &mut Branch<'_, '_, '_, '_>, fields: &Fields, terms: &Terms<'_>) -> Result<()> {
     if branch.list()? {
-        terms.rename_entries(branch, fields);
+        terms.rename_entries(branch, fields)?;
     }
     match branch.peek_text().filter(|_| !fields.is_variant).and_then(|name| terms.renamed_variant(name)) {
         Some(new) => branch.switch_to(branch.of_text(new)),
@@ -123,7 +123,7 @@ fn by_name<'de>(
         if !branch.list()? {
             return Err(branch.mismatch(&fields.expecting));
         }
-        terms.rename_entries(&branch, fields);
+        terms.rename_entries(&branch, fields)?;
     }
     if terms.is_doubtful {
         fill_absent(&branch, fields, slots, terms)?;

@@ -1,7 +1,10 @@
 //! How far stored data may differ from today's fields: what steps have added, and what they have renamed.
 
+use std::cell::Cell;
+
 use super::{Field, Fields};
-use crate::read::{EntryKey, Reader, View};
+use crate::error::{Error, ErrorKind, Result};
+use crate::read::{EntryKey, Reader, Sharing, View};
 
 /// The pairs of old and new names in one step. A variant's field is `Variant.field`.
 pub(crate) type Renames = &'static [(&'static str, &'static str)];
@@ -102,14 +105,29 @@ impl Terms<'_> {
     }
 
     /// Gives today's names to the entries of the reader's view, which hold these `fields`.
-    pub fn rename_entries(&self, reader: &Reader<'_, '_>, fields: &Fields) {
-        let Some(view) = reader.view().filter(|_| !self.renames.is_empty()) else { return };
+    pub fn rename_entries(&self, reader: &Reader<'_, '_>, fields: &Fields) -> Result<()> {
+        let Some(view) = reader.view().filter(|_| !self.renames.is_empty()) else { return Ok(()) };
         let variant = self.variant_of(fields);
+        let refuse = |key: &str| {
+            let error = Error::new(ErrorKind::Migration, contested_key(key));
+            Err(if self.is_bare { error } else { reader.session().fatal(error) })
+        };
+        if view.sharing == Sharing::Flatten && !self.is_bare {
+            let taken = view.entries.iter().map(Cell::get).filter(|entry| entry.is_taken);
+            for entry in taken.filter(|entry| matches!(entry.key, EntryKey::Text(_))) {
+                if let Some(stored) = reader.name_of(&entry)
+                    && matches!(self.renamed_field(variant, stored), Renamed::To(_))
+                {
+                    return refuse(stored);
+                }
+            }
+        }
         for entry in view.left() {
             let Some(stored) = reader.name_of(&entry.get()) else { continue };
             match self.renamed_field(variant, stored) {
                 Renamed::Kept => {}
                 Renamed::To(name) => entry.set(entry.get().with_key(EntryKey::Static(name))),
+                Renamed::Replaced if fields.flattens => return refuse(stored),
                 Renamed::Replaced => {
                     reader.report_ignored(
                         if fields.is_variant { "" } else { fields.name },
@@ -120,7 +138,16 @@ impl Terms<'_> {
                 }
             }
         }
+        Ok(())
     }
+}
+
+/// Says that a `renames` step has made it unclear whose a key is.
+pub(crate) fn contested_key(key: &str) -> String {
+    format!(
+        "the stored `{key}` may belong to a struct or to a field that it flattens, because a `renames` step moves \
+         that name; choose another name, or say whose it is in an `edit` step of the struct"
+    )
 }
 
 fn new_name(step: Renames, name: &str) -> Option<&'static str> {

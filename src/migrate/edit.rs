@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::load;
 use super::marked::{Outcome, Target};
-use crate::codec::{Body, Edited, Renamed, Renames, Tagging, Terms, Variants};
+use crate::codec::{Body, Edited, Renamed, Renames, Tagging, Terms, Variants, contested_key};
 use crate::error::Result;
 use crate::read::{Capture, Load, Read, Reader, Sharing, View};
 use crate::value::{Key, Value};
@@ -124,7 +124,12 @@ pub(super) fn rename(value: &mut Value, body: &Body, step: Renames, reader: &Rea
     let variants = match body {
         Body::Enum(variants) => variants,
         Body::Struct(fields) => {
-            rename_fields(value, &terms, None, &|key| reader.report_ignored(fields.name, key, fields.keys));
+            for key in rename_fields(value, &terms, None) {
+                if fields.flattens {
+                    return Err(contested_key(&key));
+                }
+                reader.report_ignored(fields.name, &key, fields.keys);
+            }
             // A wrapper may hold a plain enum.
             if value.is_string() {
                 rename_variant(value, &terms);
@@ -138,21 +143,20 @@ pub(super) fn rename(value: &mut Value, body: &Body, step: Renames, reader: &Rea
                     step must rename these fields itself"
             .into());
     }
-    if variants.tagged > 0 {
-        rename_tagged(value, variants, &terms, &|key| reader.report_ignored("", key, &[]));
+    let replaced = if variants.tagged > 0 { rename_tagged(value, variants, &terms) } else { None };
+    for key in replaced.unwrap_or_default() {
+        if variants.variants.iter().any(|variant| variant.flattens) {
+            return Err(contested_key(&key));
+        }
+        reader.report_ignored("", &key, &[]);
     }
     Ok(())
 }
 
-/// Is told the name of each field that is dropped because another takes that name.
-type Replaced<'r> = &'r dyn Fn(&str);
+/// The names of the fields that have been dropped because others take those names.
+type Replaced = Vec<String>;
 
-fn rename_tagged(
-    value: &mut Value,
-    variants: &Variants,
-    terms: &Terms<'_>,
-    replaced: Replaced<'_>,
-) -> Option<()> {
+fn rename_tagged(value: &mut Value, variants: &Variants, terms: &Terms<'_>) -> Option<Replaced> {
     let (stored, payload) = match variants.tagging {
         Tagging::External => (rename_variant(value, terms)?, value.iter_mut().next()?),
         Tagging::Internal(tag) => (rename_variant(value.get_mut(tag)?, terms)?, value),
@@ -160,8 +164,7 @@ fn rename_tagged(
             (rename_variant(value.get_mut(*tag)?, terms)?, value.get_mut(*content)?)
         }
     };
-    rename_fields(payload, terms, Some(&stored), replaced);
-    Some(())
+    Some(rename_fields(payload, terms, Some(&stored)))
 }
 
 /// Gives the name that the variant had.
@@ -176,17 +179,19 @@ fn rename_variant(value: &mut Value, terms: &Terms<'_>) -> Option<String> {
     Some(stored)
 }
 
-fn rename_fields(value: &mut Value, terms: &Terms<'_>, variant: Option<&str>, replaced: Replaced<'_>) {
-    let Value::Object(object) = value else { return };
+fn rename_fields(value: &mut Value, terms: &Terms<'_>, variant: Option<&str>) -> Replaced {
+    let mut replaced = Replaced::new();
+    let Value::Object(object) = value else { return replaced };
     object.0.retain_mut(|(key, _)| {
         match key.as_str().map_or(Renamed::Kept, |name| terms.renamed_field(variant, name)) {
             Renamed::Kept => {}
             Renamed::To(name) => *key = Key::literal(name),
             Renamed::Replaced => {
-                replaced(key.as_str().unwrap_or_default());
+                replaced.push(key.as_str().unwrap_or_default().to_owned());
                 return false;
             }
         }
         true
     });
+    replaced
 }

@@ -184,6 +184,50 @@ fn a_flattened_type_takes_its_old_names_from_its_parents_keys() {
 }
 
 #[test]
+fn a_name_that_a_struct_and_its_flattened_field_both_claim_is_an_error() {
+    macro_rules! refuses {
+        ($old:literal, $version:literal, $($step:meta),*) => {{
+            #[serializable(version = $version)]
+            $(#[$step])*
+            #[derive(Deserialize, Debug)]
+            #[allow(dead_code, reason = "it never loads")]
+            struct Unit {
+                level: u8,
+                #[serde(flatten)]
+                gun: Gun,
+            }
+            for error in load_errors::<Unit>(&stored($old)) {
+                assert_error(&error, ErrorKind::Migration, "", &["`level` may belong to"]);
+            }
+        }};
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, renames = [("level", "tier")])]
+    #[derive(Deserialize, Debug)]
+    #[allow(dead_code, reason = "it never loads")]
+    struct Gun {
+        tier: Option<u8>,
+    }
+
+    refuses!(
+        r#"{"rank":1,"$of":"Gun","$version":1,"level":9}"#,
+        2,
+        migration(from = 1, to = 2, renames = [("rank", "level")])
+    );
+    refuses!(
+        r#"{"rank":1,"$of":"Gun","$version":1,"level":9}"#,
+        3,
+        migration(from = 1, to = 2, renames = [("rank", "level")]),
+        migration(from = 2, to = 3, edit = |_| ())
+    );
+    refuses!(
+        r#"{"$of":"Gun","$version":1,"level":9}"#,
+        2,
+        migration(from = 1, to = 2, adds = ["level"], with = |unit| unit)
+    );
+}
+
+#[test]
 fn a_renamed_field_still_borrows() {
     #[serializable(version = 2)]
     #[migration(from = 1, to = 2, renames = [("title", "name")])]
