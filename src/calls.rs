@@ -80,6 +80,7 @@ pub(crate) fn run_load<'de>(load: &Rc<Load>, input: &'de [u8], read: ReadRoot<'_
     let mut reader = Reader::new(load, &load.main, Lender::of(input));
     let outcome = with_stack(load.session.options.max_depth, || {
         read(&mut reader)?;
+        load.check_seals()?;
         graph::finish_load(&reader)
     });
     load.session.verdict(outcome).map_err(|error| reader.locate(reader.complete_path(error), 0))

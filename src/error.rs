@@ -302,6 +302,10 @@ impl serde::ser::Error for Error {
     }
 }
 
+pub(crate) const NO_COPY_IN_BUFFER: &str = "a stored pointer cannot become a plain value under a plain type's \
+    `flatten`, `untagged` or `tag`, or under an adapter that buffers; mark that type with #[serializable], or keep \
+    the pointer";
+
 impl serde::de::Error for Error {
     #[cold]
     fn custom<T: Display>(message: T) -> Self {
@@ -314,10 +318,8 @@ impl serde::de::Error for Error {
     fn invalid_type(found: serde::de::Unexpected<'_>, expected: &dyn serde::de::Expected) -> Self {
         // No document holds a newtype. The reader shows one only as the seal on a pointer's marker.
         if found == serde::de::Unexpected::NewtypeStruct {
-            return serde::de::Error::custom(
-                "a pointer is stored here, and no copy can be made of it under a plain type's `flatten`, \
-                 `untagged` or `tag`; mark that type with #[serializable]",
-            );
+            crate::error_count::note_refused_seal();
+            return Self::data(NO_COPY_IN_BUFFER);
         }
         serde::de::Error::custom(format_args!("invalid type: {found}, expected {expected}"))
     }

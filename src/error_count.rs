@@ -1,6 +1,6 @@
 //! Counting the errors that `Deserialize` impls raise, also those that never reach the caller.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 struct Counter {
     message: String,
@@ -10,6 +10,7 @@ struct Counter {
 thread_local! {
     /// serde makes an error by a function that is given nothing but the message.
     static COUNTER: RefCell<Option<Counter>> = const { RefCell::new(None) };
+    static REFUSED_SEALS: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Puts the enclosing call's counter back, also after a panic.
@@ -63,4 +64,14 @@ pub(crate) fn note(message: &str) {
             counter.count += 1;
         }
     });
+}
+
+/// Called when a type has refused the seal on a pointer's marker.
+pub(crate) fn note_refused_seal() {
+    REFUSED_SEALS.set(REFUSED_SEALS.get().wrapping_add(1));
+}
+
+/// How often that has happened on this thread.
+pub(crate) fn refused_seals() -> usize {
+    REFUSED_SEALS.get()
 }

@@ -85,6 +85,13 @@ pub enum Omit {
 pub(crate) trait Sink: std::any::Any {
     fn put(&mut self, event: Event<'_>) -> Result<()>;
 
-    /// Says that the next sequence is known not to hash or order its elements.
-    fn expect_list(&mut self) {}
+    /// Says what the next sequence is known to be.
+    fn expect_collection(&mut self, _: Collection) {}
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Collection {
+    List,
+    /// It hashes or orders its elements.
+    Set,
 }

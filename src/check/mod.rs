@@ -20,6 +20,7 @@ use crate::calls::{Loading, Stored, WriteRoot, seeded};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
 use crate::options::Format;
+use crate::read::Load;
 use crate::report::Happening;
 use crate::settings::Settings;
 use crate::write::Notes;
@@ -122,8 +123,7 @@ impl Original {
             if !checks_shape {
                 return Ok(());
             }
-            self.compare(settings, original, loaded, &mut spare, &loading.load.take_journal())
-                .map_err(would_change)
+            self.compare(settings, original, loaded, &mut spare, &loading.load).map_err(would_change)
         });
         // The copy has been dropped, but its cycles would keep it alive.
         graph::abandon_load(&loading.load);
@@ -136,8 +136,9 @@ impl Original {
         original: &[u8],
         loaded: WriteRoot<'_>,
         bytes: &mut Vec<u8>,
-        journal: &[(Happening, usize)],
+        load: &Load,
     ) -> Result<()> {
+        let journal = &load.take_journal();
         for (happening, _) in journal {
             if let Happening::Step { type_name, from, .. } = happening {
                 return Err(Error::data(format_args!(
@@ -153,6 +154,7 @@ impl Original {
         if *bytes == original && notes == self.notes {
             return Ok(());
         }
+        graph::check_counts(load)?;
         let mut leeway = Leeway::new(journal, settings.options.skip_defaults);
         let mut saved = Shape::of(original, &self.notes, &leeway, false)?;
         while leeway.tighten(&saved.exempted) {

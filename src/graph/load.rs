@@ -11,7 +11,7 @@ use std::cell::{OnceCell, RefCell};
 
 use super::loader::{self, Index, Loader, Status, loader, table};
 use super::target::{Erased, Kind, Target};
-use super::{buffered, order, prefetch, stand_in, watch};
+use super::{counts, order, prefetch, stand_in, watch};
 use crate::binary::{Input, short_id, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -250,7 +250,7 @@ fn meet_unmarked(
         drop(loader);
         return reader.look_past().map(|()| Met::Link(node));
     }
-    buffered::note_count(reader, &mut loader);
+    counts::note_count(reader, &mut loader);
     // An untagged enum may have gone back, and then counts the same pointees again.
     while start.is_some() && loader.counted.last().is_some_and(|&last| last >= start) {
         let number = loader.counted.len() as u64;

@@ -5,6 +5,7 @@ use std::cell::{RefCell, RefMut};
 
 use foldhash::{HashMap, HashSet};
 
+use super::hidden_sets::{SetSearch, Suspect};
 use super::kept::Keeping;
 use super::stand_in::StandIns;
 use super::target::{Erased, Kind, Target};
@@ -88,8 +89,8 @@ pub(super) struct Round {
     pub has_strong_stand_in: bool,
     /// The nodes with a collection that may have hashed or ordered a stand-in.
     pub keyed: HashSet<Index>,
-    /// The nodes that may have such a collection [in serde's buffer](super::buffered).
-    pub buffered: Vec<Index>,
+    /// The nodes that may have such a collection [where the reader could not see it](super::hidden_sets).
+    pub suspects: Vec<Suspect>,
     /// A step may have looked at one.
     pub has_stepped: bool,
 }
@@ -127,7 +128,7 @@ pub(super) struct Loader {
     pub failed: HashMap<(Index, TypeId), Error>,
     /// When ids are not stored: where each pointee starts, in the order of their count.
     pub counted: Vec<Option<usize>>,
-    /// The first count that [may be wrong](super::buffered::check_counts).
+    /// The first count that [may be wrong](super::counts).
     pub first_doubtful: Option<u64>,
     /// The highest number that a reference has named.
     pub highest_link: u64,
@@ -135,8 +136,7 @@ pub(super) struct Loader {
     pub adopted: u64,
     /// The weak pointers of the nodes that are inside `new_cyclic`.
     pub cyclic: HashMap<Index, Box<dyn Any>>,
-    /// The nodes with sets, while any node is inside `new_cyclic`.
-    pub waiting_sets: HashSet<Index>,
+    pub set_search: SetSearch,
     pub stand_ins: StandIns,
     pub watch: Watch,
     pub keeping: Option<Keeping>,

@@ -13,10 +13,11 @@
 
 mod adapters;
 mod addresses;
-mod buffered;
 mod cells;
+mod counts;
 mod custom;
 mod generic;
+mod hidden_sets;
 #[doc(hidden)]
 mod infer;
 mod kept;
@@ -37,6 +38,7 @@ mod target;
 mod watch;
 
 pub use adapters::{Scope, Shared, SharedCell, boxed, cell, shared};
+pub(crate) use counts::check_counts;
 pub use custom::{ReferenceTable, SharedPointer};
 pub(crate) use kept::Kept;
 pub(crate) use loader::{abandon_load, roll_back_load};

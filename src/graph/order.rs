@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use super::loader::{self, Index, Loader, Status, loader};
 use super::target::Kind;
-use super::{buffered, kept, rebuild, stand_in};
+use super::{hidden_sets, kept, rebuild, stand_in};
 use crate::error::{Error, Result};
 use crate::markers::Id;
 use crate::read::Reader;
@@ -38,7 +38,6 @@ pub(super) fn read_now(reader: &Reader<'_, '_>, node: Index, kind: &'static Kind
     if let Some(error) = known_failure(reader, node, kind) {
         return Err(error);
     }
-    rebuild::refuse_waiting_set(reader, node, kind)?;
     let seeks = loader(reader).seeks;
     let read = if seeks < MAX_SEEKS {
         loader(reader).open(node, kind, None);
@@ -92,9 +91,9 @@ pub(super) fn end_round_if_outermost(reader: &Reader<'_, '_>, table: &RefCell<Lo
     if !loader.open.is_empty() {
         return Ok(false);
     }
-    if !loader.round.buffered.is_empty() {
+    if !loader.round.suspects.is_empty() {
         drop(loader);
-        buffered::find_sets(reader);
+        hidden_sets::find(reader);
         loader = table.borrow_mut();
     }
     if !loader.round.has_immutable && loader.round.keyed.is_empty() {
@@ -150,7 +149,6 @@ pub(crate) fn finish_load(reader: &Reader<'_, '_>) -> Result<()> {
     if !reader.session().has_graph() {
         return Ok(());
     }
-    buffered::check_counts(&loader(reader))?;
     finish_round(reader)?;
     kept::finish(reader)?;
     if !reader.session().has_failed() {

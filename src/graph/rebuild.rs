@@ -11,7 +11,7 @@ use super::saver::Saver;
 use super::stand_in::{Purpose, ReadPointee, read_own, with_content};
 use super::target::{Erased, Kind, Target};
 use super::watch::Digest;
-use super::{buffered, order, watch};
+use super::{hidden_sets, order, watch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::read::Reader;
 use crate::session::Links;
@@ -27,7 +27,7 @@ pub(super) type Work<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 /// Ends a round in which every node is done.
 pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
-    buffered::find_sets(reader);
+    hidden_sets::find(reader);
     let round = std::mem::take(&mut loader(reader).round);
     let mut targets = HashSet::default();
     // With a strong stand-in the order is not yet one in which `new_cyclic` could be nested.
@@ -175,51 +175,33 @@ fn rebuild(
         if kind_of(reader, node)?.is_cyclic { cyclic.push(at) } else { rebuild_one(reader, node)? }
     }
     if let Some(&last) = cyclic.first() {
-        // Inside `new_cyclic` a weak link to its value is dead, so sets wait until that is over.
-        loader(reader).waiting_sets = keyed.clone();
-        let built = rebuild_nested(reader, &nodes[..=last], &cyclic);
-        loader(reader).waiting_sets.clear();
-        built?;
+        rebuild_nested(reader, &nodes[..=last], &cyclic, keyed)?;
     }
     nodes.iter().try_for_each(|&node| rebuild_one(reader, node))
 }
 
 /// Builds `nodes` in order, with the `new_cyclic` of each `cyclic` one around all that come before it.
-/// Those are given by their places, the last first.
-fn rebuild_nested(reader: &Reader<'_, '_>, nodes: &[Index], cyclic: &[usize]) -> Result<()> {
+/// Those are given by their places, the last first. Inside `new_cyclic` a weak link to its value is dead, so the
+/// `keyed` nodes wait until that is over, unless an immutable value owns them.
+fn rebuild_nested(
+    reader: &Reader<'_, '_>,
+    nodes: &[Index],
+    cyclic: &[usize],
+    keyed: &HashSet<Index>,
+) -> Result<()> {
     let mut rest = nodes;
     if let Some((&last, inner)) = cyclic.split_first() {
         let (node, kind) = (nodes[last], kind_of(reader, nodes[last])?);
-        let mut first = || rebuild_nested(reader, &nodes[..last], inner);
+        let mut first = || rebuild_nested(reader, &nodes[..last], inner, keyed);
         if loader(reader).nodes[node].status == Status::Done {
             with_stack_for(0, first)?;
         } else {
-            refuse_waiting_set(reader, node, kind)?;
             loader(reader).open(node, kind, None);
             loader::close(reader, (kind.build_cyclic)(reader, node, &mut first))?;
         }
         rest = &nodes[last + 1..];
     }
-    for &node in rest {
-        let waits = loader(reader).waiting_sets.contains(&node);
-        if !waits {
-            rebuild_one(reader, node)?;
-        }
-    }
-    Ok(())
-}
-
-/// Fails for a node with a set that is needed inside `new_cyclic`. No one can tell what its members hash.
-pub(super) fn refuse_waiting_set(reader: &Reader<'_, '_>, node: Index, kind: &Kind) -> Result<()> {
-    if !loader(reader).waiting_sets.contains(&node) {
-        return Ok(());
-    }
-    Err(reader.session().fatal(Error::reference(format_args!(
-        "a {} has a set or a map whose keys lead back, and must be built while a bare Weak to an immutable value \
-         is still dead, so it might not find its keys; use RefCell<Weak<_>> for that link, or put the set in \
-         an Rc<RefCell<_>>",
-        (kind.name)()
-    ))))
+    rest.iter().filter(|node| !keyed.contains(node)).try_for_each(|&node| rebuild_one(reader, node))
 }
 
 fn rebuild_one(reader: &Reader<'_, '_>, node: Index) -> Result<()> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::saver::{Action, Link, Saver};
 use super::target::{Kind, Target};
-use super::{buffered, kept};
+use super::{hidden_sets, kept};
 use crate::error::Result;
 use crate::event::Omit;
 use crate::markers::Marker;
@@ -123,7 +123,7 @@ fn save_untracked<P: Clone + 'static, K: Target<P>>(
     match session.links {
         Links::Addresses if session.graph::<Saver>().hide_link() => writer.unit(),
         Links::Addresses | Links::Patched => {
-            buffered::expect_link(writer);
+            hidden_sets::expect_link(writer);
             writer.u64(link.address as u64)
         }
         Links::Relinked => {

@@ -101,7 +101,7 @@ impl<'de, T> Get<'de, T> for SaveOnly {
 impl<T: ?Sized> Put<T> for LoadOnly {
     fn put(_: &T, writer: &mut Writer) -> Result<()> {
         super::watch::note_unwritten(writer);
-        super::buffered::note_unwritten(writer);
+        super::hidden_sets::note_unwritten(writer);
         writer.unit()
     }
 }

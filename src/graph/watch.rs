@@ -12,7 +12,7 @@ use foldhash::quality::FixedState;
 use super::loader::{self, Filling, Index, Loader, Status, loader};
 use super::saver::Saver;
 use super::target::Kind;
-use super::{buffered, order, stand_in};
+use super::{hidden_sets, order, stand_in};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Sink};
 use crate::options::Options;
@@ -53,7 +53,7 @@ fn settle(reader: &Reader<'_, '_>) -> Result<()> {
     if reader.load.is_cutting() || table.stand_ins.is_reading() {
         return Ok(());
     }
-    buffered::note_holder(reader, &mut table);
+    hidden_sets::note_holder(reader, &mut table);
     if table.unfinished == 0 {
         return Ok(());
     } else if table.open.is_empty() {

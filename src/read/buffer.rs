@@ -282,6 +282,9 @@ impl<'de> Visitor<'de> for Part<'_, 'de> {
     }
 
     fn visit_newtype_struct<D: Deserializer<'de>>(self, inner: D) -> Result<(), D::Error> {
+        if let Some(load) = &self.buffer.joined {
+            load.rare().seals.note_opened();
+        }
         self.deserialize(inner)
     }
 

@@ -218,6 +218,7 @@ pub(crate) struct Rare {
     pub wrapper_pointees: RefCell<HashMap<(TypeId, Id), bool>>,
     /// How many steps have run that are given real pointers.
     pub typed_steps: Cell<usize>,
+    pub(super) seals: super::seal::Seals,
     pub(super) drafts: OnceCell<super::drafts::Drafts>,
 }
 
@@ -299,6 +300,12 @@ impl Load {
 
     pub fn rare(&self) -> &Rare {
         self.rare.get_or_init(Box::default)
+    }
+
+    /// Fails if a pointer in serde's buffer has been dropped because no copy could be made of it.
+    #[inline]
+    pub fn check_seals(&self) -> Result<()> {
+        self.rare.get().map_or(Ok(()), |rare| rare.seals.check())
     }
 
     /// Whether an untagged enum is trying a variant. A number must then be of the kind that was stored.

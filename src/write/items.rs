@@ -5,7 +5,7 @@ use std::any::type_name;
 use super::{Destination, Numbers, Site, Writer, under_variant, wrong_length};
 use crate::binary::{Encoded, runs, tag};
 use crate::error::{Error, Result};
-use crate::event::{Container, Event, VariantName};
+use crate::event::{Collection, Container, Event, VariantName};
 use crate::hint::rarely;
 use crate::limits::Depth;
 use crate::session;
@@ -41,10 +41,15 @@ impl Writer {
     fn announce_collection(&mut self, name: &str) {
         const LISTS: [&str; 4] =
             ["[", "alloc::vec::Vec<", "alloc::collections::vec_deque::", "alloc::collections::linked_list::"];
-        if let Some(Destination::Other(sink)) = &mut self.state.sink
-            && LISTS.iter().any(|list| name.trim_start_matches('&').starts_with(list))
-        {
-            sink.expect_list();
+        let Some(Destination::Other(sink)) = &mut self.state.sink else { return };
+        let name = name.trim_start_matches('&');
+        if LISTS.iter().any(|list| name.starts_with(list)) {
+            return sink.expect_collection(Collection::List);
+        }
+        // The path of a set's iterator names the set too.
+        let path = name.split_once('<').map_or(name, |(path, _)| path);
+        if ["Set", "::set::", "BinaryHeap"].iter().any(|word| path.contains(word)) {
+            sink.expect_collection(Collection::Set);
         }
     }
 

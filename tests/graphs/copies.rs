@@ -131,6 +131,43 @@ fn a_reference_in_the_buffer_of_serde_with_never_loads_as_a_default() {
 }
 
 #[test]
+fn a_reference_in_a_buffer_is_not_skipped_like_a_mismatch() {
+    #[serde_with::serde_as]
+    #[derive(Deserialize)]
+    struct Skipping(#[serde_as(as = "serde_with::VecSkipError<_>")] Vec<Stats>);
+    #[serde_with::serde_as]
+    #[derive(Deserialize)]
+    struct Defaulting(#[serde_as(as = "Vec<serde_with::DefaultOnError>")] Vec<Stats>);
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    enum Either<L, R> {
+        Left(L),
+        Right(R),
+    }
+
+    let stats = Shared(Rc::new(Stats { power: 9 }));
+    let list = [stats.clone(), stats.clone()];
+    let errors = [
+        load_errors::<Skipping>(&list),
+        load_errors::<Defaulting>(&list),
+        load_errors::<Vec<Either<Stats, serde::de::IgnoredAny>>>(&list),
+        load_errors::<Flattened<Option<Two<Stats, Stats>>>>(&Two { left: stats.clone(), right: stats }),
+    ];
+    for error in errors.as_flattened() {
+        assert!(error.message().contains("keep the pointer"), "{error}");
+    }
+
+    // A refusal does no harm if a later variant reads the pointer, and it does not outlast its load.
+    each_load(&list, |list: Vec<Either<Vec<u8>, Either<BTreeMap<String, u8>, Shared<Rc<Stats>>>>>| {
+        assert!(
+            list.iter().all(|one| matches!(one, Either::Right(Either::Right(stats)) if stats.power == 9))
+        );
+    });
+    each_load(&[Stats { power: 9 }], |Skipping(list)| assert_eq!(list, [Stats { power: 9 }]));
+    each_load(&["weak"], |Defaulting(list)| assert_eq!(list, [Stats::default()]));
+}
+
+#[test]
 fn the_error_for_a_reference_in_serdes_buffer_names_the_cure() {
     let stats = Shared(Rc::new(Stats { power: 9 }));
     let old = Tagged::Only(Two { left: stats.clone(), right: stats });
@@ -171,7 +208,7 @@ fn a_key_of_the_users_that_looks_like_a_link_passes_through_serdes_buffer() {
 }
 
 #[test]
-fn without_ids_no_link_relies_on_a_count_made_in_serdes_buffer() {
+fn without_ids_a_save_is_refused_if_serdes_buffer_upsets_the_count() {
     type Number = Shared<Rc<u8>>;
     #[derive(Serialize, Deserialize, Debug)]
     #[serde(untagged)]
@@ -186,20 +223,22 @@ fn without_ids_no_link_relies_on_a_count_made_in_serdes_buffer() {
         second: Number,
         link: Number,
     }
-    fn load<T: Serialize + DeserializeOwned + Debug>(value: T) -> [bool; 3] {
+    fn saves<T: Serialize + DeserializeOwned + Debug>(value: T) -> [bool; 3] {
         usual_settings().map(|settings| settings.emit_ids(false)).map(|settings| {
-            match settings.deserialize::<T>(&settings.serialize(&value).unwrap()) {
+            let loaded = settings.pack(&value).map(|file| settings.unpack::<T>(&file).unwrap());
+            match &loaded {
                 Ok(loaded) => assert_eq!(format!("{loaded:?}"), format!("{value:?}")),
                 Err(error) => assert!(error.message().contains("emit_ids(true)"), "{error}"),
             }
-            settings.pack(&value).is_ok()
+            loaded.is_ok()
         })
     }
 
     let [one, two, three] = [1, 2, 3].map(|number| move || Shared(Rc::new(number)));
     let (retried, shared) = (|| Retried::Text(Two { left: one(), right: "a".into() }), three());
-    assert_eq!(load((retried(), two(), shared.clone(), shared.clone())), [false; 3]);
+    assert_eq!(saves((retried(), two(), shared.clone(), shared.clone())), [false; 3]);
     let first = Two { left: shared.clone(), right: () };
-    assert_eq!(load(Reordered { first, second: two(), link: shared }), [false; 3]);
-    assert_eq!(load((retried(), two(), three())), [true; 3]);
+    assert_eq!(saves(Reordered { first, second: two(), link: shared.clone() }), [false; 3]);
+    assert_eq!(saves(Flattened { inner: Two { left: shared.clone(), right: shared } }), [true; 3]);
+    assert_eq!(saves((retried(), two(), three())), [true; 3]);
 }

@@ -196,10 +196,7 @@ fn graph(rng: &mut Rng, size: u32, also: Also) -> Vec<Edge> {
             _ => Edge::Slice(rng.choose_multiple(nodes.iter().cloned(), 2).into()),
         });
     }
-    // An immutable node can have a set or be the target of a bare `Weak`, but not both.
-    let has_immutable_sets = also == Also::InSets && rng.bool();
     for (index, node) in nodes.iter().enumerate() {
-        let has_set = also == Also::InSets && (node.is_cell() || has_immutable_sets);
         for _ in 0..rng.u8(..4) {
             let to = rng.usize(..nodes.len());
             let may_own = node.is_cell() || nodes[to].is_cell() || to < index;
@@ -208,8 +205,7 @@ fn graph(rng: &mut Rng, size: u32, also: Also) -> Vec<Edge> {
                 (Edge::Cell(node), Some(Edge::WeakCell(parent))) if rng.bool() => {
                     node.borrow_mut().parent = parent
                 }
-                (_, Some(Edge::WeakFixed(_))) if has_immutable_sets => {}
-                (_, Some(edge @ (Edge::Cell(_) | Edge::WeakCell(_)))) if has_set => {
+                (_, Some(edge @ (Edge::Cell(_) | Edge::WeakCell(_)))) if also == Also::InSets => {
                     node.with_node(|node| node.friends.borrow_mut().insert(ByName(edge)));
                 }
                 (_, Some(edge)) if also == Also::InObjects && rng.bool() => {

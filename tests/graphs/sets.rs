@@ -313,29 +313,120 @@ fn a_set_beside_an_immutable_value_may_hash_through_a_bare_weak_to_it() {
 }
 
 #[test]
-fn a_set_inside_the_immutable_value_that_its_members_link_to_is_refused() {
+fn a_set_inside_an_immutable_value_may_have_members_with_a_bare_weak_to_it() {
     #[serializable]
     #[derive(Serialize, Deserialize)]
     struct Guild {
-        name: u8,
-        members: RefCell<HashSet<Member>>,
-        veterans: RefCell<Tagged<HashSet<Member>>>,
+        ranks: BTreeMap<Rc<Member>, u8>,
+        recruits: RefCell<HashSet<Member>>,
     }
-    member_of!(Guild);
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Member {
+        guild: Weak<Guild>,
+        number: u8,
+    }
+    impl Member {
+        fn key(&self) -> u8 {
+            self.number
+        }
+    }
+    keyed!(Member);
 
-    for is_buffered in [false, true] {
-        let veterans = RefCell::new(Tagged::Peers { peers: HashSet::new() });
-        let guild = Shared(Rc::new(Guild { name: 7, members: RefCell::default(), veterans }));
-        let peers = Member::all_of(&guild).collect();
-        match is_buffered {
-            true => *guild.veterans.borrow_mut() = Tagged::Peers { peers },
-            false => *guild.members.borrow_mut() = peers,
+    let guild = Rc::new_cyclic(|me| {
+        let members = || (0..20).map(|number| Member { guild: me.clone(), number });
+        let ranks = members().map(|member| (Rc::new(member), 1)).collect();
+        Guild { ranks, recruits: RefCell::new(members().collect()) }
+    });
+    binary().pack(&Shared(guild.clone())).unwrap();
+    each_load(&Shared(guild), |guild: Shared<Rc<Guild>>| {
+        assert!(guild.ranks.keys().map(|member| member.number).eq(0..20));
+        assert_eq!((found(&guild.recruits.borrow()), Rc::weak_count(&guild)), (20, 40));
+    });
+}
+
+/// Declares a `Town` whose `allies` hash the name of each ally's liege, which a stand-in has no link to.
+macro_rules! town {
+    ($(#[$marking:meta])* $town:ident, $ally:ident { $(#[$reading:meta])* allies: $collection:ident }) => {
+        $(#[$marking])*
+        #[derive(Serialize, Deserialize)]
+        struct $town {
+            name: u8,
+            liege: SharedCell<Back<$town>>,
+            vassal: Option<SharedCell<Link<$town>>>,
+            $(#[$reading])*
+            allies: $collection<$ally>,
         }
-        let refusal = binary().pack(&guild).unwrap_err();
-        for error in load_errors::<Shared<Rc<Guild>>>(&guild).into_iter().chain([refusal]) {
-            assert!(error.message().contains("RefCell<Weak<_>>"), "{error}");
+        #[derive(Serialize, Deserialize)]
+        struct $ally(SharedCell<Back<$town>>);
+        impl $ally {
+            fn key(&self) -> Option<u8> {
+                Some(self.0.upgrade()?.borrow().liege.upgrade()?.borrow().name)
+            }
         }
+        keyed!($ally);
+    };
+}
+
+#[test]
+fn a_set_that_the_users_code_collects_from_a_list_finds_its_members() {
+    fn from_list<'de, D, K>(deserializer: D) -> Result<HashSet<K>, D::Error>
+    where
+        D: serde::Deserializer<'de>,
+        K: Deserialize<'de> + Eq + Hash,
+    {
+        Ok(Vec::deserialize(deserializer)?.into_iter().collect())
     }
+    #[derive(Deserialize)]
+    struct Old {
+        name: u8,
+        liege: SharedCell<Back<Converted>>,
+        vassal: Option<SharedCell<Link<Converted>>>,
+        allies: Vec<ConvertedAlly>,
+    }
+    fn convert(Old { name, liege, vassal, allies }: Old) -> Converted {
+        Converted { name, liege, vassal, allies: allies.into_iter().collect() }
+    }
+    town!(Listed, ListedAlly { allies: Vec });
+    town!(
+        Plain,
+        PlainAlly {
+            #[serde(deserialize_with = "from_list")]
+            allies: HashSet
+        }
+    );
+    town!(
+        #[serializable]
+        Marked,
+        MarkedAlly {
+            #[serde(deserialize_with = "from_list")]
+            allies: HashSet
+        }
+    );
+    town!(
+        #[serializable(version = 2)]
+        #[migration(from = 1, to = 2, convert = convert)]
+        Converted,
+        ConvertedAlly { allies: HashSet }
+    );
+
+    let town = |name| link(Listed { name, liege: SharedCell(Back::new()), vassal: None, allies: vec![] });
+    let towns = [1, 2, 3, 4].map(town);
+    for pair in towns.windows(2) {
+        pair[0].borrow_mut().vassal = Some(SharedCell(pair[1].clone()));
+        pair[1].borrow_mut().liege = SharedCell(Rc::downgrade(&pair[0]));
+    }
+    towns[3].borrow_mut().allies = [1, 2].map(|at| ListedAlly(SharedCell(Rc::downgrade(&towns[at])))).into();
+    macro_rules! check {
+        ($($town:ty),*) => {$(
+            each_load(&SharedCell(towns[0].clone()), |first: SharedCell<Link<$town>>| {
+                let next = |town: &Link<$town>| town.borrow().vassal.as_ref().map(|vassal| vassal.0.clone());
+                let last = std::iter::successors(Some(first.0.clone()), next).last().unwrap();
+                assert_eq!(found(&last.borrow().allies), 2);
+            });
+        )*};
+    }
+    check!(Plain, Marked, Converted);
 }
 
 #[test]
