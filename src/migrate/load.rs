@@ -223,6 +223,9 @@ pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject
     let info = subject.info;
     loop {
         let mut envelope = branch.envelope(info.has_fields())?;
+        if branch.pass_somes(&envelope)? {
+            continue;
+        }
         let stored = match subject.claim(branch, &envelope)? {
             Claim::Own(stored) => stored,
             Claim::Leave if info.has_fields() => return Ok(Stored::BARE),

@@ -182,6 +182,35 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
         })
     }
 
+    /// Passes the `Some`s that the value begins with if they hide markers, as they may in a map's key, and returns
+    /// whether it did. A `Value` has no such `Some`, so an `edit` step would lay those markers bare too late.
+    pub fn pass_somes(&mut self, envelope: &Envelope) -> Result<bool> {
+        let Some(mut offset) = self.under_some(envelope) else { return Ok(false) };
+        let mut depth = self.reader.depth;
+        loop {
+            depth.wrap()?;
+            let mut reader = self.reader.at(offset);
+            let mut inner = reader.branch();
+            let envelope = inner.envelope(true)?;
+            match (inner.under_some(&envelope), envelope) {
+                (Some(deeper), _) => offset = deeper,
+                (None, Envelope::None) => return Ok(false),
+                (None, _) => return self.go_under(offset).map(|()| true),
+            }
+        }
+    }
+
+    /// The offset of what the value holds, if it is stored as a `Some`.
+    fn under_some(&self, envelope: &Envelope) -> Option<usize> {
+        match envelope {
+            Envelope::None if self.reader.input.peek() == Some(tag::SOME) => Some(self.reader.offset() + 1),
+            Envelope::Named(markers) if !markers.is_typed() && !self.reader.document.has_bare_keys => {
+                markers.some
+            }
+            _ => None,
+        }
+    }
+
     fn take_prefix(&mut self) -> Result<()> {
         let mut input = self.reader.input;
         input.token()?;

@@ -234,3 +234,25 @@ fn the_document_of_another_type_does_not_load_as_defaults() {
     loads_as(&stored(r#"{"$type":"Mixer","$version":1,"gems":2}"#), &Odyssey::default());
     loads_as(&[mixer], &[Odyssey::default()]);
 }
+
+#[test]
+fn a_some_in_a_key_does_not_hide_the_version_behind_it() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |coins| coins["count"] = 0.into())]
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Coins {
+        count: u32,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Purse(Option<Option<Coins>>);
+    fn keys<K: Ord, const N: usize>(keys: [K; N]) -> BTreeMap<K, u8> {
+        keys.into_iter().map(|key| (key, 1)).collect()
+    }
+
+    let coins = || Coins { count: 900 };
+    loads_as(&keys([Some(coins())]), &keys([coins()]));
+    loads_as(&keys([Some(Some(coins()))]), &keys([coins()]));
+    let held = || [None, Some(None), Some(Some(coins()))];
+    loads_as(&keys(held()), &keys(held().map(Purse)));
+}
