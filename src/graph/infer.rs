@@ -148,7 +148,7 @@ several! {
 
 /// Generated code calls `Pick::<T, L>::NEW.shape()`, where `L` is the leaf for a pointee that goes only one way.
 ///
-/// Unless `T` is [`Native`], method lookup goes on to the [`Tiers`]. Their references are made here, since each
+/// Unless `T` is `Native`, method lookup goes on to the `Tiers`. Their references are made here, since each
 /// one in generated code would add to the user's build time.
 pub struct Pick<'a, T: ?Sized, L>(PhantomData<&'a Tiers<T, L>>);
 
