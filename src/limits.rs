@@ -10,6 +10,7 @@ pub(crate) const DEPTH_CEILING: u16 = 4096;
 
 // The largest count, of options, must fit 16 bits.
 const _: () = assert!(6 * DEPTH_CEILING <= i16::MAX as u16);
+const _: () = assert!((DEPTH_CEILING as i64) < IN_JSON_VALUE);
 
 /// How much deeper a document may still go. Callers save a copy on the way in and restore it on
 /// the way out.
@@ -23,6 +24,8 @@ pub(crate) struct Depth(i64);
 const MAX: u32 = 0;
 /// A spare bit of the limit's count. See [`Depth::is_keyed`].
 const KEYED: i64 = 1 << 14;
+/// Another. See [`Depth::is_in_json_value`].
+const IN_JSON_VALUE: i64 = 1 << 13;
 /// Nesting left for what is not a level: envelopes and enclosing pointees.
 const SPARE: u32 = 16;
 /// Options left. They leave no trace in a document, but a type can nest them without end.
@@ -45,7 +48,7 @@ impl Depth {
 
     #[inline]
     fn get(self, count: u32) -> i16 {
-        ((self.0 & !KEYED) >> count) as i16
+        ((self.0 & !(KEYED | IN_JSON_VALUE)) >> count) as i16
     }
 
     #[inline]
@@ -86,6 +89,17 @@ impl Depth {
     #[inline]
     pub fn set_keyed(&mut self, keyed: bool) {
         self.0 = if keyed { self.0 | KEYED } else { self.0 & !KEYED };
+    }
+
+    /// Whether the value is a part of a `serde_json::Value`, which shows the pointers in it as they are stored.
+    #[inline]
+    pub fn is_in_json_value(self) -> bool {
+        self.0 & IN_JSON_VALUE != 0
+    }
+
+    #[inline]
+    pub fn enter_json_value(&mut self) {
+        self.0 |= IN_JSON_VALUE;
     }
 
     /// Levels entered in the current pointee.

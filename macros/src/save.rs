@@ -44,6 +44,13 @@ fn stored<'a>(fields: &'a [Field<'a>]) -> impl Iterator<Item = (usize, &'a Field
     fields.iter().enumerate().filter(|(_, field)| !field.attrs.skip_serializing())
 }
 
+/// Lets the graph loader ask the sets and maps among the fields whether they find their keys.
+fn key_checks(fields: &[Field]) -> TokenStream {
+    let keyed = stored(fields).filter(|(_, field)| shape::may_hold_keys(field.ty));
+    let bindings = keyed.map(|(index, _)| binding(index));
+    quote!(#((&&__scylla::KeysOf(#bindings)).check_keys(__writer);)*)
+}
+
 fn flattens(fields: &[Field]) -> bool {
     stored(fields).any(|(_, field)| field.attrs.flatten())
 }
@@ -210,7 +217,8 @@ impl Saver<'_> {
             }
             (_, Style::Unit) => quote!(__writer.unit_struct(#name)),
         };
-        quote!(#(#bindings)* #write)
+        let key_checks = key_checks(fields);
+        quote!(#(#bindings)* #key_checks #write)
     }
 
     /// Writes a variant's payload with nothing around it. A struct bears the `name`.
@@ -330,7 +338,8 @@ impl Saver<'_> {
         let arms = variants.iter().zip(0..).map(|(variant, index)| {
             let (ident, members) = (&variant.ident, variant.fields.iter().map(|field| &field.member));
             let (bindings, write) = ((0..variant.fields.len()).map(binding), self.variant(index, variant));
-            quote!(Self::#ident { #(#members: ref #bindings),* } => #write,)
+            let key_checks = key_checks(&variant.fields);
+            quote!(Self::#ident { #(#members: ref #bindings),* } => { #key_checks #write })
         });
         quote!(match *self { #(#arms)* })
     }

@@ -151,6 +151,17 @@ pub fn may_be_numbers(ty: &Type) -> bool {
     }
 }
 
+/// Whether `ty` may be a set or a map, or hold one in place. Only its spelling is asked, to keep the build quick.
+pub fn may_hold_keys(ty: &Type) -> bool {
+    match parts(ty) {
+        Some((name, arguments)) if name == "Option" || name == "Vec" => {
+            arguments.into_iter().any(may_hold_keys)
+        }
+        Some((name, _)) => name.ends_with("Set") || name.ends_with("Map") || CELLS.contains(&name.as_str()),
+        None => false,
+    }
+}
+
 pub fn shape(ty: &Type) -> TokenStream {
     try_shape(ty).unwrap_or_else(|_| quote!(__scylla::Plain))
 }

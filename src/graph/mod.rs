@@ -21,6 +21,8 @@ mod hidden_sets;
 #[doc(hidden)]
 mod infer;
 mod kept;
+#[doc(hidden)]
+mod key_check;
 mod link;
 mod load;
 mod loader;
@@ -53,6 +55,7 @@ pub mod generated {
     pub use super::adapters::Immutable;
     pub use super::generic::refuse_pointers;
     pub use super::infer::{Pick, Spelled, Unsized, must_keep_identity, must_reach_pointers};
+    pub use super::key_check::KeysOf;
     pub use super::shapes::{
         Array, Either, Guarded, InBox, LoadOnly, Map, Optional, SaveOnly, Seq, Strong, Weakly,
     };
@@ -65,5 +68,6 @@ pub mod generated {
             PickOneWayBoxes as _, PickOneWayCells as _, PickOneWayValues as _, PickPlain as _,
             PickValues as _,
         };
+        pub use crate::graph::key_check::{IsKeyed as _, IsNotKeyed as _};
     }
 }

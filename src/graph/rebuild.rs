@@ -11,7 +11,7 @@ use super::saver::Saver;
 use super::stand_in::{Purpose, ReadPointee, read_own, with_content};
 use super::target::{Erased, Kind, Target};
 use super::watch::Digest;
-use super::{hidden_sets, order, watch};
+use super::{hidden_sets, key_check, order, watch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::read::Reader;
 use crate::session::Links;
@@ -53,11 +53,14 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
             ),
         ));
     }
+    let doubtful = immutable_with_sets(reader, &round)?;
+    let with_stand_ins = Digest::of_each(reader, &doubtful)?;
     loader(reader).is_rebuilding = true;
     let rebuilt = rebuild_until_linked(reader, &round, targets, hides_results);
     loader(reader).is_rebuilding = false;
     reader.load.forget_since(reported);
     rebuilt?;
+    check_sets(reader, &doubtful, &with_stand_ins)?;
     if first.iter().zip(Digest::of_each(reader, checked)?).all(|(first, second)| first.is_kept_by(&second)) {
         return Ok(());
     }
@@ -67,6 +70,24 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
          a migration step gave another result the second time; such a step must not be random, or read through \
          a link what a step changes, so make that change in the step of the root, or after the load",
     ))
+}
+
+/// The nodes whose sets cannot be filled once more, when all that they lead to is finished.
+fn immutable_with_sets(reader: &Reader<'_, '_>, round: &Round) -> Result<Vec<Index>> {
+    let mut nodes = Vec::new();
+    for &node in round.finished.iter().filter(|node| round.keyed.contains(node)) {
+        if !kind_of(reader, node)?.is_cell {
+            nodes.push(node);
+        }
+    }
+    Ok(nodes)
+}
+
+/// Fails if a set in one of `nodes` cannot find its members, or took two for equal that it `first` told apart.
+fn check_sets(reader: &Reader<'_, '_>, nodes: &[Index], first: &[Digest]) -> Result<()> {
+    key_check::check(reader, nodes)?;
+    let mut both = first.iter().zip(Digest::of_each(reader, nodes)?);
+    if both.any(|(first, last)| last.links < first.links) { Err(key_check::lost_keys()) } else { Ok(()) }
 }
 
 fn rebuild_until_linked(

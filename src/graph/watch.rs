@@ -165,7 +165,7 @@ fn fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<NonZeroU64> {
 pub(super) struct Digest {
     /// It has no `Serialize`, so this says nothing of its data.
     pub is_unwritten: bool,
-    links: usize,
+    pub links: usize,
     /// Sorted.
     parts: Vec<u64>,
 }

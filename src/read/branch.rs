@@ -291,6 +291,22 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
         }
     }
 
+    /// Goes past the markers of a pointer, and of no type, to the pointee or a copy of it.
+    pub fn pass_pointer(&mut self) -> Result<()> {
+        while !self.reader.document.has_bare_keys {
+            let envelope = self.envelope(false)?;
+            let is_numeric = |id: &Option<Id>| id.as_ref().is_some_and(Id::is_numeric);
+            match &envelope {
+                Envelope::Ref(id) => self.follow(&Id::Number(*id))?,
+                Envelope::Named(Markers { reference: Some(id), .. }) if id.is_numeric() => self.follow(id)?,
+                Envelope::Id(_) => self.enter_pointee(&envelope)?,
+                Envelope::Named(markers) if is_numeric(&markers.id) => self.enter_pointee(&envelope)?,
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
     /// Returns whether the branch has moved.
     fn unwrap_named(&mut self, markers: &Markers, wants: Wants) -> Result<bool> {
         let is_own = |marker: Marker| matches!(wants, Wants::Names(names) if names.contains(&marker.name()));

@@ -7,7 +7,7 @@ use serde::de::{self, Expected, Visitor};
 
 use super::access::{Fields, MapEntries};
 use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
-use super::json_types::{digits_for_serde_json, json_keeps_digits, raw_json};
+use super::json_types::{digits_for_serde_json, json_keeps_digits, outermost_json_value, raw_json};
 use super::number_lists::try_number_list;
 use super::optional::Optional;
 use super::scalar::{Hint, Scalar, out_of_range};
@@ -362,6 +362,9 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             return visitor.visit_borrowed_str(text);
         } else if reader.is_at_named_some() {
             return other_any_some(reader, visitor);
+        }
+        if is_type::<V::Value, serde_json::Value>() && !reader.depth.is_in_json_value() {
+            return outermost_json_value(reader, visitor);
         }
         if reader.reads_dotnet() { any_of_dotnet(reader, visitor) } else { visit_any(reader, visitor) }
     }

@@ -21,6 +21,22 @@ pub(super) fn raw_json<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visit
     visitor.visit_map(OneEntry { key: Some(RAW_JSON), text: reader.raw_text()? })
 }
 
+/// Reads a `serde_json::Value` that is no part of another. It shows the pointers inside it as they are stored, and
+/// so does one that is the whole document. But where it takes a pointer's place, it gets a copy of the pointee.
+#[cold]
+pub(super) fn outermost_json_value<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    visitor: V,
+) -> Result<V::Value> {
+    let is_document = reader.depth.level() == 0 && reader.depth.enclosing() == 0;
+    let mut branch = reader.branch();
+    if !is_document {
+        branch.pass_pointer()?;
+    }
+    branch.depth.enter_json_value();
+    de::Deserializer::deserialize_any(branch.source(), visitor)
+}
+
 /// How serde_json's own types are given JSON text.
 struct OneEntry<'de> {
     key: Option<&'static str>,

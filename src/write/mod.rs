@@ -268,6 +268,7 @@ impl Writer {
         if let Some(Destination::Json(printer)) = &mut self.state.sink { Some(printer) } else { None }
     }
 
+    #[inline]
     pub(crate) fn sink<S: Sink>(&mut self) -> Option<&mut S> {
         let Some(Destination::Other(sink)) = &mut self.state.sink else { return None };
         (&mut **sink as &mut dyn Any).downcast_mut()

@@ -28,6 +28,37 @@ fn a_reference_to_any_plain_value_is_a_copy_or_an_error() {
 }
 
 #[test]
+fn a_json_value_in_the_place_of_a_pointer_gets_a_copy() {
+    use serde_json::{Value, json};
+
+    for value in [json!({"power": 9, "$ref": 1, "$id": 2}), json!([1, {"$ref": 1}]), json!(7), json!(null)] {
+        let shared = Shared(Rc::new(value.clone()));
+        let old = Two { left: shared.clone(), right: vec![shared] };
+        loads_as(&old, &Two { left: value.clone(), right: vec![value.clone()] });
+        each_load(&old, |new: Two<Shared<Rc<Value>>, Vec<Shared<Rc<Value>>>>| {
+            assert_eq!(*new.right[0].0, value)
+        });
+    }
+}
+
+#[test]
+fn a_json_value_shows_the_pointers_inside_it_as_they_are_stored() {
+    use serde_json::{Value, json};
+
+    let shared = Shared(Rc::new(7));
+    let stored = json!([{"$id": 1, "$value": 7}, {"$ref": 1}]);
+    let pair = [shared.clone(), shared.clone()];
+    for settings in usual_settings() {
+        let read =
+            |bytes: scylla_ser::Result<Vec<u8>>| settings.deserialize::<Value>(&bytes.unwrap()).unwrap();
+        assert_eq!(read(settings.serialize(&pair)), stored);
+        assert_eq!(read(settings.serialize(&shared)), stored[0]);
+        let field = settings.serialize(&Two { left: 0, right: &pair }).unwrap();
+        assert_eq!(settings.deserialize::<Two<u8, Value>>(&field).unwrap().right, stored);
+    }
+}
+
+#[test]
 fn a_reference_under_an_internal_tag_is_copied() {
     #[derive(Serialize, Deserialize, Debug, PartialEq, Default)]
     #[serde(default)]

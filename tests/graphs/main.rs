@@ -10,6 +10,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod copies;
+mod immutable_sets;
 mod large;
 mod links;
 #[cfg(feature = "parking_lot")]

@@ -10,11 +10,12 @@ use scylla_ser::serializable;
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
+use crate::immutable_sets::found;
 use crate::{Back, Link, keyed, link};
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind")]
-enum Tagged<T> {
+pub enum Tagged<T> {
     Peers { peers: T },
 }
 
@@ -196,7 +197,8 @@ fn without_ids_a_set_of_pointees_that_link_back_needs_a_marked_holder() {
 
     for settings in usual_settings().map(|settings| settings.emit_ids(false)) {
         let (guild, found) = guild_under!(Tagged);
-        let loaded = settings.deserialize(&settings.serialize(&guild).unwrap()).map(found);
+        let saved_plain = settings.serialize(&guild).unwrap();
+        let loaded = settings.deserialize(&saved_plain).map(found);
         for error in [loaded.unwrap_err(), settings.pack(&guild).unwrap_err()] {
             assert!(error.message().contains("#[serializable]"), "{error}");
         }
@@ -204,145 +206,8 @@ fn without_ids_a_set_of_pointees_that_link_back_needs_a_marked_holder() {
         assert!(settings.deserialize(&settings.serialize(&guild).unwrap()).map(found).is_err());
         let (guild, found) = guild_under!(Marked);
         assert_eq!(found(settings.unpack(&settings.pack(&guild).unwrap()).unwrap()), 20);
+        assert_eq!(found(settings.deserialize(&saved_plain).unwrap()), 20);
     }
-}
-
-/// Declares a `Member` that hashes the name of the `$guild` to which it has a bare `Weak`.
-macro_rules! member_of {
-    ($guild:ty) => {
-        #[serializable]
-        #[derive(Serialize, Deserialize)]
-        struct Member {
-            guild: Weak<$guild>,
-            number: u8,
-        }
-        impl Member {
-            fn key(&self) -> (u8, u8) {
-                (self.guild.upgrade().expect("the guild is alive").name, self.number)
-            }
-
-            fn all_of(guild: &Rc<$guild>) -> impl Iterator<Item = Self> {
-                (0..20).map(|number| Self { guild: Rc::downgrade(guild), number })
-            }
-        }
-        keyed!(Member);
-    };
-}
-
-fn found<T: Eq + Hash>(set: &HashSet<T>) -> usize {
-    set.iter().filter(|member| set.contains(member)).count()
-}
-
-#[test]
-fn a_set_behind_a_pointer_to_a_cell_may_hash_through_a_bare_weak() {
-    #[serializable]
-    #[derive(Serialize, Deserialize)]
-    struct Guild {
-        name: u8,
-        members: Link<HashSet<Member>>,
-        veterans: Link<Tagged<HashSet<Shared<Rc<Member>>>>>,
-    }
-    member_of!(Guild);
-
-    let veterans = link(Tagged::Peers { peers: HashSet::new() });
-    let guild = Rc::new(Guild { name: 7, members: Link::default(), veterans });
-    guild.members.borrow_mut().extend(Member::all_of(&guild));
-    let peers = Member::all_of(&guild).map(|member| Shared(Rc::new(member))).collect();
-    *guild.veterans.borrow_mut() = Tagged::Peers { peers };
-    each_load(&Shared(guild), |guild: Shared<Rc<Guild>>| {
-        let Tagged::Peers { peers } = &*guild.veterans.borrow();
-        assert_eq!((found(&guild.members.borrow()), found(peers)), (20, 20));
-    });
-}
-
-#[test]
-fn a_set_in_a_cell_may_hash_the_address_of_a_value_that_is_built_twice() {
-    #[serializable]
-    #[derive(Serialize, Deserialize)]
-    struct Town {
-        roster: Link<HashSet<Citizen>>,
-        crest: Option<Rc<Crest>>,
-    }
-    #[serializable]
-    #[derive(Serialize, Deserialize)]
-    struct Crest {
-        town: Back<Town>,
-    }
-    #[serializable]
-    #[derive(Serialize, Deserialize)]
-    struct Citizen {
-        town: Back<Town>,
-        number: u8,
-    }
-    impl Citizen {
-        fn key(&self) -> (Option<*const Crest>, u8) {
-            let crest = self.town.upgrade().and_then(|town| town.borrow().crest.as_ref().map(Rc::as_ptr));
-            (crest, self.number)
-        }
-    }
-    keyed!(Citizen);
-
-    let town = link(Town { roster: Link::default(), crest: None });
-    town.borrow_mut().crest = Some(Rc::new(Crest { town: Rc::downgrade(&town) }));
-    let citizens = (0..20).map(|number| Citizen { town: Rc::downgrade(&town), number });
-    town.borrow().roster.borrow_mut().extend(citizens);
-    each_load(&SharedCell(town), |town: SharedCell<Link<Town>>| {
-        assert_eq!(found(&town.borrow().roster.borrow()), 20);
-    });
-}
-
-#[test]
-fn a_set_beside_an_immutable_value_may_hash_through_a_bare_weak_to_it() {
-    #[serializable]
-    #[derive(Serialize, Deserialize)]
-    struct Town {
-        roster: Rc<HashSet<Member>>,
-        guild: Rc<Guild>,
-    }
-    #[serializable]
-    #[derive(Serialize, Deserialize)]
-    struct Guild {
-        name: u8,
-        me: Weak<Guild>,
-    }
-    member_of!(Guild);
-
-    let guild = Rc::new_cyclic(|me| Guild { name: 7, me: me.clone() });
-    let town = Town { roster: Rc::new(Member::all_of(&guild).collect()), guild };
-    each_load(&Shared(Rc::new(town)), |town: Shared<Rc<Town>>| assert_eq!(found(&town.roster), 20));
-}
-
-#[test]
-fn a_set_inside_an_immutable_value_may_have_members_with_a_bare_weak_to_it() {
-    #[serializable]
-    #[derive(Serialize, Deserialize)]
-    struct Guild {
-        ranks: BTreeMap<Rc<Member>, u8>,
-        recruits: RefCell<HashSet<Member>>,
-    }
-    #[serializable]
-    #[derive(Serialize, Deserialize)]
-    struct Member {
-        guild: Weak<Guild>,
-        number: u8,
-    }
-    impl Member {
-        fn key(&self) -> u8 {
-            self.number
-        }
-    }
-    keyed!(Member);
-
-    let guild = Rc::new_cyclic(|me| {
-        let members = || (0..20).map(|number| Member { guild: me.clone(), number });
-        let ranks = members().map(|member| (Rc::new(member), 1)).collect();
-        Guild { ranks, recruits: RefCell::new(members().collect()) }
-    });
-    binary().pack(&Shared(guild.clone())).unwrap();
-    each_load(&Shared(guild), |guild: Shared<Rc<Guild>>| {
-        assert!(guild.ranks.keys().map(|member| member.number).eq(0..20));
-        assert_eq!((found(&guild.recruits.borrow()), Rc::weak_count(&guild)), (20, 40));
-    });
 }
 
 /// Declares a `Town` whose `allies` hash the name of each ally's liege, which a stand-in has no link to.
