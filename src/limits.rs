@@ -125,6 +125,12 @@ impl Depth {
         self.spend(LEVELS, levels.try_into().unwrap_or(i16::MAX))
     }
 
+    /// The same where [`Depth::has_room`] has been asked.
+    #[inline]
+    pub fn descend_with_room(&mut self, levels: u8) {
+        self.lower(LEVELS, levels.into());
+    }
+
     /// Enters an object, which may yet turn out to be an envelope and so no level. It must be
     /// checked again at its end.
     #[inline]

@@ -24,7 +24,12 @@ pub enum References {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+// Each call compares them with those of an idle writer or load, which is quicker if no gap lies between them.
+#[repr(C)]
 pub(crate) struct Options {
+    pub max_input: u64,
+    pub max_expansion: u32,
+    pub max_depth: u16,
     pub format: Format,
     pub references: References,
     pub skip_nulls: bool,
@@ -38,9 +43,6 @@ pub(crate) struct Options {
     pub pretty: bool,
     pub keep_backup: bool,
     pub compress: bool,
-    pub max_input: u64,
-    pub max_depth: u16,
-    pub max_expansion: u32,
 }
 
 impl Options {

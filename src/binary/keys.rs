@@ -1,9 +1,11 @@
 //! Walking the keys of an object, however it is stored.
 
 use std::ops::Range;
+use std::rc::Rc;
 
-use super::{Input, Token, tag};
+use super::{Input, Tables, Token, tag};
 use crate::error::Result;
+use crate::value::Key;
 
 /// The keys of an object whose opening token has been taken.
 #[derive(Clone)]
@@ -59,20 +61,41 @@ impl Keys {
     }
 }
 
+/// Whether a string with this first byte is surely neither a marker nor JSON.
+#[inline]
+pub(crate) fn begins_plain_key(first: u8) -> bool {
+    !matches!(first, b'$' | b'{' | b'[')
+}
+
 impl Input<'_> {
     /// Whether the next key is a number, or a string that is surely neither a marker nor JSON.
     #[inline]
     pub fn is_at_plain_key(&self) -> bool {
-        let initial = match (self.peek_short(tag::NAMES), self.rest) {
-            (Some((number, _)), _) => {
-                let names = &self.tables.borrow().names;
-                names.get(number.wrapping_sub(1)).and_then(|name| name.checked.bytes().next())
-            }
-            (_, &[tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..]) => Some(first),
-            (_, &[tag, first, ..]) if tag::STRINGS.number(tag).is_some() => Some(first),
-            (_, &[tag, ..]) => return tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some(),
-            _ => None,
-        };
-        initial.is_some_and(|first| !matches!(first, b'$' | b'{' | b'['))
+        if let Some((number, _)) = self.peek_short(tag::NAMES) {
+            return self
+                .tables
+                .borrow()
+                .names
+                .get(number.wrapping_sub(1))
+                .is_some_and(|name| name.is_plain_key);
+        }
+        match *self.rest {
+            [tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..] => begins_plain_key(first),
+            [tag, first, ..] if tag::STRINGS.number(tag).is_some() => begins_plain_key(first),
+            [tag, ..] => tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some(),
+            [] => false,
+        }
+    }
+
+    /// Opens the next value if it is a numbered record with no reserved key, and gives its keys.
+    #[inline]
+    pub fn plain_record(&mut self) -> Option<Rc<[Key]>> {
+        let (number, rest) = self.peek_short(tag::RECORDS)?;
+        let Tables { layouts, fields, .. } = &mut *self.tables.borrow_mut();
+        let layout = layouts.get_mut(number).filter(|layout| layout.defined && !layout.has_dollars)?;
+        let names = fields[layout.fields.clone()].iter().map(|name| Key::literal(self.text_at(*name)));
+        let keys = Rc::clone(layout.keys.get_or_insert_with(|| names.collect()));
+        self.rest = rest;
+        Some(keys)
     }
 }

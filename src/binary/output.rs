@@ -228,13 +228,16 @@ impl Output {
             })
     }
 
+    /// For a length that is not from 4 to 16.
     #[inline(never)]
     fn try_put_other_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
         let (text, len @ ..0x80) = (text.as_bytes(), text.len()) else { return false };
         self.try_string(plain_tag, len, is_compact, |to| match len {
-            17..=32 => copy_ends::<16>(text, to),
-            2..=3 => copy_ends::<2>(text, to),
-            _ => to[..len].copy_from_slice(text),
+            64.. => copy_ends::<64>(text, to),
+            32.. => copy_ends::<32>(text, to),
+            16.. => copy_ends::<16>(text, to),
+            1.. => [0, len / 2, len - 1].into_iter().for_each(|at| to[at] = text[at]),
+            0 => {}
         })
     }
 
@@ -384,8 +387,8 @@ impl Output {
 
     #[inline]
     pub fn short(&mut self, family: Short, number: usize) {
-        match family.tag(number) {
-            Some(tag) => self.push(tag),
+        match Encoded::short(family, number) {
+            Some(encoded) => self.put(encoded),
             None => self.counted(family.long, number),
         }
     }

@@ -15,6 +15,11 @@ fn starts_with(bytes: &[u8], name: &str) -> bool {
     }
 }
 
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn is_same_name(first: &str, second: &str) -> bool {
+    first.len() == second.len() && starts_with(first.as_bytes(), second)
+}
+
 impl Input<'_> {
     /// Takes the next key if it is `name`, spelled out.
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -54,6 +59,12 @@ impl Input<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_key(&mut self, name: &str) -> bool {
         !name.starts_with('$') && (self.eat_property(name) || self.eat_transcoded_text(name))
+    }
+
+    /// The same for a short name, as binary spells it out. It makes no call.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn eat_short_key(&mut self, name: &str) -> bool {
+        matches!(name.len(), 1..=16) && !name.starts_with('$') && self.eat_property(name)
     }
 
     /// Takes the next value if it is `text`, as a transcoded document stores that.

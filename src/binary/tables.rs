@@ -9,10 +9,12 @@ use std::rc::Rc;
 
 use smol_str::SmolStr;
 
+use super::keys::begins_plain_key;
 use super::rows::Template;
 use super::{StoredStamp, tag};
 use crate::error::{Error, Result};
 use crate::limits::Expansion;
+use crate::value::Key;
 
 /// A name of up to this many bytes takes no time to speak of, however often it is looked up.
 pub(super) const LONG_NAME: usize = 256;
@@ -86,6 +88,8 @@ pub(crate) struct Layout {
     pub visitors: Vec<(TypeId, Reading)>,
     /// By two numbers that identify the reader's list.
     pub plans: Vec<((usize, usize), Plan)>,
+    /// Its names as a `Value` has them, once one has asked.
+    pub keys: Option<Rc<[Key]>>,
 }
 
 /// How a plain struct may be shown the fields of a layout.
@@ -101,6 +105,8 @@ pub(crate) struct Name {
     pub text: Span,
     /// The same, which need not be checked for UTF-8 again.
     pub checked: SmolStr,
+    /// As a key, it is surely neither a marker nor JSON.
+    pub is_plain_key: bool,
     /// The address of the last list of variants that it was found in, and its place there.
     pub variant: (usize, usize),
 }
@@ -187,7 +193,13 @@ impl Tables {
     }
 
     pub(super) fn define_name(&mut self, number: usize, text: Span, name: &str) -> Result<()> {
-        define(&mut self.names, number, || Name { text, checked: name.into(), variant: (0, 0) }, "name")
+        let is_plain_key = name.bytes().next().is_some_and(begins_plain_key);
+        define(
+            &mut self.names,
+            number,
+            || Name { text, checked: name.into(), is_plain_key, variant: (0, 0) },
+            "name",
+        )
     }
 
     pub(super) fn define_stamp(&mut self, number: usize, stored: StoredStamp) -> Result<()> {

@@ -68,7 +68,7 @@ pub const SIZED_ENVELOPE: u8 = 253;
 pub struct Short {
     pub first: u8,
     least: u8,
-    count: u8,
+    pub count: u8,
     /// The tag that is followed by the number instead.
     pub long: u8,
 }

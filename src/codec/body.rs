@@ -124,6 +124,11 @@ impl Fields {
 }
 
 impl Variants {
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        std::ptr::from_ref(self).addr()
+    }
+
     /// The place of the tagged variant with this name.
     pub(crate) fn find(&self, name: &str) -> Result<usize> {
         let known = self.names.iter().position(|known| *known == name).map(|at| self.places[at]);

@@ -93,32 +93,26 @@ pub(crate) fn try_fields(reader: &mut Reader<'_, '_>, fields: &Fields, style: St
 /// The same for an enum whose variants all have an external tag. Gives the variant too.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn try_variant(reader: &mut Reader<'_, '_>, variants: &Variants) -> Option<(usize, Holes)> {
-    let (name, has_payload) = reader.try_own_variant(variants.names)?;
-    let index = *variants.places.get(name)?;
-    let fields = variants.variants.get(index)?;
-    // Which variant comes is hard to predict, so until its own code runs nothing should branch on its style.
-    let style = fields.style;
-    let is_record = (style == Style::Struct) & reader.is_at_whole_record(fields.address());
-    let (len, next) = (fields.fields.len(), usize::from(reader.input.peek().unwrap_or(tag::NULL)));
-    let is_array = (style == Style::Tuple)
-        & tag::ARRAYS.tag(len).is_some()
-        & (next == usize::from(tag::ARRAYS.first) + len);
-    let opens = is_record | is_array;
-    let is_usual =
-        (has_payload & (opens | (style == Style::Newtype))) | (!has_payload & (style == Style::Unit));
-    if is_usual & reader.depth.has_room(2) {
-        reader.input.rest = reader.input.rest.get(usize::from(opens)..)?;
-        reader.depth.descend(usize::from(has_payload) + usize::from(opens)).ok()?;
-        return Some((index, Holes::NONE));
+    match reader.try_known_variant(variants.address()) {
+        Some(index) => Some((index, Holes::NONE)),
+        None => try_other_variant(reader, variants),
     }
-    other_payload(reader, fields, has_payload).map(|holes| (index, holes))
 }
 
 #[inline(never)]
-fn other_payload(reader: &mut Reader<'_, '_>, fields: &Fields, has_payload: bool) -> Option<Holes> {
-    if !has_payload {
-        return (fields.style == Style::Unit).then_some(Holes::NONE);
+fn try_other_variant(reader: &mut Reader<'_, '_>, variants: &Variants) -> Option<(usize, Holes)> {
+    let before = (reader.input.rest, reader.depth);
+    let (name, has_payload) = reader.try_variant(variants.names)?;
+    let index = *variants.places.get(name)?;
+    let fields = variants.variants.get(index)?;
+    let holes = if has_payload {
+        reader.depth.enter().ok()?;
+        try_fields(reader, fields, fields.style)?
+    } else {
+        (fields.style == Style::Unit).then_some(Holes::NONE)?
+    };
+    if holes == Holes::NONE {
+        reader.note_variant(before, variants.address(), index);
     }
-    reader.depth.enter().ok()?;
-    try_fields(reader, fields, fields.style)
+    Some((index, holes))
 }

@@ -423,6 +423,7 @@ fn two_kinds(link: &Link, other: &Kind) -> Error {
 }
 
 /// The checks at the end of a save.
+#[inline]
 pub(crate) fn check_saved(session: &Session) -> Result<()> {
     if !session.has_graph() {
         return Ok(());
@@ -448,6 +449,7 @@ fn start_over(session: &Session) {
 
 /// Some faults show only at the end of a save. A further pass finds their path, or works around them.
 /// Returns whether to make one.
+#[inline]
 pub(crate) fn review_save(session: &Session, is_written: bool) -> bool {
     let writes_again = session.has_graph() && {
         let saver = session.graph::<Saver>();
@@ -460,6 +462,7 @@ pub(crate) fn review_save(session: &Session, is_written: bool) -> bool {
 }
 
 /// Whether the save has links that only [`test_suspects`] can vouch for.
+#[inline]
 pub(crate) fn has_suspects(session: &Session) -> bool {
     session.has_graph() && !session.graph::<Saver>().suspects.is_empty()
 }

@@ -11,12 +11,14 @@ use serde::{Deserialize, Serialize};
 
 use super::edit::Draft;
 use super::info::Marked;
+use super::load::Opening;
 use super::marked::{LoadBody, Making, Outcome};
 use super::run::Source;
 use super::zeros::restoring_zeros;
-use crate::codec::{Of, Terms, lift, unfilled};
+use crate::codec::{Of, Style, Terms, lift, unfilled};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
+use crate::limits::Depth;
 use crate::read::{OldType, Reader};
 use crate::value::Value;
 
@@ -148,6 +150,12 @@ impl<T> Of<T> {
 
 pub trait ReadMarked<'de, T: LoadBody<'de>> {
     fn read<const IS_LIVE: bool>(&self, source: &mut Source<'_, '_, 'de>) -> Result<T> {
+        if let Opening::Fields(fields, Style::Struct) = const { Opening::of(T::BODY) }
+            && source.live.is_none()
+            && let Some(holes) = source.reader.try_record(fields.address())
+        {
+            return T::read_in_order(0, holes, source.reader.inside(Depth::enter)?.reader);
+        }
         let mut making = Making::<T, IS_LIVE>(None);
         source.read_body(&mut making, Terms::CURRENT)?;
         making.0.ok_or_else(unfilled)

@@ -58,7 +58,7 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         if self.entries.try_plain_field() {
             return Ok(true);
         }
-        if self.entries.next()?.is_some() {
+        if !self.entries.is_plainly_over() && self.entries.next()?.is_some() {
             self.entries.stand_at_key();
             return Ok(true);
         }
@@ -320,9 +320,21 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     #[inline(never)]
     fn next_in_order(&mut self) -> Option<&'static str> {
         let Stored::InOrder(inside) = &mut self.stored else { return None };
-        let field = self.fields.get(self.shown).filter(|field| inside.reader.input.eat_key(field))?;
+        let field = self.fields.get(self.shown)?;
+        if !inside.reader.input.eat_short_key(field) {
+            return self.other_in_order(field);
+        }
         self.shown += 1;
         Some(field)
+    }
+
+    #[inline(never)]
+    fn other_in_order(&mut self, field: &'static str) -> Option<&'static str> {
+        let Stored::InOrder(inside) = &mut self.stored else { return None };
+        inside.reader.input.eat_key(field).then(|| {
+            self.shown += 1;
+            field
+        })
     }
 
     #[inline(never)]

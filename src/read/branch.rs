@@ -89,6 +89,9 @@ impl<'a, 'de> Reader<'a, 'de> {
 fn has_dollar(input: &mut Input<'_>, thorough: bool) -> bool {
     match input.token() {
         Ok(Token::Record { layout: layout @ 1.., .. }) => input.tables.borrow().layouts[layout].has_dollars,
+        Ok(Token::Record { fields, .. }) => {
+            input.tables.borrow().fields[fields].iter().any(|name| name.bytes(input.whole).starts_with(b"$"))
+        }
         Ok(_) if thorough => true,
         Ok(token) => {
             let first = Keys::of(&token).and_then(|mut keys| keys.next(input).ok().flatten().flatten());

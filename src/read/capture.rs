@@ -52,7 +52,7 @@ impl<'c> Capture<'c> {
             return Ok(value);
         }
         if self.shared.is_some()
-            && let Some(keys) = plain_record(reader)
+            && let Some(keys) = reader.input.plain_record()
         {
             return self.record(reader, &keys);
         }
@@ -170,7 +170,7 @@ impl<'c> Capture<'c> {
         entries.reader.depth.check().map(|()| Object(object).into())
     }
 
-    /// The same for a record of the main document, whose keys are made once.
+    /// The same for a record, whose keys are made once.
     fn record(self, reader: &mut Reader<'_, '_>, keys: &[Key]) -> Result<Value> {
         let inside = reader.inside(Depth::enter)?;
         // A step often adds a field.
@@ -296,22 +296,6 @@ fn other_scalar(input: &mut Input<'_>) -> Option<Value> {
     };
     *input = behind;
     Some(value)
-}
-
-/// Opens the next value if it is a record of the main document with no reserved key, and gives its keys.
-#[inline]
-fn plain_record(reader: &mut Reader<'_, '_>) -> Option<Rc<[Key]>> {
-    let (number, rest) = reader.input.peek_short(tag::RECORDS).filter(|_| reader.main_offset().is_some())?;
-    let mut known = reader.load.drafts().keys.borrow_mut();
-    if known.get(number).is_none_or(Option::is_none) {
-        let tables = reader.input.tables.borrow();
-        let layout = tables.layouts.get(number).filter(|layout| layout.defined && !layout.has_dollars)?;
-        let len = known.len().max(number + 1);
-        known.resize(len, None);
-        known[number] = Some(layout.fields.clone().map(|at| Key::literal(reader.input.field(at))).collect());
-    }
-    reader.input.rest = rest;
-    known[number].clone()
 }
 
 impl<'a, 'de> Reader<'a, 'de> {

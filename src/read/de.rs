@@ -303,6 +303,13 @@ fn visit_any<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> 
     if reader.unseal() {
         return visitor.visit_newtype_struct(reader.source());
     }
+    // It borrows no key, and takes every entry.
+    if is_type::<V::Value, Value>()
+        && !reader.load.is_cutting()
+        && let Some(entries) = reader.try_record_entries()?
+    {
+        return visitor.visit_map(entries);
+    }
     let token = reader.any_token()?;
     let scalar = match token {
         Token::Null => Scalar::Unit,

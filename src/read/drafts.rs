@@ -14,12 +14,10 @@ use crate::limits::Depth;
 use crate::options::Options;
 use crate::session::{Links, Session};
 use crate::stack::with_stack;
-use crate::value::{Decoder, Key, Link, Value};
+use crate::value::{Decoder, Link, Value};
 
 pub(crate) struct Drafts {
     pub(super) shared: Arc<Shared>,
-    /// The keys of the main document's layouts, by their numbers.
-    pub(super) keys: RefCell<Vec<Option<Rc<[Key]>>>>,
     /// With its number, each document that has been copied and may still be read.
     copies: RefCell<Vec<Copied>>,
 }
@@ -61,7 +59,7 @@ impl Load {
                 digits: Mutex::default(),
                 failure: AssertUnwindSafe::default(),
             };
-            Drafts { shared: Arc::new(shared), keys: RefCell::default(), copies: RefCell::default() }
+            Drafts { shared: Arc::new(shared), copies: RefCell::default() }
         })
     }
 

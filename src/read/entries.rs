@@ -157,6 +157,12 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
         is_plain && self.resume_at == NOWHERE
     }
 
+    /// Whether it can be seen at a glance that no entry is left, and that the reader stands behind the last.
+    #[inline]
+    pub(super) fn is_plainly_over(&self) -> bool {
+        self.resume_at == NOWHERE && matches!(&self.rest, Rest::Walk(walk) if walk.is_counted_out())
+    }
+
     /// Moves to the next entry if it is a field of a record, and is surely no marker. The reader then stands at
     /// its name.
     #[inline]
@@ -393,7 +399,7 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     #[inline]
     pub fn end(&mut self) -> Result<()> {
         let is_shared = matches!(&self.rest, Rest::View(view, _) if view.sharing == Sharing::Flatten);
-        if !is_shared && self.next()?.is_some() {
+        if !self.is_plainly_over() && !is_shared && self.next()?.is_some() {
             return Err(Error::too_many_entries());
         }
         self.reader.depth.check()

@@ -198,14 +198,25 @@ impl<'de, T, F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>> Visitor<'de> for Rece
         let Some(load) = Load::running() else {
             return Err(E::custom("the reader was handed over outside its load"));
         };
-        let document = load.handover.take_document();
-        let mut reader = load.handover.receive(&load, document.as_deref(), input);
-        if load.handover.is_elsewhere.get() {
-            load.handover.go_elsewhere(&mut reader);
-        }
+        let outcome = if load.handover.is_elsewhere.get() {
+            self.read_elsewhere(&load, input)
+        } else {
+            self.read(&mut load.handover.receive(&load, &load.main, input))
+        };
+        outcome.map_err(|error| load.handover.leave_failure(error))
+    }
+}
+
+impl<F> Receiver<F> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn read<'de, T>(self, reader: &mut Reader<'_, 'de>) -> Result<T>
+    where
+        F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
+    {
+        let load = reader.load;
         let is_postponed = load.handover.is_postponed.replace(false);
-        let is_seen = !is_postponed && !(self.is_kept)(&reader);
-        let mut outcome = (self.read)(&mut reader);
+        let is_seen = !is_postponed && !(self.is_kept)(reader);
+        let mut outcome = (self.read)(reader);
         if is_seen
             && load.before_return.get().is_some()
             && outcome.is_ok()
@@ -215,27 +226,30 @@ impl<'de, T, F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>> Visitor<'de> for Rece
         }
         load.handover.is_postponed.set(is_postponed);
         load.handover.offset.set(reader.offset());
-        outcome.map_err(|error| load.handover.leave_failure(error))
+        outcome
+    }
+
+    #[inline(never)]
+    fn read_elsewhere<'de, T>(self, load: &Load, input: &'de [u8]) -> Result<T>
+    where
+        F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
+    {
+        let document = load.handover.document.take();
+        self.read(&mut load.handover.receive_elsewhere(load, document.as_deref(), input))
     }
 }
 
 impl Handover {
-    /// The document of the reader that has been handed over, unless that is the main one.
-    #[inline]
-    fn take_document(&self) -> Option<Rc<Document>> {
-        if self.is_elsewhere.get() { self.document.take() } else { None }
-    }
-
     /// Puts the reader together again, in one expression, since a reader that is changed afterwards is copied.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn receive<'a, 'de: 'a>(
         &self,
         load: &'a Load,
-        document: Option<&'a Document>,
+        document: &'a Document,
         input: &'de [u8],
     ) -> Reader<'a, 'de> {
         let stored = if input.is_empty() { load.kept_input() } else { input };
-        let (document, lender) = (document.unwrap_or(&load.main), Lender { input, stored, pieces: &[] });
+        let lender = Lender { input, stored, pieces: &[] };
         Reader {
             input: Input {
                 row: self.row.get(),
@@ -248,12 +262,19 @@ impl Handover {
         }
     }
 
-    #[cold]
-    fn go_elsewhere(&self, reader: &mut Reader<'_, '_>) {
+    /// The same for one that stood in another `document` than the main one, or at something else than a value.
+    fn receive_elsewhere<'a, 'de: 'a>(
+        &self,
+        load: &'a Load,
+        document: Option<&'a Document>,
+        input: &'de [u8],
+    ) -> Reader<'a, 'de> {
+        let mut reader = self.receive(load, document.unwrap_or(&load.main), input);
         match self.place.take() {
             Place::Next => {}
             place => reader.divert(place),
         }
+        reader
     }
 
     /// Generic code cannot tell that `E` is our error, so that is left for [`Returning::failure`].

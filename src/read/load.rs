@@ -237,7 +237,7 @@ impl Load {
             expansion: Expansion::new(len, file_len, session.options.max_expansion),
             buffered_at: Cell::new(Depth::new(session.options.max_depth)),
             handover: Handover::new(),
-            verdicts: [const { Cell::new(0) }; _],
+            verdicts: Verdicts::new(),
             session,
             main,
             cut: Cell::new(None),
@@ -274,7 +274,7 @@ impl Load {
         }
         if !main.tables.get_mut().is_empty() {
             main.tables.get_mut().clear();
-            *verdicts = [const { Cell::new(0) }; _];
+            *verdicts = Verdicts::new();
         }
         main.looked_ahead.set(0);
         buffered_at.set(Depth::new(session.options.max_depth));

@@ -23,6 +23,7 @@ mod load;
 mod number_lists;
 mod optional;
 mod path;
+mod record_keys;
 mod rows;
 mod scalar;
 mod seal;
@@ -68,8 +69,8 @@ pub struct Reader<'a, 'de> {
     pub(crate) input: Input<'a>,
     pub(crate) load: &'a Load,
     document: &'a Document,
-    /// Empty unless the document is the load's main one.
-    verdicts: &'a [std::cell::Cell<usize>],
+    /// Only the load's main document has any.
+    verdicts: Option<&'a verdicts::Verdicts>,
     lender: Lender<'a, 'de>,
     pub(crate) depth: Depth,
     /// The offset of a map's key, where a string may be the JSON of something else.
@@ -106,7 +107,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             input: Input::new(document.bytes(lender), &document.tables),
             load,
             document,
-            verdicts: if std::ptr::eq(document, &load.main) { &load.verdicts } else { &[] },
+            verdicts: std::ptr::eq(document, &load.main).then_some(&load.verdicts),
             lender,
             depth: Depth::new(load.session.options.max_depth),
             key_at: NOWHERE,

@@ -8,18 +8,46 @@ use std::cell::Cell;
 use super::Reader;
 use crate::binary::tables::Holes;
 use crate::binary::tag;
+use crate::limits::Depth;
 
 const FIRST_TAG: u8 = tag::STAMPS.first;
 
-/// For each short stamp, record and name: the address of what it is known to mean, or 0.
-pub(super) type Verdicts = [Cell<usize>; (tag::STRINGS.first - FIRST_TAG) as usize];
+/// What the short tags of a load's main document are known to mean.
+pub(super) struct Verdicts {
+    /// For each stamp and record: the address of a type or of its fields, or 0.
+    addresses: [Cell<usize>; (tag::NAMES.first - FIRST_TAG) as usize],
+    /// For each name.
+    variants: [Cell<KnownVariant>; tag::NAMES.count as usize],
+}
+
+/// The tags in front of a variant's fields.
+#[derive(Clone, Copy)]
+struct KnownVariant {
+    /// The address of its enum's table, or 0.
+    owner: usize,
+    place: u32,
+    /// The `len` bytes of those tags, and the bits that they take up.
+    opening: u32,
+    mask: u32,
+    len: u8,
+    /// How many levels they enter.
+    levels: u8,
+}
+
+impl Verdicts {
+    pub const fn new() -> Self {
+        const UNKNOWN: KnownVariant =
+            KnownVariant { owner: 0, place: 0, opening: 0, mask: 0, len: 0, levels: 0 };
+        Self { addresses: [const { Cell::new(0) }; _], variants: [const { Cell::new(UNKNOWN) }; _] }
+    }
+}
 
 impl<'a> Reader<'a, '_> {
     /// The verdict on the tag that `input` begins with, and the input behind that.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn verdict(&self, input: &'a [u8]) -> Option<(&'a Cell<usize>, &'a [u8])> {
         let (tag, rest) = input.split_first()?;
-        Some((self.verdicts.get(usize::from(*tag).wrapping_sub(FIRST_TAG.into()))?, rest))
+        Some((self.verdicts?.addresses.get(usize::from(*tag).wrapping_sub(FIRST_TAG.into()))?, rest))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -76,15 +104,6 @@ impl<'a> Reader<'a, '_> {
         Some(holes)
     }
 
-    /// Whether the next tag is known to open a record with all the fields of the `table` in order. It does not
-    /// branch on that tag.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn is_at_whole_record(&self, table: usize) -> bool {
-        let place = usize::from(self.input.peek().unwrap_or(tag::NULL)).wrapping_sub(FIRST_TAG.into());
-        let nearest = self.verdicts.get(place.min(self.verdicts.len().wrapping_sub(1)));
-        nearest.is_some_and(|known| (known.get() == table) & (place < self.verdicts.len()))
-    }
-
     /// As [`Reader::try_record`], for data of an older `version`.
     pub(crate) fn try_old_record(&mut self, table: usize, version: u64) -> Option<Holes> {
         let (number, behind) = self.peek_numbered(tag::RECORDS)?;
@@ -110,27 +129,40 @@ impl<'a> Reader<'a, '_> {
         is_first
     }
 
-    /// As [`Reader::try_variant`], for a list of `names` that has an address of its own.
+    /// The verdict on the variant that `input` begins with, if its name has a short tag.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn try_own_variant(&mut self, names: &'static [&'static str]) -> Option<(usize, bool)> {
-        let has_payload = self.input.peek()? == tag::VARIANT;
-        // The verdict is the address of the list plus the place, which lies within the list's own bytes.
-        if let Some((known, rest)) = self.verdict(self.input.rest.get(usize::from(has_payload)..)?)
-            && let place = known.get().wrapping_sub(names.as_ptr().addr())
-            && place < names.len()
-            && !self.load.is_cutting()
-        {
-            self.input.rest = rest;
-            return Some((place, has_payload));
-        }
-        self.try_other_variant(names)
+    fn variant_verdict(&self, input: &[u8; 4]) -> Option<&'a Cell<KnownVariant>> {
+        let name = input[usize::from(input[0] == tag::VARIANT)];
+        self.verdicts
+            .map(|verdicts| &verdicts.variants)?
+            .get(usize::from(name.wrapping_sub(tag::NAMES.first)))
     }
 
-    #[inline(never)]
-    fn try_other_variant(&mut self, names: &'static [&'static str]) -> Option<(usize, bool)> {
-        let before = self.input.rest;
-        let (place, has_payload) = self.try_variant(names)?;
-        self.note_verdict(&before[usize::from(has_payload)..], names.as_ptr().addr() + place);
-        Some((place, has_payload))
+    /// Opens the next variant if it is known to be today's of the enum whose address is `owner`, and gives its
+    /// place. Which variant comes is hard to predict, so nothing here branches on that.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn try_known_variant(&mut self, owner: usize) -> Option<usize> {
+        let next = self.input.rest.first_chunk()?;
+        let known = self.variant_verdict(next)?.get();
+        let is_same = known.owner == owner && u32::from_le_bytes(*next) & known.mask == known.opening;
+        if !is_same || self.load.is_cutting() || !self.depth.has_room(2) {
+            return None;
+        }
+        self.input.rest = self.input.rest.get(known.len.into()..)?;
+        self.depth.descend_with_room(known.levels);
+        Some(known.place as usize)
+    }
+
+    /// Notes that what has been read since the reader stood at `before`, at the depth `outer`, opens the variant
+    /// at `place` of the `owner`.
+    pub(crate) fn note_variant(&self, (before, outer): (&[u8], Depth), owner: usize, place: usize) {
+        let (Some(next), len @ 1..=4) = (before.first_chunk(), before.len() - self.input.rest.len()) else {
+            return;
+        };
+        let (mask, levels) = (u32::MAX >> (32 - 8 * len), (self.depth.level() - outer.level()) as u8);
+        let opening = u32::from_le_bytes(*next) & mask;
+        if let Some(known) = self.variant_verdict(next) {
+            known.set(KnownVariant { owner, place: place as u32, opening, mask, len: len as u8, levels });
+        }
     }
 }

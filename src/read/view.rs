@@ -9,7 +9,7 @@ use std::rc::Rc;
 use smol_str::SmolStr;
 
 use super::{Place, Reader};
-use crate::binary::{Input, Keys, Span, Token};
+use crate::binary::{Input, Keys, Span, Token, begins_plain_key};
 use crate::dotnet;
 use crate::error::{Error, Result};
 use crate::markers::{Id, Marker, Reserved, Spelling};
@@ -181,11 +181,16 @@ impl Walk {
     pub fn next_plain_field(&mut self, input: &Input<'_>) -> Option<Span> {
         let Keys::Fields(fields) = &mut self.keys else { return None };
         let name = input.tables.borrow().fields[fields.clone().next().filter(|_| self.prefix.is_empty())?];
-        if matches!(name.bytes(input.whole).first(), Some(b'$' | b'{' | b'[')) {
+        if name.bytes(input.whole).first().is_some_and(|first| !begins_plain_key(*first)) {
             return None;
         }
         fields.start += 1;
         Some(name)
+    }
+
+    #[inline]
+    pub fn is_counted_out(&self) -> bool {
+        matches!(self.keys, Keys::Counted(0)) && self.prefix.is_empty()
     }
 
     pub fn len(&self) -> Option<usize> {

@@ -138,8 +138,7 @@ impl Writer {
         if self.has_sink() {
             return self.emit(Event::Field(stored, omit));
         }
-        self.repeatable(tag::PROPERTY_NAME, stored);
-        Ok(())
+        self.repeatable(stored)
     }
 
     /// Writes a marker's key, with a `$` for each type that the open object already has.
@@ -178,7 +177,10 @@ impl Writer {
             self.state.at_key = false;
             return self.emit(Event::Text(&stored));
         }
-        self.stored_binary_key(&stored);
+        if !self.state.names.in_large_map {
+            return self.repeatable(&stored);
+        }
+        self.spell_out(tag::PROPERTY_NAME, &stored);
         Ok(())
     }
 
@@ -188,31 +190,26 @@ impl Writer {
         if key.starts_with('$') {
             return self.text_key(key);
         }
-        self.stored_binary_key(key);
-        Ok(())
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn stored_binary_key(&mut self, stored: &str) {
         if !self.state.names.in_large_map {
-            self.repeatable(tag::PROPERTY_NAME, stored);
-        } else if !self.out.try_put_string_here(tag::PROPERTY_NAME, stored, self.is_compact()) {
-            self.spell_out(tag::PROPERTY_NAME, stored);
+            return self.repeatable(key);
         }
+        let is_written = self.out.try_put_string_here(tag::PROPERTY_NAME, key, self.is_compact());
+        if is_written { Ok(()) } else { self.text_key(key) }
     }
 
-    /// Writes a string that gets a number if it comes again.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn repeatable(&mut self, plain_tag: u8, text: &str) {
+    /// Writes a key that gets a number if it comes again.
+    #[inline(never)]
+    fn repeatable(&mut self, key: &str) -> Result<()> {
         let names = &mut self.state.names;
-        match (self.out.len() > Names::NUMBERING_FROM).then(|| names.key_number(text)).flatten() {
+        match (self.out.len() > Names::NUMBERING_FROM).then(|| names.key_number(key)).flatten() {
             Some((number, false)) => self.out.short(tag::NAMES, number.into()),
             Some((number, true)) => {
                 self.out.counted(tag::DEFINE_NAME, number.into());
-                self.out.text(text.as_bytes());
+                self.out.text(key.as_bytes());
             }
-            None => self.spell_out(plain_tag, text),
+            None => self.spell_out(tag::PROPERTY_NAME, key),
         }
+        Ok(())
     }
 
     #[inline]

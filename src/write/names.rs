@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use super::sites::Head;
-use crate::binary::{Encoded, tag};
+use crate::binary::{Encoded, is_same_name, tag};
 
 /// Something that the program holds for good, and that a document numbers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -209,7 +209,7 @@ impl Names {
                 self.tables().keys[slot].1 = number.into();
                 Some((number, true))
             }
-            number => (*tables.names[number as usize - 1] == *key).then_some((number as u16, false)),
+            number => is_same_name(&tables.names[number as usize - 1], key).then_some((number as u16, false)),
         }
     }
 }

@@ -75,12 +75,7 @@ impl Writer {
 
     #[inline]
     pub(crate) fn bool(&mut self, flag: bool) -> Result<()> {
-        let written = match self.numbers {
-            Numbers::Wide => self.out.try_put(Encoded::new(tag::BOOL, flag.into(), 1)),
-            Numbers::Narrow => self.out.try_put(Encoded::new(tag::FALSE + u8::from(flag), 0, 0)),
-            Numbers::Columns => false,
-        };
-        if written {
+        if self.numbers != Numbers::Columns && self.out.try_put(self.encoded_bool(flag)) {
             return Ok(());
         }
         rarely();
@@ -92,8 +87,13 @@ impl Writer {
         if let Some(printer) = self.ready_printer() {
             return printer.put(Event::Bool(flag));
         }
+        self.scalar(self.encoded_bool(flag), Event::Bool(flag))
+    }
+
+    #[inline]
+    fn encoded_bool(&self, flag: bool) -> Encoded {
         let (tag, width) = if self.is_compact() { (tag::FALSE + u8::from(flag), 0) } else { (tag::BOOL, 1) };
-        self.scalar(Encoded::new(tag, flag.into(), width), Event::Bool(flag))
+        Encoded::new(tag, flag.into(), width)
     }
 
     pub(crate) fn char(&mut self, c: char) -> Result<()> {
