@@ -10,7 +10,7 @@ use std::rc::Rc;
 use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Serialize};
 
-use crate::binary::{self, Encoder};
+use crate::binary::{self, Encoder, LEAST_ROOM};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
 use crate::json::{self, Printer, Transcoded};
@@ -166,7 +166,7 @@ impl Settings {
     /// these too.
     #[inline]
     pub fn serialize<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>> {
-        let mut out = Vec::with_capacity(256);
+        let mut out = Vec::with_capacity(LEAST_ROOM);
         self.write(&mut out, false, &|writer| value.serialize(writer)).map(|_| out)
     }
 
@@ -189,45 +189,64 @@ impl Settings {
 
     /// Puts a document in place of what `out` holds. If it is binary and `takes_notes`, gives the notes for its check.
     pub(crate) fn write(&self, out: &mut Vec<u8>, takes_notes: bool, root: WriteRoot<'_>) -> Result<Notes> {
-        let mut idle = write::take_idle(&self.options, takes_notes).filter(|_| self.extensions.is_none());
-        let session = match &idle {
-            Some(writer) => Rc::clone(writer.session()),
-            None => Rc::new(self.session().rewinding(takes_notes)),
-        };
-        let _running = write::run(&session);
-        let mut pass = 1;
-        loop {
-            session.depth.set(Depth::new(self.options.max_depth));
-            let mut writer = match idle.take() {
-                Some(writer) => writer,
-                None => Box::new(self.writer(out, &session)?),
+        let mut writer =
+            match write::take_idle(&self.options, takes_notes).filter(|_| self.extensions.is_none()) {
+                Some(idle) => idle,
+                None => self.writer(out, &Rc::new(self.session().rewinding(takes_notes)))?,
             };
-            if self.options.format == Format::Binary {
-                writer.restart(std::mem::take(out));
-            }
-            let mut output = Borrower { writer: &mut writer, out, is_kept: false };
-            let written = with_stack(self.options.max_depth, || root(output.writer));
-            if pass < PASSES && graph::review_save(&session, written.is_ok()) {
+        let _running = write::run(writer.session());
+        let written = self.write_pass(&mut writer, out, root);
+        let outcome = if writer.session().has_graph() {
+            self.finish_graph(&mut writer, out, root, written)
+        } else {
+            writer.session().verdict(written)
+        };
+        outcome.inspect_err(|_| out.clear())?;
+        let notes = writer.take_notes();
+        write::keep_idle(writer);
+        Ok(notes)
+    }
+
+    /// Writes the root once, and leaves the document in `out`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn write_pass(&self, writer: &mut Writer, out: &mut Vec<u8>, root: WriteRoot<'_>) -> Result<()> {
+        writer.session().depth.set(writer.depth);
+        if self.options.format == Format::Binary {
+            writer.restart(std::mem::take(out));
+        }
+        let mut output = Borrower { writer, out, is_kept: false };
+        let written = with_stack(self.options.max_depth, || root(output.writer));
+        output.is_kept = true;
+        written
+    }
+
+    /// Ends a save that has met pointers, and whose first pass was `written`. It makes any further ones.
+    #[inline(never)]
+    fn finish_graph(
+        &self,
+        writer: &mut Box<Writer>,
+        out: &mut Vec<u8>,
+        root: WriteRoot<'_>,
+        mut written: Result<()>,
+    ) -> Result<()> {
+        let session = Rc::clone(writer.session());
+        for _ in 1..PASSES {
+            if graph::review_save(&session, written.is_ok()) {
                 // What went wrong in this pass says nothing about the next.
                 _ = session.verdict(written);
             } else {
                 finish_save(&session, written)?;
-                match self.test_suspects(&session, output.written()) {
-                    Ok(()) => {
-                        output.is_kept = true;
-                        drop(output);
-                        let notes = writer.take_notes();
-                        write::keep_idle(writer);
-                        return Ok(notes);
-                    }
-                    Err(error) if pass == PASSES => return Err(error),
-                    // The next pass meets the same error, at its path.
-                    Err(_) => {}
+                // Otherwise the next pass meets the same error, at its path.
+                if self.test_suspects(&session, out).is_ok() {
+                    return Ok(());
                 }
             }
             session.buffered_links.take();
-            pass += 1;
+            *writer = self.writer(out, &session)?;
+            written = self.write_pass(writer, out, root);
         }
+        finish_save(&session, written)?;
+        self.test_suspects(&session, out)
     }
 
     /// Loads the pointees whose links may turn out not to be loadable.
@@ -245,16 +264,16 @@ impl Settings {
     }
 
     /// A writer of these settings' format. One of JSON takes over the bytes of `out`.
-    #[inline]
-    fn writer(&self, out: &mut Vec<u8>, session: &Rc<Session>) -> Result<Writer> {
+    #[inline(never)]
+    fn writer(&self, out: &mut Vec<u8>, session: &Rc<Session>) -> Result<Box<Writer>> {
         if self.options.format == Format::Binary {
-            return Ok(Writer::binary(session));
+            return Ok(Box::new(Writer::binary(session)));
         }
         let indent = self.indentation()?;
         out.clear();
         let mut printer = Printer::new(std::mem::take(out), indent);
         (printer.skip_nulls, printer.skip_defaults) = (self.options.skip_nulls, self.options.skip_defaults);
-        Ok(Writer::to_printer(printer, session))
+        Ok(Box::new(Writer::to_printer(printer, session)))
     }
 
     /// Reads a value in these settings' format. It may borrow from `bytes`.
@@ -414,16 +433,6 @@ struct Borrower<'a> {
     writer: &'a mut Writer,
     out: &'a mut Vec<u8>,
     is_kept: bool,
-}
-
-impl Borrower<'_> {
-    #[inline]
-    fn written(&mut self) -> &[u8] {
-        if self.writer.printer().is_none() {
-            return self.writer.bytes_written();
-        }
-        self.writer.printer().map_or(&[], |printer| &printer.out)
-    }
 }
 
 impl Drop for Borrower<'_> {

@@ -148,7 +148,7 @@ impl Depth {
     /// Whether this many levels are left, and room for one envelope.
     #[inline]
     pub fn has_room(self, levels: i64) -> bool {
-        self.0 >= levels << LEVELS && self.get(SPARE) > 0
+        self.0 >= levels << LEVELS && self.0 & (0xffff << SPARE) != 0
     }
 
     /// Enters something that nests but is no level.

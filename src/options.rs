@@ -23,7 +23,7 @@ pub enum References {
     Ignore,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 // Each call compares them with those of an idle writer or load, which is quicker if no gap lies between them.
 #[repr(C)]
 pub(crate) struct Options {
@@ -45,6 +45,13 @@ pub(crate) struct Options {
     pub compress: bool,
 }
 
+impl PartialEq for Options {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.packed() == other.packed()
+    }
+}
+
 impl Options {
     pub const DEFAULT: Self = Self {
         format: Format::Json,
@@ -64,6 +71,41 @@ impl Options {
         max_depth: 64,
         max_expansion: 128,
     };
+
+    /// All of them, in a form that the compiler compares a word at a time.
+    #[inline]
+    fn packed(&self) -> (u64, u32, u16, u64, u64) {
+        let Self {
+            max_input,
+            max_expansion,
+            max_depth,
+            format,
+            references,
+            skip_nulls,
+            skip_defaults,
+            emit_ids,
+            type_info,
+            version_info,
+            drop_outside_links,
+            dotnet,
+            check_shape,
+            pretty,
+            keep_backup,
+            compress,
+        } = *self;
+        let first = [
+            format as u8,
+            references as u8,
+            skip_nulls.into(),
+            skip_defaults.into(),
+            emit_ids.into(),
+            type_info.into(),
+            version_info.into(),
+            drop_outside_links.into(),
+        ];
+        let rest = [dotnet, check_shape, pretty, keep_backup, compress, false, false, false].map(u8::from);
+        (max_input, max_expansion, max_depth, u64::from_le_bytes(first), u64::from_le_bytes(rest))
+    }
 
     /// Whether fields that are zero are left out. Binary only shortens them.
     #[inline]

@@ -18,8 +18,8 @@ pub use crate::migrate::convert::{
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
     LoadBody, Outcome, SaveBody, SaveRow, before_user_code, deserialize as deserialize_marked,
-    load as load_marked, save as save_marked, save_in_row, serialize as serialize_marked, skipped_variant,
-    try_save_name,
+    load as load_marked, save as save_marked, save_in_row, save_name, serialize as serialize_marked,
+    skipped_variant, try_save_name,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;

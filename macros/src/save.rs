@@ -326,13 +326,14 @@ impl Saver<'_> {
             Data::Struct(style, fields) => return self.structure(*style, fields),
             Data::Enum(variants) => variants,
         };
-        let (count, sites) = (variants.len(), variants.len() as u32);
+        let count = variants.len();
+        let sites = if self.name_index().is_some() { 2 * count as u32 } else { count as u32 };
         self.statics.push(quote!(static __SITE: __scylla::Site = __scylla::Site::new(#sites);));
         if let Some(index) = self.name_index() {
             let named = variants.iter().zip(0..).map(|(variant, index)| self.named(index, variant));
             return quote! {
                 static __VARIANTS: [__scylla::VariantName; #count] = [#(#named),*];
-                __writer.unit_variant(&__VARIANTS[(#index) as usize], ::core::option::Option::Some(&__SITE))
+                __scylla::save_name::<Self>(__writer, &__SITE, &__VARIANTS[(#index) as usize])
             };
         }
         let arms = variants.iter().zip(0..).map(|(variant, index)| {
@@ -360,7 +361,7 @@ pub fn expand(model: &Model) -> TokenStream {
         quote! {
             #[inline]
             fn try_encode(&self, __quick: __scylla::Quick<'_>) -> bool {
-                __scylla::try_save_name::<Self>(__quick, &__SITE, #index)
+                __scylla::try_save_name(__quick, &__SITE, #index)
             }
         }
     });

@@ -35,7 +35,7 @@ pub(crate) use encoder::Encoder;
 pub(crate) use input::{Input, short_id, utf8};
 pub(crate) use keys::{Keys, begins_plain_key};
 pub(crate) use narrow::{Column, Spread, narrow};
-pub(crate) use output::{Encoded, Output};
+pub(crate) use output::{Encoded, LEAST_ROOM, Output};
 pub(crate) use rows::{MAX_PARTS, NO_ROW, Part, Parts, Rows, Template};
 pub(crate) use spelled::is_same_name;
 pub(crate) use tables::{Plan, Reading, Span, Tables};

@@ -1,9 +1,13 @@
 //! Appending tags and payloads to a buffer.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::tag::{self, Short};
 use crate::value::{Number, Width};
+
+/// How many bytes an output has ready at the least.
+pub(crate) const LEAST_ROOM: usize = 256;
 
 /// The tag and payload size of an unsigned integer, by its highest bit.
 static NARROWEST: [(u8, u8); 64] = {
@@ -32,8 +36,18 @@ pub(crate) struct Encoded {
 
 impl Encoded {
     #[inline]
-    pub fn new(tag: u8, bits: u64, width: usize) -> Self {
+    pub const fn new(tag: u8, bits: u64, width: usize) -> Self {
         Self { tag, bits, width }
+    }
+
+    #[inline]
+    pub fn wide_bool(flag: bool) -> Self {
+        Self::new(tag::BOOL, flag.into(), 1)
+    }
+
+    #[inline]
+    pub fn narrow_bool(flag: bool) -> Self {
+        Self::new(tag::FALSE + u8::from(flag), 0, 0)
     }
 
     /// An integer in the fewest bytes. Its size is hard to predict, so nothing here branches on it.
@@ -118,7 +132,11 @@ impl Output {
 
     /// An output that overwrites `bytes`, which then need not be zeroed first.
     #[inline]
-    pub fn over(bytes: Vec<u8>) -> Self {
+    pub fn over(mut bytes: Vec<u8>) -> Self {
+        // So a small message takes every quick path.
+        if bytes.len() < LEAST_ROOM {
+            bytes.resize(LEAST_ROOM, 0);
+        }
         Self { end: 0, bytes }
     }
 
@@ -166,7 +184,9 @@ impl Output {
     /// The next `N` bytes, if they are at hand.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn window<const N: usize>(&mut self) -> Option<&mut [u8; N]> {
-        self.bytes.get_mut(self.end..self.end.wrapping_add(N))?.first_chunk_mut()
+        // Without its highest bit, a suspended end is still too large, and the sum needs no test of its own.
+        let start = self.end & (usize::MAX >> 1);
+        self.bytes.get_mut(start..start + N)?.first_chunk_mut()
     }
 
     /// Writes a value if there is room at hand.
@@ -185,7 +205,7 @@ impl Output {
 
     /// The same for the low `len` bytes of `word`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn try_put_word(&mut self, word: u32, len: usize) -> bool {
+    pub fn try_put_word(&mut self, word: u64, len: usize) -> bool {
         let end = self.end;
         let Some(window) = self.window() else {
             return false;
@@ -205,12 +225,21 @@ impl Output {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put_string_here(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
         // Most strings have such a length. For them, overlapping words cost less than a call to copy.
-        let (text, len @ 4..=16) = (text.as_bytes(), text.len()) else {
+        let len = text.len();
+        let (Some((first, behind)), Some((before, last)), ..=16) =
+            (text.as_bytes().split_first_chunk::<4>(), text.as_bytes().split_last_chunk::<4>(), len)
+        else {
             return self.try_put_other_string(plain_tag, text, is_compact);
         };
+        // The length is hard to predict, so under 8 the outer words are copied twice.
+        let inner = 4 * usize::from(len >= 8);
+        let second = *select_unpredictable(len >= 8, behind, text.as_bytes()).first_chunk().unwrap_or(first);
+        let third = *select_unpredictable(len >= 8, before, text.as_bytes()).last_chunk().unwrap_or(last);
         self.try_string(plain_tag, len, is_compact, |to| {
-            for at in [0, 4, 8, 12].map(|at| (len - 4).min(at)) {
-                to[at..at + 4].copy_from_slice(&text[at..at + 4]);
+            for (at, word) in
+                [(0, *first), (inner, second), ((len - 4 - inner) % 16, third), (len - 4, *last)]
+            {
+                to[at..at + 4].copy_from_slice(&word);
             }
         })
     }
@@ -243,20 +272,18 @@ impl Output {
 
     /// Writes what comes before a string of `len` bytes, and lets `copy` write those.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_string(
-        &mut self,
-        plain_tag: u8,
-        len: usize,
-        is_compact: bool,
-        copy: impl FnOnce(&mut [u8]),
-    ) -> bool {
+    fn try_string(&mut self, plain_tag: u8, len: usize, is_compact: bool, copy: impl Fn(&mut [u8])) -> bool {
         let end = self.end;
         let Some(window) = self.window::<{ 2 + 0x7f }>() else { return false };
-        let short_tag = tag::STRINGS.tag(len).filter(|_| is_compact);
-        let head = 2 - usize::from(short_tag.is_some());
-        (window[0], window[1]) = (short_tag.unwrap_or(plain_tag), len as u8);
-        copy(&mut window[head..][..0x7f]);
-        self.end = end + head + len;
+        if is_compact && let Some(short_tag) = tag::STRINGS.tag(len) {
+            window[0] = short_tag;
+            copy(&mut window[1..]);
+            self.end = end + 1 + len;
+        } else {
+            (window[0], window[1]) = (plain_tag, len as u8);
+            copy(&mut window[2..]);
+            self.end = end + 2 + len;
+        }
         true
     }
 
@@ -268,7 +295,7 @@ impl Output {
     fn grow(&mut self, len: usize) {
         // Zeroing a little at a time keeps the bytes in the cache until they are written.
         let needed = self.end + len;
-        let ahead = needed + self.end.clamp(256, 8192);
+        let ahead = needed + self.end.clamp(LEAST_ROOM, 8192);
         let within_capacity = self.bytes.capacity() >= needed;
         self.bytes.resize(if within_capacity { ahead.min(self.bytes.capacity()) } else { ahead }, 0);
     }
@@ -340,6 +367,14 @@ impl Output {
     #[inline]
     pub fn extend(&mut self, data: &[u8]) {
         self.append(data.len()).copy_from_slice(data);
+    }
+
+    /// Appends both.
+    #[inline]
+    pub fn extend_behind<const N: usize>(&mut self, head: [u8; N], data: &[u8]) {
+        let (to_head, to_data) = self.append(N + data.len()).split_at_mut(N);
+        to_head.copy_from_slice(&head);
+        to_data.copy_from_slice(data);
     }
 
     pub fn wide_number(&mut self, tag: u8, bits: u128) {

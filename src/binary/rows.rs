@@ -55,8 +55,9 @@ impl Rows {
 /// How many values a template may have for its rows to be read quickly.
 pub const MAX_PARTS: usize = 64;
 
-/// The values of a template in their order, each before those that it holds.
-pub type Parts = [Part; MAX_PARTS];
+/// The values of a template in their order, each before those that it holds. The second half is unknown, so that
+/// the sum of two places needs no test.
+pub type Parts = [Part; 2 * MAX_PARTS];
 
 /// One value of a template, with what readers had found out about it when the template was parsed.
 #[derive(Clone, Copy)]
@@ -107,7 +108,7 @@ impl Part {
     /// The parts for a run of single numbers with the tag `element`, of which only the first counts.
     #[inline]
     pub fn of_number(element: u8) -> &'static Parts {
-        static COLUMNS: [Part; MAX_PARTS + 16] = {
+        static COLUMNS: [Part; 2 * MAX_PARTS + 16] = {
             let (mut columns, mut kind) = ([Part::UNKNOWN; _], tag::U8);
             while kind <= tag::F64 {
                 columns[kind as usize] = Part::column(kind, 0);
@@ -283,8 +284,8 @@ impl Input<'_> {
             return Err(malformed("does not fit its rows"));
         }
         let Parser { parts: parsed, visitors, has_steps, levels, .. } = parser;
-        let mut parts = [Part::UNKNOWN; MAX_PARTS];
-        if let Some(start) = parts.get_mut(..parsed.len()) {
+        let mut parts: Parts = [Part::UNKNOWN; _];
+        if let Some(start) = parts[..MAX_PARTS].get_mut(..parsed.len()) {
             start.copy_from_slice(&parsed);
         }
         let bytes = Span { start, len: self.offset() - start };

@@ -142,7 +142,7 @@ numbers! {
 
 impl Encode for bool {
     serializes!();
-    has_forms!(flag => Encoded::new(tag::BOOL, flag.into(), 1), Some(Encoded::new(tag::FALSE + u8::from(flag), 0, 0)));
+    has_forms!(flag => Encoded::wide_bool(flag), Some(Encoded::narrow_bool(flag)));
 }
 
 impl<'de> Decode<'de> for bool {

@@ -12,6 +12,7 @@ use super::{Marked, TypeInfo, foreign, load};
 use crate::codec::{Body, Decode, Holes, Input, LoadRow, store, unfilled};
 use crate::custom;
 use crate::error::Result;
+use crate::event::VariantName;
 use crate::limits::Depth;
 use crate::markers::MARKED_ROW;
 use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_reader_for};
@@ -122,8 +123,16 @@ fn save_otherwise(info: &'static TypeInfo, value: &dyn SaveBody, writer: &mut Wr
 
 /// Writes the variant at `index` of an enum that has only names, if that is quickly done.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn try_save_name<T: Marked>(quick: Quick<'_>, names: &Site, index: u32) -> bool {
-    quick.variant(&T::type_info().site, names, index)
+pub fn try_save_name(quick: Quick<'_>, names: &Site, index: u32) -> bool {
+    quick.variant(names, index)
+}
+
+/// Writes the body of such an enum, and prepares that quick way.
+#[inline]
+pub fn save_name<T: Marked>(writer: &mut Writer, names: &Site, variant: &VariantName) -> Result<()> {
+    writer.unit_variant(variant, Some(names))?;
+    writer.learn_stamped_name(&T::type_info().site, names, variant.index);
+    Ok(())
 }
 
 /// The error for a variant with `skip_serializing`.

@@ -55,8 +55,9 @@ pub(super) struct Known<'t> {
 struct Row<'r> {
     window: &'r [u8; WINDOW],
     known: Known<'r>,
-    /// The place of the next part. It folds to a constant once a type is inlined.
-    next: usize,
+    /// The place of the first part that it has, and how many it has taken. The count folds to a constant.
+    first: usize,
+    taken: usize,
     /// How many values are left in the innermost struct or tuple.
     left: usize,
     /// Set even if the type swallows the error.
@@ -81,9 +82,9 @@ pub(super) fn read_row<T>(
             &padded
         }
     };
-    let mut row = Row { window, known, next: 0, left: 0, is_declined: false };
+    let mut row = Row { window, known, first: 0, taken: 0, left: 0, is_declined: false };
     match read(Cell(&mut row, ReaderMark)) {
-        Ok(value) if !row.is_declined && row.next != 0 => Some(value),
+        Ok(value) if !row.is_declined && row.taken != 0 => Some(value),
         _ => None,
     }
 }
@@ -108,8 +109,8 @@ impl<'r> Row<'r> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn take(&mut self) -> &'r Part {
-        self.next += 1;
-        &self.known.parts[(self.next - 1) % MAX_PARTS]
+        self.taken += 1;
+        &self.known.parts[self.first % MAX_PARTS + (self.taken - 1) % MAX_PARTS]
     }
 
     /// Takes a column and gives the bytes from it on, if all its numbers fit the primitive with this tag.
@@ -147,10 +148,14 @@ impl<'r> Row<'r> {
         len: usize,
         read: impl FnOnce(Children<'_, 'r>) -> Result<T, Declined>,
     ) -> Result<T, Declined> {
-        let outer = std::mem::replace(&mut self.left, len);
-        let value = read(Children(self));
-        match (value, std::mem::replace(&mut self.left, outer)) {
-            (Ok(value), 0) => Ok(value),
+        // A row of their own, so that their places are constants even where their holder is not inlined.
+        let mut inner =
+            Row { first: self.first + self.taken, taken: 0, left: len, is_declined: false, ..*self };
+        match read(Children(&mut inner)) {
+            Ok(value) if inner.left == 0 && !inner.is_declined => {
+                self.taken += inner.taken;
+                Ok(value)
+            }
             _ => self.decline(),
         }
     }
@@ -260,11 +265,11 @@ impl<'de> SeqAccess<'de> for Children<'_, '_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, Declined> {
         if const { may_be_row::<S::Value>() } && self.0.left > 0 {
-            let before = self.0.next;
+            let before = self.0.taken;
             self.0.left -= 1;
             let value = seed.deserialize(Cell(self.0, ReaderMark))?;
             // A type that asks for nothing would leave its value to the next.
-            return if self.0.next == before { self.0.decline() } else { Ok(Some(value)) };
+            return if self.0.taken == before { self.0.decline() } else { Ok(Some(value)) };
         }
         // What a missing element means is for the reader to say.
         self.0.decline()

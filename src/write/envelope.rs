@@ -388,13 +388,20 @@ impl Writer {
             }
             number = if self.is_first_meeting(item) { 0 } else { self.state.names.add_stamp() };
             if number != 0 {
-                self.state.names.set(item, Known { number, root: 0 }, tag::STAMPS);
+                self.state.names.set(item, Known::numbered(number), tag::STAMPS);
             }
         }
         let flag = |set: bool, flag: u8| if set { flag } else { 0 };
+        let flags = flag(wraps, tag::STAMP_WRAPS) | flag(markers.name.is_some(), tag::STAMP_NAMED);
         let out = self.definitions(tag::STAMPS, number);
+        if let (Some((_, name)), Some(version @ ..0x80), ..0x80) = (markers.name, markers.version, number)
+            && let len @ ..0x80 = name.len()
+        {
+            let head = [tag::DEFINE_STAMP, number as u8, flags, version as u8, len as u8];
+            return out.extend_behind(head, name.as_bytes());
+        }
         out.counted(tag::DEFINE_STAMP, number.into());
-        out.push(flag(wraps, tag::STAMP_WRAPS) | flag(markers.name.is_some(), tag::STAMP_NAMED));
+        out.push(flags);
         out.varint(markers.version.unwrap_or(0));
         if let Some((_, name)) = &markers.name {
             out.text(name.as_bytes());

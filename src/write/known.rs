@@ -47,7 +47,7 @@ enum Mode {
 /// Writes a value that needs nothing but room in the buffer. Each method returns whether it did.
 pub struct Quick<'w> {
     out: &'w mut Output,
-    heads: &'w [Head],
+    heads: &'w [Option<Head>],
     mode: Mode,
 }
 
@@ -79,13 +79,9 @@ impl Quick<'_> {
 
     /// The variant at `index` of a marked enum, which has no payload.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn variant(self, stamp: &Site, names: &Site, index: u32) -> bool {
-        let (Some(stamp), Some(name)) = (stamp.find(0, self.heads), names.find(index, self.heads)) else {
-            return false;
-        };
-        let word = if stamp >> 24 == 1 { name << 8 | stamp & 0xff } else { name << 16 | stamp & 0xffff };
+    pub(crate) fn variant(self, names: &Site, index: u32) -> bool {
         matches!(self.mode, Mode::Wide | Mode::Narrow)
-            && self.out.try_put_word(word, ((stamp >> 24) + (name >> 24)) as usize)
+            && names.find(names.stamped_place(index), self.heads).is_some_and(|head| head.try_put(self.out))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -156,8 +152,10 @@ impl Writer {
         variant: Option<&VariantName>,
     ) -> Result<Mode> {
         let site = (skipped < Layout::SITES).then_some((&layout.site, skipped));
-        if self.depth.has_room(2) && self.try_head(site, || Static::layout(layout, skipped)) {
-            self.depth.enter()?;
+        let mut depth = self.depth;
+        if depth.has_room(2) && self.try_head(site, || Static::layout(layout, skipped)) {
+            depth.descend_with_room(1);
+            self.depth = depth;
             return Ok(self.roomy_mode());
         }
         rarely();
@@ -186,13 +184,13 @@ impl Writer {
         }
         let number = if self.is_first_meeting(item) { 0 } else { self.state.layouts.add_number() };
         if number != 0 {
-            self.state.names.set(item, Known { number, root: 0 }, tag::RECORDS);
+            self.state.names.set(item, Known::numbered(number), tag::RECORDS);
         }
         let out = self.definitions(tag::RECORDS, number);
-        out.counted(tag::DEFINE_RECORD, number.into());
-        if skipped == 0 {
-            out.extend(layout.definition);
+        if let (0, 0) = (number, skipped) {
+            out.extend_behind([tag::DEFINE_RECORD, 0], layout.definition);
         } else {
+            out.counted(tag::DEFINE_RECORD, number.into());
             let stored = layout.fields.iter().filter(|(_, bit)| skipped & bit == 0);
             out.varint(stored.clone().count() as u64);
             stored.for_each(|(name, _)| out.text(name.as_bytes()));

@@ -1,33 +1,58 @@
-//! The struct layouts that the writer has defined.
-//!
-//! serde names a struct's fields one at a time, so a layout is known only at the struct's end. The
-//! layouts of one struct form a tree, and each field is one step down it.
+//! The layouts that the writer has defined, and the fields of the plain structs that it has open.
 
+use std::hash::{Hash, Hasher};
+
+use foldhash::HashMap;
+
+use super::field_list::FieldList;
 use crate::binary::{Output, tag};
 
-/// The field that first came after a node, and the node that it leads to.
-#[derive(Clone, Copy, Default)]
-struct Prediction {
-    /// Where the field's name lies, or 0.
-    address: usize,
-    len: u32,
-    next: u32,
+/// A field that a struct has named, by its stored name.
+#[derive(Clone, Copy)]
+pub(super) struct Field {
+    pub name: &'static str,
+    pub is_skipped: bool,
 }
 
-struct Node {
-    /// The node before it, and the stored name of the field between the two.
-    parent: Option<(u32, &'static str)>,
-    children: Vec<(&'static str, u32)>,
+/// The name of a struct or of one of its fields, as a part of a key.
+#[derive(Clone, Copy, Eq)]
+struct Name(&'static str);
+
+impl PartialEq for Name {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0) || self.0 == other.0
+    }
+}
+
+impl Hash for Name {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_usize(self.0.len() << 8 | usize::from(self.0.bytes().last().unwrap_or(0)));
+    }
+}
+
+/// The layout of a plain struct.
+struct Layout {
+    /// The struct's name, and then those of the fields that are stored.
+    names: Box<[Name]>,
+    /// 0 until it is defined.
+    number: u16,
     defined_at: usize,
 }
 
+/// A place in [`Layouts::layouts`].
+#[derive(Clone, Copy)]
+pub(super) struct LayoutId(usize);
+
 #[derive(Default)]
 pub(super) struct Layouts {
-    /// These three are by node.
-    predictions: Vec<Prediction>,
-    /// The number of the layout that ends there, or 0.
-    numbers: Vec<u16>,
-    nodes: Vec<Node>,
+    /// The fields so far of each open struct that has left its list, outermost first.
+    pub open_fields: Vec<Field>,
+    layouts: Vec<Layout>,
+    by_names: HashMap<Box<[Name]>, LayoutId>,
+    /// By the address of a struct's name, that of its list, and the fields that it skipped.
+    by_list: HashMap<(*const str, *const FieldList, u64), LayoutId>,
+    /// Room for the key of a lookup.
+    key: Vec<Name>,
     defined: u16,
 }
 
@@ -38,9 +63,10 @@ impl Layouts {
 
     #[inline]
     pub fn clear(&mut self) {
-        self.predictions.clear();
-        self.numbers.clear();
-        self.nodes.clear();
+        if !self.layouts.is_empty() {
+            *self = Self::default();
+        }
+        self.open_fields.clear();
         self.defined = 0;
     }
 
@@ -49,78 +75,71 @@ impl Layouts {
         self.defined.checked_add(1).inspect(|next| self.defined = *next).unwrap_or(0)
     }
 
-    pub fn add(&mut self, parent: Option<(u32, &'static str)>) -> u32 {
-        self.predictions.push(Prediction::default());
-        self.numbers.push(0);
-        self.nodes.push(Node { parent, children: Vec::new(), defined_at: 0 });
-        self.nodes.len() as u32 - 1
+    /// Opens the first `len` fields of `list`.
+    pub fn open_listed(&mut self, list: &FieldList, len: usize, skipped: u64) {
+        let fields = list.names(len).enumerate();
+        self.open_fields.extend(fields.map(|(at, name)| Field { name, is_skipped: skipped >> at & 1 == 1 }));
     }
 
-    /// The node after `field`, if that is the very string that came first.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn predicted(&self, node: u32, field: &'static str) -> Option<u32> {
-        let prediction = self.predictions.get(node as usize)?;
-        (prediction.address == field.as_ptr().addr() && prediction.len as usize == field.len())
-            .then_some(prediction.next)
-    }
-
-    /// The node after the field with this stored name.
-    #[inline]
-    pub fn step(&mut self, node: u32, stored: &'static str) -> u32 {
-        let children = &self.nodes[node as usize].children;
-        let by_address = children.iter().find(|(field, _)| std::ptr::eq(*field, stored));
-        match by_address.or_else(|| children.iter().find(|(field, _)| *field == stored)) {
-            Some(&(_, child)) => child,
-            None => self.branch(node, stored),
+    /// The layout of the struct `name`, which has the open fields from `first` on.
+    pub fn find_open(&mut self, name: &'static str, first: usize) -> LayoutId {
+        let stored = self.open_fields.iter().skip(first).filter(|field| !field.is_skipped);
+        self.key.clear();
+        self.key.push(Name(name));
+        self.key.extend(stored.map(|field| Name(field.name)));
+        if let Some(id) = self.by_names.get(&self.key[..]) {
+            return *id;
         }
+        let id = LayoutId(self.layouts.len());
+        self.layouts.push(Layout { names: self.key[..].into(), number: 0, defined_at: 0 });
+        self.by_names.insert(self.key[..].into(), id);
+        id
     }
 
-    #[cold]
-    fn branch(&mut self, node: u32, stored: &'static str) -> u32 {
-        let child = self.add(Some((node, stored)));
-        self.nodes[node as usize].children.push((stored, child));
-        let prediction = &mut self.predictions[node as usize];
-        // A name that may be a marker must be looked at each time.
-        if prediction.address == 0
-            && !stored.starts_with('$')
-            && let Ok(len) = stored.len().try_into()
-        {
-            *prediction = Prediction { address: stored.as_ptr().addr(), len, next: child };
+    /// The layout of the struct `name`, which has all `len` fields of `list` but those that are `skipped`.
+    pub fn find_listed(
+        &mut self,
+        name: &'static str,
+        list: &FieldList,
+        len: usize,
+        skipped: u64,
+    ) -> LayoutId {
+        let key = (std::ptr::from_ref(name), std::ptr::from_ref(list), skipped);
+        if let Some(id) = self.by_list.get(&key) {
+            return *id;
         }
-        child
+        let first = self.open_fields.len();
+        self.open_listed(list, len, skipped);
+        let id = self.find_open(name, first);
+        self.open_fields.truncate(first);
+        self.by_list.insert(key, id);
+        id
     }
 
-    /// Whether the layout that ends at `node` has this number.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn ends_with(&self, node: u32, number: u16) -> bool {
-        self.numbers.get(node as usize) == Some(&number)
-    }
-
-    /// The number of the layout that ends at `node`, if a reader will know it by offset `start`.
+    /// The number of a layout, if a reader will know it by offset `start`.
     #[inline]
-    pub fn number(&self, node: u32, start: usize) -> Option<u16> {
-        let number = self.numbers[node as usize];
+    pub fn number(&self, LayoutId(id): LayoutId, start: usize) -> Option<u16> {
+        let Layout { number, defined_at, .. } = self.layouts[id];
         // A record inside this one may have defined the layout, too late for a reader.
-        (number != 0 && self.nodes[node as usize].defined_at <= start).then_some(number)
+        (number != 0 && defined_at <= start).then_some(number)
     }
 
-    /// The number of the layout that ends at `node`, and the tag that defines it at `start`.
+    /// The number of a layout, and the tag that defines it at `start`.
     #[cold]
-    pub fn define(&mut self, node: u32, start: usize) -> (u16, Output) {
-        if self.numbers[node as usize] == 0 {
-            self.numbers[node as usize] = self.add_number();
+    pub fn define(&mut self, LayoutId(id): LayoutId, start: usize) -> (u16, Output) {
+        if self.layouts[id].number == 0 {
+            self.layouts[id].number = self.add_number();
         }
-        let number = self.numbers[node as usize];
-        self.nodes[node as usize].defined_at = start;
+        let layout = &mut self.layouts[id];
+        layout.defined_at = start;
 
-        let parent = |node: u32| self.nodes[node as usize].parent;
-        let path: Vec<_> = std::iter::successors(parent(node), |(node, _)| parent(*node)).collect();
+        let fields = &layout.names[1..];
         let mut definition = Output::default();
-        definition.counted(tag::DEFINE_RECORD, number.into());
-        definition.varint(path.len() as u64);
-        for (_, field) in path.iter().rev() {
+        definition.counted(tag::DEFINE_RECORD, layout.number.into());
+        definition.varint(fields.len() as u64);
+        for Name(field) in fields {
             definition.text(field.as_bytes());
         }
-        (number, definition)
+        (layout.number, definition)
     }
 }

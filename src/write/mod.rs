@@ -35,6 +35,7 @@ macro_rules! refuse {
 
 mod bits;
 mod envelope;
+mod field_list;
 mod handover;
 mod items;
 mod keys;
@@ -113,7 +114,7 @@ struct State {
     escapes_ids: bool,
     names: names::Names,
     /// By [`Site`].
-    heads: Vec<sites::Head>,
+    heads: Vec<Option<sites::Head>>,
     layouts: layouts::Layouts,
     template: rows::Template,
     pending: envelope::Pending,

@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
+use super::field_list::FieldList;
 use super::sites::Head;
 use crate::binary::{Encoded, is_same_name, tag};
 
@@ -14,9 +15,27 @@ use crate::binary::{Encoded, is_same_name, tag};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Static {
     Struct(&'static str),
+    /// The fields of a plain struct, by the very string that names it. Another copy of that is likely to come with
+    /// other copies of the fields' names.
+    Fields(NameCopy),
     Variant(&'static str),
     /// A marked type's stamp or layout by its address, and for a layout the fields that are skipped.
     Table(usize, u32),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct NameCopy {
+    address: usize,
+    len: usize,
+    /// Unlike a hash of the address, the compiler can work this out.
+    digest: u32,
+}
+
+#[inline]
+fn digest(name: &str) -> u32 {
+    let byte = |at: usize| name.as_bytes().get(at).copied().unwrap_or(0);
+    let len = name.len();
+    u32::from_le_bytes([byte(0), byte(len / 2), byte(len.wrapping_sub(2)), byte(len.wrapping_sub(1))])
 }
 
 impl Static {
@@ -30,11 +49,17 @@ impl Static {
         Self::Table(std::ptr::from_ref(table).addr(), skipped)
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn fields_of(name: &'static str) -> Self {
+        Self::Fields(NameCopy { address: name.as_ptr().addr(), len: name.len(), digest: digest(name) })
+    }
+
     /// Equal identities mean the same thing, though not the reverse.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn identity(self) -> (usize, u64) {
         match self {
             Self::Struct(name) => (name.as_ptr().addr(), (name.len() as u64) << 2 | 1),
+            Self::Fields(NameCopy { address, len, .. }) => (address, (len as u64) << 2),
             Self::Variant(name) => (name.as_ptr().addr(), (name.len() as u64) << 2 | 2),
             Self::Table(address, skipped) => (address, u64::from(skipped) << 2 | 3),
         }
@@ -43,24 +68,38 @@ impl Static {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn slot(self) -> usize {
         let (address, kind) = self.identity();
-        ((address as u64 ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as usize
+        let mark = if let Self::Fields(name) = self { u64::from(name.digest) << 16 } else { address as u64 };
+        ((mark ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as usize
     }
 }
 
 /// What to write for a [`Static`].
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Known {
-    /// Its number in the document's table, or 0. For a struct, that of its first layout.
+    /// Its number in the document's table, or 0. For a plain struct, that of its first layout.
     pub number: u16,
-    /// For a struct, where its layouts begin.
-    pub root: u32,
+    /// For a plain struct, the fields that it named for that layout, and the bits of those that it skipped.
+    pub list: &'static FieldList,
+    pub skipped: u64,
 }
 
-#[derive(Clone, Copy, Default)]
+impl Known {
+    pub const NONE: Self = Self::numbered(0);
+
+    pub const fn numbered(number: u16) -> Self {
+        Self { number, list: FieldList::NONE, skipped: 0 }
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(super) struct Recent {
     identity: (usize, u64),
     pub known: Known,
     pub head: Head,
+}
+
+impl Recent {
+    const UNUSED: Self = Self { identity: (0, 0), known: Known::NONE, head: Head::VARIANT };
 }
 
 pub(super) const REMEMBERED_KEYS: usize = 256;
@@ -78,7 +117,7 @@ impl Tables {
     #[cold]
     fn new() -> Box<Self> {
         Box::new(Self {
-            recent: [Recent::default(); 128],
+            recent: [Recent::UNUSED; 128],
             all: HashMap::default(),
             keys: [(0, 0); REMEMBERED_KEYS],
             names: Vec::new(),
@@ -162,11 +201,10 @@ impl Names {
         tables.all.insert(item, known);
         if let Some(head) = Encoded::short(family, known.number.into()).filter(|_| known.number != 0) {
             let (slot, recent) = (item.slot(), &mut tables.recent);
-            if recent[slot].head != 0 && recent[slot].identity != item.identity() {
+            if ![Recent::UNUSED.identity, item.identity()].contains(&recent[slot].identity) {
                 recent[slot ^ 1] = recent[slot];
             }
-            let head = u32::from_le_bytes([head.tag, head.bits as u8, 0, 1 + head.width as u8]);
-            recent[slot] = Recent { identity: item.identity(), known, head };
+            recent[slot] = Recent { identity: item.identity(), known, head: Head::of(head) };
         }
     }
 

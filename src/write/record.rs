@@ -1,5 +1,7 @@
 //! Writing a struct whose layout shows only as its fields are written.
 
+use super::field_list::FieldList;
+use super::layouts::{Field, LayoutId};
 use super::names::{Known, Static};
 use super::{Numbers, Writer, under_key, under_variant};
 use crate::binary::{Encoded, Output, tag};
@@ -10,45 +12,69 @@ use crate::limits::Depth;
 use crate::markers::{JSON_NUMBER, KeyPlan, Spelling};
 use crate::value::Number;
 
-// What a record has in place of a node of the writer's layouts.
+/// What becomes of a record's names: one of these constants, or else the offset at which those so far end among the
+/// writer's open fields. It is a number, so that it stays in a register.
+type Naming = u32;
 
+/// So far they are those of its list.
+const LISTED: Naming = u32::MAX;
 /// It is an object of its own, with its names spelled out.
-const SPELLED: u32 = u32::MAX - 1;
+const SPELLED: Naming = u32::MAX - 1;
 /// The same, but its names are not worth numbering, since later ones will have a layout.
-const FIRST: u32 = u32::MAX - 2;
+const FIRST: Naming = u32::MAX - 2;
 /// Its fields join those of another value's object.
-const MERGED: u32 = u32::MAX - 3;
+const MERGED: Naming = u32::MAX - 3;
 
 /// A struct that is being written.
 pub struct Record<'w> {
     pub(crate) writer: &'w mut Writer,
     outer: Depth,
     start: usize,
-    item: Static,
-    node: u32,
-    /// The layout whose tag has been written at `start`. With 0, one byte has been kept there.
-    predicted: u16,
-    variant: Option<&'static str>,
+    name: &'static str,
+    /// The tag at `start` is that of this layout. If it has no number, one byte has been kept there.
+    expected: Known,
+    progress: Progress,
+    is_variant: bool,
+}
+
+/// The fields that a record has named so far.
+#[derive(Clone, Copy)]
+struct Progress {
+    naming: Naming,
+    count: usize,
+    /// The bits of those that it skipped, while it is `LISTED`.
+    skipped: u64,
+}
+
+/// A field that is not on its record's list, in few enough bytes for a register.
+#[derive(Clone, Copy)]
+struct Unlisted {
+    naming: Naming,
+    /// It matters only while the record is `LISTED`, and is then small.
+    index: u8,
+    /// `None` if the field is skipped.
+    omit: Option<Omit>,
 }
 
 impl Writer {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn record(&mut self, name: &'static str) -> Result<Record<'_>> {
-        self.open_record(Static::Struct(name), || Container::Struct(name))
+        self.open_record(name, || Container::Struct(name))
     }
 
     /// A struct whose fields are not all known, since some are flattened.
     pub fn open_ended_record(&mut self) -> Result<Record<'_>> {
         let outer = self.depth;
-        let node = if self.begin_object(Container::Map(None))? { MERGED } else { SPELLED };
+        let naming = if self.begin_object(Container::Map(None))? { MERGED } else { SPELLED };
+        let progress = Progress { naming, count: 0, skipped: 0 };
         Ok(Record {
             writer: self,
             outer,
             start: 0,
-            item: Static::Struct(""),
-            node,
-            predicted: 0,
-            variant: None,
+            name: "",
+            expected: Known::NONE,
+            progress,
+            is_variant: false,
         })
     }
 
@@ -58,133 +84,199 @@ impl Writer {
         let outer = self.enter(Depth::enter)?;
         let container =
             || if is_named { Container::Struct(variant.name) } else { Container::StructVariant(variant) };
-        let record = self.open_record(Static::Struct(variant.name), container)?;
-        Ok(Record { outer, variant: Some(variant.name), ..record })
+        let record = self.open_record(variant.name, container)?;
+        Ok(Record { outer, is_variant: true, ..record })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn open_record(&mut self, item: Static, container: impl FnOnce() -> Container) -> Result<Record<'_>> {
+    fn open_record(
+        &mut self,
+        name: &'static str,
+        container: impl FnOnce() -> Container,
+    ) -> Result<Record<'_>> {
         let (outer, mut start) = (self.depth, self.out.len());
-        let known = match self.state.names.recent(item) {
-            Some(recent) if self.out.try_put_word(recent.head, (recent.head >> 24) as usize) => {
-                let known = recent.known;
+        let (expected, naming) = match self.state.names.recent(Static::fields_of(name)) {
+            Some(recent) if recent.head.try_put(&mut self.out) => {
+                let expected = recent.known;
                 self.depth.enter_object()?;
-                known
+                (expected, LISTED)
             }
             _ => {
                 rarely();
-                self.open_other_record(item, &container(), &mut start)?
+                let mut opening = (start, Known::NONE);
+                let naming = self.open_other_record(name, &container(), &mut opening)?;
+                start = opening.0;
+                (opening.1, naming)
             }
         };
-        Ok(Record {
-            writer: self,
-            outer,
-            start,
-            item,
-            node: known.root,
-            predicted: known.number,
-            variant: None,
-        })
+        let progress = Progress { naming, count: 0, skipped: 0 };
+        Ok(Record { writer: self, outer, start, name, expected, progress, is_variant: false })
     }
 
     #[inline(never)]
-    fn open_other_record(&mut self, item: Static, container: &Container, start: &mut usize) -> Result<Known> {
-        let spelled = |root| Ok(Known { number: 0, root });
+    fn open_other_record(
+        &mut self,
+        name: &'static str,
+        container: &Container,
+        (start, expected): &mut (usize, Known),
+    ) -> Result<Naming> {
         if self.out.is_suspended() {
-            return spelled(if self.begin_object(*container)? { MERGED } else { SPELLED });
+            return Ok(if self.begin_object(*container)? { MERGED } else { SPELLED });
         }
         *start = self.out.len();
         self.depth.enter_object()?;
-        if item == Static::Struct(JSON_NUMBER) || self.is_first_meeting(item) {
+        if name == JSON_NUMBER || self.is_first_meeting(Static::Struct(name)) {
             self.out.push(tag::START_OBJECT);
-            return spelled(FIRST);
+            return Ok(FIRST);
         }
-        let state = &mut *self.state;
-        let known =
-            state.names.get(item).unwrap_or_else(|| Known { number: 0, root: state.layouts.add(None) });
-        state.names.set(item, known, tag::RECORDS);
-        match known.number {
-            0 => self.out.push(tag::START_OBJECT),
-            number => self.out.short(tag::RECORDS, number.into()),
+        match self.state.names.get(Static::fields_of(name)) {
+            Some(known) => {
+                self.state.names.set(Static::fields_of(name), known, tag::RECORDS);
+                self.out.short(tag::RECORDS, known.number.into());
+                *expected = known;
+            }
+            None => self.out.push(tag::START_OBJECT),
         }
-        Ok(known)
+        Ok(LISTED)
     }
 
-    /// Names a field that was not predicted, and gives the record's next node.
+    /// Names or skips a field that `list` does not have at its place.
     #[inline(never)]
-    fn other_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
-        let is_named = match node {
+    fn other_field(
+        &mut self,
+        name: &'static str,
+        field: Unlisted,
+        list: &FieldList,
+        skipped: u64,
+    ) -> Result<usize> {
+        let is_named = match (field.naming, field.omit) {
             // A small message has nothing but the first struct of each kind.
-            FIRST => self.out.try_put_name(name),
-            _ => {
+            (FIRST, Some(_)) => self.out.try_put_name(name),
+            (_, Some(omit)) => {
                 !name.starts_with('$')
                     && self.ready_printer().is_some_and(|printer| printer.try_field(name, omit))
             }
+            (_, None) => false,
         };
-        if is_named { Ok(node) } else { self.unusual_field(node, name, omit) }
+        if is_named { Ok(field.naming as usize) } else { self.unusual_field(name, field, list, skipped) }
     }
 
     #[inline(never)]
-    fn unusual_field(&mut self, node: u32, name: &'static str, omit: Omit) -> Result<u32> {
-        if let Some(printer) = self.ready_printer().filter(|_| !name.starts_with('$')) {
-            printer.field(name, omit);
-            return Ok(node);
+    fn unusual_field(
+        &mut self,
+        name: &'static str,
+        field: Unlisted,
+        list: &FieldList,
+        skipped: u64,
+    ) -> Result<usize> {
+        match (field.naming, field.omit) {
+            (SPELLED, None) => self.emit(Event::SkippedField(name))?,
+            (MERGED | FIRST, None) => {}
+            (SPELLED | MERGED, Some(omit)) => match self.ready_printer().filter(|_| !name.starts_with('$')) {
+                Some(printer) => printer.field(name, omit),
+                None => self.spelled_field(name, omit)?,
+            },
+            (FIRST, Some(_)) => {
+                let stored = self.stored_record_field(name)?;
+                self.out.string(tag::PROPERTY_NAME, stored, false);
+            }
+            (naming, omit) => {
+                let is_skipped = omit.is_none();
+                let name = if is_skipped { name } else { self.stored_record_field(name)? };
+                let layouts = &mut self.state.layouts;
+                match naming {
+                    LISTED => layouts.open_listed(list, field.index.into(), skipped),
+                    // A struct in the last field may have failed, and its holder gone on.
+                    end => layouts.open_fields.truncate(end as usize),
+                }
+                layouts.open_fields.push(Field { name, is_skipped });
+                return Ok(layouts.open_fields.len());
+            }
         }
-        if let SPELLED | MERGED = node {
-            return self.spelled_field(name, omit).map(|()| node);
-        }
-        let stored = if name.starts_with('$') { self.stored_field(name, false)? } else { name };
-        if node != FIRST {
-            return Ok(self.state.layouts.step(node, stored));
-        }
-        self.out.string(tag::PROPERTY_NAME, stored, false);
-        Ok(node)
+        Ok(field.naming as usize)
     }
 
-    /// Ends a record whose layout is not the one that was predicted.
+    #[inline]
+    fn stored_record_field(&mut self, name: &'static str) -> Result<&'static str> {
+        if name.starts_with('$') { self.stored_field(name, false) } else { Ok(name) }
+    }
+
+    /// Ends a record whose layout is not the one that was expected.
     #[inline(never)]
-    fn close_other_record(&mut self, item: Static, start: usize, node: u32, predicted: u16) -> Result<()> {
-        match node {
+    fn close_other_record(
+        &mut self,
+        name: &'static str,
+        start: usize,
+        (expected, progress): &(Known, Progress),
+    ) -> Result<()> {
+        match progress.naming {
             MERGED => {}
             SPELLED => return self.close_object(true),
-            FIRST if item == Static::Struct(JSON_NUMBER) => return self.close_json_number(start),
+            FIRST if name == JSON_NUMBER => return self.close_json_number(start),
             FIRST => self.out.push(tag::END_OBJECT),
-            _ => self.correct_tag(item, start, node, predicted),
+            _ => self.close_unexpected(name, start, expected, progress),
         }
         Ok(())
     }
 
-    fn correct_tag(&mut self, item: Static, start: usize, node: u32, predicted: u16) {
-        let kept = match tag::RECORDS.tag(predicted.max(1).into()) {
-            Some(_) => 1,
-            None => 2 + predicted.ilog2() as usize / 7,
+    #[inline(never)]
+    fn close_unexpected(&mut self, name: &'static str, start: usize, expected: &Known, progress: &Progress) {
+        let Progress { naming, count, skipped } = *progress;
+        let layouts = &mut self.state.layouts;
+        if naming == LISTED && expected.list.has_len(count) {
+            let layout = layouts.find_listed(name, expected.list, count, skipped);
+            self.correct_tag(start, expected.number, layout);
+            return;
+        }
+        match naming {
+            LISTED => layouts.open_listed(expected.list, count, skipped),
+            end => layouts.open_fields.truncate(end as usize),
+        }
+        let first = layouts.open_fields.len().saturating_sub(count);
+        let layout = layouts.find_open(name, first);
+        let number = self.correct_tag(start, expected.number, layout);
+        let state = &mut *self.state;
+        if number != 0 && state.names.get(Static::fields_of(name)).is_none() {
+            let fields = &state.layouts.open_fields[first..];
+            let list = FieldList::of(fields.iter().map(|field| field.name));
+            let listed = fields.iter().take(FieldList::CAPACITY).enumerate();
+            let skipped = listed.map(|(at, field)| u64::from(field.is_skipped) << at).sum();
+            state.names.set(Static::fields_of(name), Known { number, list, skipped }, tag::RECORDS);
+        }
+        state.layouts.open_fields.truncate(first);
+    }
+
+    /// Puts the tag of `layout` in place of that of the `expected` one at `start`, and gives its number.
+    fn correct_tag(&mut self, start: usize, expected: u16, layout: LayoutId) -> u16 {
+        let kept = match tag::RECORDS.tag(expected.max(1).into()) {
+            Some(_) => start..start + 1,
+            None => start..start + 2 + expected.ilog2() as usize / 7,
         };
         let state = &mut *self.state;
-        let number = match state.layouts.number(node, start) {
+        let number = match state.layouts.number(layout, start) {
             Some(number) => number,
             None => {
                 // The definitions of a template come before all of it.
                 let is_in_template = self.numbers == Numbers::Columns;
                 let defined_at = if is_in_template { state.template.run_start } else { start };
-                let (number, definition) = state.layouts.define(node, defined_at);
-                if let Some(known @ Known { number: 0, .. }) = state.names.get(item) {
-                    state.names.set(item, Known { number, ..known }, tag::RECORDS);
-                }
+                let (number, definition) = state.layouts.define(layout, defined_at);
                 if !is_in_template {
-                    return self.replace(start..start + kept, definition.written());
+                    self.replace(kept, definition.written());
+                    return number;
                 }
                 state.template.definitions.extend(definition.written());
                 number
             }
         };
         match Encoded::short(tag::RECORDS, number.into()) {
-            Some(head) => self.replace(start..start + kept, &[head.tag, head.bits as u8][..=head.width]),
+            Some(head) => self.replace(kept, &[head.tag, head.bits as u8][..=head.width]),
             None => {
                 let mut head = Output::default();
                 head.short(tag::RECORDS, number.into());
-                self.replace(start..start + kept, head.written());
+                self.replace(kept, head.written());
             }
         }
+        number
     }
 
     /// Stores serde_json's `arbitrary_precision` digits as a number, if that loses none. So a save does
@@ -225,19 +317,31 @@ impl Record<'_> {
     /// Begins a field.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn name(&mut self, name: &'static str, omit: Omit) -> Result<()> {
-        self.node = match self.writer.state.layouts.predicted(self.node, name) {
-            Some(next) => next,
-            None => {
-                rarely();
-                self.writer.other_field(self.node, name, omit)?
-            }
-        };
+        if !self.is_next_on_list(name) {
+            rarely();
+            self.leave_list(name, Some(omit))?;
+        }
+        self.progress.count += 1;
+        Ok(())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn is_next_on_list(&self, name: &'static str) -> bool {
+        self.expected.list.has_at(self.progress.count, name)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn leave_list(&mut self, name: &'static str, omit: Option<Omit>) -> Result<()> {
+        let Progress { naming, count, skipped } = self.progress;
+        let list = std::mem::replace(&mut self.expected.list, FieldList::NONE);
+        let field = Unlisted { naming, index: count as u8, omit };
+        self.progress.naming = self.writer.other_field(name, field, list, skipped)? as Naming;
         Ok(())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn locate(&self, error: Error, name: &str) -> Error {
-        under_field(error, name, self.variant)
+        under_field(error, name, self.is_variant.then_some(self.name))
     }
 
     /// Adds the field that holds a variant's name, or a struct's.
@@ -247,16 +351,23 @@ impl Record<'_> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn skip(&mut self, name: &'static str) -> Result<()> {
-        if self.node == SPELLED { self.writer.emit(Event::SkippedField(name)) } else { Ok(()) }
+        if self.is_next_on_list(name) {
+            self.progress.skipped |= 1 << self.progress.count;
+        } else {
+            rarely();
+            self.leave_list(name, None)?;
+        }
+        self.progress.count += 1;
+        Ok(())
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close(&mut self) -> Result<()> {
         std::mem::replace(&mut self.writer.depth, self.outer).check()?;
-        if self.predicted != 0 && self.writer.state.layouts.ends_with(self.node, self.predicted) {
+        if self.expected.list.has_len(self.progress.count) && self.expected.skipped == self.progress.skipped {
             return Ok(());
         }
         rarely();
-        self.writer.close_other_record(self.item, self.start, self.node, self.predicted)
+        self.writer.close_other_record(self.name, self.start, &(self.expected, self.progress))
     }
 }

@@ -1,6 +1,7 @@
 //! Writing the values that hold no others, and the wrappers that leave no trace.
 
 use super::names::{Known, Static};
+use super::sites::Head;
 use super::{Note, Numbers, Site, Writer};
 use crate::binary::{Encoded, tag};
 use crate::error::Result;
@@ -75,7 +76,12 @@ impl Writer {
 
     #[inline]
     pub(crate) fn bool(&mut self, flag: bool) -> Result<()> {
-        if self.numbers != Numbers::Columns && self.out.try_put(self.encoded_bool(flag)) {
+        let written = match self.numbers {
+            Numbers::Wide => self.out.try_put(Encoded::wide_bool(flag)),
+            Numbers::Narrow => self.out.try_put(Encoded::narrow_bool(flag)),
+            Numbers::Columns => false,
+        };
+        if written {
             return Ok(());
         }
         rarely();
@@ -87,13 +93,8 @@ impl Writer {
         if let Some(printer) = self.ready_printer() {
             return printer.put(Event::Bool(flag));
         }
-        self.scalar(self.encoded_bool(flag), Event::Bool(flag))
-    }
-
-    #[inline]
-    fn encoded_bool(&self, flag: bool) -> Encoded {
-        let (tag, width) = if self.is_compact() { (tag::FALSE + u8::from(flag), 0) } else { (tag::BOOL, 1) };
-        Encoded::new(tag, flag.into(), width)
+        let encoded = if self.is_compact() { Encoded::narrow_bool(flag) } else { Encoded::wide_bool(flag) };
+        self.scalar(encoded, Event::Bool(flag))
     }
 
     pub(crate) fn char(&mut self, c: char) -> Result<()> {
@@ -287,7 +288,7 @@ impl Writer {
             && !names.is_first_meeting(item)
             && let Some(number) = names.add_name(name)
         {
-            names.set(item, Known { number, root: 0 }, tag::NAMES);
+            names.set(item, Known::numbered(number), tag::NAMES);
             self.out.counted(tag::DEFINE_NAME, number.into());
             return self.out.text(name.as_bytes());
         }
@@ -299,7 +300,7 @@ impl Writer {
     pub(super) fn begin_variant(&mut self, variant: &VariantName, site: Option<&Site>) -> Result<bool> {
         if let Some(head) =
             self.head(site.map(|site| (site, variant.index)), || Static::Variant(variant.name))
-            && self.out.try_put_word(head << 8 | u32::from(tag::VARIANT), 1 + (head >> 24) as usize)
+            && Head::VARIANT.then(head).try_put(&mut self.out)
         {
             return Ok(true);
         }

@@ -1,12 +1,43 @@
 //! The quickest way to the tag of a marked type's stamp, layout or variant: an index that the type keeps.
 
+use std::num::NonZeroU64;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::Writer;
 use super::names::Static;
+use crate::binary::{Encoded, Output, tag};
 
-/// A tag and the byte after it, with the count of those that matter in the highest byte. Never 0.
-pub(super) type Head = u32;
+/// Up to seven bytes of tags, with their count in the highest byte.
+#[derive(Clone, Copy)]
+pub(super) struct Head(NonZeroU64);
+
+impl Head {
+    pub const VARIANT: Self = Self::of(Encoded::new(tag::VARIANT, 0, 0));
+
+    /// A tag with at most one more byte.
+    pub const fn of(encoded: Encoded) -> Self {
+        let bits = encoded.tag as u64 | (encoded.bits & 0xff) << 8 | (1 + encoded.width as u64) << 56;
+        Self(NonZeroU64::new(bits).expect("its count is not 0"))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn len(self) -> usize {
+        (self.0.get() >> 56) as usize
+    }
+
+    /// These tags, and then those of `next`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn then(self, next: Self) -> Self {
+        const TAGS: u64 = u64::MAX >> 8;
+        Self(self.0.saturating_add((next.0.get() << (8 * self.len())) & TAGS | next.0.get() & !TAGS))
+    }
+
+    /// Writes it if there is room at hand.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn try_put(self, out: &mut Output) -> bool {
+        out.try_put_word(self.0.get(), self.len())
+    }
+}
 
 /// A few places in every writer's list of heads, which a type is given when it first needs them.
 pub struct Site {
@@ -23,8 +54,14 @@ impl Site {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn find(&self, place: u32, heads: &[Head]) -> Option<Head> {
-        heads.get((self.first.load(Relaxed) + place) as usize).copied().filter(|&head| head != 0)
+    pub(super) fn find(&self, place: u32, heads: &[Option<Head>]) -> Option<Head> {
+        *heads.get((self.first.load(Relaxed) + place) as usize)?
+    }
+
+    /// An enum that has only names has two places for each. This is the one that includes the stamp.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn stamped_place(&self, index: u32) -> u32 {
+        self.len / 2 + index
     }
 
     fn assign(&self) -> u32 {
@@ -59,15 +96,31 @@ impl Writer {
     /// Writes that tag, if there is one and room for it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn try_head(&mut self, site: Option<(&Site, u32)>, item: impl FnOnce() -> Static) -> bool {
-        self.head(site, item).is_some_and(|head| self.out.try_put_word(head, (head >> 24) as usize))
+        self.head(site, item).is_some_and(|head| head.try_put(&mut self.out))
     }
 
     #[cold]
     fn learn_head(&mut self, site: &Site, place: u32, item: Static) -> Option<Head> {
         let head = self.state.names.recent(item)?.head;
-        let (at, heads) = ((site.assign() + place) as usize, &mut self.state.heads);
-        heads.resize(heads.len().max(at + 1), 0);
-        heads[at] = head;
+        self.keep_head(site, place, head);
         Some(head)
+    }
+
+    fn keep_head(&mut self, site: &Site, place: u32, head: Head) {
+        let (at, heads) = ((site.assign() + place) as usize, &mut self.state.heads);
+        heads.resize(heads.len().max(at + 1), None);
+        heads[at] = Some(head);
+    }
+
+    /// For an enum that has only names: keeps its stamp and the name at `index` together, once both have tags.
+    #[inline]
+    pub(crate) fn learn_stamped_name(&mut self, stamp: &Site, names: &Site, index: u32) {
+        let heads = &self.state.heads;
+        let place = names.stamped_place(index);
+        if names.find(place, heads).is_none()
+            && let (Some(stamp), Some(name)) = (stamp.find(0, heads), names.find(index, heads))
+        {
+            self.keep_head(names, place, stamp.then(name));
+        }
     }
 }
