@@ -192,7 +192,7 @@ impl Settings {
         let mut writer =
             match write::take_idle(&self.options, takes_notes).filter(|_| self.extensions.is_none()) {
                 Some(idle) => idle,
-                None => self.writer(out, &Rc::new(self.session().rewinding(takes_notes)))?,
+                None => self.writer(&Rc::new(self.session().rewinding(takes_notes)))?,
             };
         let _running = write::run(writer.session());
         let written = self.write_pass(&mut writer, out, root);
@@ -211,9 +211,7 @@ impl Settings {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn write_pass(&self, writer: &mut Writer, out: &mut Vec<u8>, root: WriteRoot<'_>) -> Result<()> {
         writer.session().depth.set(writer.depth);
-        if self.options.format == Format::Binary {
-            writer.restart(std::mem::take(out));
-        }
+        writer.restart(std::mem::take(out));
         let mut output = Borrower { writer, out, is_kept: false };
         let written = with_stack(self.options.max_depth, || root(output.writer));
         output.is_kept = true;
@@ -242,7 +240,7 @@ impl Settings {
                 }
             }
             session.buffered_links.take();
-            *writer = self.writer(out, &session)?;
+            *writer = self.writer(&session)?;
             written = self.write_pass(writer, out, root);
         }
         finish_save(&session, written)?;
@@ -263,16 +261,13 @@ impl Settings {
         tested
     }
 
-    /// A writer of these settings' format. One of JSON takes over the bytes of `out`.
+    /// A writer of these settings' format.
     #[inline(never)]
-    fn writer(&self, out: &mut Vec<u8>, session: &Rc<Session>) -> Result<Box<Writer>> {
+    fn writer(&self, session: &Rc<Session>) -> Result<Box<Writer>> {
         if self.options.format == Format::Binary {
             return Ok(Box::new(Writer::binary(session)));
         }
-        let indent = self.indentation()?;
-        out.clear();
-        let mut printer = Printer::new(std::mem::take(out), indent);
-        (printer.skip_nulls, printer.skip_defaults) = (self.options.skip_nulls, self.options.skip_defaults);
+        let printer = Printer::new(Vec::new(), self.indentation()?).skipping(&self.options);
         Ok(Box::new(Writer::to_printer(printer, session)))
     }
 
@@ -438,10 +433,7 @@ struct Borrower<'a> {
 impl Drop for Borrower<'_> {
     #[inline]
     fn drop(&mut self) {
-        *self.out = match self.writer.printer() {
-            Some(printer) => std::mem::take(&mut printer.out),
-            None => self.writer.take_bytes(),
-        };
+        *self.out = self.writer.take_bytes();
         if !self.is_kept {
             self.out.clear();
         }

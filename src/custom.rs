@@ -121,9 +121,15 @@ pub fn register<T: 'static>(serializer: impl CustomSerializer<T>) {
     global.insert(TypeId::of::<T>(), registered);
 }
 
+/// False if the call surely has no custom serializer.
+#[inline]
+pub(crate) fn has_any(session: &Session) -> bool {
+    session.extensions.is_some() || GLOBAL.get().is_some()
+}
+
 #[inline]
 fn find(session: &Session, for_type: TypeId) -> Option<Arc<Registered>> {
-    if session.extensions.is_none() && GLOBAL.get().is_none() { None } else { look_up(session, for_type) }
+    if has_any(session) { look_up(session, for_type) } else { None }
 }
 
 fn look_up(session: &Session, for_type: TypeId) -> Option<Arc<Registered>> {

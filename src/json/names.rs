@@ -6,7 +6,8 @@ use crate::hint::rarely;
 /// takes no call.
 #[derive(Clone, Copy, Default)]
 struct Printed {
-    name: Option<&'static str>,
+    /// The address and the length of the name.
+    name: (usize, usize),
     json: [u8; Printed::ROOM + 1],
     len: u8,
 }
@@ -16,18 +17,22 @@ impl Printed {
 
     #[inline]
     fn is_of(&self, name: &str) -> bool {
-        self.name.is_some_and(|known| std::ptr::eq(known, name))
+        self.name == (name.as_ptr().addr(), name.len())
     }
 }
 
 #[derive(Default)]
-pub(super) struct Names(Option<Box<[Printed; Self::SLOTS]>>);
+pub(super) struct Names {
+    table: Option<Box<[Printed; Self::SLOTS]>>,
+    /// How many names have been printed without it.
+    spelled: u8,
+}
 
 impl Names {
     const SLOTS: usize = 256;
 
-    /// A shorter text is not worth the table.
-    const LEAST_OUTPUT: usize = 1024;
+    /// Fewer names are not worth the table.
+    const LEAST_NAMES: u8 = 64;
 
     #[inline]
     fn slot(name: &str) -> usize {
@@ -38,15 +43,18 @@ impl Names {
     /// Appends a comma if asked, `name` and a colon, if those are at hand and `out` has room. Returns whether it did.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_print(&self, has_comma: bool, name: &'static str, out: &mut Vec<u8>) -> bool {
-        let Some(table) = &self.0 else { return false };
+        let Some(table) = &self.table else { return false };
         // Two ways, so that two names which share a slot do not evict each other forever.
         let slot = Self::slot(name);
         let mut printed = &table[slot];
         if !printed.is_of(name) {
             rarely();
             printed = &table[slot ^ 1];
+            if !printed.is_of(name) {
+                return false;
+            }
         }
-        if !printed.is_of(name) || out.capacity() - out.len() < Printed::ROOM {
+        if out.capacity() - out.len() < Printed::ROOM {
             return false;
         }
         let end = out.len() + usize::from(printed.len) + usize::from(has_comma);
@@ -55,17 +63,18 @@ impl Names {
         true
     }
 
-    /// Remembers that `name` has been printed from `start` to the end of `out`.
-    pub fn remember(&mut self, name: &'static str, out: &[u8], start: usize) {
-        let json = &out[start..];
-        if start < Self::LEAST_OUTPUT || json.len() >= Printed::ROOM {
+    /// Remembers that `name` has been printed as `json`.
+    pub fn remember(&mut self, name: &'static str, json: &[u8]) {
+        self.spelled = self.spelled.saturating_add(1);
+        if self.spelled < Self::LEAST_NAMES || json.len() >= Printed::ROOM {
             return;
         }
-        let mut printed = Printed { name: Some(name), json: [b','; _], len: json.len() as u8 };
+        let mut printed =
+            Printed { name: (name.as_ptr().addr(), name.len()), json: [b','; _], len: json.len() as u8 };
         printed.json[1..][..json.len()].copy_from_slice(json);
         let (table, slot) =
-            (self.0.get_or_insert_with(|| Box::new([Printed::default(); _])), Self::slot(name));
-        if table[slot].name.is_some() && !table[slot].is_of(name) {
+            (self.table.get_or_insert_with(|| Box::new([Printed::default(); _])), Self::slot(name));
+        if table[slot].len != 0 && !table[slot].is_of(name) {
             table[slot ^ 1] = table[slot];
         }
         table[slot] = printed;

@@ -6,53 +6,86 @@ use super::names::Names;
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, Sink};
 use crate::markers::{self, JSON_NUMBER, KeyPlan, RAW_JSON, Spelling, spells_option};
+use crate::options::Options;
 use crate::stack::with_stack_for;
 use crate::value::{Number, Value, Width};
 
 pub(crate) struct Printer {
     pub out: Vec<u8>,
-    pub skip_nulls: bool,
-    pub skip_defaults: bool,
-    indent: Option<Box<str>>,
+    skip_nulls: bool,
+    skip_defaults: bool,
+    lines: Option<Lines>,
+    /// It prints one line, and leaves nothing out.
+    is_bare: bool,
     names: Names,
     /// The innermost array or object, or the whole text.
     current: Frame,
     enclosing: Vec<Frame>,
+    /// The entry that is being printed, if the current frame watches it, and those that enclosing frames watch.
+    entry: Entry,
+    enclosing_entries: Vec<Entry>,
     /// The `Some`s around the next value.
     somes: usize,
     /// How many map keys are being printed. They go on one line.
     keys: usize,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    Root,
-    Array,
-    Object,
+/// A line break, and the indents of the deepest line so far.
+struct Lines {
+    indent: Box<str>,
+    longest: String,
+}
+
+/// An open array or object, or the whole text. It is one byte of flags, since the processor stalls when it moves a
+/// struct of which it has just changed a part.
+#[derive(Clone, Copy)]
+struct Frame(u8);
+
+impl Frame {
+    const ROOT: u8 = 0;
+    const ARRAY: u8 = 1;
+    const OBJECT: u8 = 1 << 1;
     /// One of serde_json's types that only pose as structs, and hold JSON text.
-    Raw,
+    const RAW: u8 = 1 << 2;
+    /// It lies in the object of its variant, which ends with it.
+    const IN_VARIANT: u8 = 1 << 3;
+    const FILLED: u8 = 1 << 4;
+    /// Its current entry may have to be changed or left out when it has been printed.
+    const WATCHING: u8 = 1 << 5;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn is(self, flag: u8) -> bool {
+        self.0 & flag != 0
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn set(&mut self, flag: u8, is_set: bool) {
+        self.0 = if is_set { self.0 | flag } else { self.0 & !flag };
+    }
 }
 
 #[derive(Clone, Copy)]
-struct Frame {
-    kind: Kind,
-    /// It lies in the object of its variant, which ends with it.
-    in_variant: bool,
-    count: usize,
-    in_key: bool,
-    /// Where the current entry starts, with its comma; and where its key and its value do.
-    entry_at: usize,
+struct Entry {
+    /// Where it starts, with its comma; and where its key and its value do.
+    start: usize,
     key_at: usize,
     value_at: usize,
+    is_first: bool,
+    is_in_key: bool,
     plan: KeyPlan,
     omit: Omit,
 }
 
-impl Frame {
-    fn new(kind: Kind, in_variant: bool) -> Self {
-        let (plan, omit) = (KeyPlan::Plain, Omit::Never);
-        Self { kind, in_variant, count: 0, in_key: false, entry_at: 0, key_at: 0, value_at: 0, plan, omit }
-    }
+impl Entry {
+    const PLAIN: Self = Self {
+        start: 0,
+        key_at: 0,
+        value_at: 0,
+        is_first: false,
+        is_in_key: false,
+        plan: KeyPlan::Plain,
+        omit: Omit::Never,
+    };
 }
 
 impl Printer {
@@ -62,13 +95,28 @@ impl Printer {
             out,
             skip_nulls: false,
             skip_defaults: false,
-            indent: indent.map(Box::from),
+            lines: indent.map(|indent| Lines { indent: indent.into(), longest: "\n".into() }),
+            is_bare: indent.is_none(),
             names: Names::default(),
-            current: Frame::new(Kind::Root, false),
+            current: Frame(Frame::ROOT),
             enclosing: Vec::new(),
+            entry: Entry::PLAIN,
+            enclosing_entries: Vec::new(),
             somes: 0,
             keys: 0,
         }
+    }
+
+    /// Makes it leave out what the `options` ask for.
+    pub fn skipping(self, options: &Options) -> Self {
+        let Options { skip_nulls, skip_defaults, .. } = *options;
+        Self { skip_nulls, skip_defaults, is_bare: self.is_bare && !skip_nulls && !skip_defaults, ..self }
+    }
+
+    /// Whether nothing is left open.
+    #[inline]
+    pub fn is_at_root(&self) -> bool {
+        self.enclosing.is_empty() && self.somes == 0
     }
 
     #[inline]
@@ -79,77 +127,84 @@ impl Printer {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn new_line(&mut self) {
-        if self.indent.is_some() {
+        if !self.is_bare {
             self.indent_line();
         }
     }
 
+    #[inline(never)]
     fn indent_line(&mut self) {
-        if let (Some(indent), 0) = (&self.indent, self.keys) {
-            self.out.push(b'\n');
-            for _ in 0..self.enclosing.len() {
-                self.out.extend_from_slice(indent.as_bytes());
+        if let (Some(Lines { indent, longest }), 0) = (&mut self.lines, self.keys) {
+            let len = 1 + indent.len() * self.enclosing.len();
+            while longest.len() < len {
+                longest.push_str(indent);
             }
+            self.out.extend_from_slice(&longest.as_bytes()[..len]);
         }
     }
 
     /// Begins an element or an entry.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn separate(&mut self) {
-        self.current.entry_at = self.out.len();
-        if self.current.count > 0 {
+        if self.current.is(Frame::FILLED) {
             self.out.push(b',');
+        } else {
+            self.current.set(Frame::FILLED, true);
         }
-        self.current.count += 1;
         self.new_line();
-        self.current.key_at = self.out.len();
     }
 
+    /// Begins an entry, and watches it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn colon(&mut self) {
-        self.out.push(b':');
-        self.after_colon();
+    fn begin_entry(&mut self) {
+        let (start, is_first) = (self.out.len(), !self.current.is(Frame::FILLED));
+        self.separate();
+        self.entry = Entry { start, key_at: self.out.len(), is_first, ..Entry::PLAIN };
+        self.current.set(Frame::WATCHING, true);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn after_colon(&mut self) {
-        if self.indent.is_some() && self.keys == 0 {
+        if self.lines.is_some() && self.keys == 0 {
             self.out.push(b' ');
         }
-        self.current.value_at = self.out.len();
+        self.entry.value_at = self.out.len();
     }
 
+    /// Begins a field whose name may be a marker.
+    #[inline]
     fn name(&mut self, name: &'static str, omit: Omit) {
-        self.field(name, omit);
         // One of our own markers needs no second look.
-        if omit != Omit::Never || !Spelling::is_stored(name) {
-            self.current.plan = KeyPlan::of(name);
+        if !name.starts_with('$') || (omit == Omit::Never && Spelling::is_stored(name)) {
+            return self.field(name, omit);
         }
+        self.other_field(name, omit, KeyPlan::of(name));
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn begin_value(&mut self) {
         self.somes = 0;
-        if self.current.kind == Kind::Array {
+        if self.current.is(Frame::ARRAY) {
             self.separate();
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn end_value(&mut self) {
-        let Frame { plan, omit, in_key, .. } = self.current;
-        if !in_key && (plan != KeyPlan::Plain || (omit == Omit::Zero && self.skip_defaults)) {
+        if self.current.is(Frame::WATCHING) {
             self.amend_entry();
         }
     }
 
     /// Leaves out or escapes the entry just printed, if its value calls for that.
-    #[cold]
+    #[inline(never)]
     fn amend_entry(&mut self) {
-        let Frame { plan, omit, key_at, value_at, .. } = self.current;
+        let Entry { plan, omit, key_at, value_at, is_in_key: false, .. } = self.entry else { return };
         let value = &self.out[value_at..];
-        let is_zero = matches!(value, b"0" | b"0.0" | b"false" | b"\"\"" | b"[]" | b"{}");
-        if is_zero && omit == Omit::Zero && self.skip_defaults {
+        if omit == Omit::Zero
+            && self.skip_defaults
+            && matches!(value, b"0" | b"0.0" | b"false" | b"\"\"" | b"[]" | b"{}")
+        {
             self.drop_entry();
         } else if plan == KeyPlan::Escape || (plan == KeyPlan::EscapeIfId && is_id(value)) {
             self.out.insert(key_at + 1, b'$');
@@ -157,57 +212,79 @@ impl Printer {
     }
 
     fn drop_entry(&mut self) {
-        self.out.truncate(self.current.entry_at);
-        self.current.count -= 1;
+        self.out.truncate(self.entry.start);
+        self.current.set(Frame::FILLED, !self.entry.is_first);
+        self.current.set(Frame::WATCHING, false);
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn open(&mut self, kind: Kind, in_variant: bool) {
+    fn open(&mut self, frame: Frame) {
         self.begin_value();
-        match kind {
-            Kind::Array => self.out.push(b'['),
-            Kind::Object => self.out.push(b'{'),
-            Kind::Root | Kind::Raw => {}
+        if !frame.is(Frame::RAW) {
+            self.out.push(if frame.is(Frame::ARRAY) { b'[' } else { b'{' });
         }
-        self.enclosing.push(std::mem::replace(&mut self.current, Frame::new(kind, in_variant)));
+        if self.current.is(Frame::WATCHING) {
+            self.keep_entry();
+        }
+        self.enclosing.push(std::mem::replace(&mut self.current, frame));
     }
 
-    fn close(&mut self) {
+    #[inline(never)]
+    fn keep_entry(&mut self) {
+        self.enclosing_entries.push(self.entry);
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn open_array(&mut self) {
+        self.open(Frame(Frame::ARRAY));
+    }
+
+    #[inline]
+    pub fn open_object(&mut self) {
+        self.open(Frame(Frame::OBJECT));
+    }
+
+    /// Ends the innermost array or object.
+    #[inline(never)]
+    pub fn close(&mut self) {
         let Some(outer) = self.enclosing.pop() else { return };
         let closed = std::mem::replace(&mut self.current, outer);
-        if closed.count > 0 {
+        if closed.is(Frame::FILLED) {
             self.new_line();
         }
-        match closed.kind {
-            Kind::Array => self.out.push(b']'),
-            Kind::Object => self.out.push(b'}'),
-            Kind::Root | Kind::Raw => {}
+        if !closed.is(Frame::RAW) {
+            self.out.push(if closed.is(Frame::ARRAY) { b']' } else { b'}' });
         }
-        self.end_value();
-        if closed.in_variant {
+        if let Some(entry) = self.enclosing_entries.pop_if(|_| outer.is(Frame::WATCHING)) {
+            self.entry = entry;
+            self.amend_entry();
+        }
+        if closed.is(Frame::IN_VARIANT) {
             self.close();
         }
     }
 
-    fn start(&mut self, container: Container) {
+    pub fn start(&mut self, container: &Container) {
         let variant = container.variant();
         if let Some(variant) = variant {
-            self.open(Kind::Object, false);
+            self.open_object();
             self.name(variant.name, Omit::Never);
         }
-        match container {
-            Container::NewtypeVariant(_) => {}
-            Container::Struct(RAW_JSON | JSON_NUMBER) => self.open(Kind::Raw, false),
-            _ if container.has_entries() => self.open(Kind::Object, variant.is_some()),
-            _ => self.open(Kind::Array, variant.is_some()),
-        }
+        let mut frame = Frame(match *container {
+            Container::NewtypeVariant(_) => return,
+            Container::Struct(RAW_JSON | JSON_NUMBER) => Frame::RAW,
+            _ if container.has_entries() => Frame::OBJECT,
+            _ => Frame::ARRAY,
+        });
+        frame.set(Frame::IN_VARIANT, variant.is_some());
+        self.open(frame);
     }
 
     /// Prints `json` inside one `{"$some":...}` for each `Some` that is waiting.
     fn spell_out_somes(&mut self, json: &[u8]) {
         let somes = self.somes;
         for _ in 0..somes {
-            self.open(Kind::Object, false);
+            self.open_object();
             self.name(markers::Marker::Some.key(), Omit::Never);
         }
         self.begin_value();
@@ -224,9 +301,16 @@ impl Printer {
         self.keys > 0
     }
 
+    #[inline]
+    fn some(&mut self) {
+        self.somes += 1;
+    }
+
     fn none(&mut self) {
-        let omitted = match self.current.omit {
-            Omit::PlainNone => self.skip_nulls && self.current.plan == KeyPlan::Plain && !self.is_in_key(),
+        let Entry { omit, plan, .. } =
+            if self.current.is(Frame::WATCHING) { self.entry } else { Entry::PLAIN };
+        let omitted = match omit {
+            Omit::PlainNone => self.skip_nulls && plan == KeyPlan::Plain && !self.is_in_key(),
             Omit::None => self.skip_nulls || self.skip_defaults,
             Omit::Never | Omit::Zero => false,
         };
@@ -238,15 +322,15 @@ impl Printer {
     }
 
     fn text(&mut self, text: &str) {
-        if self.current.kind == Kind::Raw {
+        if self.current.is(Frame::RAW) {
             return self.out.extend_from_slice(text.as_bytes());
         }
-        if self.current.in_key {
+        if self.current.is(Frame::WATCHING) && self.entry.is_in_key {
             // A key loses its quotes, after which these would read as another option.
             if self.somes > 0 && spells_option(text) {
                 return self.spell_out_somes(serde_json::Value::from(text).to_string().as_bytes());
             }
-            self.current.plan = KeyPlan::of(text);
+            self.entry.plan = KeyPlan::of(text);
         }
         self.plain(text);
     }
@@ -273,26 +357,31 @@ impl Printer {
     /// Begins a field whose name is no marker.
     #[inline(never)]
     pub fn field(&mut self, name: &'static str, omit: Omit) {
-        if !self.try_field(name, omit) {
-            self.separate();
-            self.print_name(name);
-            self.after_colon();
-            (self.current.plan, self.current.omit) = (KeyPlan::Plain, omit);
+        if !self.try_field(name) {
+            self.other_field(name, omit, KeyPlan::Plain);
         }
     }
 
     /// The same if that takes no call, and returns whether it did.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn try_field(&mut self, name: &'static str, omit: Omit) -> bool {
-        let (start, frame) = (self.out.len(), &mut self.current);
-        let has_comma = frame.count > 0;
-        if self.indent.is_some() || !self.names.try_print(has_comma, name, &mut self.out) {
-            return false;
+    pub fn try_field(&mut self, name: &'static str) -> bool {
+        let is_printed =
+            self.is_bare && self.names.try_print(self.current.is(Frame::FILLED), name, &mut self.out);
+        if is_printed {
+            self.current.set(Frame::FILLED, true);
+            self.current.set(Frame::WATCHING, false);
         }
-        (frame.entry_at, frame.key_at, frame.value_at) =
-            (start, start + usize::from(has_comma), self.out.len());
-        (frame.count, frame.plan, frame.omit) = (frame.count + 1, KeyPlan::Plain, omit);
-        true
+        is_printed
+    }
+
+    #[inline(never)]
+    fn other_field(&mut self, name: &'static str, omit: Omit, plan: KeyPlan) {
+        self.begin_entry();
+        self.print_name(name);
+        self.after_colon();
+        (self.entry.plan, self.entry.omit) = (plan, omit);
+        let may_be_omitted = omit != Omit::Never && (self.skip_nulls || self.skip_defaults);
+        self.current.set(Frame::WATCHING, may_be_omitted || plan != KeyPlan::Plain);
     }
 
     /// Prints a string that the program holds for good, and that is no key.
@@ -307,14 +396,14 @@ impl Printer {
 
     /// Opens the object of a marked type, and prints its markers. If it `wraps`, the next value is its `$value`.
     pub fn open_marked(&mut self, name: &'static str, version: u64, wraps: bool) {
-        self.open(Kind::Object, false);
-        if let (None, Ok(digit @ ..10)) = (&self.indent, u8::try_from(version)) {
+        self.open(Frame(Frame::OBJECT));
+        if let (None, Ok(digit @ ..10)) = (&self.lines, u8::try_from(version)) {
             self.out.extend_from_slice(br#""$type":"#);
             self.print_name(name);
             self.out.pop();
             self.out.extend_from_slice(br#","$version":"#);
             self.out.push(b'0' + digit);
-            self.current.count = 2;
+            self.current.set(Frame::FILLED, true);
         } else {
             self.field(markers::TYPE, Omit::Never);
             self.static_text(name);
@@ -338,7 +427,7 @@ impl Printer {
         let start = self.out.len();
         self.scalar(name);
         self.out.push(b':');
-        self.names.remember(name, &self.out, start);
+        self.names.remember(name, &self.out[start..]);
     }
 
     fn number(&mut self, number: Number) {
@@ -355,7 +444,7 @@ impl Printer {
     }
 
     fn bytes(&mut self, bytes: &[u8]) {
-        self.open(Kind::Array, false);
+        self.open_array();
         for byte in bytes {
             self.plain(byte);
         }
@@ -363,15 +452,16 @@ impl Printer {
     }
 
     fn key(&mut self) {
-        self.separate();
+        self.begin_entry();
         self.keys += 1;
-        (self.current.in_key, self.current.plan, self.current.omit) = (true, KeyPlan::Plain, Omit::Never);
+        self.entry.is_in_key = true;
     }
 
     fn end_key(&mut self) -> Result<()> {
         self.keys -= 1;
-        self.current.in_key = false;
-        let start = self.current.key_at;
+        self.entry.is_in_key = false;
+        self.current.set(Frame::WATCHING, self.entry.plan != KeyPlan::Plain);
+        let start = self.entry.key_at;
         // Any other key becomes a string that holds its JSON.
         if self.out.get(start) != Some(&b'"') {
             if matches!(self.out.get(start), Some(b'[' | b'{')) && self.out[start..].contains(&b'"') {
@@ -382,7 +472,8 @@ impl Printer {
                 self.out.push(b'"');
             }
         }
-        self.colon();
+        self.out.push(b':');
+        self.after_colon();
         Ok(())
     }
 
@@ -400,11 +491,11 @@ impl Printer {
 
     fn contents(&mut self, value: &Value) -> Result<()> {
         if let Value::Some(inner) = value {
-            self.somes += 1;
+            self.some();
             return self.value(inner);
         }
         if let Value::Object(object) = value {
-            self.open(Kind::Object, false);
+            self.open_object();
             let has_markers = object.has_markers();
             for (key, value) in object {
                 self.key();
@@ -416,7 +507,7 @@ impl Printer {
                 self.value(value)?;
             }
         } else {
-            self.open(Kind::Array, false);
+            self.open_array();
             value.iter().try_for_each(|item| self.value(item))?;
         }
         self.close();
@@ -445,12 +536,12 @@ impl Sink for Printer {
             Event::Text(text) => self.text(text),
             Event::UnitVariant(variant) => self.text(variant.name),
             Event::Bytes(bytes) => self.bytes(bytes),
-            Event::Some => self.somes += 1,
+            Event::Some => self.some(),
             // Left out, the field would not read back as this newtype or pointer.
-            Event::Newtype(_) | Event::Pointee => self.current.omit = Omit::Never,
-            Event::Start(container) => self.start(container),
+            Event::Newtype(_) | Event::Pointee => self.entry.omit = Omit::Never,
+            Event::Start(container) => self.start(&container),
             Event::End => self.close(),
-            Event::Field(..) if self.current.kind == Kind::Raw => {}
+            Event::Field(..) if self.current.is(Frame::RAW) => {}
             Event::Field(name, omit) => self.name(name, omit),
             Event::SkippedField(_) => {}
             Event::Key => self.key(),
@@ -463,7 +554,7 @@ impl Sink for Printer {
 /// The string that JSON stores for a key.
 pub(crate) fn key_text(key: &Value) -> Result<String> {
     let mut printer = Printer::new(Vec::new(), None);
-    printer.current.in_key = true;
+    (printer.current, printer.entry.is_in_key) = (Frame(Frame::WATCHING), true);
     printer.value(key)?;
     let text = super::into_text(printer.out)?;
     match super::unquote(&text) {

@@ -115,10 +115,12 @@ fn may_be_in_row(info: &TypeInfo, type_id: TypeId) -> bool {
 
 /// A type with a custom serializer never gets a stamp, so it always comes here.
 fn save_otherwise(info: &'static TypeInfo, value: &dyn SaveBody, writer: &mut Writer) -> Result<()> {
-    match value.as_concrete().and_then(|value| custom::write_override(value, writer)) {
-        Some(outcome) => outcome,
-        None => writer.stamped(&info.declared.stamp, &|writer| value.save_body(writer)),
+    if custom::has_any(writer.session())
+        && let Some(outcome) = value.as_concrete().and_then(|value| custom::write_override(value, writer))
+    {
+        return outcome;
     }
+    writer.stamped(&info.declared.stamp, &|writer| value.save_body(writer))
 }
 
 /// Writes the variant at `index` of an enum that has only names, if that is quickly done.

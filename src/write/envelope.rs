@@ -131,6 +131,7 @@ impl Writer {
     }
 
     /// If the next value is flattened and has no markers, lets it add its entry or none, and returns true.
+    #[inline]
     pub(super) fn end_merge(&mut self) -> bool {
         let Some(merge) = self.state.pending.merge.filter(|_| !self.state.pending.has_markers()) else {
             return false;

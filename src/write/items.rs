@@ -105,6 +105,10 @@ impl Writer {
     /// Gives the offset of its tag.
     #[inline(never)]
     fn open_array(&mut self, len: Option<usize>, container: &Container) -> Result<usize> {
+        if let Some(printer) = self.ready_printer().filter(|_| container.variant().is_none()) {
+            printer.open_array();
+            return Ok(0);
+        }
         self.begin_value("a sequence")?;
         let start = self.out.len();
         match len {

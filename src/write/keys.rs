@@ -73,6 +73,7 @@ impl Writer {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn close_object(&mut self, has_end_tag: bool) -> Result<()> {
         self.state.objects.pop();
         if has_end_tag && !self.has_sink() {

@@ -171,6 +171,10 @@ impl Writer {
         variant: Option<&VariantName>,
     ) -> Result<Mode> {
         if self.out.is_suspended() {
+            // Most structs in JSON join the object that holds their markers.
+            if variant.is_none() && self.end_merge() {
+                return Ok(Mode::Merged);
+            }
             let container =
                 variant.map_or(Container::Struct(layout.name), |name| Container::StructVariant(*name));
             return Ok(if self.begin_object(container)? { Mode::Merged } else { Mode::Spelled });
@@ -217,7 +221,7 @@ impl Writer {
     #[inline(never)]
     fn name_known_field(&mut self, layout: &'static Layout, field: FieldAt) -> Result<()> {
         let (name, _) = layout.fields[field.index as usize];
-        if self.ready_printer().is_some_and(|printer| printer.try_field(name, field.omit)) {
+        if self.ready_printer().is_some_and(|printer| printer.try_field(name)) {
             return Ok(());
         }
         self.name_unusual_field(name, field.omit)

@@ -147,7 +147,7 @@ pub(crate) fn run(session: &Rc<Session>) -> Running<Session> {
 }
 
 thread_local! {
-    /// The writer of the last call in binary. Making a new one would take most of a small message's time.
+    /// The writer of the last call. Making a new one would take most of a small message's time.
     static IDLE: Cell<Option<Box<Writer>>> = const { Cell::new(None) };
 }
 
@@ -165,7 +165,10 @@ pub(crate) fn keep_idle(mut writer: Box<Writer>) {
     let State { objects, pending, failure, template, .. } = &*writer.state;
     let is_whole =
         objects.is_empty() && pending.is_empty() && failure.is_none() && template.definitions.len() == 0;
-    if !is_whole || writer.has_sink() || !writer.session().is_blank() {
+    if !is_whole
+        || writer.printer().is_some_and(|printer| !printer.is_at_root())
+        || !writer.session().is_blank()
+    {
         return;
     }
     (writer.depth, writer.key_at) = (Depth::new(writer.state.options.max_depth), NOWHERE);
@@ -207,10 +210,12 @@ impl Writer {
         Self { out: Output::default(), depth, key_at: NOWHERE, numbers, state }
     }
 
-    /// Makes an idle writer overwrite `out`.
+    /// Makes a new or idle writer overwrite `out`.
     #[inline]
-    pub(crate) fn restart(&mut self, out: Vec<u8>) {
-        self.out = Output::over(out);
+    pub(crate) fn restart(&mut self, mut out: Vec<u8>) {
+        let Some(printer) = self.printer() else { return self.out = Output::over(out) };
+        out.clear();
+        printer.out = out;
     }
 
     /// A writer whose document goes to `sink`.
@@ -248,15 +253,13 @@ impl Writer {
         self
     }
 
-    /// The buffer of a binary writer, once it has written a whole value.
-    #[inline]
-    pub(crate) fn bytes_written(&self) -> &[u8] {
-        self.out.written()
-    }
-
+    /// Takes the document of a binary writer or a printer.
     #[inline]
     pub(crate) fn take_bytes(&mut self) -> Vec<u8> {
-        std::mem::take(&mut self.out).into_bytes()
+        match self.printer() {
+            Some(printer) => std::mem::take(&mut printer.out),
+            None => std::mem::take(&mut self.out).into_bytes(),
+        }
     }
 
     #[inline]
@@ -265,7 +268,7 @@ impl Writer {
     }
 
     #[inline]
-    pub(crate) fn printer(&mut self) -> Option<&mut Printer> {
+    fn printer(&mut self) -> Option<&mut Printer> {
         if let Some(Destination::Json(printer)) = &mut self.state.sink { Some(printer) } else { None }
     }
 
@@ -281,6 +284,19 @@ impl Writer {
         let state = &mut *self.state;
         match &mut state.sink {
             Some(Destination::Json(printer)) if state.pending.is_empty() && !printer.is_in_key() => {
+                Some(printer)
+            }
+            _ => None,
+        }
+    }
+
+    /// The same for a scalar that is printed alike in a key. It is taken to be printed.
+    #[inline]
+    fn scalar_printer(&mut self) -> Option<&mut Printer> {
+        let state = &mut *self.state;
+        match &mut state.sink {
+            Some(Destination::Json(printer)) if state.pending.is_empty() => {
+                state.at_key = false;
                 Some(printer)
             }
             _ => None,

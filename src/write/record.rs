@@ -1,6 +1,7 @@
 //! Writing a struct whose layout shows only as its fields are written.
 
 use super::field_list::FieldList;
+use super::keys::Object;
 use super::layouts::{Field, LayoutId};
 use super::names::{Known, Static};
 use super::{Numbers, Writer, under_key, under_variant};
@@ -24,6 +25,8 @@ const SPELLED: Naming = u32::MAX - 1;
 const FIRST: Naming = u32::MAX - 2;
 /// Its fields join those of another value's object.
 const MERGED: Naming = u32::MAX - 3;
+/// They go straight to the printer. So far none could be a marker, so it is not among the writer's open objects.
+const PRINTED: Naming = u32::MAX - 4;
 
 /// A struct that is being written.
 pub struct Record<'w> {
@@ -121,6 +124,9 @@ impl Writer {
         (start, expected): &mut (usize, Known),
     ) -> Result<Naming> {
         if self.out.is_suspended() {
+            if self.try_print_struct(container) {
+                return self.depth.enter_object().map(|()| PRINTED);
+            }
             return Ok(if self.begin_object(*container)? { MERGED } else { SPELLED });
         }
         *start = self.out.len();
@@ -140,6 +146,17 @@ impl Writer {
         Ok(LISTED)
     }
 
+    /// Opens a struct or a struct variant, if it goes to the printer with nothing in front.
+    #[inline]
+    pub(super) fn try_print_struct(&mut self, container: &Container) -> bool {
+        match (self.ready_printer(), container) {
+            (Some(printer), Container::Struct(name)) if !name.starts_with('$') => printer.open_object(),
+            (Some(printer), Container::StructVariant(_)) => printer.start(container),
+            _ => return false,
+        }
+        true
+    }
+
     /// Names or skips a field that `list` does not have at its place.
     #[inline(never)]
     fn other_field(
@@ -152,11 +169,10 @@ impl Writer {
         let is_named = match (field.naming, field.omit) {
             // A small message has nothing but the first struct of each kind.
             (FIRST, Some(_)) => self.out.try_put_name(name),
-            (_, Some(omit)) => {
-                !name.starts_with('$')
-                    && self.ready_printer().is_some_and(|printer| printer.try_field(name, omit))
+            (PRINTED, Some(_)) => {
+                !name.starts_with('$') && self.printer().is_some_and(|printer| printer.try_field(name))
             }
-            (_, None) => false,
+            _ => false,
         };
         if is_named { Ok(field.naming as usize) } else { self.unusual_field(name, field, list, skipped) }
     }
@@ -171,11 +187,17 @@ impl Writer {
     ) -> Result<usize> {
         match (field.naming, field.omit) {
             (SPELLED, None) => self.emit(Event::SkippedField(name))?,
-            (MERGED | FIRST, None) => {}
-            (SPELLED | MERGED, Some(omit)) => match self.ready_printer().filter(|_| !name.starts_with('$')) {
-                Some(printer) => printer.field(name, omit),
-                None => self.spelled_field(name, omit)?,
-            },
+            (MERGED | FIRST | PRINTED, None) => {}
+            (PRINTED, Some(omit)) if name.starts_with('$') => {
+                self.state.objects.push(Object::default());
+                return self.spelled_field(name, omit).map(|()| SPELLED as usize);
+            }
+            (SPELLED | MERGED | PRINTED, Some(omit)) => {
+                match self.ready_printer().filter(|_| !name.starts_with('$')) {
+                    Some(printer) => printer.field(name, omit),
+                    None => self.spelled_field(name, omit)?,
+                }
+            }
             (FIRST, Some(_)) => {
                 let stored = self.stored_record_field(name)?;
                 self.out.string(tag::PROPERTY_NAME, stored, false);
@@ -211,6 +233,7 @@ impl Writer {
     ) -> Result<()> {
         match progress.naming {
             MERGED => {}
+            PRINTED => return self.emit(Event::End),
             SPELLED => return self.close_object(true),
             FIRST if name == JSON_NUMBER => return self.close_json_number(start),
             FIRST => self.out.push(tag::END_OBJECT),

@@ -29,7 +29,7 @@ macro_rules! numbers {
 
         #[inline(never)]
         fn $slowly(&mut self, $number: $type) -> Result<()> {
-            if let Some(printer) = self.ready_printer() {
+            if let Some(printer) = self.scalar_printer() {
                 printer.primitive($number);
                 return Ok(());
             }
@@ -90,7 +90,7 @@ impl Writer {
 
     #[inline(never)]
     fn bool_slowly(&mut self, flag: bool) -> Result<()> {
-        if let Some(printer) = self.ready_printer() {
+        if let Some(printer) = self.scalar_printer() {
             return printer.put(Event::Bool(flag));
         }
         let encoded = if self.is_compact() { Encoded::narrow_bool(flag) } else { Encoded::wide_bool(flag) };
@@ -121,7 +121,16 @@ impl Writer {
 
     #[inline]
     pub(crate) fn none(&mut self) -> Result<()> {
-        if self.out.try_put(Encoded::new(tag::NULL, 0, 0)) { Ok(()) } else { self.null(&Event::None) }
+        if self.out.try_put(Encoded::new(tag::NULL, 0, 0)) { Ok(()) } else { self.none_slowly() }
+    }
+
+    #[inline(never)]
+    fn none_slowly(&mut self) -> Result<()> {
+        if let Some(printer) = self.ready_printer() {
+            return printer.put(Event::None);
+        }
+        self.refuse_option_under_tag()?;
+        self.null(&Event::None)
     }
 
     pub fn unit_struct(&mut self, name: &'static str) -> Result<()> {
@@ -130,12 +139,6 @@ impl Writer {
 
     #[inline(never)]
     fn null(&mut self, event: &Event<'_>) -> Result<()> {
-        if let Some(printer) = self.ready_printer() {
-            return printer.put(*event);
-        }
-        if matches!(event, Event::None) {
-            self.refuse_option_under_tag()?;
-        }
         // Flattened, it adds no entry.
         if self.end_merge() { Ok(()) } else { self.scalar(Encoded::new(tag::NULL, 0, 0), *event) }
     }
@@ -151,7 +154,9 @@ impl Writer {
 
     #[inline(never)]
     fn other_str(&mut self, text: &str) -> Result<()> {
-        if let Some(printer) = self.ready_printer() {
+        if !(self.state.at_key && text.starts_with('$'))
+            && let Some(printer) = self.scalar_printer()
+        {
             return printer.put(Event::Text(text));
         }
         if spells_envelope(text) {
@@ -204,6 +209,9 @@ impl Writer {
     /// Gives the offset of the value, if it may still need a `Some` in front.
     #[inline(never)]
     fn begin_odd_some(&mut self) -> Result<usize> {
+        if let Some(printer) = self.ready_printer() {
+            return printer.put(Event::Some).map(|()| super::NOWHERE);
+        }
         self.refuse_option_under_tag()?;
         if !self.begin_invisible()? {
             return Ok(super::NOWHERE);
