@@ -17,16 +17,16 @@ pub use crate::migrate::convert::{
 };
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
-    LoadBody, Outcome, SaveBody, SaveRow, before_user_code, deserialize as deserialize_marked,
-    load as load_marked, save as save_marked, save_in_row, save_name, serialize as serialize_marked,
-    skipped_variant, try_save_name,
+    LoadBody, Outcome, SaveBody, SaveQuickly, before_user_code, deserialize as deserialize_marked,
+    load as load_marked, load_name, save as save_marked, save_in_row, save_name, save_record,
+    serialize as serialize_marked, skipped_variant, try_save_name,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;
 pub use crate::read::Reader;
 pub use crate::registry::{LinkedType, Registration};
 pub use crate::value::Value;
-pub use crate::write::{Layout, Quick, Site, Stamp, Writer};
+pub use crate::write::{Layout, Opened, Quick, Site, Stamp, Writer};
 
 /// The traits that generated code chooses between by method lookup.
 pub mod lookup {

@@ -216,6 +216,7 @@ pub fn expand(model: &Model) -> TokenStream {
     let (this, steps, tables) =
         (model.this(), steps::expand(&model.arguments), tables::expand(model, &groups));
     let (in_order, by_table) = (by_variant(&in_order), by_variant(&by_table));
+    let load = if model.only_names().is_some() { quote!(load_name) } else { quote!(load_marked) };
     let with = (!adapters.is_empty()).then(|| {
         quote!(
             struct __With<T, const N: usize>(::core::marker::PhantomData<fn() -> T>);
@@ -252,7 +253,7 @@ pub fn expand(model: &Model) -> TokenStream {
         #[automatically_derived]
         impl #parameters __scylla::Decode<'de> for #this #where_clause {
             fn decode(__reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
-                __scylla::load_marked(__reader)
+                __scylla::#load(__reader)
             }
 
             #inline

@@ -181,6 +181,20 @@ impl<'a> Model<'a> {
         variant.attrs.untagged() || matches!(self.serde.attrs.tag(), TagType::None)
     }
 
+    /// The variants of an enum that is stored as nothing but their names.
+    pub fn only_names(&self) -> Option<&[Variant<'_>]> {
+        let (attrs, Data::Enum(variants)) = (&self.serde.attrs, &self.serde.data) else { return None };
+        let is_name = |variant: &Variant| {
+            matches!(variant.style, Style::Unit)
+                && variant.attrs.serialize_with().is_none()
+                && !variant.attrs.skip_serializing()
+                && !self.is_untagged(variant)
+        };
+        let is_as_declared =
+            matches!(attrs.tag(), TagType::External) && attrs.type_into().or(self.read_as()).is_none();
+        (is_as_declared && !variants.is_empty() && variants.iter().all(is_name)).then_some(variants)
+    }
+
     /// Whether `ty` mentions one of the type's parameters.
     pub fn is_generic(&self, ty: &Type) -> bool {
         fn mentions(tokens: TokenStream, names: &[&Ident]) -> bool {

@@ -36,7 +36,7 @@ pub fn fields<'a>(model: &'a Model) -> Option<&'a [Field<'a>]> {
     (is_as_declared && has_numbers).then_some(fields)
 }
 
-/// The items of `impl SaveRow`.
+/// The items of `impl SaveQuickly`.
 pub fn save(model: &Model) -> Option<TokenStream> {
     let stored = fields(model)?.iter().filter(|field| !field.attrs.skip_serializing());
     let (members, shapes): (Vec<_>, Vec<_>) =

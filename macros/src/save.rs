@@ -1,7 +1,7 @@
 //! `impl Serialize`, and the code that writes the type's fields.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 use serde_derive_internals::ast::{Data, Field, Style, Variant};
 use serde_derive_internals::attr::TagType;
 
@@ -13,6 +13,17 @@ struct Saver<'a> {
     model: &'a Model<'a>,
     /// One for each layout, and one for the names of the variants.
     statics: Vec<TokenStream>,
+    /// The items of `impl SaveQuickly` for a struct that is nothing but a known record.
+    record_items: Option<TokenStream>,
+}
+
+/// The code for fields that [`has_layout`] accepts.
+struct KnownRecord {
+    layout: syn::Ident,
+    /// Gives the bits of the fields that are left out, if any can be.
+    skipped: Option<TokenStream>,
+    /// Writes the fields of what is `__opened`, but for those that are `__skipped`.
+    fields: TokenStream,
 }
 
 /// The name by which generated code knows a reference to the field at `index`.
@@ -46,9 +57,25 @@ fn stored<'a>(fields: &'a [Field<'a>]) -> impl Iterator<Item = (usize, &'a Field
 
 /// Lets the graph loader ask the sets and maps among the fields whether they find their keys.
 fn key_checks(fields: &[Field]) -> TokenStream {
-    let keyed = stored(fields).filter(|(_, field)| shape::may_hold_keys(field.ty));
-    let bindings = keyed.map(|(index, _)| binding(index));
-    quote!(#((&&__scylla::KeysOf(#bindings)).check_keys(__writer);)*)
+    stored(fields).map(|(index, field)| key_check(field.ty, &binding(index).to_token_stream())).collect()
+}
+
+/// The same for what `reference` leads to.
+fn key_check(ty: &syn::Type, reference: &TokenStream) -> TokenStream {
+    if let syn::Type::Tuple(tuple) = ty {
+        let places = (0..).map(syn::Index::from);
+        return tuple
+            .elems
+            .iter()
+            .zip(places)
+            .map(|(ty, at)| key_check(ty, &quote!((&#reference.#at))))
+            .collect();
+    }
+    if shape::may_hold_keys(ty) {
+        quote!((&&__scylla::KeysOf(#reference)).check_keys(__writer);)
+    } else {
+        quote!()
+    }
 }
 
 fn flattens(fields: &[Field]) -> bool {
@@ -108,6 +135,44 @@ impl Saver<'_> {
         variant: Option<&TokenStream>,
         in_variant: bool,
     ) -> TokenStream {
+        let KnownRecord { layout, skipped, fields } =
+            self.parts_of_record(fields, name, variant.is_some(), in_variant);
+        let open = or_return(match variant {
+            Some(variant) => quote!(__writer.known_variant((&#variant, &__SITE), &#layout, __skipped)),
+            None => quote!(__writer.known_record(&#layout, __skipped)),
+        });
+        let skipped = skipped.unwrap_or_else(|| quote!(0u32));
+        quote!({
+            let __skipped = #skipped;
+            let __opened = #open;
+            #fields
+        })
+    }
+
+    /// The same for a struct that has nothing else, and so can be opened together with its stamp.
+    fn whole_record(&mut self, fields: &[Field], name: &str, bindings: &TokenStream) -> TokenStream {
+        let KnownRecord { layout, skipped, fields } = self.parts_of_record(fields, name, false, false);
+        let skipped = skipped.into_iter();
+        self.record_items = Some(quote! {
+            const LAYOUT: ::core::option::Option<&'static __scylla::Layout> = ::core::option::Option::Some(&#layout);
+
+            #(#[inline] fn skipped_fields(&self) -> u32 { #bindings #skipped })*
+
+            fn save_fields(&self, __writer: &mut __scylla::Writer, __opened: __scylla::Opened, __skipped: u32) -> __scylla::Result<()> {
+                #bindings
+                #fields
+            }
+        });
+        quote!(__scylla::save_record(self, &#layout, __writer))
+    }
+
+    fn parts_of_record(
+        &mut self,
+        fields: &[Field],
+        name: &str,
+        is_variant: bool,
+        in_variant: bool,
+    ) -> KnownRecord {
         let (mut bits, mut names) = (Vec::new(), Vec::new());
         let (mut tests, mut entries) = (Vec::new(), Vec::new());
         for ((index, field), place) in stored(fields).zip(0u32..) {
@@ -132,7 +197,7 @@ impl Saver<'_> {
             names.push(name);
         }
         let (layout, skippable) = (format_ident!("__LAYOUT{}", self.statics.len()), tests.len() as u32);
-        let (definition, is_variant) = (tables::definition(&names), variant.is_some());
+        let definition = tables::definition(&names);
         self.statics.push(quote! {
             static #layout: __scylla::Layout = __scylla::Layout {
                 name: #name,
@@ -142,17 +207,12 @@ impl Saver<'_> {
                 site: __scylla::Layout::site(#skippable),
             };
         });
-        let open = match variant {
-            Some(variant) => quote!(known_variant((&#variant, &__SITE), &#layout, __skipped)),
-            None => quote!(known_record(&#layout, __skipped)),
-        };
-        let open = or_return(quote!(__writer.#open));
-        quote!({
-            let __skipped = 0u32 #(| #tests)*;
-            let mut __record = #open;
+        let fields = quote! {
+            let mut __record = __writer.fields_of(&#layout, __opened);
             #(#entries)*
             __record.close()
-        })
+        };
+        KnownRecord { layout, skipped: (!tests.is_empty()).then(|| quote!(#(#tests)|*)), fields }
     }
 
     /// Adds the named fields to `__record`, one by one.
@@ -201,8 +261,14 @@ impl Saver<'_> {
         let transparent = fields.iter().enumerate().find(|(_, field)| {
             self.model.transparent_field().is_some_and(|stored| stored.member == field.member)
         });
+        let bindings = quote!(#(#bindings)*);
+        let is_only_a_record = matches!(attrs.tag(), TagType::External)
+            && has_layout(fields)
+            && self.model.read_as().is_none()
+            && self.model.serde.generics.type_params().next().is_none();
         let write = match (transparent, style) {
             (Some((index, field)), _) => value(index, field),
+            (_, Style::Struct) if is_only_a_record => self.whole_record(fields, name, &bindings),
             (_, Style::Struct) => {
                 let tag = match attrs.tag() {
                     TagType::Internal { tag } => quote!(__record.tag(#tag, #name)?;),
@@ -218,7 +284,7 @@ impl Saver<'_> {
             (_, Style::Unit) => quote!(__writer.unit_struct(#name)),
         };
         let key_checks = key_checks(fields);
-        quote!(#(#bindings)* #key_checks #write)
+        quote!(#bindings #key_checks #write)
     }
 
     /// Writes a variant's payload with nothing around it. A struct bears the `name`.
@@ -292,19 +358,9 @@ impl Saver<'_> {
     /// If the type is an enum of nothing but names, the expression for the index of `self`. A table then
     /// spares it a jump that is hard to predict.
     fn name_index(&self) -> Option<TokenStream> {
-        let (attrs, Data::Enum(variants)) = (&self.model.serde.attrs, &self.model.serde.data) else {
-            return None;
-        };
-        let is_name = |variant: &Variant| {
-            matches!((variant.style, style_of(variant)), (Style::Unit, Style::Unit))
-                && !variant.attrs.skip_serializing()
-                && !self.model.is_untagged(variant)
-        };
-        let is_as_declared =
-            matches!(attrs.tag(), TagType::External) && attrs.type_into().or(self.model.read_as()).is_none();
+        let variants = self.model.only_names()?;
         let (idents, indexes) = (variants.iter().map(|variant| &variant.ident), 0..variants.len() as u32);
-        (is_as_declared && !variants.is_empty() && variants.iter().all(is_name))
-            .then(|| quote!(match *self { #(Self::#idents => #indexes,)* }))
+        Some(quote!(match *self { #(Self::#idents => #indexes,)* }))
     }
 
     fn named(&self, index: u32, variant: &Variant) -> TokenStream {
@@ -327,7 +383,7 @@ impl Saver<'_> {
             Data::Enum(variants) => variants,
         };
         let count = variants.len();
-        let sites = if self.name_index().is_some() { 2 * count as u32 } else { count as u32 };
+        let sites = count as u32;
         self.statics.push(quote!(static __SITE: __scylla::Site = __scylla::Site::new(#sites);));
         if let Some(index) = self.name_index() {
             let named = variants.iter().zip(0..).map(|(variant, index)| self.named(index, variant));
@@ -356,7 +412,7 @@ fn style_of(variant: &Variant) -> Style {
 }
 
 pub fn expand(model: &Model) -> TokenStream {
-    let mut saver = Saver { model, statics: Vec::new() };
+    let mut saver = Saver { model, statics: Vec::new(), record_items: None };
     let quick_name = saver.name_index().map(|index| {
         quote! {
             #[inline]
@@ -365,7 +421,8 @@ pub fn expand(model: &Model) -> TokenStream {
             }
         }
     });
-    let (body, this, statics) = (saver.body(), model.this(), saver.statics);
+    let (body, this) = (saver.body(), model.this());
+    let Saver { statics, record_items, .. } = saver;
     let Header { parameters, where_clause } = bounds::header(model, Direction::Save);
     let opaque = model.read_as().map(|_| quote!(__writer.opaque()?;));
     let (container, row) = (&model.serde, rows::save(model));
@@ -384,7 +441,7 @@ pub fn expand(model: &Model) -> TokenStream {
     let inline = rows::inline(model);
     let in_row = row.is_some().then(|| {
         quote! {
-            const ENCODES_ROWS: bool = <Self as __scylla::SaveRow>::SAVES_ROWS;
+            const ENCODES_ROWS: bool = <Self as __scylla::SaveQuickly>::SAVES_ROWS;
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn encode_in_row<__S: __serde::Serializer>(&self, __row: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
@@ -409,7 +466,8 @@ pub fn expand(model: &Model) -> TokenStream {
         }
 
         #[automatically_derived]
-        impl #parameters __scylla::SaveRow for #this #where_clause {
+        impl #parameters __scylla::SaveQuickly for #this #where_clause {
+            #record_items
             #row
         }
 

@@ -38,6 +38,10 @@ pub fn is_pointer(ty: &Type) -> bool {
     })
 }
 
+fn is_cell(ty: &Type) -> bool {
+    parts(ty).is_some_and(|(name, _)| CELLS.contains(&name.as_str()))
+}
+
 pub fn is_option(ty: &Type) -> bool {
     parts(ty).is_some_and(|(name, _)| name == "Option")
 }
@@ -153,11 +157,17 @@ pub fn may_be_numbers(ty: &Type) -> bool {
 
 /// Whether `ty` may be a set or a map, or hold one in place. Only its spelling is asked, to keep the build quick.
 pub fn may_hold_keys(ty: &Type) -> bool {
+    if let Type::Array(array) = ungroup(ty) {
+        return may_hold_keys(&array.elem);
+    }
     match parts(ty) {
-        Some((name, arguments)) if name == "Option" || name == "Vec" => {
-            arguments.into_iter().any(may_hold_keys)
+        Some((name, arguments))
+            if ["Option", "Vec", "VecDeque", "Box", "Rc", "Arc"].contains(&name.as_str()) =>
+        {
+            // A cell behind a pointer is a pointee of its own, which the loader can fill again.
+            arguments.into_iter().any(|inner| may_hold_keys(inner) && !(is_pointer(ty) && is_cell(inner)))
         }
-        Some((name, _)) => name.ends_with("Set") || name.ends_with("Map") || CELLS.contains(&name.as_str()),
+        Some((name, _)) => ["Set", "Map", "Heap"].iter().any(|end| name.ends_with(end)) || is_cell(ty),
         None => false,
     }
 }

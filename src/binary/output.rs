@@ -1,6 +1,5 @@
 //! Appending tags and payloads to a buffer.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::tag::{self, Short};
@@ -225,21 +224,12 @@ impl Output {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put_string_here(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
         // Most strings have such a length. For them, overlapping words cost less than a call to copy.
-        let len = text.len();
-        let (Some((first, behind)), Some((before, last)), ..=16) =
-            (text.as_bytes().split_first_chunk::<4>(), text.as_bytes().split_last_chunk::<4>(), len)
-        else {
+        let (text, len @ 4..=16) = (text.as_bytes(), text.len()) else {
             return self.try_put_other_string(plain_tag, text, is_compact);
         };
-        // The length is hard to predict, so under 8 the outer words are copied twice.
-        let inner = 4 * usize::from(len >= 8);
-        let second = *select_unpredictable(len >= 8, behind, text.as_bytes()).first_chunk().unwrap_or(first);
-        let third = *select_unpredictable(len >= 8, before, text.as_bytes()).last_chunk().unwrap_or(last);
         self.try_string(plain_tag, len, is_compact, |to| {
-            for (at, word) in
-                [(0, *first), (inner, second), ((len - 4 - inner) % 16, third), (len - 4, *last)]
-            {
-                to[at..at + 4].copy_from_slice(&word);
+            for at in [0, 4, 8, 12].map(|at| (len - 4).min(at)) {
+                to[at..at + 4].copy_from_slice(&text[at..at + 4]);
             }
         })
     }
@@ -413,9 +403,13 @@ impl Output {
 
     #[inline]
     pub fn counted(&mut self, tag: u8, count: usize) {
-        if count < 0x80 {
-            return self.number(tag, count as u64, 1);
+        if count >= 0x80 || !self.try_put(Encoded::new(tag, count as u64, 1)) {
+            self.counted_slowly(tag, count);
         }
+    }
+
+    #[inline(never)]
+    fn counted_slowly(&mut self, tag: u8, count: usize) {
         self.push(tag);
         self.varint(count as u64);
     }

@@ -111,7 +111,10 @@ impl Token<'_> {
     pub fn id(&self) -> Option<Id> {
         match self {
             Self::Text(text) => Some(Id::from_text(text)),
-            _ => self.number()?.as_whole().map(Id::Number),
+            // The writer takes `-0.0` for the user's own, and does not escape its key.
+            _ => {
+                self.number().filter(|number| number.as_f64().is_sign_positive())?.as_whole().map(Id::Number)
+            }
         }
     }
 

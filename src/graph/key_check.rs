@@ -4,11 +4,14 @@
 //! address it hashes was built again. Nothing shows what a `Hash` or an `Ord` reads, so the finished collection is
 //! asked. That needs its type, which only the code that is generated for a marked holder has.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, Hash};
+use std::rc::Rc;
+use std::sync::{Arc, Mutex, RwLock};
 
 use super::cells::Cell;
-use super::loader::Index;
+use super::loader::{Index, loader};
 use super::watch;
 use crate::error::{Error, Result};
 use crate::event::{Event, Sink};
@@ -44,11 +47,12 @@ collections! {
     [K: Hash + Eq, V, S: BuildHasher + Default] HashMap<K, V, S>, |map| map.keys().all(|key| map.contains_key(key));
     [K: Ord] BTreeSet<K>, |set| set.iter().is_sorted();
     [K: Ord, V] BTreeMap<K, V>, |map| map.keys().is_sorted();
+    [K: Ord] BinaryHeap<K>, |heap| heap.iter().enumerate().skip(1).all(|(at, key)| *key <= heap.as_slice()[(at - 1) / 2]);
 }
 
 macro_rules! containers {
-    ($($container:ty),*) => {$(
-        impl<T: Keyed> Keyed for $container {
+    ($([$($generics:tt)*] $container:ty;)*) => {$(
+        impl<T: Keyed, $($generics)*> Keyed for $container {
             fn finds_keys(&self) -> bool {
                 self.iter().all(T::finds_keys)
             }
@@ -60,21 +64,58 @@ macro_rules! containers {
     )*};
 }
 
-containers!(Option<T>, Vec<T>);
+containers! { [] Option<T>; [] Vec<T>; [] VecDeque<T>; [const N: usize] [T; N]; }
 
-impl<C: Cell<Inner: Keyed>> Keyed for C {
+impl<T: Keyed> Keyed for Box<T> {
     fn finds_keys(&self) -> bool {
-        let mend = |inner: &mut C::Inner| {
-            if !inner.finds_keys() {
-                inner.sort_again();
-            }
-        };
-        self.update(mend).is_some()
+        T::finds_keys(self)
     }
 
     fn sort_again(&mut self) {
-        self.update(Keyed::sort_again);
+        T::sort_again(self);
     }
+}
+
+macro_rules! pointers {
+    ($($pointer:ty),*) => {$(
+        impl<T: Keyed> Keyed for $pointer {
+            fn finds_keys(&self) -> bool {
+                T::finds_keys(self)
+            }
+
+            /// What is shared cannot be changed.
+            fn sort_again(&mut self) {}
+        }
+    )*};
+}
+
+pointers!(Rc<T>, Arc<T>);
+
+macro_rules! cells {
+    ($($cell:ty),*) => {$(
+        impl<T: Keyed> Keyed for $cell {
+            fn finds_keys(&self) -> bool {
+                Cell::update(self, mend) == Some(true)
+            }
+
+            fn sort_again(&mut self) {
+                Cell::update(self, T::sort_again);
+            }
+        }
+    )*};
+}
+
+cells!(RefCell<T>, Mutex<T>, RwLock<T>);
+#[cfg(feature = "parking_lot")]
+cells!(parking_lot::Mutex<T>, parking_lot::RwLock<T>);
+
+/// Sorts a collection again if it needs that, and returns whether it then finds its keys.
+fn mend(collection: &mut impl Keyed) -> bool {
+    if collection.finds_keys() {
+        return true;
+    }
+    collection.sort_again();
+    collection.finds_keys()
 }
 
 /// Generated code calls `(&&KeysOf(field)).check_keys(writer)`, which does nothing unless the field is [`Keyed`].
@@ -117,15 +158,18 @@ pub(super) fn check(reader: &Reader<'_, '_>, nodes: &[Index]) -> Result<()> {
     let mut writer = Writer::to_sink(KeyCheck::default(), &watch::scratch_session(reader, Links::Addresses));
     for &node in nodes {
         watch::walk(reader, node, &mut writer)?;
+        if writer.sink::<KeyCheck>().is_some_and(|check| check.has_lost_keys) {
+            return Err(lost_keys(reader, node));
+        }
     }
-    let has_lost_keys = writer.sink::<KeyCheck>().is_some_and(|check| check.has_lost_keys);
-    if has_lost_keys { Err(lost_keys()) } else { Ok(()) }
+    Ok(())
 }
 
 #[cold]
-pub(super) fn lost_keys() -> Error {
-    Error::reference(
-        "a set or a map in an immutable value would lose its keys, since they hash or sort by a link to a value \
-         that cannot be finished first; make that link a RefCell<Weak<_>>, or keep the set in an Rc<RefCell<_>>",
-    )
+pub(super) fn lost_keys(reader: &Reader<'_, '_>, node: Index) -> Error {
+    let name = loader(reader).nodes[node].kind.map_or("value", |kind| (kind.name)());
+    Error::reference(format_args!(
+        "a set or a map in a {name} would lose its keys, since they hash or sort by a link to a value \
+         that cannot be finished first; make that link a RefCell<Weak<_>>, or keep the set in an Rc<RefCell<_>>"
+    ))
 }

@@ -60,7 +60,11 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
     loader(reader).is_rebuilding = false;
     reader.load.forget_since(reported);
     rebuilt?;
-    check_sets(reader, &doubtful, &with_stand_ins)?;
+    if !doubtful.is_empty() {
+        // A pointee that is itself a set is asked by its holder.
+        key_check::check(reader, &round.finished)?;
+        check_members(reader, &doubtful, &with_stand_ins)?;
+    }
     if first.iter().zip(Digest::of_each(reader, checked)?).all(|(first, second)| first.is_kept_by(&second)) {
         return Ok(());
     }
@@ -83,11 +87,13 @@ fn immutable_with_sets(reader: &Reader<'_, '_>, round: &Round) -> Result<Vec<Ind
     Ok(nodes)
 }
 
-/// Fails if a set in one of `nodes` cannot find its members, or took two for equal that it `first` told apart.
-fn check_sets(reader: &Reader<'_, '_>, nodes: &[Index], first: &[Digest]) -> Result<()> {
-    key_check::check(reader, nodes)?;
-    let mut both = first.iter().zip(Digest::of_each(reader, nodes)?);
-    if both.any(|(first, last)| last.links < first.links) { Err(key_check::lost_keys()) } else { Ok(()) }
+/// Fails if a set in one of `nodes` took two members for equal that it `first` told apart.
+fn check_members(reader: &Reader<'_, '_>, nodes: &[Index], first: &[Digest]) -> Result<()> {
+    let last = Digest::of_each(reader, nodes)?;
+    match (0..nodes.len()).find(|&at| last[at].links < first[at].links) {
+        Some(at) => Err(key_check::lost_keys(reader, nodes[at])),
+        None => Ok(()),
+    }
 }
 
 fn rebuild_until_linked(

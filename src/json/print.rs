@@ -1,6 +1,9 @@
 //! The sink that prints JSON. serde_json spells the strings and numbers.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use super::names::Names;
 use crate::error::{Error, Result};
@@ -113,10 +116,14 @@ impl Printer {
         Self { skip_nulls, skip_defaults, is_bare: self.is_bare && !skip_nulls && !skip_defaults, ..self }
     }
 
-    /// Whether nothing is left open.
+    /// Begins another text, which overwrites `out`. Of the last, which may have been left half printed, it keeps only
+    /// the names.
     #[inline]
-    pub fn is_at_root(&self) -> bool {
-        self.enclosing.is_empty() && self.somes == 0
+    pub fn restart(&mut self, mut out: Vec<u8>) {
+        out.clear();
+        self.enclosing.clear();
+        self.enclosing_entries.clear();
+        (self.out, self.current, self.somes, self.keys) = (out, Frame(Frame::ROOT), 0, 0);
     }
 
     #[inline]
@@ -277,7 +284,9 @@ impl Printer {
             _ => Frame::ARRAY,
         });
         frame.set(Frame::IN_VARIANT, variant.is_some());
+        let somes = if frame.is(Frame::RAW) { self.somes } else { 0 };
         self.open(frame);
+        self.somes = somes;
     }
 
     /// Prints `json` inside one `{"$some":...}` for each `Some` that is waiting.
@@ -321,9 +330,24 @@ impl Printer {
         }
     }
 
+    /// Prints JSON as it is, but for any `Some` that it would hide.
+    #[cold]
+    fn raw_text(&mut self, json: &str) {
+        let is_some = || {
+            serde_json::from_str::<HashMap<String, IgnoredAny>>(json)
+                .is_ok_and(|keys| keys.contains_key("$some"))
+        };
+        let hides_somes = self.somes > 0 && (json == "null" || is_some());
+        let somes = if hides_somes { self.somes } else { 0 };
+        self.out.extend_from_slice(&br#"{"$some":"#.repeat(somes));
+        self.out.extend_from_slice(json.as_bytes());
+        self.out.extend_from_slice(&b"}".repeat(somes));
+        self.somes = 0;
+    }
+
     fn text(&mut self, text: &str) {
         if self.current.is(Frame::RAW) {
-            return self.out.extend_from_slice(text.as_bytes());
+            return self.raw_text(text);
         }
         if self.current.is(Frame::WATCHING) && self.entry.is_in_key {
             // A key loses its quotes, after which these would read as another option.

@@ -19,7 +19,7 @@ use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_read
 use crate::session::raise_de;
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
-use crate::write::{self, Quick, Site, Writer, is_bare_row, is_first_row, no_row};
+use crate::write::{self, Layout, Opened, Quick, Site, Writer, is_bare_row, is_first_row, no_row};
 
 /// A failed step's cause, if it failed.
 pub type Outcome<T> = Result<T, String>;
@@ -35,7 +35,21 @@ pub trait SaveBody {
     }
 }
 
-pub trait SaveRow: Marked + SaveBody {
+/// The quicker ways to write some types.
+pub trait SaveQuickly: Marked + SaveBody {
+    /// Set if its body is nothing but a record with this layout, which the next two methods then write.
+    const LAYOUT: Option<&'static Layout> = None;
+
+    /// The bits of the fields that it leaves out.
+    #[inline]
+    fn skipped_fields(&self) -> u32 {
+        0
+    }
+
+    fn save_fields(&self, _: &mut Writer, _: Opened, _skipped: u32) -> Result<()> {
+        Ok(())
+    }
+
     /// False if the type's fields show that it cannot be a row.
     const SAVES_ROWS: bool = false;
 
@@ -69,10 +83,17 @@ pub trait LoadBody<'de>: Marked + LoadRow<'de> + Decode<'de> {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn save<T: SaveRow>(value: &T, writer: &mut Writer) -> Result<()> {
+pub fn save<T: SaveQuickly>(value: &T, writer: &mut Writer) -> Result<()> {
     // All instances of a generic type have one stamp, so knowing that says nothing of this one.
     if const { T::IS_GENERIC } {
         custom::refuse_generic(writer.session(), typeid::of::<T>())?;
+    }
+    if let Some(layout) = const { T::LAYOUT } {
+        let skipped = value.skipped_fields();
+        return match writer.try_stamped_record(layout, skipped) {
+            Some(opened) => value.save_fields(writer, opened, skipped),
+            None => save_other_record(T::type_info(), value, writer, layout, skipped),
+        };
     }
     let stamp = &T::type_info().declared.stamp;
     if writer.try_stamp(stamp, Some(&T::type_info().site)) {
@@ -84,9 +105,17 @@ pub fn save<T: SaveRow>(value: &T, writer: &mut Writer) -> Result<()> {
     save_otherwise(T::type_info(), value, writer)
 }
 
+/// The body of a type that has this `layout`.
+#[inline]
+pub fn save_record<T: SaveQuickly>(value: &T, layout: &'static Layout, writer: &mut Writer) -> Result<()> {
+    let skipped = value.skipped_fields();
+    let opened = writer.known_record(layout, skipped)?;
+    value.save_fields(writer, opened, skipped)
+}
+
 /// A marked type's `Serialize`.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn serialize<T: SaveRow, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn serialize<T: SaveQuickly, S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
     if const { size_of::<S::Error>() == 0 } && is_bare_row::<S>() {
         return save_in_row(value, serializer);
     }
@@ -95,7 +124,7 @@ pub fn serialize<T: SaveRow, S: Serializer>(value: &T, serializer: S) -> Result<
 
 /// Gives a marked value to the serializer of a row.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn save_in_row<T: SaveRow, S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
+pub fn save_in_row<T: SaveQuickly, S: Serializer>(value: &T, row: S) -> Result<S::Ok, S::Error> {
     if const { !T::SAVES_ROWS } || (is_first_row::<S>() && !may_be_in_row(T::type_info(), typeid::of::<T>()))
     {
         return no_row(row);
@@ -111,6 +140,21 @@ fn may_be_in_row(info: &TypeInfo, type_id: TypeId) -> bool {
     let names = info.name().len() + info.declared.fields.iter().map(|field| field.name.len()).sum::<usize>();
     session.marked_row_names.update(|before| before + names);
     !custom::is_overridden(&session, type_id)
+}
+
+#[inline(never)]
+fn save_other_record(
+    info: &'static TypeInfo,
+    value: &dyn SaveBody,
+    writer: &mut Writer,
+    layout: &'static Layout,
+    skipped: u32,
+) -> Result<()> {
+    if !writer.try_stamp(&info.declared.stamp, Some(&info.site)) {
+        return save_otherwise(info, value, writer);
+    }
+    writer.learn_stamped_record(&info.site, layout, skipped);
+    value.save_body(writer)
 }
 
 /// A type with a custom serializer never gets a stamp, so it always comes here.
@@ -133,7 +177,7 @@ pub fn try_save_name(quick: Quick<'_>, names: &Site, index: u32) -> bool {
 #[inline]
 pub fn save_name<T: Marked>(writer: &mut Writer, names: &Site, variant: &VariantName) -> Result<()> {
     writer.unit_variant(variant, Some(names))?;
-    writer.learn_stamped_name(&T::type_info().site, names, variant.index);
+    writer.learn_stamped(&T::type_info().site, names, variant.index);
     Ok(())
 }
 
@@ -149,6 +193,22 @@ pub fn load<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
         return with_stack_for(size_of::<T>(), || load_here(reader));
     }
     load_here(reader)
+}
+
+/// The same for an enum that has only names.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn load_name<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
+    #[inline(never)]
+    fn in_any_form<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
+        load_here(reader)
+    }
+
+    if let Opening::Variant(variants) = const { Opening::of(T::BODY) }
+        && let Some(variant) = reader.try_stamped_name(T::type_info().address(), variants.address())
+    {
+        return T::read_in_order(variant, Holes::NONE, reader);
+    }
+    in_any_form(reader)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

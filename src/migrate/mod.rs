@@ -23,7 +23,7 @@ mod zeros;
 
 pub(crate) use added::{AddedStep, AddedSteps};
 pub use info::{Concrete, FieldInfo, Marked, StepInfo, TypeInfo, find_type, marked_types};
-pub(crate) use marked::SaveRow;
+pub(crate) use marked::SaveQuickly;
 pub use names::StoredNames;
 pub use nested::Migratable;
 pub(crate) use route::{Routes, Step};

@@ -11,7 +11,7 @@ use super::table::{Form, Implementation, Loaded};
 use crate::codec::{Decode, Encode, Of};
 use crate::custom;
 use crate::error::{Error, ErrorKind, Result};
-use crate::migrate::{SaveRow, TypeInfo};
+use crate::migrate::{SaveQuickly, TypeInfo};
 use crate::read::{Envelope, Reader};
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::write::{Writer, has_fields};
@@ -54,7 +54,7 @@ fn read_payload<T: DeserializeOwned + 'static>(
     boxed(|| T::deserialize(branch.source()))
 }
 
-pub trait MarkedObject<T: SaveRow + Encode + DeserializeOwned + for<'de> Decode<'de> + 'static> {
+pub trait MarkedObject<T: SaveQuickly + Encode + DeserializeOwned + for<'de> Decode<'de> + 'static> {
     fn object_info(&self) -> Option<&'static TypeInfo> {
         Some(T::type_info())
     }
@@ -82,7 +82,7 @@ pub trait MarkedObject<T: SaveRow + Encode + DeserializeOwned + for<'de> Decode<
     }
 }
 
-impl<T: SaveRow + Encode + DeserializeOwned + for<'de> Decode<'de> + 'static> MarkedObject<T> for &Of<T> {}
+impl<T: SaveQuickly + Encode + DeserializeOwned + for<'de> Decode<'de> + 'static> MarkedObject<T> for &Of<T> {}
 
 pub trait PlainObject<T> {
     fn object_info(&self) -> Option<&'static TypeInfo> {

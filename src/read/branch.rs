@@ -294,16 +294,24 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
         }
     }
 
-    /// Goes past the markers of a pointer, and of no type, to the pointee or a copy of it.
+    /// Goes past the markers of a pointer, and of no type, to the pointee or a copy of it. In JSON that others wrote,
+    /// keys that only look like those are kept.
     pub fn pass_pointer(&mut self) -> Result<()> {
         while !self.reader.document.has_bare_keys {
             let envelope = self.envelope(false)?;
-            let is_numeric = |id: &Option<Id>| id.as_ref().is_some_and(Id::is_numeric);
             match &envelope {
                 Envelope::Ref(id) => self.follow(&Id::Number(*id))?,
-                Envelope::Named(Markers { reference: Some(id), .. }) if id.is_numeric() => self.follow(id)?,
                 Envelope::Id(_) => self.enter_pointee(&envelope)?,
-                Envelope::Named(markers) if is_numeric(&markers.id) => self.enter_pointee(&envelope)?,
+                Envelope::Named(Markers { reference: Some(id @ Id::Number(_)), .. })
+                    if self.reader.find_definition(id)?.is_some() =>
+                {
+                    self.follow(id)?;
+                }
+                Envelope::Named(Markers { id: Some(id @ Id::Number(_)), value, .. })
+                    if value.is_some() || self.reader.is_referred_to(id)? =>
+                {
+                    self.enter_pointee(&envelope)?;
+                }
                 _ => break,
             }
         }
@@ -315,9 +323,13 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
         let is_own = |marker: Marker| matches!(wants, Wants::Names(names) if names.contains(&marker.name()));
         let has_bare_keys = self.reader.document.has_bare_keys && !matches!(wants, Wants::Names(_));
         if let Some(id) = markers.reference.as_ref().filter(|_| !is_own(Marker::Ref) && !has_bare_keys) {
-            // Any other id may be a user's URL, so it counts only if it stands alone and is defined.
+            // Any other id may be a user's URL, so it counts only if it stands alone and is defined. In a map, we
+            // write just that for the user's own entry.
+            let may_be_entry = matches!(wants, Wants::Map | Wants::Flattened) && !self.reader.reads_dotnet();
             let stands_alone = || self.reader.view().is_some_and(|view| view.left().count() == 1);
-            if id.is_numeric() || (stands_alone() && self.reader.find_definition(id)?.is_some()) {
+            if id.is_numeric()
+                || (!may_be_entry && stands_alone() && self.reader.find_definition(id)?.is_some())
+            {
                 return self.follow(id).map(|()| true);
             }
         }

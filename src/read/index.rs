@@ -37,7 +37,7 @@ pub(super) struct Index {
     len: usize,
     /// An id that is surely a marker, and is defined twice.
     duplicate: Option<Id>,
-    /// The ids under `$ref` keys. Only .NET gives ids to what is not shared, so only then are they kept.
+    /// The ids under `$ref` keys.
     referred_to: HashSet<Id>,
 }
 
@@ -146,9 +146,7 @@ impl Indexer<'_> {
             }
             Some((_, Some(Marker::Ref))) => {
                 self.pointers += 1;
-                if self.load.session.options.dotnet {
-                    self.index.referred_to.extend(input.peek_token()?.id());
-                }
+                self.index.referred_to.extend(input.peek_token()?.id());
             }
             Some((key, None)) if may_spell_pointer(key) => self.walk_key(key)?,
             _ => {}
@@ -257,7 +255,7 @@ impl<'a, 'de> Reader<'a, 'de> {
         index.definitions.numbered(number)?.map(|definition| definition.start)
     }
 
-    /// Whether a .NET document has a `$ref` to `id`.
+    /// Whether the document has a `$ref` key with this `id`.
     pub(super) fn is_referred_to(&self, id: &Id) -> Result<bool> {
         Ok(self.within(&self.load.main).index()?.referred_to.contains(id))
     }

@@ -153,6 +153,20 @@ impl<'a> Reader<'a, '_> {
         Some(known.place as usize)
     }
 
+    /// Takes the next value if it is known to be a variant with no payload, behind today's stamp of its enum. Gives
+    /// its place. The addresses are those of the enum's type and of its variants.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn try_stamped_name(&mut self, of_type: usize, owner: usize) -> Option<usize> {
+        let (stamp, [name, rest @ ..]) = self.verdict(self.input.rest)? else { return None };
+        let known = self.verdicts?.variants.get(usize::from(name.wrapping_sub(tag::NAMES.first)))?.get();
+        let is_same = stamp.get() == of_type && known.owner == owner && known.len == 1;
+        if !is_same || self.load.is_cutting() || !self.depth.has_room(0) {
+            return None;
+        }
+        self.input.rest = rest;
+        Some(known.place as usize)
+    }
+
     /// Notes that what has been read since the reader stood at `before`, at the depth `outer`, opens the variant
     /// at `place` of the `owner`.
     pub(crate) fn note_variant(&self, (before, outer): (&[u8], Depth), owner: usize, place: usize) {

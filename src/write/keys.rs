@@ -61,6 +61,7 @@ impl Object {
 }
 
 impl Writer {
+    #[inline]
     pub(super) fn open_object(&mut self, container: Container) -> Result<()> {
         let is_map = matches!(container, Container::Map(Some(_)));
         self.state.objects.push(Object { start: self.out.len(), is_map, ..Object::default() });
@@ -95,6 +96,8 @@ impl Writer {
         let may_be_taken = match reserved.marker {
             // A load with these settings drops what .NET says of a dictionary.
             Marker::Type | Marker::Version => object.is_map && state.session.options.dotnet,
+            // And it follows a reference that is no number.
+            Marker::Ref if object.is_map && state.session.options.dotnet => true,
             marker => object.has_id && !marker.describes_type(),
         };
         let is_shielded = may_be_taken && !Spelling::is_stored(key);
@@ -293,13 +296,15 @@ impl Entries<'_> {
         is_written
     }
 
-    /// Adds a key of a large map, if it is surely no marker.
+    /// Adds a key in binary, if it is surely no marker.
     #[inline]
     pub(crate) fn try_text_key(&mut self, key: &str) -> bool {
-        let is_compact = self.writer.is_compact();
-        let is_written = self.is_large()
-            && !key.starts_with('$')
-            && self.writer.out.try_put_string(tag::PROPERTY_NAME, key, is_compact);
+        let (is_large, writer) = (self.is_large(), &mut *self.writer);
+        let is_written = match key.starts_with('$') || writer.out.is_suspended() {
+            true => false,
+            false if is_large => writer.out.try_put_string(tag::PROPERTY_NAME, key, writer.is_compact()),
+            false => writer.repeatable(key).is_ok(),
+        };
         self.written += usize::from(is_written);
         is_written
     }

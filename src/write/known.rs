@@ -29,6 +29,11 @@ impl Layout {
     pub const fn site(skippable: u32) -> Site {
         Site::new(if skippable < Self::SITES.ilog2() { 1 << skippable } else { Self::SITES })
     }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn place(&self, skipped: u32) -> Option<u32> {
+        (skipped < Self::SITES).then_some(skipped)
+    }
 }
 
 /// How the fields of a record are written.
@@ -81,7 +86,7 @@ impl Quick<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn variant(self, names: &Site, index: u32) -> bool {
         matches!(self.mode, Mode::Wide | Mode::Narrow)
-            && names.find(names.stamped_place(index), self.heads).is_some_and(|head| head.try_put(self.out))
+            && names.find_stamped(index, self.heads).is_some_and(|head| head.try_put(self.out))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -91,7 +96,14 @@ impl Quick<'_> {
     }
 }
 
-/// A struct with a [`Layout`] that is being written.
+/// A struct whose tags have been written. It is passed in registers.
+#[derive(Clone, Copy)]
+pub struct Opened {
+    outer: Depth,
+    mode: Mode,
+}
+
+/// A struct with a [`Layout`] whose fields are being written.
 pub struct KnownRecord<'w> {
     writer: &'w mut Writer,
     layout: &'static Layout,
@@ -124,24 +136,47 @@ impl Writer {
 
     /// Opens a struct. `skipped` has the bits of the fields that it leaves out.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn known_record(&mut self, layout: &'static Layout, skipped: u32) -> Result<KnownRecord<'_>> {
+    pub fn known_record(&mut self, layout: &'static Layout, skipped: u32) -> Result<Opened> {
         let outer = self.depth;
-        let mode = self.open_known(layout, skipped, None)?;
-        Ok(KnownRecord { writer: self, layout, outer, mode })
+        Ok(Opened { outer, mode: self.open_known(layout, skipped, None)? })
     }
 
-    /// The same for a struct variant.
+    /// The same with the type's stamp in front, if those tags are at hand together.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn try_stamped_record(&mut self, layout: &'static Layout, skipped: u32) -> Option<Opened> {
+        let mut depth = self.depth;
+        let head = layout.site.find_stamped(layout.place(skipped)?, &self.state.heads)?;
+        if !depth.has_room(2) || self.out.len() == self.key_at || !head.try_put(&mut self.out) {
+            return None;
+        }
+        depth.descend_with_room(1);
+        Some(Opened { outer: std::mem::replace(&mut self.depth, depth), mode: self.roomy_mode() })
+    }
+
+    /// Prepares that, for a type whose stamp has this site.
+    pub(crate) fn learn_stamped_record(&mut self, stamp: &Site, layout: &'static Layout, skipped: u32) {
+        if let Some(place) = layout.place(skipped) {
+            self.learn_stamped(stamp, &layout.site, place);
+        }
+    }
+
+    /// Opens a struct variant.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn known_variant(
         &mut self,
         (variant, site): (&'static VariantName, &Site),
         layout: &'static Layout,
         skipped: u32,
-    ) -> Result<KnownRecord<'_>> {
+    ) -> Result<Opened> {
         let is_named = self.begin_variant(variant, Some(site))?;
         let outer = self.enter(Depth::enter)?;
         let mode = self.open_known(layout, skipped, Some(variant).filter(|_| !is_named))?;
-        Ok(KnownRecord { writer: self, layout, outer, mode })
+        Ok(Opened { outer, mode })
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn fields_of(&mut self, layout: &'static Layout, Opened { outer, mode }: Opened) -> KnownRecord<'_> {
+        KnownRecord { writer: self, layout, outer, mode }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -151,7 +186,7 @@ impl Writer {
         skipped: u32,
         variant: Option<&VariantName>,
     ) -> Result<Mode> {
-        let site = (skipped < Layout::SITES).then_some((&layout.site, skipped));
+        let site = layout.place(skipped).map(|place| (&layout.site, place));
         let mut depth = self.depth;
         if depth.has_room(2) && self.try_head(site, || Static::layout(layout, skipped)) {
             depth.descend_with_room(1);

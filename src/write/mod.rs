@@ -63,7 +63,7 @@ pub use handover::serialize;
 pub(crate) use handover::serialize_in_scope;
 pub use items::Items;
 pub use keys::Entries;
-pub use known::{FieldAt, KnownRecord, Layout, Quick};
+pub use known::{FieldAt, KnownRecord, Layout, Opened, Quick};
 pub(crate) use notes::{Note, Notes};
 pub(crate) use probe::has_fields;
 pub use record::Record;
@@ -165,13 +165,11 @@ pub(crate) fn keep_idle(mut writer: Box<Writer>) {
     let State { objects, pending, failure, template, .. } = &*writer.state;
     let is_whole =
         objects.is_empty() && pending.is_empty() && failure.is_none() && template.definitions.len() == 0;
-    if !is_whole
-        || writer.printer().is_some_and(|printer| !printer.is_at_root())
-        || !writer.session().is_blank()
-    {
+    if !is_whole || !writer.session().is_blank() {
         return;
     }
     (writer.depth, writer.key_at) = (Depth::new(writer.state.options.max_depth), NOWHERE);
+    writer.state.at_key = false;
     writer.state.names.clear();
     writer.state.heads.clear();
     writer.state.layouts.clear();
@@ -212,10 +210,11 @@ impl Writer {
 
     /// Makes a new or idle writer overwrite `out`.
     #[inline]
-    pub(crate) fn restart(&mut self, mut out: Vec<u8>) {
-        let Some(printer) = self.printer() else { return self.out = Output::over(out) };
-        out.clear();
-        printer.out = out;
+    pub(crate) fn restart(&mut self, out: Vec<u8>) {
+        match self.printer() {
+            Some(printer) => printer.restart(out),
+            None => self.out = Output::over(out),
+        }
     }
 
     /// A writer whose document goes to `sink`.

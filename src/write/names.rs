@@ -99,7 +99,8 @@ pub(super) struct Recent {
 }
 
 impl Recent {
-    const UNUSED: Self = Self { identity: (0, 0), known: Known::NONE, head: Head::VARIANT };
+    const UNUSED: Self =
+        Self { identity: (0, 0), known: Known::NONE, head: Head::of(Encoded::new(tag::NULL, 0, 0)) };
 }
 
 pub(super) const REMEMBERED_KEYS: usize = 256;

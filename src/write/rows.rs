@@ -26,6 +26,7 @@ pub(super) struct Template {
     pub definitions: Output,
     /// A record that began before this offset cannot use those.
     pub run_start: usize,
+    spare_shape: Option<Box<Shape>>,
 }
 
 /// A run whose rows are being written.
@@ -36,22 +37,22 @@ struct Run {
     rows: usize,
 }
 
-/// Fills `room` with rows, and gives how many it wrote and the element that did not fit, if any.
+/// Fills `room` with rows, for as long as a whole window is left. Gives how many bytes those take, and the element
+/// that did not fit, if any.
 #[inline(never)]
 fn fill<I: Iterator<Item: Serialize>>(
     shape: &Shape,
     room: &mut [u8],
     items: &mut I,
-    count: usize,
 ) -> (usize, Option<I::Item>) {
-    for row in 0..count {
-        let Some(item) = items.next() else { return (row, None) };
-        let window = room.get_mut(row * shape.stride()..).and_then(<[u8]>::first_chunk_mut);
-        if !window.is_some_and(|window| shape.fill(&item, window)) {
-            return (row, Some(item));
+    let mut end = 0;
+    while let Some(window) = room.get_mut(end..).and_then(<[u8]>::first_chunk_mut) {
+        match items.next() {
+            Some(item) if shape.fill(&item, window) => end += shape.stride(),
+            other => return (end, other),
         }
     }
-    (count, None)
+    (end, None)
 }
 
 impl Writer {
@@ -83,8 +84,7 @@ impl Writer {
     }
 
     /// Opens a sequence, and writes the elements from `next` on for as long as they are rows. Also says
-    /// whether the first writes itself to the writer. A function of its own, so that the shape is off the
-    /// stack before any deep value is written.
+    /// whether the first writes itself to the writer.
     #[inline(never)]
     fn begin_rows<I: Iterator<Item: Serialize>>(
         &mut self,
@@ -94,7 +94,7 @@ impl Writer {
         open: impl FnOnce(&mut Self) -> Result<Items<'_>>,
         write: &dyn Fn(&I::Item, &mut Self) -> Result<()>,
     ) -> Result<(Items<'_>, bool)> {
-        let mut shape = Shape::new();
+        let mut shape = self.state.template.spare_shape.take().unwrap_or_else(Shape::new);
         self.session().is_trying.set(true);
         self.session().marked_row_names.set(0);
         let is_row = |first: &mut I::Item| {
@@ -103,23 +103,25 @@ impl Writer {
         let Some(first) = next.take_if(is_row) else {
             let is_used_up = next.as_ref().is_some_and(|first| shape.has_used_up(first));
             self.session().is_trying.set(false);
-            return if is_used_up { Err(changed()) } else { Ok((open(self)?, shape.is_own)) };
+            let is_own = self.state.template.spare_shape.insert(shape).is_own;
+            return if is_used_up { Err(changed()) } else { Ok((open(self)?, is_own)) };
         };
         let mut run = self.open_rows(&shape, len);
         while run.rows < len {
             let count = BLOCK.min(len - run.rows);
-            let room = self.out.room(count * shape.stride() + WINDOW);
             let filled;
-            (filled, *next) = fill(&shape, room, items, count);
-            self.out.advance(filled * shape.stride());
-            run.rows += filled;
-            if filled < count {
+            let room = self.out.room((count - 1) * shape.stride() + WINDOW);
+            (filled, *next) = fill(&shape, room, items);
+            self.out.advance(filled);
+            if filled < count * shape.stride() {
+                run.rows += filled / shape.stride();
                 break;
             }
+            run.rows += count;
         }
         self.session().is_trying.set(false);
         *next = next.take().or_else(|| items.next());
-        Ok((self.close_rows(&run, &shape, &|writer| write(&first, writer))?, false))
+        Ok((self.close_rows(&run, shape, &|writer| write(&first, writer))?, false))
     }
 
     /// The layouts and stamps of a template must be sure to get numbers.
@@ -142,7 +144,7 @@ impl Writer {
     fn close_rows(
         &mut self,
         run: &Run,
-        shape: &Shape,
+        shape: Box<Shape>,
         first: &dyn Fn(&mut Self) -> Result<()>,
     ) -> Result<Items<'_>> {
         self.state.template.run_start = run.start;
@@ -154,6 +156,7 @@ impl Writer {
             self.out.written_mut()[run.start + 1] = stride as u8;
         }
         columns.reverse();
+        self.state.template.spare_shape = Some(shape);
         if run.rows != run.len {
             let mut count = Output::default();
             count.varint(run.rows as u64);

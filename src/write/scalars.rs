@@ -1,7 +1,6 @@
 //! Writing the values that hold no others, and the wrappers that leave no trace.
 
 use super::names::{Known, Static};
-use super::sites::Head;
 use super::{Note, Numbers, Site, Writer};
 use crate::binary::{Encoded, tag};
 use crate::error::Result;
@@ -308,7 +307,7 @@ impl Writer {
     pub(super) fn begin_variant(&mut self, variant: &VariantName, site: Option<&Site>) -> Result<bool> {
         if let Some(head) =
             self.head(site.map(|site| (site, variant.index)), || Static::Variant(variant.name))
-            && Head::VARIANT.then(head).try_put(&mut self.out)
+            && head.try_put_behind(tag::VARIANT, &mut self.out)
         {
             return Ok(true);
         }

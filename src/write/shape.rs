@@ -24,11 +24,13 @@ const NAME_BYTES_PER_COLUMN: usize = 48;
 const STRUCT: usize = 64;
 const TUPLE: usize = 65;
 
-/// What all rows of a run have in common.
+/// What all rows of a run have in common. It is too large to make for each, so what lies beyond its steps is left from
+/// earlier runs.
 pub(super) struct Shape {
     steps: [usize; MAX_STEPS],
     /// For the field of a plain struct, its name.
     names: [&'static str; MAX_STEPS],
+    name_bytes: usize,
     columns: [Column; MAX_STEPS],
     column_count: usize,
     first_row: [u8; WINDOW],
@@ -42,23 +44,25 @@ pub(super) struct Shape {
 type SizeHint = (usize, Option<usize>);
 
 impl Shape {
-    #[inline]
-    pub fn new() -> Self {
-        Self {
+    #[cold]
+    pub fn new() -> Box<Self> {
+        Box::new(Self {
             steps: [0; MAX_STEPS],
             names: [""; MAX_STEPS],
+            name_bytes: 0,
             columns: [Column { kind: 0, offset: 0 }; MAX_STEPS],
             column_count: 0,
             first_row: [0; WINDOW],
             stride: 0,
             is_own: false,
             collected: None,
-        }
+        })
     }
 
     /// Takes the shape of `first`, and returns whether that can be a row.
     #[inline]
     pub fn learn<T: Serialize>(&mut self, first: &T) -> bool {
+        (self.name_bytes, self.column_count, self.is_own, self.collected) = (0, 0, false, None);
         let Ok(Passed { end, fits: true }) = first.serialize(Row { target: self, at: Cursor(0) }) else {
             return false;
         };
@@ -69,9 +73,9 @@ impl Shape {
     }
 
     /// Whether the names in a row are short enough for a run, if those of its marked types have `marked` bytes.
+    #[inline]
     pub fn has_short_names(&self, marked: usize) -> bool {
-        let plain: usize = self.names.iter().map(|name| name.len()).sum();
-        plain + marked <= NAME_BYTES_PER_COLUMN * self.column_count
+        self.name_bytes + marked <= NAME_BYTES_PER_COLUMN * self.column_count
     }
 
     /// Whether `first`, which is no row, gave away a collection that it cannot give again.
@@ -190,6 +194,7 @@ impl Target for Shape {
     }
 
     fn name(&mut self, at: Cursor, name: &'static str) -> bool {
+        self.name_bytes += name.len();
         self.names.get_mut(at.step()).map(|slot| *slot = name).is_some() && !name.starts_with('$')
     }
 

@@ -5,15 +5,13 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::Writer;
 use super::names::Static;
-use crate::binary::{Encoded, Output, tag};
+use crate::binary::{Encoded, Output};
 
 /// Up to seven bytes of tags, with their count in the highest byte.
 #[derive(Clone, Copy)]
 pub(super) struct Head(NonZeroU64);
 
 impl Head {
-    pub const VARIANT: Self = Self::of(Encoded::new(tag::VARIANT, 0, 0));
-
     /// A tag with at most one more byte.
     pub const fn of(encoded: Encoded) -> Self {
         let bits = encoded.tag as u64 | (encoded.bits & 0xff) << 8 | (1 + encoded.width as u64) << 56;
@@ -26,8 +24,7 @@ impl Head {
     }
 
     /// These tags, and then those of `next`.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn then(self, next: Self) -> Self {
+    fn then(self, next: Self) -> Self {
         const TAGS: u64 = u64::MAX >> 8;
         Self(self.0.saturating_add((next.0.get() << (8 * self.len())) & TAGS | next.0.get() & !TAGS))
     }
@@ -37,9 +34,16 @@ impl Head {
     pub fn try_put(self, out: &mut Output) -> bool {
         out.try_put_word(self.0.get(), self.len())
     }
+
+    /// The same with `tag` in front.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn try_put_behind(self, tag: u8, out: &mut Output) -> bool {
+        out.try_put_word(self.0.get() << 8 | u64::from(tag), 1 + self.len())
+    }
 }
 
-/// A few places in every writer's list of heads, which a type is given when it first needs them.
+/// A few places in every writer's list of heads, which a type is given when it first needs them. Each has a twin for
+/// the same head with the type's stamp in front.
 pub struct Site {
     first: AtomicU32,
     len: u32,
@@ -55,13 +59,13 @@ impl Site {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn find(&self, place: u32, heads: &[Option<Head>]) -> Option<Head> {
-        *heads.get((self.first.load(Relaxed) + place) as usize)?
+        *heads.get((self.first.load(Relaxed) + 2 * place) as usize)?
     }
 
-    /// An enum that has only names has two places for each. This is the one that includes the stamp.
+    /// The head at `place`, with the stamp in front.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn stamped_place(&self, index: u32) -> u32 {
-        self.len / 2 + index
+    pub(super) fn find_stamped(&self, place: u32, heads: &[Option<Head>]) -> Option<Head> {
+        *heads.get((self.first.load(Relaxed) + 2 * place + 1) as usize)?
     }
 
     fn assign(&self) -> u32 {
@@ -70,7 +74,7 @@ impl Site {
             // If another thread is quicker, these places stay unused.
             _ = self.first.compare_exchange(
                 Self::UNASSIGNED,
-                NEXT.fetch_add(self.len, Relaxed),
+                NEXT.fetch_add(2 * self.len, Relaxed),
                 Relaxed,
                 Relaxed,
             );
@@ -102,25 +106,24 @@ impl Writer {
     #[cold]
     fn learn_head(&mut self, site: &Site, place: u32, item: Static) -> Option<Head> {
         let head = self.state.names.recent(item)?.head;
-        self.keep_head(site, place, head);
+        self.keep_head(site.assign() + 2 * place, head);
         Some(head)
     }
 
-    fn keep_head(&mut self, site: &Site, place: u32, head: Head) {
-        let (at, heads) = ((site.assign() + place) as usize, &mut self.state.heads);
+    fn keep_head(&mut self, at: u32, head: Head) {
+        let (at, heads) = (at as usize, &mut self.state.heads);
         heads.resize(heads.len().max(at + 1), None);
         heads[at] = Some(head);
     }
 
-    /// For an enum that has only names: keeps its stamp and the name at `index` together, once both have tags.
+    /// Keeps a type's `stamp` and the head at `place` of its `site` together, once both have tags.
     #[inline]
-    pub(crate) fn learn_stamped_name(&mut self, stamp: &Site, names: &Site, index: u32) {
+    pub(crate) fn learn_stamped(&mut self, stamp: &Site, site: &Site, place: u32) {
         let heads = &self.state.heads;
-        let place = names.stamped_place(index);
-        if names.find(place, heads).is_none()
-            && let (Some(stamp), Some(name)) = (stamp.find(0, heads), names.find(index, heads))
+        if site.find_stamped(place, heads).is_none()
+            && let (Some(stamp), Some(head)) = (stamp.find(0, heads), site.find(place, heads))
         {
-            self.keep_head(names, place, stamp.then(name));
+            self.keep_head(site.assign() + 2 * place + 1, stamp.then(head));
         }
     }
 }

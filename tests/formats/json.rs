@@ -74,6 +74,45 @@ fn raw_values_pass_through() {
 }
 
 #[test]
+fn a_raw_value_in_an_option_loads_back_whatever_it_holds() {
+    for text in ["null", r#"{"$some":2}"#, r#"{ "\u0024some" : null }"#, r#"{"a":"$some"}"#, "1.50"] {
+        let raw = Some(Some(RawValue::from_string(text.into()).unwrap()));
+        for settings in usual_settings() {
+            let loaded: Option<Option<Box<RawValue>>> =
+                settings.unpack(&settings.pack(&raw).unwrap()).unwrap();
+            assert_eq!(loaded.flatten().unwrap().get(), text);
+        }
+    }
+}
+
+#[test]
+fn a_text_that_was_left_half_printed_does_not_change_the_next() {
+    use serde::ser::{Error, SerializeMap};
+
+    struct Failing;
+    impl Serialize for Failing {
+        fn serialize<S: serde::Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
+            Err(Error::custom("no"))
+        }
+    }
+    struct Lenient<K>(K);
+    impl<K: Serialize> Serialize for Lenient<K> {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            let mut map = serializer.serialize_map(None)?;
+            _ = map.serialize_entry(&self.0, &[Some(Failing)]);
+            map.end()
+        }
+    }
+    for settings in [Settings::default(), Settings::readable_json()] {
+        let expected = settings.serialize(&level()).unwrap();
+        _ = settings.serialize(&Lenient(Failing));
+        assert_eq!(settings.serialize(&level()).unwrap(), expected);
+        _ = settings.serialize(&Lenient("key"));
+        assert_eq!(settings.serialize(&level()).unwrap(), expected);
+    }
+}
+
+#[test]
 fn files_as_people_edit_them_load() {
     let clean = String::from_utf8(Settings::readable_json().serialize(&level()).unwrap()).unwrap();
     let edited =

@@ -1,4 +1,4 @@
-//! The binary format's records, whose layouts are found by fingerprint and read by position.
+//! The binary format's records, whose layouts are found by their names and read by position.
 
 use scylla_ser::binary::{Deserializer, Serializer};
 use scylla_ser::{ErrorKind, Value, from_slice_tagged, to_vec_tagged};
@@ -56,6 +56,24 @@ fn thousands_of_layouts_each_keep_their_names() {
     let structs: Vec<_> = (0..300).map(|_| any(&mut random, 2)).collect();
     let loaded: Value = from_slice_tagged(&to_vec_tagged(&structs).unwrap()).unwrap();
     assert!(scylla_ser::to_json(&loaded).unwrap() == scylla_ser::to_json(&structs).unwrap());
+}
+
+#[test]
+fn structs_that_leave_their_list_of_fields_at_any_place_keep_their_names() {
+    // Each name begins at the same address.
+    let letters: &'static str = "abcdefghij".repeat(7).leak();
+    let field = |len: usize, is_stored: bool| (&letters[..len], is_stored.then(Vec::new));
+    let all = |count: usize| (1..=count).map(|len| field(len, true)).collect::<Vec<_>>();
+    for count in [3, 64, 70] {
+        let mut structs: Vec<_> = (0..3).map(|_| Any("Wide", all(count))).collect();
+        for at in 0..count {
+            let (mut skipping, mut renamed) = (all(count), all(count));
+            (skipping[at], renamed[at].0) = (field(at + 1, false), "");
+            structs.extend([skipping, renamed, all(at), all(count)].map(|fields| Any("Wide", fields)));
+        }
+        let loaded: Value = from_slice_tagged(&to_vec_tagged(&structs).unwrap()).unwrap();
+        assert!(scylla_ser::to_json(&loaded).unwrap() == serde_json::to_string(&structs).unwrap());
+    }
 }
 
 #[test]

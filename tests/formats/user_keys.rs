@@ -26,6 +26,21 @@ fn only_keys_that_could_be_taken_for_markers_are_escaped() {
     round_trips(&lookalikes());
 }
 
+#[test]
+fn a_map_keeps_a_reference_that_is_no_id_even_if_another_map_has_it_under_id() {
+    let entry = |key: &str| BTreeMap::from([(key.to_owned(), "sword".to_owned())]);
+    let maps = vec![entry("$id"), entry("$ref")];
+    round_trips(&maps);
+    let dotnet = scylla_ser::Settings::default().dotnet(true);
+    assert_eq!(
+        dotnet.deserialize::<Vec<BTreeMap<String, String>>>(&dotnet.serialize(&maps).unwrap()).unwrap(),
+        maps
+    );
+
+    let minus_zero = |key: &str| BTreeMap::from([(key.to_owned(), -0.0), ("a".to_owned(), 1.0)]);
+    round_trips(&[minus_zero("$id"), minus_zero("$ref")]);
+}
+
 #[serializable(version = 1)]
 #[derive(Serialize, Deserialize, Debug, PartialEq, Clone)]
 #[serde(deny_unknown_fields)]

@@ -42,6 +42,15 @@ fn a_json_value_in_the_place_of_a_pointer_gets_a_copy() {
 }
 
 #[test]
+fn a_json_value_keeps_keys_that_only_look_like_a_pointers() {
+    use serde_json::{Value, json};
+
+    let (left, right) = (json!({"$id": 7, "n": 1}), json!({"$ref": "12", "title": "t"}));
+    let text = json!({"left": left, "right": right}).to_string();
+    assert_eq!(scylla_ser::from_json::<Two<Value, Value>>(&text).unwrap(), Two { left, right });
+}
+
+#[test]
 fn a_json_value_shows_the_pointers_inside_it_as_they_are_stored() {
     use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! Sets and maps whose keys lead to immutable values, which cannot be filled in place.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::rc::{Rc, Weak};
 
@@ -203,6 +203,36 @@ fn a_set_in_a_cell_inside_an_immutable_value_may_hash_through_a_bare_weak_to_it(
     });
 }
 
+#[test]
+fn such_a_set_may_lie_in_any_of_stds_simple_containers() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Default)]
+    struct Guild {
+        seating: Vec<u8>,
+        boxed: Box<RefCell<HashSet<Member>>>,
+        array: [RefCell<HashSet<Member>>; 1],
+        tuple: (u8, (RefCell<HashSet<Member>>,)),
+        queue: RefCell<VecDeque<Box<HashSet<Member>>>>,
+        heap: RefCell<BinaryHeap<Member>>,
+    }
+    seated_in!(Guild, |seat, number| (seat, number));
+    fn sets(guild: &Guild) -> [&RefCell<HashSet<Member>>; 3] {
+        [&guild.boxed, &guild.array[0], &guild.tuple.1.0]
+    }
+
+    let guild = Rc::new(Guild { seating: seating(), ..Guild::default() });
+    for set in sets(&guild) {
+        set.borrow_mut().extend(Member::all_of(&guild));
+    }
+    guild.queue.borrow_mut().push_back(Box::new(Member::all_of(&guild).collect()));
+    guild.heap.borrow_mut().extend(Member::all_of(&guild));
+    each_load(&Shared(guild), |guild: Shared<Rc<Guild>>| {
+        assert_eq!(sets(&guild).map(|set| found(&set.borrow())), [20; 3]);
+        assert_eq!(found(&guild.queue.borrow()[0]), 20);
+        assert_eq!(guild.heap.borrow().peek().unwrap().number, 0);
+    });
+}
+
 #[track_caller]
 fn loses_keys<T: Serialize + serde::de::DeserializeOwned + 'static>(root: Rc<T>) {
     let root = Shared(root);
@@ -214,6 +244,21 @@ fn loses_keys<T: Serialize + serde::de::DeserializeOwned + 'static>(root: Rc<T>)
             assert!(error.message().contains("RefCell<Weak<_>>"), "{error}");
         }
     }
+}
+
+#[test]
+fn a_shared_set_that_cannot_be_sorted_again_is_refused() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Default)]
+    struct Guild {
+        seating: Vec<u8>,
+        members: RefCell<Rc<HashSet<Member>>>,
+    }
+    seated_in!(Guild, |seat, number| (seat, number));
+
+    let guild = Rc::new(Guild { seating: seating(), ..Guild::default() });
+    *guild.members.borrow_mut() = Rc::new(Member::all_of(&guild).collect());
+    loses_keys(guild);
 }
 
 #[test]
