@@ -236,7 +236,8 @@ impl Registered {
 
     fn load(&self, slot: &mut dyn Any, reader: &mut Reader<'_, '_>) -> Result<()> {
         let context = Context::new(reader.session(), reader.depth);
-        let mut tokens = ValueReader::new(reader)?;
+        let mut tokens = ValueReader::at(reader);
+        tokens.take(reader)?;
         with_stack_for(0, || (self.read)(&mut tokens, &context, slot))?;
         if !tokens.is_at_end() {
             return Err(self.misuse("it must read the whole value; skip() passes a part"));

@@ -1,5 +1,7 @@
 //! The one error type.
 
+use std::any::TypeId;
+use std::cell::Cell;
 use std::fmt::{self, Display};
 use std::io;
 use std::sync::Arc;
@@ -306,9 +308,32 @@ pub(crate) const NO_COPY_IN_BUFFER: &str = "a stored pointer cannot become a pla
     `flatten`, `untagged` or `tag`, or under an adapter that buffers; mark that type with #[serializable], or keep \
     the pointer";
 
+/// The message that stands for the error in [`PASSING`].
+#[derive(Debug, thiserror::Error)]
+#[error("the value was not read")]
+struct Passing;
+
+thread_local! {
+    static PASSING: Cell<Option<Error>> = const { Cell::new(None) };
+}
+
+impl Error {
+    /// Gives this very error as an `E`, where generic code cannot tell that `E` is this type.
+    #[cold]
+    pub(crate) fn pass_through<E: serde::de::Error>(self) -> E {
+        _ = PASSING.try_with(|passing| passing.set(Some(self)));
+        E::custom(Passing)
+    }
+}
+
 impl serde::de::Error for Error {
     #[cold]
     fn custom<T: Display>(message: T) -> Self {
+        if typeid::of::<T>() == TypeId::of::<Passing>()
+            && let Ok(Some(error)) = PASSING.try_with(Cell::take)
+        {
+            return error;
+        }
         let error = Self::data(message);
         crate::error_count::note(&error.0.message);
         error

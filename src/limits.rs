@@ -157,6 +157,12 @@ impl Depth {
         self.spend(SPARE, 1)
     }
 
+    /// The same for none or one of those, where [`Depth::has_room`] has been asked.
+    #[inline]
+    pub fn wrap_with_room(&mut self, envelopes: u8) {
+        self.lower(SPARE, envelopes.into());
+    }
+
     #[inline]
     pub fn enter_option(&mut self) -> Result<()> {
         self.spend(OPTIONS, 1)

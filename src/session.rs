@@ -175,30 +175,35 @@ pub(crate) fn replace<T>(slot: &'static LocalKey<Slot<T>>, value: Option<T>) -> 
     slot.try_with(|slot| slot.0.replace(value)).ok().flatten()
 }
 
+/// A kind of call, of which one at a time is the running one.
+pub(crate) trait Call: Sized + 'static {
+    const RUNNING: &'static LocalKey<Slot<Rc<Self>>>;
+}
+
 /// Makes a call the running one of its kind, until this is dropped. Calls nest.
-pub(crate) struct Running<T: 'static> {
-    slot: &'static LocalKey<Slot<Rc<T>>>,
+pub(crate) struct Running<T: Call> {
     outer: Option<Rc<T>>,
 }
 
-impl<T> Running<T> {
+impl<T: Call> Running<T> {
     #[inline]
-    pub fn new(slot: &'static LocalKey<Slot<Rc<T>>>, call: &Rc<T>) -> Self {
-        Self { slot, outer: replace(slot, Some(Rc::clone(call))) }
+    pub fn new(call: &Rc<T>) -> Self {
+        Self { outer: replace(T::RUNNING, Some(Rc::clone(call))) }
     }
 
     #[inline]
-    pub fn current(slot: &'static LocalKey<Slot<Rc<T>>>) -> Option<Rc<T>> {
-        let call = replace(slot, None)?;
-        replace(slot, Some(Rc::clone(&call)));
+    pub fn current() -> Option<Rc<T>> {
+        let call = replace(T::RUNNING, None)?;
+        // Nothing is there, which a drop would have to find out.
+        std::mem::forget(replace(T::RUNNING, Some(Rc::clone(&call))));
         Some(call)
     }
 }
 
-impl<T> Drop for Running<T> {
+impl<T: Call> Drop for Running<T> {
     #[inline]
     fn drop(&mut self) {
-        replace(self.slot, self.outer.take());
+        replace(T::RUNNING, self.outer.take());
     }
 }
 

@@ -1,6 +1,7 @@
 //! The JSON layer. serde_json parses and prints; this adds what it would refuse or lose.
 
 mod errors;
+mod frame;
 mod names;
 mod print;
 mod progress;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 use serde::de::IgnoredAny;
 
+use super::frame::{Entry, Frame};
 use super::names::Names;
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, Sink};
@@ -37,58 +38,6 @@ pub(crate) struct Printer {
 struct Lines {
     indent: Box<str>,
     longest: String,
-}
-
-/// An open array or object, or the whole text. It is one byte of flags, since the processor stalls when it moves a
-/// struct of which it has just changed a part.
-#[derive(Clone, Copy)]
-struct Frame(u8);
-
-impl Frame {
-    const ROOT: u8 = 0;
-    const ARRAY: u8 = 1;
-    const OBJECT: u8 = 1 << 1;
-    /// One of serde_json's types that only pose as structs, and hold JSON text.
-    const RAW: u8 = 1 << 2;
-    /// It lies in the object of its variant, which ends with it.
-    const IN_VARIANT: u8 = 1 << 3;
-    const FILLED: u8 = 1 << 4;
-    /// Its current entry may have to be changed or left out when it has been printed.
-    const WATCHING: u8 = 1 << 5;
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn is(self, flag: u8) -> bool {
-        self.0 & flag != 0
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn set(&mut self, flag: u8, is_set: bool) {
-        self.0 = if is_set { self.0 | flag } else { self.0 & !flag };
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Entry {
-    /// Where it starts, with its comma; and where its key and its value do.
-    start: usize,
-    key_at: usize,
-    value_at: usize,
-    is_first: bool,
-    is_in_key: bool,
-    plan: KeyPlan,
-    omit: Omit,
-}
-
-impl Entry {
-    const PLAIN: Self = Self {
-        start: 0,
-        key_at: 0,
-        value_at: 0,
-        is_first: false,
-        is_in_key: false,
-        plan: KeyPlan::Plain,
-        omit: Omit::Never,
-    };
 }
 
 impl Printer {

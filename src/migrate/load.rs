@@ -25,29 +25,44 @@ pub(super) fn try_in_order(
     (opening, wraps): (Opening, bool),
     type_id: fn() -> TypeId,
 ) -> Option<(usize, Holes)> {
-    let (rest, depth) = (reader.input.rest, reader.depth);
-    let has_stamp = reader.try_stamp(info.address());
-    let opened = match opening {
-        _ if wraps && reader.depth.wrap().is_err() => None,
-        Opening::Fields(fields, style) if has_stamp => {
-            codec::try_fields(reader, fields, style).map(|holes| (0, holes))
+    let (fields, style) = match opening {
+        Opening::Fields(fields, style) => (fields, style),
+        Opening::Variant(variants) => {
+            return match reader.try_stamped_variant(info.address(), variants.address()) {
+                Some(variant) => Some((variant, Holes::NONE)),
+                None => try_other_variant(reader, info, variants),
+            };
         }
-        // Only this enum's own slow path makes its variants known, so one with no stamp is its own too.
-        Opening::Variant(variants) if has_stamp || info.version() == 1 => {
-            codec::try_variant(reader, variants)
-        }
-        _ => None,
+        Opening::Other => return None,
     };
-    if opened.is_some() {
-        return opened;
+    let (rest, depth) = (reader.input.rest, reader.depth);
+    if reader.try_stamp(info.address())
+        && (!wraps || reader.depth.wrap().is_ok())
+        && let Some(holes) = codec::try_fields(reader, fields, style)
+    {
+        return Some((0, holes));
     }
     (reader.input.rest, reader.depth) = (rest, depth);
-    match opening {
-        Opening::Fields(fields, Style::Struct) if !wraps => {
-            try_definitions(reader, info, fields, type_id).then_some((0, Holes::NONE))
-        }
-        _ => None,
+    (style == Style::Struct && !wraps && try_definitions(reader, info, fields, type_id))
+        .then_some((0, Holes::NONE))
+}
+
+#[inline(never)]
+fn try_other_variant(
+    reader: &mut Reader<'_, '_>,
+    info: &TypeInfo,
+    variants: &Variants,
+) -> Option<(usize, Holes)> {
+    let (rest, depth) = (reader.input.rest, reader.depth);
+    // Only this enum's own slow path makes its variants known, so one with no stamp is its own too.
+    if (reader.try_stamp(info.address()) || info.version() == 1)
+        && reader.depth.wrap().is_ok()
+        && let Some(opened) = codec::try_variant(reader, variants)
+    {
+        return Some(opened);
     }
+    (reader.input.rest, reader.depth) = (rest, depth);
+    None
 }
 
 /// What stands between a type's stamp and its fields. It is a constant, since the compiler may not see into

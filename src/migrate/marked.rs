@@ -90,7 +90,8 @@ pub fn save<T: SaveQuickly>(value: &T, writer: &mut Writer) -> Result<()> {
     }
     if let Some(layout) = const { T::LAYOUT } {
         let skipped = value.skipped_fields();
-        return match writer.try_stamped_record(layout, skipped) {
+        let opened = writer.try_stamped_record(layout, skipped);
+        return match opened.or_else(|| try_first_record(T::type_info(), writer, layout, skipped)) {
             Some(opened) => value.save_fields(writer, opened, skipped),
             None => save_other_record(T::type_info(), value, writer, layout, skipped),
         };
@@ -140,6 +141,19 @@ fn may_be_in_row(info: &TypeInfo, type_id: TypeId) -> bool {
     let names = info.name().len() + info.declared.fields.iter().map(|field| field.name.len()).sum::<usize>();
     session.marked_row_names.update(|before| before + names);
     !custom::is_overridden(&session, type_id)
+}
+
+#[cold]
+fn try_first_record(
+    info: &'static TypeInfo,
+    writer: &mut Writer,
+    layout: &'static Layout,
+    skipped: u32,
+) -> Option<Opened> {
+    if !writer.is_direct() || skipped != 0 || custom::has_any(writer.session()) {
+        return None;
+    }
+    writer.try_first_record(&info.declared.stamp, layout)
 }
 
 #[inline(never)]

@@ -234,6 +234,15 @@ enum Stored<'r, 'a, 'de> {
     Moving,
 }
 
+impl<'a, 'de> Stored<'_, 'a, 'de> {
+    #[inline(never)]
+    fn reader_of_entry(&mut self) -> Result<&mut Reader<'a, 'de>> {
+        let Self::Object(entries) = self else { return Err(Error::too_many_entries()) };
+        entries.stand_at_value();
+        Ok(entries.reader)
+    }
+}
+
 impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     /// It is made where it will stay and opened there, since it is too large to move.
     #[inline]
@@ -259,18 +268,31 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         visitor: TypeId,
         expected: &dyn de::Expected,
     ) -> Result<()> {
-        let fields = self.fields;
         // A marked type is asking through an adapter, and does its own matching.
-        self.shows_all = std::ptr::eq(fields, &super::MARKER_FIELDS);
+        self.shows_all = std::ptr::eq(self.fields, &super::MARKER_FIELDS);
+        if self.shows_all || !reader.input.eat_open_object() {
+            return self.open_other(reader, visitor, expected);
+        }
+        let outer = reader.depth;
+        reader.depth.enter_object()?;
+        // Nothing is there, which a drop would have to find out.
+        std::mem::forget(std::mem::replace(&mut self.stored, Stored::InOrder(Spelled { reader, outer })));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn open_other(
+        &mut self,
+        reader: &'r mut Reader<'a, 'de>,
+        visitor: TypeId,
+        expected: &dyn de::Expected,
+    ) -> Result<()> {
+        let fields = self.fields;
         let find =
             |names: &[&str]| names.iter().map(|name| fields.iter().position(|field| field == name)).collect();
         self.stored = if self.shows_all {
             self.fields = &[];
             Stored::Object(reader.entries(Shows::All, expected)?.into())
-        } else if reader.input.eat_open_object() {
-            let outer = reader.depth;
-            reader.depth.enter_object()?;
-            Stored::InOrder(Spelled { reader, outer })
         } else if let Some((layout, plan)) = reader.plan((fields.as_ptr().addr(), fields.len()), &find) {
             let visitors = &reader.input.tables.borrow().layouts[layout].visitors;
             self.reading = visitors.iter().find(|(known, _)| *known == visitor).map(|(_, reading)| *reading);
@@ -286,11 +308,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         match &mut self.stored {
             Stored::Record { inside, .. } => Ok(inside.reader),
             Stored::InOrder(inside) => Ok(inside.reader),
-            Stored::Object(entries) => {
-                entries.stand_at_value();
-                Ok(entries.reader)
-            }
-            Stored::Moving => Err(Error::too_many_entries()),
+            other => other.reader_of_entry(),
         }
     }
 
@@ -312,8 +330,14 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     fn next(&mut self) -> Result<Option<Name<'a, 'de>>> {
         match self.next_in_order() {
             Some(field) => Ok(Some(Name::Lent(field))),
+            None if self.is_at_end_tag() => Ok(None),
             None => self.other_name(),
         }
+    }
+
+    #[inline(never)]
+    fn is_at_end_tag(&self) -> bool {
+        matches!(&self.stored, Stored::InOrder(inside) if inside.reader.input.peek() == Some(tag::END_OBJECT))
     }
 
     /// Takes the next key if it is the visitor's next, as all before it have been.
@@ -352,9 +376,6 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
                         ),
                     ),
                 }
-            }
-            Stored::InOrder(inside) if inside.reader.input.peek() == Some(tag::END_OBJECT) => {
-                return Ok(None);
             }
             Stored::InOrder(_) => return self.leave_order().and_then(|()| self.other_name()),
             Stored::Moving => return Ok(None),
@@ -403,15 +424,21 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         Ok(Some(name))
     }
 
+    #[inline(never)]
+    pub fn end(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
+        if let Stored::InOrder(inside) = &mut self.stored
+            && inside.reader.input.eat(tag::END_OBJECT)
+        {
+            return inside.reader.depth.check();
+        }
+        self.end_other(visitor, visitor_name)
+    }
+
     /// If the names were just the visitor's own, and so none was an alias of another, it reads later
     /// records by position. Only a derived visitor is sure to take a sequence.
     #[inline(never)]
-    pub fn end(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
+    fn end_other(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
         let (inside, layout, plan) = match &mut self.stored {
-            Stored::InOrder(inside) if inside.reader.input.peek() == Some(tag::END_OBJECT) => {
-                inside.reader.input.eat(tag::END_OBJECT);
-                return inside.reader.depth.check();
-            }
             Stored::InOrder(_) => return self.leave_order().and_then(|()| self.end(visitor, visitor_name)),
             Stored::Moving => return Err(Error::too_many_entries()),
             Stored::Object(entries) => return entries.end(),

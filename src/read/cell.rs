@@ -52,7 +52,7 @@ pub(super) struct Known<'t> {
     pub visitors: &'t [TypeId],
 }
 
-struct Row<'r> {
+pub(super) struct Row<'r> {
     window: &'r [u8; WINDOW],
     known: Known<'r>,
     /// The place of the first part that it has, and how many it has taken. The count folds to a constant.
@@ -64,28 +64,30 @@ struct Row<'r> {
     is_declined: bool,
 }
 
-/// Gives `read` the row at `offset`.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn read_row<T>(
-    whole: &[u8],
-    offset: usize,
-    known: Known<'_>,
-    read: impl FnOnce(Cell<'_, '_>) -> Result<T, Declined>,
-) -> Option<T> {
-    let padded;
-    // With the highest bit clear the sum cannot overflow, which leaves one comparison.
-    let offset = offset & (usize::MAX >> 1);
-    let window = match whole.get(offset..offset + WINDOW).and_then(<[u8]>::first_chunk) {
-        Some(window) => window,
-        None => {
-            padded = pad(whole, offset);
-            &padded
-        }
-    };
-    let mut row = Row { window, known, first: 0, taken: 0, left: 0, is_declined: false };
-    match read(Cell(&mut row, ReaderMark)) {
-        Ok(value) if !row.is_declined && row.taken != 0 => Some(value),
-        _ => None,
+/// Room for a copy of a row that lies too near the end of the input.
+pub(super) type Padding = Option<[u8; WINDOW]>;
+
+impl<'r> Row<'r> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn at(whole: &'r [u8], offset: usize, known: Known<'r>, padding: &'r mut Padding) -> Self {
+        // With the highest bit clear the sum cannot overflow, which leaves one comparison.
+        let offset = offset & (usize::MAX >> 1);
+        let window = match whole.get(offset..offset + WINDOW).and_then(<[u8]>::first_chunk) {
+            Some(window) => window,
+            None => padding.insert(pad(whole, offset)),
+        };
+        Self { window, known, first: 0, taken: 0, left: 0, is_declined: false }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn cell(&mut self) -> Cell<'_, 'r> {
+        Cell(self, ReaderMark)
+    }
+
+    /// Whether a value that has been made of its cell is the row's.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is_read(&self) -> bool {
+        !self.is_declined && self.taken != 0
     }
 }
 

@@ -74,7 +74,6 @@ pub(super) struct Handover {
     is_elsewhere: Cell<bool>,
     place: Cell<Place>,
     document: Cell<Option<Rc<Document>>>,
-    failure: Cell<Option<Error>>,
     /// The value goes into a list that is returned as a whole.
     is_postponed: Cell<bool>,
     /// The type and the offset of the pointee that a pointer began to read last.
@@ -93,7 +92,6 @@ impl Handover {
             is_elsewhere: Cell::new(false),
             place: Cell::default(),
             document: Cell::new(None),
-            failure: Cell::new(None),
             is_postponed: Cell::new(false),
             pointee: Cell::new(None),
         }
@@ -105,7 +103,7 @@ impl<'de> Reader<'_, 'de> {
     pub(super) fn hand_over<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         self.leave_place();
         let returning = Returning(self);
-        visitor.visit_borrowed_bytes(returning.0.lender.input).map_err(|error| returning.failure(error))
+        visitor.visit_borrowed_bytes(returning.0.lender.input)
     }
 
     /// Called when a value has been read for code that is not ours, which may look behind its links.
@@ -161,14 +159,6 @@ impl<'de> Reader<'_, 'de> {
 /// in a drop would cost a copy of the value read.
 struct Returning<'r, 'a, 'de>(&'r mut Reader<'a, 'de>);
 
-impl Returning<'_, '_, '_> {
-    /// The error that the visitor could only leave behind.
-    #[cold]
-    fn failure(&self, error: Error) -> Error {
-        self.0.load.handover.failure.take().unwrap_or(error)
-    }
-}
-
 impl Drop for Returning<'_, '_, '_> {
     #[inline]
     fn drop(&mut self) {
@@ -198,44 +188,21 @@ impl<'de, T, F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>> Visitor<'de> for Rece
         let Some(load) = Load::running() else {
             return Err(E::custom("the reader was handed over outside its load"));
         };
-        let outcome = if load.handover.is_elsewhere.get() {
-            self.read_elsewhere(&load, input)
-        } else {
-            self.read(&mut load.handover.receive(&load, &load.main, input))
-        };
-        outcome.map_err(|error| load.handover.leave_failure(error))
-    }
-}
-
-impl<F> Receiver<F> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn read<'de, T>(self, reader: &mut Reader<'_, 'de>) -> Result<T>
-    where
-        F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
-    {
-        let load = reader.load;
-        let is_postponed = load.handover.is_postponed.replace(false);
-        let is_seen = !is_postponed && !(self.is_kept)(reader);
-        let mut outcome = (self.read)(reader);
-        if is_seen
-            && load.before_return.get().is_some()
-            && outcome.is_ok()
-            && let Err(error) = reader.before_return()
-        {
-            outcome = Err(error);
+        let document;
+        let handover = &load.handover;
+        let mut reader = handover.receive(&load, &load.main, input);
+        if handover.is_elsewhere.get() {
+            document = handover.document.take();
+            handover.go_elsewhere(&mut reader, document.as_deref());
         }
-        load.handover.is_postponed.set(is_postponed);
-        load.handover.offset.set(reader.offset());
-        outcome
-    }
-
-    #[inline(never)]
-    fn read_elsewhere<'de, T>(self, load: &Load, input: &'de [u8]) -> Result<T>
-    where
-        F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
-    {
-        let document = load.handover.document.take();
-        self.read(&mut load.handover.receive_elsewhere(load, document.as_deref(), input))
+        let is_postponed = handover.is_postponed.replace(false);
+        let is_seen = !is_postponed && !(self.is_kept)(&reader);
+        let outcome = (self.read)(&mut reader);
+        let settled = if is_seen && outcome.is_ok() { reader.before_return() } else { Ok(()) };
+        handover.is_postponed.set(is_postponed);
+        handover.offset.set(reader.offset());
+        settled.map_err(Error::pass_through)?;
+        outcome.map_err(Error::pass_through)
     }
 }
 
@@ -262,26 +229,16 @@ impl Handover {
         }
     }
 
-    /// The same for one that stood in another `document` than the main one, or at something else than a value.
-    fn receive_elsewhere<'a, 'de: 'a>(
-        &self,
-        load: &'a Load,
-        document: Option<&'a Document>,
-        input: &'de [u8],
-    ) -> Reader<'a, 'de> {
-        let mut reader = self.receive(load, document.unwrap_or(&load.main), input);
+    /// Moves one that stood in another `document` than the main one, or at something else than a value.
+    #[cold]
+    fn go_elsewhere<'a, 'de: 'a>(&self, reader: &mut Reader<'a, 'de>, document: Option<&'a Document>) {
+        if let Some(document) = document {
+            *reader = self.receive(reader.load, document, reader.lender.input);
+        }
         match self.place.take() {
             Place::Next => {}
             place => reader.divert(place),
         }
-        reader
-    }
-
-    /// Generic code cannot tell that `E` is our error, so that is left for [`Returning::failure`].
-    #[cold]
-    fn leave_failure<E: de::Error>(&self, error: Error) -> E {
-        self.failure.set(Some(error));
-        E::custom("the value was not read")
     }
 }
 

@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
+use std::thread::LocalKey;
 
 use foldhash::HashMap;
 use serde::de::IgnoredAny;
@@ -18,7 +19,7 @@ use crate::limits::{Depth, Expansion};
 use crate::markers::Id;
 use crate::options::Options;
 use crate::report::{Happening, Journal};
-use crate::session::{Running, Session, Slot};
+use crate::session::{Call, Running, Session, Slot};
 use crate::value::Value;
 
 /// Where a document's bytes came from.
@@ -228,6 +229,10 @@ thread_local! {
     static IDLE: Cell<Option<Rc<Load>>> = const { Cell::new(None) };
 }
 
+impl Call for Load {
+    const RUNNING: &'static LocalKey<Slot<Rc<Self>>> = &LOAD;
+}
+
 impl Load {
     /// The input has `len` bytes, and the file that it came in had `file_len`.
     #[inline]
@@ -290,12 +295,12 @@ impl Load {
     /// Makes this the running load, until the result is dropped.
     #[inline]
     pub fn run(self: &Rc<Self>) -> Running<Self> {
-        Running::new(&LOAD, self)
+        Running::new(self)
     }
 
     #[inline]
     pub fn running() -> Option<Rc<Self>> {
-        Running::current(&LOAD)
+        Running::current()
     }
 
     pub fn rare(&self) -> &Rare {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use serde::de::{Deserialize, DeserializeSeed, SeqAccess, Visitor};
 
-use super::cell::{Cell, Declined, Known, may_be_row, read_row};
+use super::cell::{Cell, Declined, Known, Row, may_be_row};
 use super::{Elements, Inside, Place, Reader};
 use crate::binary::{NO_ROW, Part, Parts, Rows, Template, number_from, tag};
 use crate::error::{Error, Result};
@@ -202,11 +202,13 @@ fn push_rows<T>(
     visitors: &[TypeId],
     read: impl Fn(Cell<'_, '_>) -> Result<T, Declined> + Copy,
 ) {
-    for row in 0..count {
-        let Some(value) = read_row(whole, first + row * stride, Known { parts, visitors }, read) else {
-            return;
-        };
-        values.push(value);
+    let mut padding = None;
+    for index in 0..count {
+        let mut row = Row::at(whole, first + index * stride, Known { parts, visitors }, &mut padding);
+        match read(row.cell()) {
+            Ok(value) if row.is_read() => values.push(value),
+            _ => return,
+        }
     }
 }
 
@@ -233,15 +235,21 @@ impl<'de> SeqAccess<'de> for Run<'_, '_, '_, '_, 'de> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
-        if const { may_be_row::<T>() }
-            && self.read < self.quick_rows
-            && let Some(value) = read_row(self.whole, self.offset, self.known, |cell| T::deserialize(cell))
-        {
-            self.advance(1);
-            return Ok(Some(value));
+        if const { !may_be_row::<T>() } {
+            return self.next_element_seed(PhantomData);
         }
-        rarely();
-        self.next_element_seed(PhantomData)
+        let mut padding = None;
+        let mut row = Row::at(self.whole, self.offset, self.known, &mut padding);
+        // Both ways leave the value in this one place. Each further move of it would stall the processor.
+        let mut outcome =
+            if self.read < self.quick_rows { T::deserialize(row.cell()) } else { Err(Declined) };
+        if outcome.is_ok() && row.is_read() {
+            self.advance(1);
+        } else {
+            rarely();
+            outcome = self.next_element_seed(PhantomData)?.ok_or(Declined);
+        }
+        Ok(outcome.ok())
     }
 
     #[inline]

@@ -142,14 +142,28 @@ impl<'a> Reader<'a, '_> {
     /// place. Which variant comes is hard to predict, so nothing here branches on that.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_known_variant(&mut self, owner: usize) -> Option<usize> {
-        let next = self.input.rest.first_chunk()?;
+        self.open_known_variant(self.input.rest, owner, 0)
+    }
+
+    /// The same behind today's stamp of the enum, whose type has the address `of_type`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn try_stamped_variant(&mut self, of_type: usize, owner: usize) -> Option<usize> {
+        let (_, behind) = self.verdict(self.input.rest).filter(|(stamp, _)| stamp.get() == of_type)?;
+        self.open_known_variant(behind, owner, 1)
+    }
+
+    /// `input` lies in this many `envelopes`, which are entered too.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn open_known_variant(&mut self, input: &'a [u8], owner: usize, envelopes: u8) -> Option<usize> {
+        let next = input.first_chunk()?;
         let known = self.variant_verdict(next)?.get();
         let is_same = known.owner == owner && u32::from_le_bytes(*next) & known.mask == known.opening;
         if !is_same || self.load.is_cutting() || !self.depth.has_room(2) {
             return None;
         }
-        self.input.rest = self.input.rest.get(known.len.into()..)?;
+        self.input.rest = input.get(known.len.into()..)?;
         self.depth.descend_with_room(known.levels);
+        self.depth.wrap_with_room(envelopes);
         Some(known.place as usize)
     }
 

@@ -74,28 +74,33 @@ impl Item<'_> {
     }
 }
 
+/// Unlike a closure, it can be inlined for each kind of token, which is then made where it stays.
+pub(super) trait TakesItems {
+    fn take_item(&mut self, item: Item<'static>) -> Result<()>;
+}
+
 /// Takes a value apart into its tokens.
-pub(super) fn each_item(value: Value, put: &mut impl FnMut(Item<'static>) -> Result<()>) -> Result<()> {
+pub(super) fn each_item(value: Value, taker: &mut impl TakesItems) -> Result<()> {
     match value {
-        Value::Null => put(Item::Null),
-        Value::Bool(flag) => put(Item::Bool(flag)),
-        Value::Number(number) => put(Item::Number(number)),
-        Value::String(text) => put(Item::Text(text.into())),
-        Value::Bytes(bytes) => put(Item::Bytes(bytes.into())),
+        Value::Null => taker.take_item(Item::Null),
+        Value::Bool(flag) => taker.take_item(Item::Bool(flag)),
+        Value::Number(number) => taker.take_item(Item::Number(number)),
+        Value::String(text) => taker.take_item(Item::Text(text.into())),
+        Value::Bytes(bytes) => taker.take_item(Item::Bytes(bytes.into())),
         Value::Some(inner) => {
-            each_item([(Key::shown(Marker::Some.name()), *inner)].into_iter().collect(), put)
+            each_item([(Key::shown(Marker::Some.name()), *inner)].into_iter().collect(), taker)
         }
         Value::Array(items) => {
-            put(Item::StartArray)?;
-            items.into_iter().try_for_each(|item| each_item(item, put))?;
-            put(Item::EndArray)
+            taker.take_item(Item::StartArray)?;
+            items.into_iter().try_for_each(|item| each_item(item, taker))?;
+            taker.take_item(Item::EndArray)
         }
         Value::Object(object) => {
-            put(Item::StartObject)?;
-            object
-                .into_iter()
-                .try_for_each(|(key, value)| put(Item::Name(key)).and_then(|()| each_item(value, put)))?;
-            put(Item::EndObject)
+            taker.take_item(Item::StartObject)?;
+            object.into_iter().try_for_each(|(key, value)| {
+                taker.take_item(Item::Name(key)).and_then(|()| each_item(value, taker))
+            })?;
+            taker.take_item(Item::EndObject)
         }
     }
 }

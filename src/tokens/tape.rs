@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::de::DeserializeOwned;
 
-use super::item::{Builder, Item, Token};
+use super::item::{Builder, Item, TakesItems, Token, each_item};
 use crate::binary::{Encoder, tag};
 use crate::calls::{ReadRoot, run_load, seeded};
 use crate::error::{Error, Position, Result};
@@ -54,7 +54,15 @@ struct Replay {
     offsets: Vec<usize>,
 }
 
+impl TakesItems for Tape<'_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn take_item(&mut self, item: Item<'static>) -> Result<()> {
+        self.push(item, 0)
+    }
+}
+
 impl<'a> Tape<'a> {
+    #[inline]
     pub(super) fn new(origin: Origin<'a>, end: usize, settings: Settings) -> Self {
         Self {
             origin,
@@ -86,6 +94,11 @@ impl<'a> Tape<'a> {
         }
         self.entries.push(Entry { item, offset, span });
         Ok(())
+    }
+
+    /// Adds the tokens of `value`.
+    pub(super) fn push_value(&mut self, value: Value) -> Result<()> {
+        each_item(value, self)
     }
 
     pub(super) fn len(&self) -> usize {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::item::{Builder, Item, Token, each_item};
+use super::item::{Builder, Item, Token};
 use super::reader::{HasTape, TokenReader};
 use super::tape::{Origin, Tape};
 use super::writer::{Order, Sink};
@@ -75,9 +75,14 @@ pub(crate) struct ValueReader<'a, 'de> {
     pointer: Option<Value>,
 }
 
-fn tape_of(value: Result<Value>, session: &Session) -> Tape<'static> {
-    let mut tape = Tape::new(Origin::Call, 0, Settings::of(session));
-    tape.failure = value.and_then(|value| each_item(value, &mut |item| tape.push(item, 0))).err();
+/// Makes a tape of `value` in `place`, since one is too large to move.
+fn put_tape<'p>(
+    place: &'p mut Option<Tape<'static>>,
+    value: Result<Value>,
+    session: &Session,
+) -> &'p mut Tape<'static> {
+    let tape = place.insert(Tape::new(Origin::Call, 0, Settings::of(session)));
+    tape.failure = value.and_then(|value| tape.push_value(value)).err();
     tape
 }
 
@@ -99,14 +104,20 @@ fn pointee(mut reader: Reader<'_, '_>) -> Result<Value> {
 }
 
 impl<'a, 'de> ValueReader<'a, 'de> {
-    /// Takes the next value of `reader`.
-    pub fn new(reader: &mut Reader<'a, 'de>) -> Result<Self> {
-        let start = reader.clone();
+    /// One for the next value of `reader`, which [`ValueReader::take`] must then be given.
+    #[inline]
+    pub fn at(reader: &Reader<'a, 'de>) -> Self {
+        Self { start: reader.clone(), tape: None, pointer: None }
+    }
+
+    pub fn take(&mut self, reader: &mut Reader<'a, 'de>) -> Result<()> {
         let value = reader.capture()?;
         if value.marker(Marker::Ref).or(value.marker(Marker::Id)).is_some_and(Value::is_id) {
-            return Ok(Self { start, tape: None, pointer: Some(value) });
+            self.pointer = Some(value);
+        } else {
+            put_tape(&mut self.tape, Ok(value), reader.session());
         }
-        Ok(Self { tape: Some(tape_of(Ok(value), start.session())), start, pointer: None })
+        Ok(())
     }
 
     pub fn is_at_end(&mut self) -> bool {
@@ -116,14 +127,17 @@ impl<'a, 'de> ValueReader<'a, 'de> {
 
 impl HasTape for ValueReader<'_, '_> {
     fn with_tape<R>(&mut self, work: impl FnOnce(&mut Tape<'_>) -> R) -> R {
-        work(self.tape.get_or_insert_with(|| tape_of(pointee(self.start.clone()), self.start.session())))
+        work(match &mut self.tape {
+            Some(tape) => tape,
+            none => put_tape(none, pointee(self.start.clone()), self.start.session()),
+        })
     }
 }
 
 impl TokenReader for ValueReader<'_, '_> {
     fn read_value<T: DeserializeOwned>(&mut self) -> Result<T> {
         if let Some(pointer) = self.pointer.take_if(|_| self.tape.as_ref().is_none_or(Tape::is_at_start)) {
-            self.tape = Some(tape_of(Ok(pointer), self.start.session()));
+            put_tape(&mut self.tape, Ok(pointer), self.start.session());
         }
         let start = self.start.clone();
         let read = |bytes| {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use super::item::{Item, Token, each_item, into_stored};
+use super::item::{Item, TakesItems, Token, each_item, into_stored};
 use crate::calls::{WriteRoot, build_value, finish_save};
 use crate::error::{Error, Result};
 use crate::graph;
@@ -193,5 +193,12 @@ impl Output {
 
 /// Writes a whole value, whose keys are as they are to be stored.
 pub(super) fn put_all(sink: &mut impl Sink, stored: Value) -> Result<()> {
-    each_item(stored, &mut |item| sink.put(item))
+    each_item(stored, sink)
+}
+
+impl<S: Sink> TakesItems for S {
+    #[inline]
+    fn take_item(&mut self, item: Item<'static>) -> Result<()> {
+        self.put(item)
+    }
 }

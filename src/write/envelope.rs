@@ -343,7 +343,7 @@ impl Writer {
         }
         let options = &self.state.options;
         let is_in_json_key =
-            matches!(&self.state.sink, Some(super::Destination::Json(printer)) if printer.is_in_key());
+            matches!(&self.state.destination, super::Destination::Json(printer) if printer.is_in_key());
         let is_bare_key = stamp.version == 1
             && !stamp.is_object
             && (self.is_at_key() || is_in_json_key)
@@ -395,12 +395,6 @@ impl Writer {
         let flag = |set: bool, flag: u8| if set { flag } else { 0 };
         let flags = flag(wraps, tag::STAMP_WRAPS) | flag(markers.name.is_some(), tag::STAMP_NAMED);
         let out = self.definitions(tag::STAMPS, number);
-        if let (Some((_, name)), Some(version @ ..0x80), ..0x80) = (markers.name, markers.version, number)
-            && let len @ ..0x80 = name.len()
-        {
-            let head = [tag::DEFINE_STAMP, number as u8, flags, version as u8, len as u8];
-            return out.extend_behind(head, name.as_bytes());
-        }
         out.counted(tag::DEFINE_STAMP, number.into());
         out.push(flags);
         out.varint(markers.version.unwrap_or(0));

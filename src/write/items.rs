@@ -41,7 +41,7 @@ impl Writer {
     fn announce_collection(&mut self, name: &str) {
         const LISTS: [&str; 4] =
             ["[", "alloc::vec::Vec<", "alloc::collections::vec_deque::", "alloc::collections::linked_list::"];
-        let Some(Destination::Other(sink)) = &mut self.state.sink else { return };
+        let Destination::Other(sink) = &mut self.state.destination else { return };
         let name = name.trim_start_matches('&');
         if LISTS.iter().any(|list| name.starts_with(list)) {
             return sink.expect_collection(Collection::List);
@@ -127,11 +127,16 @@ impl Writer {
         if self.has_sink() {
             return self.emit(Event::End);
         }
+        self.close_binary_array(start, body, announced, len);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn close_binary_array(&mut self, start: usize, body: usize, announced: Option<usize>, len: usize) {
         let packed = len >= runs::MIN_REPACKED && self.repack(start, body, len);
         if !packed && announced.is_none() {
             self.out.push(tag::END_ARRAY);
         }
-        Ok(())
     }
 
     /// Whether the next value can be a run.

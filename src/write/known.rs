@@ -3,7 +3,7 @@
 use super::names::{Known, Static};
 use super::record::under_field;
 use super::sites::Head;
-use super::{Numbers, Site, Writer};
+use super::{Numbers, Site, Stamp, Writer};
 use crate::binary::{Encoded, Output, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
@@ -153,7 +153,31 @@ impl Writer {
         Some(Opened { outer: std::mem::replace(&mut self.depth, depth), mode: self.roomy_mode() })
     }
 
-    /// Prepares that, for a type whose stamp has this site.
+    /// The same for the first struct of its type, which defines both without numbers. A small message has no others.
+    #[inline]
+    pub(crate) fn try_first_record(
+        &mut self,
+        stamp: &'static Stamp<'static>,
+        layout: &'static Layout,
+    ) -> Option<Opened> {
+        let (outer, state) = (self.depth, &mut *self.state);
+        let (version @ ..0x80, len @ ..0x80) = (stamp.version, stamp.name.len()) else { return None };
+        let is_ordinary = state.options.type_info
+            && state.options.version_info
+            && self.numbers != Numbers::Columns
+            && self.out.len() != self.key_at
+            && outer.has_room(2);
+        if !is_ordinary || !state.names.are_first_meetings([Static::table(stamp), Static::table(layout)]) {
+            return None;
+        }
+        let head = [tag::DEFINE_STAMP, 0, tag::STAMP_NAMED, version as u8, len as u8];
+        self.out.extend_behind(head, stamp.name.as_bytes());
+        self.out.extend_behind([tag::DEFINE_RECORD, 0], layout.definition);
+        self.depth.descend_with_room(1);
+        Some(Opened { outer, mode: self.roomy_mode() })
+    }
+
+    /// Prepares [`Writer::try_stamped_record`] for a type whose stamp has this site.
     pub(crate) fn learn_stamped_record(&mut self, stamp: &Site, layout: &'static Layout, skipped: u32) {
         if let Some(place) = layout.place(skipped) {
             self.learn_stamped(stamp, &layout.site, place);
@@ -226,10 +250,10 @@ impl Writer {
             self.state.names.set(item, Known::numbered(number), tag::RECORDS);
         }
         let out = self.definitions(tag::RECORDS, number);
-        if let (0, 0) = (number, skipped) {
-            out.extend_behind([tag::DEFINE_RECORD, 0], layout.definition);
+        out.counted(tag::DEFINE_RECORD, number.into());
+        if skipped == 0 {
+            out.extend(layout.definition);
         } else {
-            out.counted(tag::DEFINE_RECORD, number.into());
             let stored = layout.fields.iter().filter(|(_, bit)| skipped & bit == 0);
             out.varint(stored.clone().count() as u64);
             stored.for_each(|(name, _)| out.text(name.as_bytes()));

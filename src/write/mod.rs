@@ -56,6 +56,7 @@ mod sites;
 use std::any::Any;
 use std::cell::Cell;
 use std::rc::Rc;
+use std::thread::LocalKey;
 
 pub(crate) use bits::bits_of;
 pub use envelope::Stamp;
@@ -77,7 +78,7 @@ use crate::event::{Event, Sink};
 use crate::json::Printer;
 use crate::limits::Depth;
 use crate::options::Options;
-use crate::session::{self, Running, Session, Slot, under_key};
+use crate::session::{self, Call, Running, Session, Slot, under_key};
 use crate::value::{Builder, Value};
 
 const NOWHERE: usize = usize::MAX - 1;
@@ -106,7 +107,7 @@ enum Numbers {
 struct State {
     session: Rc<Session>,
     options: Options,
-    sink: Option<Destination>,
+    destination: Destination,
     /// It writes the document itself, and not a part that another writer will take in.
     is_root: bool,
     is_human_readable: bool,
@@ -130,8 +131,9 @@ struct State {
     failure: Option<Error>,
 }
 
-/// JSON is common enough to be worth calling directly.
 enum Destination {
+    Buffer,
+    /// JSON is common enough to be worth calling directly.
     Json(Box<Printer>),
     Other(Box<dyn Sink>),
 }
@@ -140,10 +142,14 @@ thread_local! {
     static SAVE: Slot<Rc<Session>> = const { Slot::new() };
 }
 
+impl Call for Session {
+    const RUNNING: &'static LocalKey<Slot<Rc<Self>>> = &SAVE;
+}
+
 /// Makes `session` the running save, until the result is dropped.
 #[inline]
 pub(crate) fn run(session: &Rc<Session>) -> Running<Session> {
-    Running::new(&SAVE, session)
+    Running::new(session)
 }
 
 thread_local! {
@@ -177,7 +183,7 @@ pub(crate) fn keep_idle(mut writer: Box<Writer>) {
 }
 
 pub(crate) fn running() -> Option<Rc<Session>> {
-    Running::current(&SAVE)
+    Running::current()
 }
 
 impl Writer {
@@ -188,7 +194,7 @@ impl Writer {
         let state = Box::new(State {
             session: Rc::clone(session),
             options,
-            sink: None,
+            destination: Destination::Buffer,
             is_root: true,
             is_human_readable: true,
             escapes_ids: true,
@@ -229,7 +235,7 @@ impl Writer {
     fn to(destination: Destination, session: &Rc<Session>) -> Self {
         let mut writer = Self::binary(session);
         writer.out.suspend();
-        (writer.numbers, writer.state.sink) = (Numbers::Wide, Some(destination));
+        (writer.numbers, writer.state.destination) = (Numbers::Wide, destination);
         writer
     }
 
@@ -268,12 +274,12 @@ impl Writer {
 
     #[inline]
     fn printer(&mut self) -> Option<&mut Printer> {
-        if let Some(Destination::Json(printer)) = &mut self.state.sink { Some(printer) } else { None }
+        if let Destination::Json(printer) = &mut self.state.destination { Some(printer) } else { None }
     }
 
     #[inline]
     pub(crate) fn sink<S: Sink>(&mut self) -> Option<&mut S> {
-        let Some(Destination::Other(sink)) = &mut self.state.sink else { return None };
+        let Destination::Other(sink) = &mut self.state.destination else { return None };
         (&mut **sink as &mut dyn Any).downcast_mut()
     }
 
@@ -281,10 +287,8 @@ impl Writer {
     #[inline]
     fn ready_printer(&mut self) -> Option<&mut Printer> {
         let state = &mut *self.state;
-        match &mut state.sink {
-            Some(Destination::Json(printer)) if state.pending.is_empty() && !printer.is_in_key() => {
-                Some(printer)
-            }
+        match &mut state.destination {
+            Destination::Json(printer) if state.pending.is_empty() && !printer.is_in_key() => Some(printer),
             _ => None,
         }
     }
@@ -293,8 +297,8 @@ impl Writer {
     #[inline]
     fn scalar_printer(&mut self) -> Option<&mut Printer> {
         let state = &mut *self.state;
-        match &mut state.sink {
-            Some(Destination::Json(printer)) if state.pending.is_empty() => {
+        match &mut state.destination {
+            Destination::Json(printer) if state.pending.is_empty() => {
                 state.at_key = false;
                 Some(printer)
             }
@@ -331,17 +335,23 @@ impl Writer {
         self.numbers != Numbers::Columns && self.state.names.is_first_meeting(item)
     }
 
+    /// Whether the next value goes into the buffer as it is.
+    #[inline]
+    pub(crate) fn is_direct(&self) -> bool {
+        !self.out.is_suspended()
+    }
+
     #[inline]
     fn has_sink(&self) -> bool {
-        self.state.sink.is_some()
+        !matches!(self.state.destination, Destination::Buffer)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn emit(&mut self, event: Event<'_>) -> Result<()> {
-        match &mut self.state.sink {
-            Some(Destination::Json(printer)) => printer.put(event),
-            Some(Destination::Other(sink)) => sink.put(event),
-            None => Ok(()),
+        match &mut self.state.destination {
+            Destination::Json(printer) => printer.put(event),
+            Destination::Other(sink) => sink.put(event),
+            Destination::Buffer => Ok(()),
         }
     }
 }

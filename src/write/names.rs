@@ -2,7 +2,7 @@
 //!
 //! A lookup goes by address first and by text on a miss, so the bytes never depend on where a string lies.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::HashMap;
 use foldhash::fast::FixedState;
@@ -23,14 +23,24 @@ pub(super) enum Static {
     Table(usize, u32),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct NameCopy {
-    address: usize,
-    len: usize,
-    /// Unlike a hash of the address, the compiler can work this out.
-    digest: u32,
+/// A name that is equal only to the very same string.
+#[derive(Clone, Copy, Eq)]
+pub(super) struct NameCopy(&'static str);
+
+impl PartialEq for NameCopy {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0)
+    }
 }
 
+impl Hash for NameCopy {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        std::ptr::hash(self.0, hasher);
+    }
+}
+
+/// Unlike a hash of its address, the compiler can work this out.
 #[inline]
 fn digest(name: &str) -> u32 {
     let byte = |at: usize| name.as_bytes().get(at).copied().unwrap_or(0);
@@ -51,7 +61,7 @@ impl Static {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fields_of(name: &'static str) -> Self {
-        Self::Fields(NameCopy { address: name.as_ptr().addr(), len: name.len(), digest: digest(name) })
+        Self::Fields(NameCopy(name))
     }
 
     /// Equal identities mean the same thing, though not the reverse.
@@ -59,7 +69,7 @@ impl Static {
     fn identity(self) -> (usize, u64) {
         match self {
             Self::Struct(name) => (name.as_ptr().addr(), (name.len() as u64) << 2 | 1),
-            Self::Fields(NameCopy { address, len, .. }) => (address, (len as u64) << 2),
+            Self::Fields(NameCopy(name)) => (name.as_ptr().addr(), (name.len() as u64) << 2),
             Self::Variant(name) => (name.as_ptr().addr(), (name.len() as u64) << 2 | 2),
             Self::Table(address, skipped) => (address, u64::from(skipped) << 2 | 3),
         }
@@ -68,7 +78,8 @@ impl Static {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn slot(self) -> usize {
         let (address, kind) = self.identity();
-        let mark = if let Self::Fields(name) = self { u64::from(name.digest) << 16 } else { address as u64 };
+        let mark =
+            if let Self::Fields(name) = self { u64::from(digest(name.0)) << 16 } else { address as u64 };
         ((mark ^ kind).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57) as usize
     }
 }
@@ -179,15 +190,18 @@ impl Names {
     /// Whether `item` is one of the first few, and is met for the first time.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is_first_meeting(&mut self, item: Static) -> bool {
-        if self.met == self.first_met.len() {
+        self.are_first_meetings([item])
+    }
+
+    /// The same for all of `items`. Unless that holds, none counts as met.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn are_first_meetings<const N: usize>(&mut self, items: [Static; N]) -> bool {
+        let Some((met, room)) = self.first_met.split_at_mut_checked(self.met) else { return false };
+        let Some(room) = room.first_chunk_mut() else { return false };
+        if met.iter().any(|met| items.iter().any(|item| item == met)) {
             return false;
         }
-        for met in &self.first_met[..self.met] {
-            if *met == item {
-                return false;
-            }
-        }
-        (self.first_met[self.met], self.met) = (item, self.met + 1);
+        (*room, self.met) = (items, self.met + N);
         true
     }
 

@@ -157,7 +157,8 @@ impl Writer {
         true
     }
 
-    /// Names or skips a field that `list` does not have at its place.
+    /// Names or skips a field that `list` does not have at its place. Gives the record's new [`Naming`], as a number
+    /// that is returned in a register even beside an error.
     #[inline(never)]
     fn other_field(
         &mut self,

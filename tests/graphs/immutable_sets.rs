@@ -212,7 +212,7 @@ fn such_a_set_may_lie_in_any_of_stds_simple_containers() {
         boxed: Box<RefCell<HashSet<Member>>>,
         array: [RefCell<HashSet<Member>>; 1],
         tuple: (u8, (RefCell<HashSet<Member>>,)),
-        queue: RefCell<VecDeque<Box<HashSet<Member>>>>,
+        queue: RefCell<VecDeque<HashSet<Member>>>,
         heap: RefCell<BinaryHeap<Member>>,
     }
     seated_in!(Guild, |seat, number| (seat, number));
@@ -224,7 +224,7 @@ fn such_a_set_may_lie_in_any_of_stds_simple_containers() {
     for set in sets(&guild) {
         set.borrow_mut().extend(Member::all_of(&guild));
     }
-    guild.queue.borrow_mut().push_back(Box::new(Member::all_of(&guild).collect()));
+    guild.queue.borrow_mut().push_back(Member::all_of(&guild).collect());
     guild.heap.borrow_mut().extend(Member::all_of(&guild));
     each_load(&Shared(guild), |guild: Shared<Rc<Guild>>| {
         assert_eq!(sets(&guild).map(|set| found(&set.borrow())), [20; 3]);
