@@ -436,6 +436,10 @@ impl Output {
 
     /// Puts `data` in place of the bytes in `range`, moving what follows.
     pub fn replace(&mut self, range: Range<usize>, data: &[u8]) {
+        if let ([byte], 1) = (data, range.len()) {
+            self.bytes[range.start] = *byte;
+            return;
+        }
         if data.len() != range.len() {
             let tail = range.end..self.end;
             self.append(data.len().saturating_sub(range.len()));

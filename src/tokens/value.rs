@@ -51,9 +51,11 @@ impl ValueWriter {
 }
 
 impl Sink for ValueWriter {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn put(&mut self, item: Item<'_>) -> Result<()> {
-        self.order.accept(item.token(), self.session.options.max_depth).map(|_| self.builder.put(item))
+        self.order.accept(item.token(), self.session.options.max_depth)?;
+        self.builder.put(item);
+        Ok(())
     }
 
     fn put_serde<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {

@@ -7,6 +7,8 @@ use foldhash::HashMap;
 use super::field_list::FieldList;
 use crate::binary::{Output, tag};
 
+const MOST_DETOURS: usize = 1024;
+
 /// A field that a struct has named, by its stored name.
 #[derive(Clone, Copy)]
 pub(super) struct Field {
@@ -39,6 +41,9 @@ struct Layout {
     defined_at: usize,
 }
 
+/// A list, a place in it, and a name that it does not have there.
+type Fork = (*const FieldList, usize, *const str);
+
 /// A place in [`Layouts::layouts`].
 #[derive(Clone, Copy)]
 pub(super) struct LayoutId(usize);
@@ -49,8 +54,10 @@ pub(super) struct Layouts {
     pub open_fields: Vec<Field>,
     layouts: Vec<Layout>,
     by_names: HashMap<Box<[Name]>, LayoutId>,
-    /// By the address of a struct's name, that of its list, and the fields that it skipped.
-    by_list: HashMap<(*const str, *const FieldList, u64), LayoutId>,
+    /// By the address of a struct's name, that of its list, how many fields it had of that, and which it skipped.
+    by_list: HashMap<(*const str, *const FieldList, usize, u64), LayoutId>,
+    /// Where a struct has left a list, as each variant under an internal tag does: the list that it went on by.
+    detours: HashMap<Fork, &'static FieldList>,
     /// Room for the key of a lookup.
     key: Vec<Name>,
     defined: u16,
@@ -96,7 +103,8 @@ impl Layouts {
         id
     }
 
-    /// The layout of the struct `name`, which has all `len` fields of `list` but those that are `skipped`.
+    /// The layout of the struct `name`, which has the first `len` fields of `list` but those that are `skipped`.
+    #[inline]
     pub fn find_listed(
         &mut self,
         name: &'static str,
@@ -104,7 +112,7 @@ impl Layouts {
         len: usize,
         skipped: u64,
     ) -> LayoutId {
-        let key = (std::ptr::from_ref(name), std::ptr::from_ref(list), skipped);
+        let key = (std::ptr::from_ref(name), std::ptr::from_ref(list), len, skipped);
         if let Some(id) = self.by_list.get(&key) {
             return *id;
         }
@@ -114,6 +122,30 @@ impl Layouts {
         self.open_fields.truncate(first);
         self.by_list.insert(key, id);
         id
+    }
+
+    /// A list that is like `list` up to `index`, and has `name` there.
+    #[inline]
+    pub fn detour(&self, list: &FieldList, index: usize, name: &'static str) -> Option<&'static FieldList> {
+        self.detours.get(&(list, index, name)).copied().filter(|detour| detour.has_at(index, name))
+    }
+
+    /// Adds the detour that leads from `list` to the open fields from `first` on.
+    #[cold]
+    pub fn learn_detour(&mut self, mut list: &'static FieldList, first: usize) {
+        let names = self.open_fields[first..].iter().map(|field| field.name);
+        for (index, name) in names.clone().enumerate() {
+            if list.has_at(index, name) {
+                continue;
+            } else if let Some(detour) = self.detour(list, index, name) {
+                list = detour;
+                continue;
+            }
+            if index < FieldList::CAPACITY && !name.starts_with('$') && self.detours.len() < MOST_DETOURS {
+                self.detours.entry((list, index, name)).or_insert_with(|| FieldList::of(names, false));
+            }
+            return;
+        }
     }
 
     /// The number of a layout, if a reader will know it by offset `start`.

@@ -77,7 +77,7 @@ use crate::error::{Error, Result};
 use crate::event::{Event, Sink};
 use crate::json::Printer;
 use crate::limits::Depth;
-use crate::options::Options;
+use crate::options::{Format, Options};
 use crate::session::{self, Call, Running, Session, Slot, under_key};
 use crate::value::{Builder, Value};
 
@@ -171,7 +171,9 @@ pub(crate) fn keep_idle(mut writer: Box<Writer>) {
     let State { objects, pending, failure, template, .. } = &*writer.state;
     let is_whole =
         objects.is_empty() && pending.is_empty() && failure.is_none() && template.definitions.len() == 0;
-    if !is_whole || !writer.session().is_blank() {
+    // One that catches a panic can leave a spare writer in place of the real one.
+    let is_own = writer.has_sink() == (writer.state.options.format == Format::Json);
+    if !is_whole || !is_own || !writer.session().is_blank() {
         return;
     }
     (writer.depth, writer.key_at) = (Depth::new(writer.state.options.max_depth), NOWHERE);

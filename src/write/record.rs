@@ -1,6 +1,6 @@
 //! Writing a struct whose layout shows only as its fields are written.
 
-use super::field_list::FieldList;
+use super::field_list::{FieldList, Naming};
 use super::keys::Object;
 use super::layouts::{Field, LayoutId};
 use super::names::{Known, Static};
@@ -12,21 +12,6 @@ use crate::hint::rarely;
 use crate::limits::Depth;
 use crate::markers::{JSON_NUMBER, KeyPlan, Spelling};
 use crate::value::Number;
-
-/// What becomes of a record's names: one of these constants, or else the offset at which those so far end among the
-/// writer's open fields. It is a number, so that it stays in a register.
-type Naming = u32;
-
-/// So far they are those of its list.
-const LISTED: Naming = u32::MAX;
-/// It is an object of its own, with its names spelled out.
-const SPELLED: Naming = u32::MAX - 1;
-/// The same, but its names are not worth numbering, since later ones will have a layout.
-const FIRST: Naming = u32::MAX - 2;
-/// Its fields join those of another value's object.
-const MERGED: Naming = u32::MAX - 3;
-/// They go straight to the printer. So far none could be a marker, so it is not among the writer's open objects.
-const PRINTED: Naming = u32::MAX - 4;
 
 /// A struct that is being written.
 pub struct Record<'w> {
@@ -43,17 +28,23 @@ pub struct Record<'w> {
 /// The fields that a record has named so far.
 #[derive(Clone, Copy)]
 struct Progress {
-    naming: Naming,
+    list: &'static FieldList,
     count: usize,
-    /// The bits of those that it skipped, while it is `LISTED`.
+    /// The bits of those that it skipped, while it has a list.
     skipped: u64,
+}
+
+impl Progress {
+    #[inline]
+    fn new(list: &'static FieldList) -> Self {
+        Self { list, count: 0, skipped: 0 }
+    }
 }
 
 /// A field that is not on its record's list, in few enough bytes for a register.
 #[derive(Clone, Copy)]
 struct Unlisted {
-    naming: Naming,
-    /// It matters only while the record is `LISTED`, and is then small.
+    /// It matters only while the record has a list, and is then small.
     index: u8,
     /// `None` if the field is skipped.
     omit: Option<Omit>,
@@ -68,8 +59,7 @@ impl Writer {
     /// A struct whose fields are not all known, since some are flattened.
     pub fn open_ended_record(&mut self) -> Result<Record<'_>> {
         let outer = self.depth;
-        let naming = if self.begin_object(Container::Map(None))? { MERGED } else { SPELLED };
-        let progress = Progress { naming, count: 0, skipped: 0 };
+        let progress = Progress::new(self.begin_named(Container::Map(None))?);
         Ok(Record {
             writer: self,
             outer,
@@ -98,21 +88,21 @@ impl Writer {
         container: impl FnOnce() -> Container,
     ) -> Result<Record<'_>> {
         let (outer, mut start) = (self.depth, self.out.len());
-        let (expected, naming) = match self.state.names.recent(Static::fields_of(name)) {
+        let (expected, list) = match self.state.names.recent(Static::fields_of(name)) {
             Some(recent) if recent.head.try_put(&mut self.out) => {
                 let expected = recent.known;
                 self.depth.enter_object()?;
-                (expected, LISTED)
+                (expected, expected.list)
             }
             _ => {
                 rarely();
                 let mut opening = (start, Known::NONE);
-                let naming = self.open_other_record(name, &container(), &mut opening)?;
+                let list = self.open_other_record(name, &container(), &mut opening)?;
                 start = opening.0;
-                (opening.1, naming)
+                (opening.1, list)
             }
         };
-        let progress = Progress { naming, count: 0, skipped: 0 };
+        let progress = Progress::new(list);
         Ok(Record { writer: self, outer, start, name, expected, progress, is_variant: false })
     }
 
@@ -122,18 +112,18 @@ impl Writer {
         name: &'static str,
         container: &Container,
         (start, expected): &mut (usize, Known),
-    ) -> Result<Naming> {
+    ) -> Result<&'static FieldList> {
         if self.out.is_suspended() {
             if self.try_print_struct(container) {
-                return self.depth.enter_object().map(|()| PRINTED);
+                return self.depth.enter_object().map(|()| FieldList::PRINTED);
             }
-            return Ok(if self.begin_object(*container)? { MERGED } else { SPELLED });
+            return self.begin_named(*container);
         }
         *start = self.out.len();
         self.depth.enter_object()?;
         if name == JSON_NUMBER || self.is_first_meeting(Static::Struct(name)) {
             self.out.push(tag::START_OBJECT);
-            return Ok(FIRST);
+            return Ok(FieldList::FIRST);
         }
         match self.state.names.get(Static::fields_of(name)) {
             Some(known) => {
@@ -143,12 +133,18 @@ impl Writer {
             }
             None => self.out.push(tag::START_OBJECT),
         }
-        Ok(LISTED)
+        Ok(expected.list)
+    }
+
+    /// Opens a struct whose names are spelled out, here or in the object that it joins.
+    #[inline]
+    fn begin_named(&mut self, container: Container) -> Result<&'static FieldList> {
+        Ok(if self.begin_object(container)? { FieldList::MERGED } else { FieldList::SPELLED })
     }
 
     /// Opens a struct or a struct variant, if it goes to the printer with nothing in front.
     #[inline]
-    pub(super) fn try_print_struct(&mut self, container: &Container) -> bool {
+    fn try_print_struct(&mut self, container: &Container) -> bool {
         match (self.ready_printer(), container) {
             (Some(printer), Container::Struct(name)) if !name.starts_with('$') => printer.open_object(),
             (Some(printer), Container::StructVariant(_)) => printer.start(container),
@@ -157,25 +153,24 @@ impl Writer {
         true
     }
 
-    /// Names or skips a field that `list` does not have at its place. Gives the record's new [`Naming`], as a number
-    /// that is returned in a register even beside an error.
+    /// Names or skips a field that `list` does not have at its place, and gives the list to go on by.
     #[inline(never)]
     fn other_field(
         &mut self,
         name: &'static str,
         field: Unlisted,
-        list: &FieldList,
+        list: &'static FieldList,
         skipped: u64,
-    ) -> Result<usize> {
-        let is_named = match (field.naming, field.omit) {
+    ) -> Result<&'static FieldList> {
+        let is_named = match (list.naming, field.omit) {
             // A small message has nothing but the first struct of each kind.
-            (FIRST, Some(_)) => self.out.try_put_name(name),
-            (PRINTED, Some(_)) => {
+            (Naming::First, Some(_)) => self.out.try_put_name(name),
+            (Naming::Printed, Some(_)) => {
                 !name.starts_with('$') && self.printer().is_some_and(|printer| printer.try_field(name))
             }
             _ => false,
         };
-        if is_named { Ok(field.naming as usize) } else { self.unusual_field(name, field, list, skipped) }
+        if is_named { Ok(list) } else { self.unusual_field(name, field, list, skipped) }
     }
 
     #[inline(never)]
@@ -183,40 +178,41 @@ impl Writer {
         &mut self,
         name: &'static str,
         field: Unlisted,
-        list: &FieldList,
+        list: &'static FieldList,
         skipped: u64,
-    ) -> Result<usize> {
-        match (field.naming, field.omit) {
-            (SPELLED, None) => self.emit(Event::SkippedField(name))?,
-            (MERGED | FIRST | PRINTED, None) => {}
-            (PRINTED, Some(omit)) if name.starts_with('$') => {
-                self.state.objects.push(Object::default());
-                return self.spelled_field(name, omit).map(|()| SPELLED as usize);
+    ) -> Result<&'static FieldList> {
+        match (list.naming, field.omit) {
+            (Naming::Listed, _) => {
+                let (layouts, index) = (&mut self.state.layouts, field.index.into());
+                if let Some(detour) = layouts.detour(list, index, name) {
+                    return Ok(detour);
+                }
+                layouts.open_listed(list, index, skipped);
+                return self.unusual_field(name, field, FieldList::GATHERED, skipped);
             }
-            (SPELLED | MERGED | PRINTED, Some(omit)) => {
+            (Naming::Gathered, omit) => {
+                let is_skipped = omit.is_none();
+                let name = if is_skipped { name } else { self.stored_record_field(name)? };
+                self.state.layouts.open_fields.push(Field { name, is_skipped });
+            }
+            (Naming::Spelled, None) => self.emit(Event::SkippedField(name))?,
+            (Naming::First | Naming::Merged | Naming::Printed, None) => {}
+            (Naming::First, Some(_)) => {
+                let stored = self.stored_record_field(name)?;
+                self.out.string(tag::PROPERTY_NAME, stored, false);
+            }
+            (Naming::Printed, Some(omit)) if name.starts_with('$') => {
+                self.state.objects.push(Object::default());
+                return self.spelled_field(name, omit).map(|()| FieldList::SPELLED);
+            }
+            (Naming::Spelled | Naming::Merged | Naming::Printed, Some(omit)) => {
                 match self.ready_printer().filter(|_| !name.starts_with('$')) {
                     Some(printer) => printer.field(name, omit),
                     None => self.spelled_field(name, omit)?,
                 }
             }
-            (FIRST, Some(_)) => {
-                let stored = self.stored_record_field(name)?;
-                self.out.string(tag::PROPERTY_NAME, stored, false);
-            }
-            (naming, omit) => {
-                let is_skipped = omit.is_none();
-                let name = if is_skipped { name } else { self.stored_record_field(name)? };
-                let layouts = &mut self.state.layouts;
-                match naming {
-                    LISTED => layouts.open_listed(list, field.index.into(), skipped),
-                    // A struct in the last field may have failed, and its holder gone on.
-                    end => layouts.open_fields.truncate(end as usize),
-                }
-                layouts.open_fields.push(Field { name, is_skipped });
-                return Ok(layouts.open_fields.len());
-            }
         }
-        Ok(field.naming as usize)
+        Ok(list)
     }
 
     #[inline]
@@ -232,40 +228,43 @@ impl Writer {
         start: usize,
         (expected, progress): &(Known, Progress),
     ) -> Result<()> {
-        match progress.naming {
-            MERGED => {}
-            PRINTED => return self.emit(Event::End),
-            SPELLED => return self.close_object(true),
-            FIRST if name == JSON_NUMBER => return self.close_json_number(start),
-            FIRST => self.out.push(tag::END_OBJECT),
-            _ => self.close_unexpected(name, start, expected, progress),
+        match progress.list.naming {
+            Naming::Merged => {}
+            Naming::Printed => return self.emit(Event::End),
+            Naming::Spelled => return self.close_object(true),
+            Naming::First if name == JSON_NUMBER => return self.close_json_number(start),
+            Naming::First => self.out.push(tag::END_OBJECT),
+            Naming::Listed if progress.count > 0 || expected.number != 0 => {
+                self.close_listed(name, start, expected, progress)
+            }
+            Naming::Listed | Naming::Gathered => self.close_gathered(name, start, expected, progress.count),
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn close_unexpected(&mut self, name: &'static str, start: usize, expected: &Known, progress: &Progress) {
-        let Progress { naming, count, skipped } = *progress;
-        let layouts = &mut self.state.layouts;
-        if naming == LISTED && expected.list.has_len(count) {
-            let layout = layouts.find_listed(name, expected.list, count, skipped);
-            self.correct_tag(start, expected.number, layout);
-            return;
-        }
-        match naming {
-            LISTED => layouts.open_listed(expected.list, count, skipped),
-            end => layouts.open_fields.truncate(end as usize),
-        }
-        let first = layouts.open_fields.len().saturating_sub(count);
-        let layout = layouts.find_open(name, first);
+    fn close_listed(&mut self, name: &'static str, start: usize, expected: &Known, progress: &Progress) {
+        let layout = self.state.layouts.find_listed(name, progress.list, progress.count, progress.skipped);
+        self.correct_tag(start, expected.number, layout);
+    }
+
+    /// Ends a record that has the last `count` of the open fields, and lets later ones have a list for those.
+    #[inline(never)]
+    fn close_gathered(&mut self, name: &'static str, start: usize, expected: &Known, count: usize) {
+        let first = self.state.layouts.open_fields.len().saturating_sub(count);
+        let layout = self.state.layouts.find_open(name, first);
         let number = self.correct_tag(start, expected.number, layout);
         let state = &mut *self.state;
-        if number != 0 && state.names.get(Static::fields_of(name)).is_none() {
-            let fields = &state.layouts.open_fields[first..];
-            let list = FieldList::of(fields.iter().map(|field| field.name));
-            let listed = fields.iter().take(FieldList::CAPACITY).enumerate();
-            let skipped = listed.map(|(at, field)| u64::from(field.is_skipped) << at).sum();
-            state.names.set(Static::fields_of(name), Known { number, list, skipped }, tag::RECORDS);
+        match state.names.get(Static::fields_of(name)) {
+            Some(known) => state.layouts.learn_detour(known.list, first),
+            None if number == 0 => {}
+            None => {
+                let fields = &state.layouts.open_fields[first..];
+                let list = FieldList::of(fields.iter().map(|field| field.name), true);
+                let listed = fields.iter().take(FieldList::CAPACITY).enumerate();
+                let skipped = listed.map(|(at, field)| u64::from(field.is_skipped) << at).sum();
+                state.names.set(Static::fields_of(name), Known { number, list, skipped }, tag::RECORDS);
+            }
         }
         state.layouts.open_fields.truncate(first);
     }
@@ -351,15 +350,14 @@ impl Record<'_> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn is_next_on_list(&self, name: &'static str) -> bool {
-        self.expected.list.has_at(self.progress.count, name)
+        self.progress.list.has_at(self.progress.count, name)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn leave_list(&mut self, name: &'static str, omit: Option<Omit>) -> Result<()> {
-        let Progress { naming, count, skipped } = self.progress;
-        let list = std::mem::replace(&mut self.expected.list, FieldList::NONE);
-        let field = Unlisted { naming, index: count as u8, omit };
-        self.progress.naming = self.writer.other_field(name, field, list, skipped)? as Naming;
+        let Progress { list, count, skipped } = self.progress;
+        self.progress.list =
+            self.writer.other_field(name, Unlisted { index: count as u8, omit }, list, skipped)?;
         Ok(())
     }
 
@@ -375,12 +373,11 @@ impl Record<'_> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn skip(&mut self, name: &'static str) -> Result<()> {
-        if self.is_next_on_list(name) {
-            self.progress.skipped |= 1 << self.progress.count;
-        } else {
+        if !self.is_next_on_list(name) {
             rarely();
             self.leave_list(name, None)?;
         }
+        self.progress.skipped |= 1 << (self.progress.count % FieldList::CAPACITY);
         self.progress.count += 1;
         Ok(())
     }
@@ -388,7 +385,8 @@ impl Record<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn close(&mut self) -> Result<()> {
         std::mem::replace(&mut self.writer.depth, self.outer).check()?;
-        if self.expected.list.has_len(self.progress.count) && self.expected.skipped == self.progress.skipped {
+        let Progress { list, count, skipped } = self.progress;
+        if std::ptr::eq(list, self.expected.list) && list.has_len(count) && skipped == self.expected.skipped {
             return Ok(());
         }
         rarely();
