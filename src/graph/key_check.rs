@@ -118,7 +118,7 @@ fn mend(collection: &mut impl Keyed) -> bool {
     collection.finds_keys()
 }
 
-/// Generated code calls `(&&KeysOf(field)).check_keys(writer)`, which does nothing unless the field is [`Keyed`].
+/// Generated code calls `(&&KeysOf(field)).check_keys(writer)`, which does nothing unless the field is `Keyed`.
 pub struct KeysOf<'a, T: ?Sized>(pub &'a T);
 
 pub trait IsKeyed {
