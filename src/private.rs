@@ -19,7 +19,7 @@ pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
     LoadBody, Outcome, SaveBody, SaveQuickly, before_user_code, deserialize as deserialize_marked,
     load as load_marked, load_name, save as save_marked, save_in_row, save_name, save_record,
-    serialize as serialize_marked, skipped_variant, try_save_name,
+    serialize as serialize_marked, skipped_variant,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;

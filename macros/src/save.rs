@@ -382,8 +382,7 @@ impl Saver<'_> {
             Data::Struct(style, fields) => return self.structure(*style, fields),
             Data::Enum(variants) => variants,
         };
-        let count = variants.len();
-        let sites = count as u32;
+        let (count, sites) = (variants.len(), variants.len() as u32);
         self.statics.push(quote!(static __SITE: __scylla::Site = __scylla::Site::new(#sites);));
         if let Some(index) = self.name_index() {
             let named = variants.iter().zip(0..).map(|(variant, index)| self.named(index, variant));
@@ -417,7 +416,7 @@ pub fn expand(model: &Model) -> TokenStream {
         quote! {
             #[inline]
             fn try_encode(&self, __quick: __scylla::Quick<'_>) -> bool {
-                __scylla::try_save_name(__quick, &__SITE, #index)
+                __quick.variant(&__SITE, #index)
             }
         }
     });

@@ -449,7 +449,6 @@ fn start_over(session: &Session) {
 
 /// Some faults show only at the end of a save. A further pass finds their path, or works around them.
 /// Returns whether to make one.
-#[inline]
 pub(crate) fn review_save(session: &Session, is_written: bool) -> bool {
     let writes_again = session.has_graph() && {
         let saver = session.graph::<Saver>();
@@ -462,7 +461,6 @@ pub(crate) fn review_save(session: &Session, is_written: bool) -> bool {
 }
 
 /// Whether the save has links that only [`test_suspects`] can vouch for.
-#[inline]
 pub(crate) fn has_suspects(session: &Session) -> bool {
     session.has_graph() && !session.graph::<Saver>().suspects.is_empty()
 }

@@ -19,7 +19,7 @@ use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_read
 use crate::session::raise_de;
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
-use crate::write::{self, Layout, Opened, Quick, Site, Writer, is_bare_row, is_first_row, no_row};
+use crate::write::{self, Layout, Opened, Site, Writer, is_bare_row, is_first_row, no_row};
 
 /// A failed step's cause, if it failed.
 pub type Outcome<T> = Result<T, String>;
@@ -150,7 +150,7 @@ fn try_first_record(
     layout: &'static Layout,
     skipped: u32,
 ) -> Option<Opened> {
-    if !writer.is_direct() || skipped != 0 || custom::has_any(writer.session()) {
+    if skipped != 0 || custom::has_any(writer.session()) {
         return None;
     }
     writer.try_first_record(&info.declared.stamp, layout)
@@ -181,13 +181,7 @@ fn save_otherwise(info: &'static TypeInfo, value: &dyn SaveBody, writer: &mut Wr
     writer.stamped(&info.declared.stamp, &|writer| value.save_body(writer))
 }
 
-/// Writes the variant at `index` of an enum that has only names, if that is quickly done.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn try_save_name(quick: Quick<'_>, names: &Site, index: u32) -> bool {
-    quick.variant(names, index)
-}
-
-/// Writes the body of such an enum, and prepares that quick way.
+/// Writes the body of an enum that has only names, and lets `Quick::variant` write later ones.
 #[inline]
 pub fn save_name<T: Marked>(writer: &mut Writer, names: &Site, variant: &VariantName) -> Result<()> {
     writer.unit_variant(variant, Some(names))?;

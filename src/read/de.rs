@@ -5,9 +5,10 @@ use std::cell::OnceCell;
 
 use serde::de::{self, Expected, Visitor};
 
-use super::access::{Fields, MapEntries};
+use super::fields::Fields;
 use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
 use super::json_types::{digits_for_serde_json, json_keeps_digits, outermost_json_value, raw_json};
+use super::map_entries::MapEntries;
 use super::number_lists::try_number_list;
 use super::optional::Optional;
 use super::scalar::{Hint, Scalar, out_of_range};

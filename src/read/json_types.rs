@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::{self, Visitor};
 
 use super::Reader;
-use super::access::{Name, NameSource};
+use super::name::{Name, NameSource};
 use crate::binary::Encoder;
 use crate::error::{Error, Result};
 use crate::markers::{JSON_NUMBER, RAW_JSON};

@@ -4,7 +4,6 @@
 //! Each request has a quick path for what our writer would have stored. Everything else goes through a
 //! [`Branch`], which is where markers are understood.
 
-mod access;
 mod branch;
 mod buffer;
 mod capture;
@@ -14,12 +13,15 @@ mod de;
 mod dotnet;
 mod drafts;
 mod entries;
+mod fields;
 mod handover;
 mod ids;
 mod index;
 mod items;
 mod json_types;
 mod load;
+mod map_entries;
+mod name;
 mod number_lists;
 mod optional;
 mod path;
@@ -34,7 +36,6 @@ mod view;
 
 use std::rc::Rc;
 
-pub(crate) use access::MapEntries;
 pub(crate) use branch::{Branch, Envelope, Wants};
 pub(crate) use buffer::{Buffer, MARKER_FIELDS, within_load};
 pub(crate) use capture::Capture;
@@ -49,6 +50,7 @@ pub(crate) use handover::{
 pub(crate) use ids::{IdPlace, IdTable};
 pub(crate) use items::{Elements, Items};
 pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
+pub(crate) use map_entries::MapEntries;
 pub(crate) use number_lists::RunNumber;
 pub(crate) use optional::Optional;
 pub(crate) use rows::Run;

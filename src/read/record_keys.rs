@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::de::{DeserializeSeed, IntoDeserializer, MapAccess};
 
-use super::access::{Name, NameSource};
+use super::name::{Name, NameSource};
 use super::{Inside, Reader};
 use crate::binary::tag;
 use crate::error::{Error, Result};

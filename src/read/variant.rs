@@ -8,7 +8,7 @@ use serde::de::{
     self, DeserializeSeed, Deserializer, EnumAccess, Expected, Unexpected, VariantAccess, Visitor,
 };
 
-use super::access::{Name, NameSource};
+use super::name::{Name, NameSource};
 use super::view::{Held, Walk};
 use super::{Branch, Document, Reader, Sharing, Shows, View, Wants};
 use crate::binary::{Token, tag};

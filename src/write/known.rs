@@ -84,7 +84,7 @@ impl Quick<'_> {
 
     /// The variant at `index` of a marked enum, which has no payload.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn variant(self, names: &Site, index: u32) -> bool {
+    pub fn variant(self, names: &Site, index: u32) -> bool {
         matches!(self.mode, Mode::Wide | Mode::Narrow)
             && names.find_stamped(index, self.heads).is_some_and(|head| head.try_put(self.out))
     }
@@ -162,7 +162,8 @@ impl Writer {
     ) -> Option<Opened> {
         let (outer, state) = (self.depth, &mut *self.state);
         let (version @ ..0x80, len @ ..0x80) = (stamp.version, stamp.name.len()) else { return None };
-        let is_ordinary = state.options.type_info
+        let is_ordinary = !self.out.is_suspended()
+            && state.options.type_info
             && state.options.version_info
             && self.numbers != Numbers::Columns
             && self.out.len() != self.key_at

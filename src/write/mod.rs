@@ -337,12 +337,6 @@ impl Writer {
         self.numbers != Numbers::Columns && self.state.names.is_first_meeting(item)
     }
 
-    /// Whether the next value goes into the buffer as it is.
-    #[inline]
-    pub(crate) fn is_direct(&self) -> bool {
-        !self.out.is_suspended()
-    }
-
     #[inline]
     fn has_sink(&self) -> bool {
         !matches!(self.state.destination, Destination::Buffer)

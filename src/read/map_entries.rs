@@ -1,0 +1,113 @@
+//! A map's entries, as serde's visitors take them.
+
+use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
+
+use super::{Entries, Reader, Shows};
+use crate::error::{Error, Result};
+use crate::identify::is_erased;
+use crate::limits::Depth;
+
+/// The entries of a map, whose keys may be of any type.
+pub(crate) struct MapEntries<'r, 'a, 'de> {
+    pub entries: Entries<'r, 'a, 'de>,
+    /// The visitor is a struct's with flattened fields, one of which may ask for the `$version`.
+    pub flattens: bool,
+}
+
+impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
+    /// See [`Entries::unopened`].
+    #[inline]
+    pub fn unopened(reader: &'r mut Reader<'a, 'de>, flattens: bool) -> Self {
+        Self { entries: Entries::unopened(reader), flattens }
+    }
+
+    /// Opens the next value as a map of the type with this name, or as a plain struct with flattened fields.
+    #[inline(never)]
+    pub fn open(&mut self, map: &str, expected: &dyn de::Expected) -> Result<()> {
+        let entries = &mut self.entries;
+        if !self.flattens && entries.reader.load.is_cutting() && entries.reader.cuts()? {
+            return entries.open_empty();
+        }
+        // An erased visitor may be a map's, which must not be given a dictionary's `$type`.
+        let is_erased_map =
+            entries.reader.reads_dotnet() && is_erased(map) && !expected.to_string().starts_with("struct ");
+        entries.open(Shows::Entries { flattens: self.flattens && !is_erased_map }, expected)?;
+        if self.flattens {
+            entries.name_as_flattened();
+        } else if entries.reader.document.refuses_duplicates && super::de::drops_duplicates(map) {
+            entries.refuse_duplicates();
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn visit<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
+        let value = visitor.visit_map(&mut *self)?;
+        self.entries.end().map(|()| value)
+    }
+
+    #[inline(never)]
+    fn other_key(&mut self) -> Result<bool> {
+        if self.entries.try_plain_field() {
+            return Ok(true);
+        }
+        if !self.entries.is_plainly_over() && self.entries.next()?.is_some() {
+            self.entries.stand_at_key();
+            return Ok(true);
+        }
+        if self.flattens {
+            self.entries.reader.load.flattened_version.set(self.entries.version);
+        }
+        Ok(false)
+    }
+
+    /// Moves to the next entry, if there is one, and reads its key.
+    #[inline]
+    pub fn key<K>(&mut self, read: impl FnOnce(&mut Reader<'a, 'de>) -> Result<K>) -> Result<Option<K>> {
+        if !self.entries.try_plain_key() && !self.other_key()? {
+            return Ok(None);
+        }
+        let reader = &mut *self.entries.reader;
+        reader.expect_key();
+        let keyed = |depth: &mut Depth| {
+            depth.set_keyed(true);
+            Ok(())
+        };
+        let key = read(reader.inside(keyed)?.reader);
+        match key {
+            Ok(key) => Ok(Some(key)),
+            Err(error) => Err(self.entries.at_key(error)),
+        }
+    }
+
+    #[inline]
+    pub fn value<V>(&mut self, read: impl FnOnce(&mut Reader<'a, 'de>) -> Result<V>) -> Result<V> {
+        self.entries.stand_at_value();
+        let start = self.entries.reader.offset();
+        read(self.entries.reader).map_err(|error| self.entries.locate(error, start))
+    }
+
+    #[inline]
+    pub fn len(&self) -> Option<usize> {
+        self.entries.exact_len()
+    }
+}
+
+impl<'de> MapAccess<'de> for &mut MapEntries<'_, '_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        self.key(|reader| seed.deserialize(reader.source()))
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
+        self.value(|reader| seed.deserialize(reader.source()))
+    }
+
+    #[inline]
+    fn size_hint(&self) -> Option<usize> {
+        self.len()
+    }
+}

@@ -1,0 +1,72 @@
+//! Showing the name of a field or a variant to a visitor.
+
+use serde::de::{self, Visitor};
+
+use crate::error::{Error, Result};
+
+/// The name of a field or a variant.
+#[derive(Clone, Copy)]
+pub(super) enum Name<'a, 'de> {
+    Lent(&'de str),
+    Transient(&'a str),
+    /// A field's, by its index.
+    Index(u32),
+}
+
+/// A name as a deserializer.
+pub(super) struct NameSource<'n, 'a, 'de>(&'n Name<'a, 'de>, super::handover::ReaderMark);
+
+impl<'n, 'a, 'de> NameSource<'n, 'a, 'de> {
+    #[inline]
+    pub fn new(name: &'n Name<'a, 'de>) -> Self {
+        Self(name, super::handover::ReaderMark)
+    }
+
+    #[inline]
+    fn text(&self) -> &str {
+        match *self.0 {
+            Name::Lent(text) => text,
+            Name::Transient(text) => text,
+            Name::Index(_) => "",
+        }
+    }
+}
+
+impl<'de> de::Deserializer<'de> for NameSource<'_, '_, 'de> {
+    type Error = Error;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match *self.0 {
+            Name::Lent(text) => visitor.visit_borrowed_str(text),
+            Name::Transient(text) => visitor.visit_str(text),
+            Name::Index(index) => visitor.visit_u64(index.into()),
+        }
+    }
+
+    #[inline]
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match *self.0 {
+            Name::Index(index) => visitor.visit_u64(index.into()),
+            _ => visitor.visit_str(self.text()),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+        visitor.visit_newtype_struct(self)
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        visitor.visit_enum(de::value::StrDeserializer::new(self.text()))
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
+        unit_struct seq tuple tuple_struct map struct ignored_any
+    }
+}
