@@ -17,7 +17,7 @@ use crate::identify::is_type;
 use crate::markers::MARKED_ROW;
 
 /// Any number at any offset that a byte can give lies within this many bytes.
-const WINDOW: usize = 256 + 8;
+pub(super) const WINDOW: usize = 256 + 8;
 
 /// Whether a `T` may be made of nothing but numbers. Nothing else is compiled for cells.
 pub(crate) const fn may_be_row<T>() -> bool {
@@ -64,18 +64,9 @@ pub(super) struct Row<'r> {
     is_declined: bool,
 }
 
-/// Room for a copy of a row that lies too near the end of the input.
-pub(super) type Padding = Option<[u8; WINDOW]>;
-
 impl<'r> Row<'r> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn at(whole: &'r [u8], offset: usize, known: Known<'r>, padding: &'r mut Padding) -> Self {
-        // With the highest bit clear the sum cannot overflow, which leaves one comparison.
-        let offset = offset & (usize::MAX >> 1);
-        let window = match whole.get(offset..offset + WINDOW).and_then(<[u8]>::first_chunk) {
-            Some(window) => window,
-            None => padding.insert(pad(whole, offset)),
-        };
+    pub fn new(window: &'r [u8; WINDOW], known: Known<'r>) -> Self {
         Self { window, known, first: 0, taken: 0, left: 0, is_declined: false }
     }
 
@@ -89,13 +80,6 @@ impl<'r> Row<'r> {
     pub fn is_read(&self) -> bool {
         !self.is_declined && self.taken != 0
     }
-}
-
-#[cold]
-fn pad(whole: &[u8], offset: usize) -> [u8; WINDOW] {
-    let (mut padded, rest) = ([0; WINDOW], whole.get(offset..).unwrap_or_default());
-    padded[..rest.len()].copy_from_slice(rest);
-    padded
 }
 
 /// The next value of a row.

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use serde::de::{Deserialize, DeserializeSeed, SeqAccess, Visitor};
 
-use super::cell::{Cell, Declined, Known, Row, may_be_row};
+use super::cell::{Cell, Declined, Known, Row, WINDOW, may_be_row};
 use super::{Elements, Inside, Place, Reader};
 use crate::binary::{NO_ROW, Part, Parts, Rows, Template, number_from, tag};
 use crate::error::{Error, Result};
@@ -19,11 +19,14 @@ use crate::session;
 /// tables what fits, and the second fetches that.
 const MOST_DECLINED: u8 = 3;
 
-/// Keeps the parts of a run's template: as they were known, and once its first row has been read.
+/// What the cells of a run borrow.
 #[derive(Default)]
-struct Templates {
+struct Lent {
+    /// The parts of its template: as they were known, and once its first row has been read.
     known: OnceCell<Rc<Template>>,
     fresh: OnceCell<Rc<Template>>,
+    /// The end of the input with zeros behind it, for the rows that have no whole window there.
+    tail: OnceCell<[u8; 2 * WINDOW]>,
 }
 
 /// What takes the reader from one element of a run to the next.
@@ -32,9 +35,12 @@ struct Walk<'r, 't, 'a, 'de> {
     rows: Rows,
     /// For a run of single numbers, their tag.
     element: Option<u8>,
-    templates: &'t Templates,
+    lent: &'t Lent,
+    whole: &'t [u8],
     known: Known<'t>,
+    /// How many elements had been read when [`Run::ahead`] had the length `offered`.
     read: usize,
+    offered: usize,
     /// The rows below this one are offered to a cell first.
     quick_rows: usize,
     declined: u8,
@@ -42,12 +48,9 @@ struct Walk<'r, 't, 'a, 'de> {
 
 /// The elements of a run. It is passed by value, so that a loop over them keeps it in registers.
 pub(crate) struct Run<'w, 'r, 't, 'a, 'de> {
-    whole: &'a [u8],
-    /// Where the next row lies, if there is one.
-    offset: usize,
-    stride: usize,
-    read: usize,
-    quick_rows: usize,
+    /// The bytes from the next row on. Only if they fill a window is that row offered to a cell.
+    ahead: &'t [u8],
+    stride: u8,
     known: Known<'t>,
     walk: &'w mut Walk<'r, 't, 'a, 'de>,
 }
@@ -57,7 +60,7 @@ type ReadRun<'f, 'a, 'de> = &'f mut dyn FnMut(Run<'_, '_, '_, 'a, 'de>) -> Resul
 impl<'a, 'de> Reader<'a, 'de> {
     /// Enters a run whose token has been taken, and requires that `read` takes all its elements.
     pub(crate) fn read_run(&mut self, elements: Elements<'_>, read: ReadRun<'_, 'a, 'de>) -> Result<()> {
-        let (templates, input) = (Templates::default(), self.input);
+        let (lent, input) = (Lent::default(), self.input);
         let (rows, element) = match elements {
             Elements::Rows(rows) => (rows, None),
             Elements::Run(element, bytes) => {
@@ -67,22 +70,15 @@ impl<'a, 'de> Reader<'a, 'de> {
             }
             Elements::Tagged(_) => return Err(Error::data("an array was taken for a run")),
         };
-        let (inside, templates) = (self.inside(Depth::enter)?, &templates);
+        let (inside, lent) = (self.inside(Depth::enter)?, &lent);
         let (known, quick_rows) =
             (Known { parts: Part::of_number(element.unwrap_or(0)), visitors: &[] }, rows.count);
-        let mut walk = Walk { inside, rows, element, templates, known, read: 0, quick_rows, declined: 0 };
+        let mut walk = Walk { inside, rows, element, lent, whole: input.whole, known, read: 0, offered: 0, quick_rows, declined: 0 };
         if element.is_none() {
-            walk.follow(&templates.known, input.at(rows.template).template(rows.stride)?);
+            walk.follow(&lent.known, input.at(rows.template).template(rows.stride)?);
         }
-        read(Run {
-            whole: input.whole,
-            offset: rows.first_row,
-            stride: rows.stride,
-            read: 0,
-            quick_rows: walk.quick_rows,
-            known: walk.known,
-            walk: &mut walk,
-        })?;
+        // A row has at most 255 bytes.
+        read(Run { ahead: walk.offer(), stride: rows.stride as u8, known: walk.known, walk: &mut walk })?;
         if walk.read == rows.len() { Ok(()) } else { Err(Error::too_many_elements(walk.read)) }
     }
 
@@ -113,6 +109,33 @@ impl<'t, 'a, 'de> Walk<'_, 't, 'a, 'de> {
         }
     }
 
+    /// The bytes of the next rows that are offered to a cell, up to the end of the last one's window.
+    #[inline]
+    fn offer(&mut self) -> &'t [u8] {
+        if self.read >= self.quick_rows {
+            self.offered = 0;
+            return &[];
+        }
+        let (whole, Rows { first_row, stride, .. }) = (self.whole, self.rows);
+        let (start, end) = (first_row + self.read * stride, first_row + (self.quick_rows - 1) * stride + WINDOW);
+        let ahead = if start + WINDOW <= whole.len() {
+            &whole[start..end.min(whole.len())]
+        } else {
+            let tail_start = whole.len().saturating_sub(WINDOW);
+            let tail = self.lent.tail.get_or_init(|| padded(&whole[tail_start..]));
+            &tail[start - tail_start..end - tail_start]
+        };
+        self.offered = ahead.len();
+        ahead
+    }
+
+    /// Offers further rows, now that cells have left only `ahead` bytes.
+    #[inline(never)]
+    fn offer_more(&mut self, ahead: usize) -> &'t [u8] {
+        self.catch_up(ahead);
+        self.offer()
+    }
+
     /// Reads the next element with the reader, and returns whether there was one.
     fn next(&mut self, read: &mut dyn FnMut(&mut Reader<'a, 'de>) -> Result<()>) -> Result<bool> {
         let (index, rows) = (self.read, self.rows);
@@ -125,7 +148,7 @@ impl<'t, 'a, 'de> Walk<'_, 't, 'a, 'de> {
                 self.quick_rows = 0;
             } else if self.declined == 2 && self.element.is_none() {
                 let fresh = self.inside.reader.input.at(rows.template).fresh_template(rows.stride)?;
-                self.follow(&self.templates.fresh, fresh);
+                self.follow(&self.lent.fresh, fresh);
             }
         }
         let reader = &mut *self.inside.reader;
@@ -138,6 +161,24 @@ impl<'t, 'a, 'de> Walk<'_, 't, 'a, 'de> {
         read(reader).map_err(|error| session::under_index(reader.locate(error, start), index))?;
         Ok(true)
     }
+
+    /// How many elements have been read if `ahead` bytes are left of those that were offered.
+    #[inline]
+    fn read_before(&self, ahead: usize) -> usize {
+        if ahead == self.offered { self.read } else { self.read + (self.offered - ahead) / self.rows.stride }
+    }
+
+    #[inline(never)]
+    fn catch_up(&mut self, ahead: usize) {
+        (self.read, self.offered) = (self.read_before(ahead), ahead);
+    }
+}
+
+#[cold]
+fn padded(tail: &[u8]) -> [u8; 2 * WINDOW] {
+    let mut padded = [0; _];
+    padded[..tail.len()].copy_from_slice(tail);
+    padded
 }
 
 impl Drop for Walk<'_, '_, '_, '_> {
@@ -150,16 +191,26 @@ impl Drop for Walk<'_, '_, '_, '_> {
     }
 }
 
-impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
+impl<'t, 'a, 'de> Run<'_, '_, 't, 'a, 'de> {
     #[inline]
     pub fn left(&self) -> usize {
-        self.walk.rows.len() - self.read
+        self.walk.rows.len() - self.walk.read_before(self.ahead.len())
     }
 
     /// How many bytes of input stand for each element that is left, at the least.
     #[inline]
     pub fn least_size(&self) -> usize {
-        if self.walk.rows.more == 0 { self.stride } else { 1 }
+        if self.walk.rows.more == 0 { self.stride.into() } else { 1 }
+    }
+
+    /// The window of the next row, if that is offered to a cell.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn window(&mut self) -> Option<&'t [u8; WINDOW]> {
+        if self.ahead.len() < WINDOW {
+            rarely();
+            self.ahead = self.walk.offer_more(self.ahead.len());
+        }
+        self.ahead.first_chunk()
     }
 
     /// Reads rows for as long as `read` takes them from a cell.
@@ -169,53 +220,54 @@ impl<'a, 'de> Run<'_, '_, '_, 'a, 'de> {
         values: &mut Vec<T>,
         read: impl Fn(Cell<'_, '_>) -> Result<T, Declined> + Copy,
     ) {
-        let (before, count) = (values.len(), self.quick_rows.saturating_sub(self.read));
         let Known { parts, visitors } = self.known;
-        push_rows(values, self.whole, (self.offset, self.stride, count), parts, visitors, read);
-        self.advance(values.len() - before);
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn advance(&mut self, elements: usize) {
-        self.read += elements;
-        self.offset = self.offset.wrapping_add(elements * self.stride);
+        while self.window().is_some() {
+            self.ahead = push_rows(values, self.ahead, self.stride, parts, visitors, read);
+            let has_declined = self.ahead.len() >= WINDOW;
+            if has_declined {
+                return;
+            }
+        }
     }
 
     /// Reads the next element with the reader, and returns whether there was one.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn next(&mut self, read: &mut dyn FnMut(&mut Reader<'a, 'de>) -> Result<()>) -> Result<bool> {
-        self.walk.read = self.read;
+        // With nothing offered, the next row for a cell asks for its window.
+        self.walk.catch_up(self.ahead.len());
+        (self.ahead, self.walk.offered) = (&[], 0);
         let outcome = self.walk.next(read);
-        self.advance(self.walk.read - self.read);
-        (self.quick_rows, self.known) = (self.walk.quick_rows, self.walk.known);
+        self.known = self.walk.known;
         outcome
     }
 }
 
-/// A function of its own, so that the compiler knows `parts` to stay the same and tests them only once.
+/// Gives the bytes that are left. It is a function of its own, so that the compiler knows `parts` to stay the same
+/// and tests them only once.
 #[inline(never)]
-fn push_rows<T>(
+fn push_rows<'t, T>(
     values: &mut Vec<T>,
-    whole: &[u8],
-    (first, stride, count): (usize, usize, usize),
+    mut ahead: &'t [u8],
+    stride: u8,
     parts: &Parts,
     visitors: &[TypeId],
     read: impl Fn(Cell<'_, '_>) -> Result<T, Declined> + Copy,
-) {
-    let mut padding = None;
-    for index in 0..count {
-        let mut row = Row::at(whole, first + index * stride, Known { parts, visitors }, &mut padding);
+) -> &'t [u8] {
+    while let Some(window) = ahead.first_chunk() {
+        let mut row = Row::new(window, Known { parts, visitors });
         match read(row.cell()) {
             Ok(value) if row.is_read() => values.push(value),
-            _ => return,
+            _ => break,
         }
+        ahead = &ahead[stride.into()..];
     }
+    ahead
 }
 
 impl Drop for Run<'_, '_, '_, '_, '_> {
     #[inline]
     fn drop(&mut self) {
-        self.walk.read = self.read;
+        self.walk.catch_up(self.ahead.len());
     }
 }
 
@@ -238,13 +290,12 @@ impl<'de> SeqAccess<'de> for Run<'_, '_, '_, '_, 'de> {
         if const { !may_be_row::<T>() } {
             return self.next_element_seed(PhantomData);
         }
-        let mut padding = None;
-        let mut row = Row::at(self.whole, self.offset, self.known, &mut padding);
+        let window = self.window();
+        let mut row = Row::new(window.unwrap_or(&[0; WINDOW]), self.known);
         // Both ways leave the value in this one place. Each further move of it would stall the processor.
-        let mut outcome =
-            if self.read < self.quick_rows { T::deserialize(row.cell()) } else { Err(Declined) };
+        let mut outcome = if window.is_some() { T::deserialize(row.cell()) } else { Err(Declined) };
         if outcome.is_ok() && row.is_read() {
-            self.advance(1);
+            self.ahead = &self.ahead[self.stride.into()..];
         } else {
             rarely();
             outcome = self.next_element_seed(PhantomData)?.ok_or(Declined);
