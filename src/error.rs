@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 use std::cell::Cell;
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 use std::io;
 use std::sync::Arc;
 
@@ -110,7 +110,7 @@ impl Error {
     pub fn new(kind: ErrorKind, message: impl Display) -> Self {
         Self(Box::new(Detail {
             kind,
-            message: printable(&message.to_string(), MAX_MESSAGE_CHARS),
+            message: printable(message, MAX_MESSAGE_CHARS),
             path: String::new(),
             anchor: None,
             position: None,
@@ -155,7 +155,7 @@ impl Error {
     /// Records that the failure lies under `key`. Called as the error travels outward.
     #[cold]
     pub(crate) fn in_key(self, key: impl Display) -> Self {
-        self.under(printable(&key.to_string(), MAX_KEY_CHARS))
+        self.under(printable(key, MAX_KEY_CHARS))
     }
 
     #[cold]
@@ -218,7 +218,7 @@ impl Error {
     #[cold]
     pub(crate) fn reworded(mut self, kind: ErrorKind, message: impl Display) -> Self {
         self.0.kind = kind;
-        self.0.message = printable(&message.to_string(), MAX_MESSAGE_CHARS);
+        self.0.message = printable(message, MAX_MESSAGE_CHARS);
         self
     }
 
@@ -238,12 +238,23 @@ impl Error {
         self.0.kind == ErrorKind::Data
             && self.0.path.is_empty()
             && self.0.position.is_none()
-            && self.0.message == printable(&original.to_string(), MAX_MESSAGE_CHARS)
+            && self.0.message == printable(original, MAX_MESSAGE_CHARS)
     }
 }
 
 /// Escapes what a terminal would act on, and shortens what would flood it.
-pub(crate) fn printable(text: &str, max_chars: usize) -> String {
+pub(crate) fn printable(text: impl Display, max_chars: usize) -> String {
+    printable_text(&text, max_chars)
+}
+
+fn printable_text(shown: &dyn Display, max_chars: usize) -> String {
+    // An untagged enum makes an error for each variant that it tries, so the usual one takes one allocation.
+    let mut text = String::with_capacity(MAX_KEY_CHARS);
+    _ = write!(text, "{shown}");
+    let is_plain = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if is_plain && text.len() <= max_chars {
+        return text;
+    }
     let mut out = String::new();
     for (count, c) in text.chars().enumerate() {
         if count == max_chars {

@@ -96,11 +96,12 @@ impl Loader<'_> {
 
     /// The group's block of `read_in_order`, if it can be stored so.
     fn in_order(&self, place: usize, group: &Group, parts: &[Part]) -> Option<TokenStream> {
-        let is_external = matches!(self.model.serde.attrs.tag(), TagType::External);
-        let is_tagged = |variant| is_external && !self.model.is_untagged(variant);
+        let is_internal = matches!(self.model.serde.attrs.tag(), TagType::Internal { .. });
+        let shares_object = is_internal && matches!(group.style, Style::Newtype);
+        let is_opened = |variant| !self.model.is_untagged(variant) && !shares_object;
         let flattens =
             group.fields.iter().any(|field| field.attrs.flatten() && group.is_read(self.model, field));
-        if !group.variant.is_none_or(is_tagged) || flattens {
+        if !group.variant.is_none_or(is_opened) || flattens {
             return None;
         }
         let holes = group.holes(self.model);

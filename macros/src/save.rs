@@ -13,6 +13,8 @@ struct Saver<'a> {
     model: &'a Model<'a>,
     /// One for each layout, and one for the names of the variants.
     statics: Vec<TokenStream>,
+    /// The code of each layout among those.
+    layouts: Vec<String>,
     /// The items of `impl SaveQuickly` for a struct that is nothing but a known record.
     record_items: Option<TokenStream>,
 }
@@ -24,6 +26,13 @@ struct KnownRecord {
     skipped: Option<TokenStream>,
     /// Writes the fields of what is `__opened`, but for those that are `__skipped`.
     fields: TokenStream,
+}
+
+/// A field that the type does not declare: the tag or the content of a variant.
+struct Lead<'a> {
+    key: &'a str,
+    /// Writes it to `__writer`.
+    value: TokenStream,
 }
 
 /// The name by which generated code knows a reference to the field at `index`.
@@ -130,13 +139,13 @@ impl Saver<'_> {
     /// Writes fields that [`has_layout`] accepts: those of a struct, or of the `variant` with this name.
     fn known_record(
         &mut self,
-        fields: &[Field],
+        (leads, fields): (&[Lead], &[Field]),
         name: &str,
         variant: Option<&TokenStream>,
         in_variant: bool,
     ) -> TokenStream {
         let KnownRecord { layout, skipped, fields } =
-            self.parts_of_record(fields, name, variant.is_some(), in_variant);
+            self.parts_of_record((leads, fields), name, variant.is_some(), in_variant);
         let open = or_return(match variant {
             Some(variant) => quote!(__writer.known_variant((&#variant, &__SITE), &#layout, __skipped)),
             None => quote!(__writer.known_record(&#layout, __skipped)),
@@ -151,7 +160,7 @@ impl Saver<'_> {
 
     /// The same for a struct that has nothing else, and so can be opened together with its stamp.
     fn whole_record(&mut self, fields: &[Field], name: &str, bindings: &TokenStream) -> TokenStream {
-        let KnownRecord { layout, skipped, fields } = self.parts_of_record(fields, name, false, false);
+        let KnownRecord { layout, skipped, fields } = self.parts_of_record((&[], fields), name, false, false);
         let skipped = skipped.into_iter();
         self.record_items = Some(quote! {
             const LAYOUT: ::core::option::Option<&'static __scylla::Layout> = ::core::option::Option::Some(&#layout);
@@ -168,14 +177,20 @@ impl Saver<'_> {
 
     fn parts_of_record(
         &mut self,
-        fields: &[Field],
+        (leads, fields): (&[Lead], &[Field]),
         name: &str,
         is_variant: bool,
         in_variant: bool,
     ) -> KnownRecord {
         let (mut bits, mut names) = (Vec::new(), Vec::new());
         let (mut tests, mut entries) = (Vec::new(), Vec::new());
-        for ((index, field), place) in stored(fields).zip(0u32..) {
+        for (Lead { key, value }, place) in leads.iter().zip(0u32..) {
+            let write = or_return(quote!(__record.field(#place, __scylla::Omit::Never, |__writer| #value)));
+            entries.push(quote!(#write;));
+            bits.push(0);
+            names.push(*key);
+        }
+        for ((index, field), place) in stored(fields).zip(leads.len() as u32..) {
             let (attrs, binding, omit) = (&field.attrs, binding(index), self.omit(field, in_variant));
             let is_adapted = attrs.serialize_with().or(attrs.deserialize_with()).is_some();
             let write = if is_adapted || self.model.is_misnamed(field) {
@@ -196,16 +211,15 @@ impl Saver<'_> {
             bits.push(bit);
             names.push(name);
         }
-        let (layout, skippable) = (format_ident!("__LAYOUT{}", self.statics.len()), tests.len() as u32);
-        let definition = tables::definition(&names);
-        self.statics.push(quote! {
-            static #layout: __scylla::Layout = __scylla::Layout {
+        let (definition, skippable) = (tables::definition(&names), tests.len() as u32);
+        let layout = self.layout_static(quote! {
+            __scylla::Layout {
                 name: #name,
                 is_variant: #is_variant,
                 fields: &[#((#names, #bits)),*],
                 definition: #definition,
                 site: __scylla::Layout::site(#skippable),
-            };
+            }
         });
         let fields = quote! {
             let mut __record = __writer.fields_of(&#layout, __opened);
@@ -213,6 +227,18 @@ impl Saver<'_> {
             __record.close()
         };
         KnownRecord { layout, skipped: (!tests.is_empty()).then(|| quote!(#(#tests)|*)), fields }
+    }
+
+    /// The name of a static that holds this layout. Variants with equal ones share it, and so a number in a document.
+    fn layout_static(&mut self, layout: TokenStream) -> syn::Ident {
+        let spelled = layout.to_string();
+        let known = self.layouts.iter().position(|known| *known == spelled);
+        let name = format_ident!("__LAYOUT{}", known.unwrap_or(self.layouts.len()));
+        if known.is_none() {
+            self.layouts.push(spelled);
+            self.statics.push(quote!(static #name: __scylla::Layout = #layout;));
+        }
+        name
     }
 
     /// Adds the named fields to `__record`, one by one.
@@ -236,14 +262,17 @@ impl Saver<'_> {
         quote!(#(#entries)*)
     }
 
-    /// Writes named fields as an object of their own, which a `tag` may lead.
-    fn record(&mut self, fields: &[Field], name: &str, tag: &TokenStream, in_variant: bool) -> TokenStream {
-        if tag.is_empty() && has_layout(fields) {
-            return self.known_record(fields, name, None, in_variant);
+    /// Writes named fields as an object of their own, behind any `leads`.
+    fn record(&mut self, leads: &[Lead], fields: &[Field], name: &str, in_variant: bool) -> TokenStream {
+        if has_layout(fields) && !leads.iter().any(|lead| lead.key.starts_with('$')) {
+            return self.known_record((leads, fields), name, None, in_variant);
         }
         let open = if flattens(fields) { quote!(open_ended_record()) } else { quote!(record(#name)) };
+        let leads = leads
+            .iter()
+            .map(|Lead { key, value }| quote!(__record.field(#key, __scylla::Omit::Never, |__writer| #value)?;));
         let entries = self.entries(fields, in_variant);
-        quote!({ let mut __record = __writer.#open?; #tag #entries __record.close() })
+        quote!({ let mut __record = __writer.#open?; #(#leads)* #entries __record.close() })
     }
 
     fn structure(&mut self, style: Style, fields: &[Field]) -> TokenStream {
@@ -271,10 +300,10 @@ impl Saver<'_> {
             (_, Style::Struct) if is_only_a_record => self.whole_record(fields, name, &bindings),
             (_, Style::Struct) => {
                 let tag = match attrs.tag() {
-                    TagType::Internal { tag } => quote!(__record.tag(#tag, #name)?;),
-                    _ => quote!(),
+                    TagType::Internal { tag } => Some(Lead { key: tag, value: quote!(__writer.str(#name)) }),
+                    _ => None,
                 };
-                self.record(fields, name, &tag, false)
+                self.record(tag.as_slice(), fields, name, false)
             }
             (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_struct(#name, __len))),
             (_, Style::Newtype) => {
@@ -295,7 +324,7 @@ impl Saver<'_> {
                 let bindings = (0..fields.len()).map(binding);
                 quote!(#function(#(#bindings,)* &mut *__writer))
             }
-            (_, Style::Struct) => self.record(fields, name, &quote!(), true),
+            (_, Style::Struct) => self.record(&[], fields, name, true),
             (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple(__len))),
             (_, Style::Newtype) => value(0, &fields[0]),
             (_, Style::Unit) => quote!(__writer.unit()),
@@ -317,33 +346,31 @@ impl Saver<'_> {
             let content = self.content(variant, owner);
             return quote!({ __writer.untagged(#index)?; #content });
         }
+        let internal_tag = quote!(__writer.variant_tag(&#named, &__SITE));
         match (container.attrs.tag(), style_of(variant)) {
             (TagType::Internal { tag }, Style::Newtype) => {
                 let content = self.content(variant, name);
                 quote!({
                     let mut __record = __writer.open_ended_record()?;
-                    __record.tag(#tag, #name)?;
+                    __record.field(#tag, __scylla::Omit::Never, |__writer| #internal_tag)?;
                     __record.payload(|__writer| #content)?;
                     __record.close()
                 })
             }
             (TagType::Internal { tag }, style) => {
                 let fields = if matches!(style, Style::Unit) { &[] } else { &fields[..] };
-                self.record(fields, owner, &quote!(__record.tag(#tag, #name)?;), true)
+                self.record(&[Lead { key: tag, value: internal_tag }], fields, owner, true)
             }
             (TagType::Adjacent { tag, content: key }, style) => {
-                let content =
-                    (!matches!(style, Style::Unit)).then(|| self.content(variant, name)).into_iter();
-                quote!({
-                    let mut __record = __writer.record(#owner)?;
-                    __record.field(#tag, __scylla::Omit::Never, |__writer| __writer.unit_variant(&#named, #site))?;
-                    #(__record.field(#key, __scylla::Omit::Never, |__writer| #content)?;)*
-                    __record.close()
-                })
+                let mut leads = vec![Lead { key: tag, value: quote!(__writer.unit_variant(&#named, #site)) }];
+                if !matches!(style, Style::Unit) {
+                    leads.push(Lead { key, value: self.content(variant, name) });
+                }
+                self.record(&leads, &[], owner, true)
             }
             (_, Style::Unit) => quote!(__writer.unit_variant(&#named, #site)),
             (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_variant(#named, #site, __len))),
-            (_, Style::Struct) if has_layout(fields) => self.known_record(fields, name, Some(&named), true),
+            (_, Style::Struct) if has_layout(fields) => self.known_record((&[], fields), name, Some(&named), true),
             (_, Style::Struct) if !flattens(fields) => {
                 let entries = self.entries(fields, true);
                 quote!({ let mut __record = __writer.variant_record(#named)?; #entries __record.close() })
@@ -411,7 +438,7 @@ fn style_of(variant: &Variant) -> Style {
 }
 
 pub fn expand(model: &Model) -> TokenStream {
-    let mut saver = Saver { model, statics: Vec::new(), record_items: None };
+    let mut saver = Saver { model, statics: Vec::new(), layouts: Vec::new(), record_items: None };
     let quick_name = saver.name_index().map(|index| {
         quote! {
             #[inline]

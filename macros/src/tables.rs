@@ -121,6 +121,11 @@ impl<'a> Group<'a> {
             TagType::Internal { tag } if self.variant.is_none() => quote!(Some(#tag)),
             _ => quote!(None),
         };
+        let under = match (self.variant, attrs.tag()) {
+            (Some(_), TagType::External) => quote!(Some(#name)),
+            (Some(_), TagType::Adjacent { content, .. }) => quote!(Some(#content)),
+            _ => quote!(None),
+        };
         let keys = read.iter().filter(|field| !field.attrs.flatten()).flat_map(|field| field.attrs.aliases());
         let (keys, fields) = (
             keys.map(|key| &key.value),
@@ -135,6 +140,7 @@ impl<'a> Group<'a> {
         quote!(__scylla::Fields {
             name: #name,
             is_variant: #is_variant,
+            under: ::core::option::Option::#under,
             style: __scylla::Style::#style,
             fields: &[#(#fields),*],
             keys: &[#(#keys),*],

@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Input, Tables, Token, tag};
+use super::tables::LONG_NAME;
+use super::{Input, Span, Tables, Token, tag};
 use crate::error::Result;
+use crate::markers::Reserved;
 use crate::value::Key;
 
 /// The keys of an object whose opening token has been taken.
@@ -40,6 +42,27 @@ impl Keys {
             Self::Open => {}
         }
         input.string().map(Some)
+    }
+
+    /// The same if the key's text is known already, which then need not be checked again.
+    #[inline]
+    pub fn next_known(&mut self, input: &mut Input<'_>) -> Option<(Span, Option<Reserved>)> {
+        let tables = input.tables.borrow();
+        if let Self::Fields(fields) = self {
+            let name = tables.fields[fields.clone().next()?];
+            if name.bytes(input.whole).starts_with(b"$") {
+                return None;
+            }
+            fields.start += 1;
+            return Some((name, None));
+        }
+        let (number, rest) = input.peek_short(tag::NAMES)?;
+        let name = tables.names.get(number.wrapping_sub(1)).filter(|name| name.text.len <= LONG_NAME)?;
+        if let Self::Counted(left) = self {
+            *left = left.checked_sub(1)?;
+        }
+        input.rest = rest;
+        Some((name.text, name.reserved))
     }
 
     /// Whether no entry is left. Takes the end tag, if there is one.

@@ -37,7 +37,7 @@ pub(crate) use keys::{Keys, begins_plain_key};
 pub(crate) use narrow::{Column, Spread, narrow};
 pub(crate) use output::{Encoded, LEAST_ROOM, Output};
 pub(crate) use rows::{MAX_PARTS, NO_ROW, Part, Parts, Rows, Template};
-pub(crate) use spelled::is_same_name;
+pub(crate) use spelled::is_name;
 pub(crate) use tables::{Plan, Reading, Span, Tables};
 pub(crate) use token::{StoredStamp, Token, decimal_text, number_from};
 

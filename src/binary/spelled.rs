@@ -16,8 +16,8 @@ fn starts_with(bytes: &[u8], name: &str) -> bool {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn is_same_name(first: &str, second: &str) -> bool {
-    first.len() == second.len() && starts_with(first.as_bytes(), second)
+pub(crate) fn is_name(bytes: &[u8], name: &str) -> bool {
+    bytes.len() == name.len() && starts_with(bytes, name)
 }
 
 impl Input<'_> {

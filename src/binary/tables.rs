@@ -14,6 +14,7 @@ use super::rows::Template;
 use super::{StoredStamp, tag};
 use crate::error::{Error, Result};
 use crate::limits::Expansion;
+use crate::markers::Reserved;
 use crate::value::Key;
 
 /// A name of up to this many bytes takes no time to speak of, however often it is looked up.
@@ -107,6 +108,7 @@ pub(crate) struct Name {
     pub checked: SmolStr,
     /// As a key, it is surely neither a marker nor JSON.
     pub is_plain_key: bool,
+    pub reserved: Option<Reserved>,
     /// The address of the last list of variants that it was found in, and its place there.
     pub variant: (usize, usize),
 }
@@ -197,7 +199,7 @@ impl Tables {
         define(
             &mut self.names,
             number,
-            || Name { text, checked: name.into(), is_plain_key, variant: (0, 0) },
+            || Name { text, checked: name.into(), is_plain_key, reserved: Reserved::parse(name), variant: (0, 0) },
             "name",
         )
     }

@@ -16,6 +16,8 @@ pub struct Fields {
     /// The name that serde knows the struct by. For a variant, its stored name.
     pub name: &'static str,
     pub is_variant: bool,
+    /// The key that a variant's fields lie under: its name, or the content key of an adjacent tag.
+    pub under: Option<&'static str>,
     pub style: Style,
     pub fields: &'static [Field],
     /// Every key that it takes, with aliases.
@@ -110,7 +112,7 @@ impl Fields {
         self.is_variant.then_some(self.name)
     }
 
-    /// Adds to an error the field at `index`, whose value begins at `rest`, and its variant.
+    /// Adds to an error the field at `index`, whose value begins at `rest`, and the key that it lies under.
     #[cold]
     pub(crate) fn locate(&self, error: Error, reader: &Reader<'_, '_>, rest: &[u8], index: usize) -> Error {
         let error = reader.locate(error, reader.input.offset_of(rest));
@@ -119,7 +121,10 @@ impl Fields {
             Style::Tuple => under_index(error, index),
             Style::Newtype | Style::Transparent | Style::Unit => error,
         };
-        if self.is_variant { under_key(error, self.name) } else { error }
+        match self.under {
+            Some(key) => under_key(error, key),
+            None => error,
+        }
     }
 }
 

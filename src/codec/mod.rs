@@ -7,6 +7,7 @@ mod body;
 mod direct;
 mod edited;
 mod enums;
+mod known;
 mod live;
 mod maps;
 mod rows;
@@ -23,6 +24,7 @@ pub use body::{Body, Field, Fields, Need, Style, Tagging, Variants};
 pub(crate) use direct::get_option;
 pub use direct::{Decode, Direct, Encode, Native};
 pub(crate) use edited::Edited;
+pub(crate) use known::{try_fields, try_variant};
 pub(crate) use live::load_body;
 pub use rows::{LoadRow, fill_row_hole, get_from_row, put_in_row};
 pub use shape::{Borrowing, Get, Plain, Put, put, put_field};
@@ -34,7 +36,6 @@ pub(crate) use spelled::InOrder;
 pub(crate) use terms::{Renamed, Renames, Terms, contested_key};
 
 pub use crate::binary::tables::Holes;
-use crate::binary::tag;
 use crate::error::Result;
 use crate::read::{Origin, Reader};
 
@@ -73,46 +74,4 @@ pub fn get_field<'de, T, M: Get<'de, T>>(
         Ok(value) => Ok(value),
         Err(error) => Err(fields.locate(error, reader, rest, index)),
     }
-}
-
-/// Opens a struct or a variant if it is known to hold today's fields in order, and gives those that it
-/// lacks. If not, the reader may have moved.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn try_fields(reader: &mut Reader<'_, '_>, fields: &Fields, style: Style) -> Option<Holes> {
-    let holes = match style {
-        Style::Struct => reader.try_record(fields.address())?,
-        Style::Tuple => {
-            tag::ARRAYS.tag(fields.fields.len()).filter(|&tag| reader.input.eat(tag)).map(|_| Holes::NONE)?
-        }
-        Style::Newtype | Style::Transparent => return Some(Holes::NONE),
-        Style::Unit => return reader.input.eat(tag::NULL).then_some(Holes::NONE),
-    };
-    reader.depth.enter().ok().map(|()| holes)
-}
-
-/// The same for an enum whose variants all have an external tag. Gives the variant too.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn try_variant(reader: &mut Reader<'_, '_>, variants: &Variants) -> Option<(usize, Holes)> {
-    match reader.try_known_variant(variants.address()) {
-        Some(index) => Some((index, Holes::NONE)),
-        None => try_other_variant(reader, variants),
-    }
-}
-
-#[inline(never)]
-fn try_other_variant(reader: &mut Reader<'_, '_>, variants: &Variants) -> Option<(usize, Holes)> {
-    let before = (reader.input.rest, reader.depth);
-    let (name, has_payload) = reader.try_variant(variants.names)?;
-    let index = *variants.places.get(name)?;
-    let fields = variants.variants.get(index)?;
-    let holes = if has_payload {
-        reader.depth.enter().ok()?;
-        try_fields(reader, fields, fields.style)?
-    } else {
-        (fields.style == Style::Unit).then_some(Holes::NONE)?
-    };
-    if holes == Holes::NONE {
-        reader.note_variant(before, variants.address(), index);
-    }
-    Some((index, holes))
 }

@@ -95,13 +95,16 @@ fn by_name<'de>(
     slots: Slots<'_, '_, 'de>,
     terms: &Terms<'_>,
 ) -> Result<()> {
+    let mut input = reader.input;
     if !fields.flattens
-        && !terms.is_doubtful
         && let Some((layout, plan)) = plan(reader, fields, terms)
     {
-        return by_plan(reader, layout, &plan, fields, slots, terms);
+        // Data that has just these fields leaves nothing to doubt.
+        if !terms.is_doubtful || plan.iter().copied().eq(0..fields.fields.len() as u32) {
+            return by_plan(reader, layout, &plan, fields, slots, terms);
+        }
+        reader.input = input;
     }
-    let mut input = reader.input;
     if !terms.is_doubtful
         && terms.renames.is_empty()
         && input.eat_unmarked_object()
@@ -184,7 +187,7 @@ fn plan(reader: &mut Reader<'_, '_>, fields: &Fields, terms: &Terms<'_>) -> Opti
     let (layout, plan) = reader.plan((fields.address(), version), &|names| {
         names.iter().enumerate().map(|(at, name)| fields.find(terms.field_name(None, name)?, at)).collect()
     })?;
-    if let Some(holes) = holes(&plan, fields, terms) {
+    if !terms.is_doubtful && let Some(holes) = holes(&plan, fields, terms) {
         let layout = &mut reader.input.tables.borrow_mut().layouts[layout];
         if terms.renames.is_empty() && holes.added() == 0 {
             (layout.exact_table, layout.holes) = (fields.address(), holes);
@@ -197,7 +200,7 @@ fn plan(reader: &mut Reader<'_, '_>, fields: &Fields, terms: &Terms<'_>) -> Opti
 }
 
 /// The fields that a plan lacks, if it has the others in order and generated code can do without these.
-fn holes(plan: &Plan, fields: &Fields, terms: &Terms<'_>) -> Option<Holes> {
+pub(super) fn holes(plan: &[u32], fields: &Fields, terms: &Terms<'_>) -> Option<Holes> {
     let (mut holes, mut stored) = (Holes::NONE, plan.iter().peekable());
     for (field, place) in fields.fields.iter().zip(0..) {
         if stored.next_if_eq(&&place).is_none() {

@@ -10,9 +10,10 @@ use super::marked::Target;
 use super::run::{Migration, Source};
 use crate::binary::tables::Stamp;
 use crate::binary::tag;
-use crate::codec::{self, Body, Fields, Holes, InOrder, Style, Tagging, Terms, Variants};
+use crate::codec::{self, Body, Fields, Holes, InOrder, Style, Terms, Variants};
 use crate::custom;
 use crate::error::{Error, Result};
+use crate::limits::Depth;
 use crate::markers::{self, spells_envelope};
 use crate::read::{Branch, Envelope, Origin, Reader, Sharing};
 
@@ -30,7 +31,7 @@ pub(super) fn try_in_order(
         Opening::Variant(variants) => {
             return match reader.try_stamped_variant(info.address(), variants.address()) {
                 Some(variant) => Some((variant, Holes::NONE)),
-                None => try_other_variant(reader, info, variants),
+                None => try_other_variant(reader, info, variants, type_id),
             };
         }
         Opening::Other => return None,
@@ -52,10 +53,11 @@ fn try_other_variant(
     reader: &mut Reader<'_, '_>,
     info: &TypeInfo,
     variants: &Variants,
+    type_id: fn() -> TypeId,
 ) -> Option<(usize, Holes)> {
     let (rest, depth) = (reader.input.rest, reader.depth);
-    // Only this enum's own slow path makes its variants known, so one with no stamp is its own too.
-    if (reader.try_stamp(info.address()) || info.version() == 1)
+    let may_be_bare = |reader: &Reader<'_, '_>| info.version() == 1 && !custom::is_overridden(reader.session(), type_id());
+    if (reader.try_stamp(info.address()) || may_be_bare(reader))
         && reader.depth.wrap().is_ok()
         && let Some(opened) = codec::try_variant(reader, variants)
     {
@@ -79,11 +81,7 @@ impl Opening {
     pub const fn of(body: &'static Body) -> Self {
         match body {
             Body::Struct(fields) => Self::Fields(fields, fields.style),
-            Body::Enum(variants)
-                if matches!(variants.tagging, Tagging::External) && !variants.has_untagged() =>
-            {
-                Self::Variant(variants)
-            }
+            Body::Enum(variants) if !variants.has_untagged() => Self::Variant(variants),
             Body::Enum(_) => Self::Other,
         }
     }
@@ -146,7 +144,7 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
     if custom::is_overridden(reader.session(), subject.type_id) {
         return custom::read_override(subject.type_id, target.as_any(), reader);
     }
-    if let Some(outcome) = try_as_written(reader, subject, target) {
+    if let Some(outcome) = try_as_written(reader, subject, target).or_else(|| try_current(reader, subject, target)) {
         return outcome;
     }
     if reader.is_blank() {
@@ -222,6 +220,36 @@ fn try_as_written<'de>(
     }
 }
 
+/// Reads a value with no claim, if its markers are plainly today's.
+fn try_current<'de>(
+    reader: &mut Reader<'_, 'de>,
+    Subject { info, .. }: Subject,
+    target: &mut dyn Target<'de>,
+) -> Option<Result<()>> {
+    if reader.is_on_trial() {
+        return None;
+    }
+    if reader.view().is_some() {
+        let mut branch = reader.branch();
+        let is_current = info.has_fields() && branch.try_shared_markers(info.name(), info.version());
+        return is_current.then(|| read_body(&mut branch, target, Terms::CURRENT));
+    }
+    let before = reader.input;
+    if !reader.try_stamp(info.address()) || (info.has_fields() && !reader.input.at_fields()) {
+        reader.input = before;
+        return None;
+    }
+    if !info.has_fields() {
+        return Some(reader.inside(Depth::wrap).and_then(|inside| read_body(inside.reader, target, Terms::CURRENT)));
+    }
+    if !info.may_have_odd_keys() {
+        return Some(read_body(reader, target, Terms::CURRENT));
+    }
+    reader.input = before;
+    let mut branch = reader.branch();
+    Some(branch.enter_stamped_object().and_then(|()| read_body(&mut branch, target, Terms::CURRENT)))
+}
+
 pub(super) fn read_body<'de>(
     reader: &mut Reader<'_, 'de>,
     target: &mut dyn Target<'de>,
@@ -237,7 +265,7 @@ pub(super) fn read_body<'de>(
 pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject) -> Result<Stored> {
     let info = subject.info;
     loop {
-        let mut envelope = branch.envelope(info.has_fields())?;
+        let envelope = branch.envelope(info.has_fields())?;
         if branch.pass_somes(&envelope)? {
             continue;
         }
@@ -267,10 +295,8 @@ pub(super) fn pass_markers(branch: &mut Branch<'_, '_, '_, '_>, subject: Subject
             if wraps != info.has_fields() && is_settled {
                 note_stamp(branch, subject, stored);
             }
-            // What a key that looks like a marker means depends on the stamp, so they are listed together.
-            if !wraps && (!is_current || info.may_have_odd_keys()) && branch.has_keys_behind_stamp() {
-                branch.list()?;
-                envelope = branch.envelope(true)?;
+            if !wraps && (!is_current || info.may_have_odd_keys()) {
+                return branch.enter_stamped_object().map(|()| stored);
             }
         }
         return branch.enter_type(&envelope).map(|()| stored);

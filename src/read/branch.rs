@@ -1,10 +1,11 @@
 //! Finding a value's markers, and going past them: under `$value`, or to the definition of a `$ref`.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
-use super::{Document, Markers, NOWHERE, Place, Reader, Sharing};
+use super::view::Held;
+use super::{Document, Entry, Markers, NOWHERE, Place, Reader, Sharing, View};
 use crate::binary::{Input, Keys, StoredStamp, Token, tag};
 use crate::error::Result;
 use crate::markers::{Id, Marker};
@@ -64,25 +65,22 @@ impl<'a, 'de> Reader<'a, 'de> {
         Ok(branch)
     }
 
-    /// Whether a stamp comes next, and behind it an object that may have a reserved key.
-    pub(crate) fn has_keys_behind_stamp(&self) -> bool {
-        let mut behind = self.clone();
-        behind.input.token().is_ok() && behind.may_have_markers(true)
-    }
-
     /// Whether the next value is an object that may have a reserved key. Where finding out would take a
     /// search, it looks only at the first key unless it is `thorough`.
     #[inline]
     pub(super) fn may_have_markers(&self, thorough: bool) -> bool {
-        let mut input = self.input;
-        match input.peek() {
-            Some(tag::SIZED_ENVELOPE) => true,
-            Some(tag::START_OBJECT | tag::MAP | tag::DEFINE_RECORD | tag::RECORD) => {
-                has_dollar(&mut input, thorough)
-            }
-            Some(tag) => tag::RECORDS.number(tag).is_some() && has_dollar(&mut input, thorough),
-            None => false,
-        }
+        may_have_markers(self.input, thorough)
+    }
+}
+
+#[inline]
+fn may_have_markers(mut input: Input<'_>, thorough: bool) -> bool {
+    match input.peek() {
+        Some(tag::SIZED_ENVELOPE) => true,
+        Some(tag::START_OBJECT) if thorough => true,
+        Some(tag::START_OBJECT | tag::MAP | tag::DEFINE_RECORD | tag::RECORD) => has_dollar(&mut input, thorough),
+        Some(tag) => tag::RECORDS.number(tag).is_some() && has_dollar(&mut input, thorough),
+        None => false,
     }
 }
 
@@ -155,10 +153,12 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
         if !matches!(self.reader.place, Place::Next) {
             return Ok(self.reader.view().is_some());
         }
-        let mut end = self.reader.clone();
-        let Some(view) = end.list()? else { return Ok(false) };
+        let start = self.reader.input;
+        let listed = self.reader.list();
+        let end = std::mem::replace(&mut self.reader.input, start).offset();
+        let Some(view) = listed? else { return Ok(false) };
         if let Some(trunk) = self.trunk.take() {
-            trunk.seek(end.offset());
+            trunk.seek(end);
         }
         self.reader.divert(Place::View(view));
         Ok(true)
@@ -260,6 +260,50 @@ impl<'h, 'de> Branch<'_, '_, 'h, 'de> {
             }
             Envelope::None | Envelope::Id(_) | Envelope::Ref(_) => Ok(()),
         }
+    }
+
+    /// Goes past a stamp that an object follows. What a key that looks like a marker means depends on the stamp, so an
+    /// object that may have one is listed together with it.
+    pub fn enter_stamped_object(&mut self) -> Result<()> {
+        let mut behind = self.reader.input;
+        behind.token()?;
+        if !may_have_markers(behind, true) {
+            self.carry_trial(|reader| reader.input = behind);
+            return Ok(());
+        }
+        self.list()?;
+        if let Some(view) = self.reader.view_mut() {
+            view.take_markers(|_| true);
+            view.types += 1;
+        }
+        Ok(())
+    }
+
+    /// Goes past the markers of a type that shares its object, if they are just this `name` and `version`.
+    pub fn try_shared_markers(&mut self, name: &str, version: u32) -> bool {
+        let Some(view) = self.reader.view().filter(|view| view.sharing != Sharing::Own) else { return false };
+        let mut markers = view.left().filter_map(|entry| Some((entry.get().as_marker(view.types)?, entry)));
+        let (Some((Marker::Of, of)), Some((Marker::Version, stored_version)), None) =
+            (markers.next(), markers.next(), markers.next())
+        else {
+            return false;
+        };
+        let value = |entry: &Cell<Entry>| match entry.get().value {
+            Held::At(offset) => Some(self.reader.input.at(offset)),
+            Held::Number(_) | Held::Text(_) => None,
+        };
+        let is_current = value(of).and_then(|mut of| of.short_string()) == Some(name.as_bytes())
+            && value(stored_version).and_then(|mut stored| stored.narrowed()) == Some(version.into());
+        if !is_current {
+            return false;
+        }
+        View::take(of);
+        View::take(stored_version);
+        drop(markers);
+        if let Some(view) = self.reader.view_mut() {
+            view.types += 1;
+        }
+        true
     }
 
     /// Goes past whatever markers a type with no envelope should not see.

@@ -7,7 +7,7 @@ use super::dotnet::is_dotnet_marker;
 use super::seal::Sealed;
 use super::view::{Held, Walk};
 use super::{Entry, EntryKey, NOWHERE, Place, Reader, Sharing, View};
-use crate::binary::{Keys, Token};
+use crate::binary::{Keys, Token, is_name};
 use crate::dotnet;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -176,13 +176,27 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
         true
     }
 
-    /// Takes the next key if it is `name`, spelled out as in the first struct of its kind.
+    /// Takes the next key if it is the field `name`: spelled out as in the first struct of its kind, or in a view.
     #[inline]
     pub(crate) fn try_field(&mut self, name: &'static str) -> bool {
-        let is_next = matches!(self.rest, Rest::Walk(Walk { keys: Keys::Open, .. }))
-            && self.resume_at == NOWHERE
-            && !name.starts_with('$')
-            && self.reader.input.eat_property(name);
+        if name.starts_with('$') {
+            return false;
+        }
+        let is_next = match &mut self.rest {
+            Rest::Walk(walk) => {
+                matches!(walk.keys, Keys::Open) && self.resume_at == NOWHERE && self.reader.input.eat_property(name)
+            }
+            Rest::View(view, next) => {
+                let Some(at) = view.first_left(*next) else { return false };
+                let entry = view.entries[at].get();
+                let is_next = self.reader.key_bytes(entry.key).is_some_and(|key| is_name(key, name));
+                if is_next {
+                    View::take(&view.entries[at]);
+                    (*next, self.current.value) = (at + 1, entry.value);
+                }
+                is_next
+            }
+        };
         if is_next {
             (self.current.key, self.current.reserved) = (EntryKey::Static(name), None);
         }
@@ -215,7 +229,7 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
                 Ok(walk.next(&mut self.reader.input)?.map(|entry| (entry, 0)))
             }
             Rest::View(view, next) => {
-                let found = (*next..view.entries.len()).find(|&at| !view.entries[at].get().is_taken);
+                let found = view.first_left(*next);
                 *next = found.map_or(view.entries.len(), |at| at + 1);
                 Ok(found.map(|at| (view.entries[at].get(), view.types)))
             }
@@ -225,7 +239,8 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     #[inline]
     fn is_shown(&mut self, entry: &Entry, types: usize) -> Result<bool> {
         if let (Shows::Fields(fields), Rest::View(view, next)) = (self.shows, &self.rest) {
-            let is_own = self.reader.key_text(self.current.key).is_some_and(|key| fields.contains(&key));
+            let key = self.reader.key_bytes(self.current.key);
+            let is_own = key.is_some_and(|key| fields.iter().any(|field| is_name(key, field)));
             if is_own {
                 View::take(&view.entries[next - 1]);
             } else if view.sharing == Sharing::Flatten {

@@ -165,14 +165,19 @@ impl Walk {
         if let Some(entry) = self.prefix.pop() {
             return Ok(Some(entry));
         }
-        let Some(key) = self.keys.next(input)? else { return Ok(None) };
-        let mut reserved = key.and_then(Reserved::parse);
+        let (key, mut reserved) = match self.keys.next_known(input) {
+            Some((span, reserved)) => (EntryKey::Text(span), reserved),
+            None => match self.keys.next(input)? {
+                Some(Some(key)) => (EntryKey::Text(input.span_of(key)), Reserved::parse(key)),
+                Some(None) => (EntryKey::Other(input.offset()), None),
+                None => return Ok(None),
+            },
+        };
         if let Some(Reserved { marker, dollars: dollars @ 1 }) = &mut reserved
             && (self.under_stamp || (self.under_id && !marker.describes_type()))
         {
             *dollars = 2;
         }
-        let key = key.map_or(EntryKey::Other(input.offset()), |key| EntryKey::Text(input.span_of(key)));
         Ok(Some(Entry { key, reserved, value: Held::At(input.offset()), is_taken: false, is_seen: false }))
     }
 
@@ -292,6 +297,12 @@ impl View {
         self.entries.iter().filter(|entry| !entry.get().is_taken)
     }
 
+    /// The place of the first of those from `start` on.
+    #[inline]
+    pub(super) fn first_left(&self, start: usize) -> Option<usize> {
+        (start..self.entries.len()).find(|&at| !self.entries[at].get().is_taken)
+    }
+
     /// A bit for each entry that has been taken, unless one of those lies too far on.
     pub fn taken_bits(&self) -> Option<u128> {
         let mut taken = self.entries.iter().zip(0..).filter(|(entry, _)| entry.get().is_taken);
@@ -384,6 +395,16 @@ impl<'a> Reader<'a, '_> {
         match key {
             EntryKey::Text(span) => Some(self.input.text_at(span)),
             EntryKey::Static(text) => Some(text),
+            EntryKey::Other(_) => None,
+        }
+    }
+
+    /// The same as bytes, which is quicker.
+    #[inline]
+    pub(crate) fn key_bytes(&self, key: EntryKey) -> Option<&'a [u8]> {
+        match key {
+            EntryKey::Text(span) => Some(span.bytes(self.input.whole)),
+            EntryKey::Static(text) => Some(text.as_bytes()),
             EntryKey::Other(_) => None,
         }
     }

@@ -9,7 +9,7 @@ use foldhash::fast::FixedState;
 
 use super::field_list::FieldList;
 use super::sites::Head;
-use crate::binary::{Encoded, is_same_name, tag};
+use crate::binary::{Encoded, is_name, tag};
 
 /// Something that the program holds for good, and that a document numbers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -262,7 +262,7 @@ impl Names {
                 self.tables().keys[slot].1 = number.into();
                 Some((number, true))
             }
-            number => is_same_name(&tables.names[number as usize - 1], key).then_some((number as u16, false)),
+            number => is_name(tables.names[number as usize - 1].as_bytes(), key).then_some((number as u16, false)),
         }
     }
 }

@@ -366,11 +366,6 @@ impl Record<'_> {
         under_field(error, name, self.is_variant.then_some(self.name))
     }
 
-    /// Adds the field that holds a variant's name, or a struct's.
-    pub fn tag(&mut self, key: &'static str, name: &'static str) -> Result<()> {
-        self.field(key, Omit::Never, |writer| writer.str(name))
-    }
-
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn skip(&mut self, name: &'static str) -> Result<()> {
         if !self.is_next_on_list(name) {

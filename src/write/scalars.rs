@@ -143,7 +143,7 @@ impl Writer {
     }
 
     #[inline(never)]
-    pub(crate) fn str(&mut self, text: &str) -> Result<()> {
+    pub fn str(&mut self, text: &str) -> Result<()> {
         if self.out.len() == self.key_at {
             return self.binary_key(text);
         }
@@ -253,6 +253,19 @@ impl Writer {
         let is_written = self.out.len() != self.key_at
             && self.try_head(site.map(|site| (site, variant.index)), || Static::Variant(variant.name));
         if is_written { Ok(()) } else { self.other_unit_variant(*variant) }
+    }
+
+    /// Out of line, so that a derived impl can look its arguments up in tables, where it would else take a jump that
+    /// is hard to predict.
+    #[inline(never)]
+    pub(super) fn plain_unit_variant(&mut self, name: &'static str, index: u32, owner: &'static str) -> Result<()> {
+        self.unit_variant(&VariantName { owner, index, name }, None)
+    }
+
+    /// Writes a variant's name as the string under an internal tag. In binary it gets a number, as other names do.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn variant_tag(&mut self, variant: &VariantName, site: &Site) -> Result<()> {
+        if self.has_sink() { self.str(variant.name) } else { self.unit_variant(variant, Some(site)) }
     }
 
     #[inline(never)]
