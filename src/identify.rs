@@ -75,7 +75,14 @@ pub(crate) fn is_derived(visitor: &str) -> bool {
 
 /// Whether the visitor with this `type_name` may be one of the derive's, inside an adapter or erased.
 pub(crate) fn may_be_derived(visitor: &str) -> bool {
-    !visitor.starts_with("serde_core::") && (visitor.contains(*DERIVED_VISITOR) || is_erased(visitor))
+    !visitor.starts_with("serde_core::")
+        && (is_derived(visitor) || visitor.contains(*DERIVED_VISITOR) || is_erased(visitor))
+}
+
+/// Whether the visitor with this `type_name` is serde's own or the derive's, and so asks for each key as text.
+#[inline]
+pub(crate) fn takes_keys_as_text(visitor: &str) -> bool {
+    visitor.starts_with("serde::") || visitor.starts_with("serde_core::") || is_derived(visitor)
 }
 
 /// Whether a visitor that makes a `T` may be filling serde's buffer, or the like of it in typetag or serde_with.

@@ -218,6 +218,12 @@ pub fn expand(model: &Model) -> TokenStream {
         (model.this(), steps::expand(&model.arguments), tables::expand(model, &groups));
     let (in_order, by_table) = (by_variant(&in_order), by_variant(&by_table));
     let load = if model.only_names().is_some() { quote!(load_name) } else { quote!(load_marked) };
+    let is_struct = model.inline_fields().is_some() && model.read_as().is_none();
+    let kind = is_struct.then(|| {
+        quote!(
+            const KIND: __scylla::Kind = __scylla::kind_of_struct::<Self>();
+        )
+    });
     let with = (!adapters.is_empty()).then(|| {
         quote!(
             struct __With<T, const N: usize>(::core::marker::PhantomData<fn() -> T>);
@@ -253,6 +259,8 @@ pub fn expand(model: &Model) -> TokenStream {
 
         #[automatically_derived]
         impl #parameters __scylla::Decode<'de> for #this #where_clause {
+            #kind
+
             fn decode(__reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
                 __scylla::#load(__reader)
             }

@@ -268,9 +268,9 @@ impl Saver<'_> {
             return self.known_record((leads, fields), name, None, in_variant);
         }
         let open = if flattens(fields) { quote!(open_ended_record()) } else { quote!(record(#name)) };
-        let leads = leads
-            .iter()
-            .map(|Lead { key, value }| quote!(__record.field(#key, __scylla::Omit::Never, |__writer| #value)?;));
+        let leads = leads.iter().map(
+            |Lead { key, value }| quote!(__record.field(#key, __scylla::Omit::Never, |__writer| #value)?;),
+        );
         let entries = self.entries(fields, in_variant);
         quote!({ let mut __record = __writer.#open?; #(#leads)* #entries __record.close() })
     }
@@ -370,7 +370,9 @@ impl Saver<'_> {
             }
             (_, Style::Unit) => quote!(__writer.unit_variant(&#named, #site)),
             (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_variant(#named, #site, __len))),
-            (_, Style::Struct) if has_layout(fields) => self.known_record((&[], fields), name, Some(&named), true),
+            (_, Style::Struct) if has_layout(fields) => {
+                self.known_record((&[], fields), name, Some(&named), true)
+            }
             (_, Style::Struct) if !flattens(fields) => {
                 let entries = self.entries(fields, true);
                 quote!({ let mut __record = __writer.variant_record(#named)?; #entries __record.close() })

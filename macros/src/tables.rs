@@ -92,6 +92,25 @@ impl<'a> Group<'a> {
         quote!(__scylla::Field { name: #name, aliases: &[#(#aliases),*], need: __scylla::Need::#need, hole: #hole })
     }
 
+    /// A function that gives the kind of the one field among those that are `read` which has no key around it.
+    fn inner_kind(&self, model: &Model, read: &[&Field]) -> TokenStream {
+        let is_internal = matches!(model.serde.attrs.tag(), TagType::Internal { .. });
+        let is_bare = |field: &&&Field| match self.variant {
+            Some(variant) => {
+                matches!(self.style, Style::Newtype) && (is_internal || model.is_untagged(variant))
+            }
+            None => field.attrs.flatten(),
+        };
+        match read.iter().filter(is_bare).collect::<Vec<_>>()[..] {
+            // A static cannot name the type's parameters.
+            [field] if field.attrs.deserialize_with().is_none() && !model.is_generic(field.ty) => {
+                let (ty, shape) = (field.ty, shape::shape(field.ty));
+                quote!(|| __scylla::kind_of::<#ty, _>(#shape))
+            }
+            _ => quote!(__scylla::unknown_kind),
+        }
+    }
+
     fn table(&self, model: &Model) -> TokenStream {
         let (attrs, ident) = (&model.serde.attrs, &model.serde.ident);
         let read: Vec<_> =
@@ -133,6 +152,7 @@ impl<'a> Group<'a> {
         );
         let (is_variant, denies_unknown) = (self.variant.is_some(), attrs.deny_unknown_fields());
         let flattens = read.iter().any(|field| field.attrs.flatten());
+        let inner = self.inner_kind(model, &read);
         let names: Vec<_> =
             read.iter().map(|field| field.attrs.name().deserialize_name().value.as_str()).collect();
         let is_plain = !flattens && !names.iter().any(|name| name.starts_with('$'));
@@ -147,6 +167,7 @@ impl<'a> Group<'a> {
             tag: ::core::option::Option::#tag,
             denies_unknown: #denies_unknown,
             flattens: #flattens,
+            inner: #inner,
             expecting: #expecting,
             definition: #definition,
         })

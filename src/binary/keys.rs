@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::tables::LONG_NAME;
-use super::{Input, Span, Tables, Token, tag};
+use super::{FieldNames, Input, Span, Tables, Token, tag};
 use crate::error::Result;
 use crate::markers::Reserved;
 use crate::value::Key;
@@ -110,15 +110,23 @@ impl Input<'_> {
         }
     }
 
-    /// Opens the next value if it is a numbered record with no reserved key, and gives its keys.
+    /// Opens the next value if it is a numbered record with no reserved key, and gives its names.
     #[inline]
-    pub fn plain_record(&mut self) -> Option<Rc<[Key]>> {
+    pub fn plain_record(&mut self) -> Option<Rc<FieldNames>> {
         let (number, rest) = self.peek_short(tag::RECORDS)?;
         let Tables { layouts, fields, .. } = &mut *self.tables.borrow_mut();
         let layout = layouts.get_mut(number).filter(|layout| layout.defined && !layout.has_dollars)?;
-        let names = fields[layout.fields.clone()].iter().map(|name| Key::literal(self.text_at(*name)));
-        let keys = Rc::clone(layout.keys.get_or_insert_with(|| names.collect()));
+        let names = layout.names.get_or_insert_with(|| self.field_names(&fields[layout.fields.clone()]));
         self.rest = rest;
-        Some(keys)
+        Some(Rc::clone(names))
+    }
+
+    #[cold]
+    fn field_names(&self, spans: &[Span]) -> Rc<FieldNames> {
+        Rc::new(FieldNames {
+            keys: spans.iter().map(|name| Key::literal(self.text_at(*name))).collect(),
+            spans: spans.into(),
+            bytes: spans.iter().map(|name| name.len).sum(),
+        })
     }
 }

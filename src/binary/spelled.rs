@@ -44,6 +44,12 @@ impl Input<'_> {
         self.eat_sized(tag::SIZED_OBJECT)
     }
 
+    /// Takes the next tag if it opens an object that has an end tag, and may have markers.
+    #[inline]
+    pub fn eat_object_with_markers(&mut self) -> bool {
+        self.eat(tag::START_OBJECT) || self.eat_sized(tag::SIZED_ENVELOPE)
+    }
+
     /// Takes the next tag if it opens an array of a transcoded document, which has an end tag.
     #[inline]
     pub fn eat_transcoded_array(&mut self) -> bool {
@@ -72,6 +78,31 @@ impl Input<'_> {
     pub fn eat_transcoded_text(&mut self, text: &str) -> bool {
         let [tag::STRING | tag::LENT_STRING, len @ ..0x80, rest @ ..] = self.rest else { return false };
         usize::from(*len) == text.len() && starts_with(rest, text) && self.skip_transcoded()
+    }
+
+    /// Takes the next value if it is `text`, as a numbered name or a short string.
+    #[inline]
+    pub fn eat_text(&mut self, text: &str) -> bool {
+        let mut behind = *self;
+        let found = match behind.short(tag::NAMES) {
+            Some(number) => {
+                self.tables.borrow().names.get(number.wrapping_sub(1)).map(|name| name.text.bytes(self.whole))
+            }
+            None => behind.short_string(),
+        };
+        let is_same = found.is_some_and(|found| is_name(found, text));
+        if is_same {
+            self.rest = behind.rest;
+        }
+        is_same
+    }
+
+    /// Passes a key that is known to be a text.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn skip_key(&mut self) {
+        if self.short(tag::NAMES).is_none() {
+            self.skip_transcoded();
+        }
     }
 
     /// Passes the next value, which is likely to be a transcoded one, and returns whether it could.

@@ -89,8 +89,17 @@ pub(crate) struct Layout {
     pub visitors: Vec<(TypeId, Reading)>,
     /// By two numbers that identify the reader's list.
     pub plans: Vec<((usize, usize), Plan)>,
-    /// Its names as a `Value` has them, once one has asked.
-    pub keys: Option<Rc<[Key]>>,
+    /// Set once a reader of any value has asked.
+    pub names: Option<Rc<FieldNames>>,
+}
+
+/// The names of a layout's fields.
+pub(crate) struct FieldNames {
+    /// As a `Value` has them.
+    pub keys: Box<[Key]>,
+    pub spans: Box<[Span]>,
+    /// The length of all of them.
+    pub bytes: usize,
 }
 
 /// How a plain struct may be shown the fields of a layout.
@@ -199,7 +208,13 @@ impl Tables {
         define(
             &mut self.names,
             number,
-            || Name { text, checked: name.into(), is_plain_key, reserved: Reserved::parse(name), variant: (0, 0) },
+            || Name {
+                text,
+                checked: name.into(),
+                is_plain_key,
+                reserved: Reserved::parse(name),
+                variant: (0, 0),
+            },
             "name",
         )
     }

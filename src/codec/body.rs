@@ -1,5 +1,6 @@
 //! The constant table of a marked type's fields and variants, as they are read.
 
+use super::Kind;
 use crate::error::{Error, Result};
 use crate::read::Reader;
 use crate::session::{under_index, under_key};
@@ -26,6 +27,8 @@ pub struct Fields {
     pub tag: Option<&'static str>,
     pub denies_unknown: bool,
     pub flattens: bool,
+    /// The kind of its one flattened field, or of the payload of a variant that has no key of its own.
+    pub inner: fn() -> Kind,
     pub expecting: &'static str,
     /// The count and the names of the fields, as the definition of a layout stores those.
     pub definition: &'static [u8],

@@ -10,7 +10,7 @@ use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serializer};
 
 use super::rows::InRow;
-use super::{Get, Put};
+use super::{Get, Kind, Put};
 use crate::binary::{runs, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -95,6 +95,8 @@ fn encode_tagged<T: Encode>(values: &[T], mut items: write::Items<'_>) -> Result
 }
 
 pub trait Decode<'de>: Sized {
+    const KIND: Kind = Kind::Unknown;
+
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self>;
 
     /// Reads a number or a boolean in its usual form, or else leaves the input as it is.
@@ -139,6 +141,8 @@ impl<T: Encode> Put<T> for Direct {
 }
 
 impl<'de, T: Decode<'de>> Get<'de, T> for Direct {
+    const KIND: Kind = T::KIND;
+
     #[inline]
     fn get(reader: &mut Reader<'_, 'de>) -> Result<T> {
         T::decode(reader)
@@ -250,6 +254,8 @@ impl<T: Encode> Encode for Vec<T> {
 }
 
 impl<'de, T: Decode<'de>> Decode<'de> for Vec<T> {
+    const KIND: Kind = Kind::List;
+
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
         decode_all(reader, None)
     }

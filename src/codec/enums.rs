@@ -8,7 +8,7 @@ use serde::de;
 use super::slot::fill_missing;
 use super::structs::Stored;
 use super::terms::Terms;
-use super::{Build, Fields, Input, Slots, Style, Tagging, Variants};
+use super::{Build, Fields, Input, Kind, Slots, Style, Tagging, Variants, guest};
 use crate::error::{Error, Result};
 use crate::read::{Branch, Capture, Entry, EntryKey, Fit, Origin, Reader, Sharing, TriedAt, View, Wants};
 use crate::session::under_key;
@@ -24,11 +24,30 @@ pub(super) struct Choice<'c, 'de> {
 
 impl<'de> Choice<'_, 'de> {
     pub fn read(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()> {
+        let before = reader.input;
+        if let Some(outcome) = self.try_guest(reader) {
+            return outcome;
+        }
+        reader.input = before;
         let mut branch = reader.branch();
         if let Some(index) = branch.made_up_variant(self.variants.variants.len())? {
             return self.payload(index, &mut branch, true);
         }
         if self.variants.has_untagged() { self.by_trial(&mut branch) } else { self.tagged(&mut branch) }
+    }
+
+    /// Reads a variant with an internal tag that holds a marked struct, if it is just as today's types would write it.
+    fn try_guest(&mut self, reader: &mut Reader<'_, 'de>) -> Option<Result<()>> {
+        let (variants, input) = (self.variants, &mut reader.input);
+        let Tagging::Internal(tag) = variants.tagging else { return None };
+        let is_ordinary =
+            !variants.has_untagged() && self.terms.renames.is_empty() && !reader.load.is_cutting();
+        if !(is_ordinary && input.eat_object_with_markers() && input.eat_text(tag)) {
+            return None;
+        }
+        let index = variants.places[variants.names.iter().position(|name| input.eat_text(name))?];
+        let fields = Some(&variants.variants[index]).filter(|fields| fields.style == Style::Newtype)?;
+        guest::try_payload(reader, (index, fields), tag, self.build)
     }
 
     fn payload(&mut self, index: usize, reader: &mut Reader<'_, 'de>, has_payload: bool) -> Result<()> {
@@ -232,8 +251,12 @@ impl<'de> Choice<'_, 'de> {
         is_lenient: bool,
     ) -> Result<Option<Fit>> {
         reader.load.rare().is_lenient.set(is_lenient);
-        let terms = self.terms;
-        for index in candidates {
+        let (terms, variants, kind) = (self.terms, self.variants, Kind::stored(reader));
+        // A step may rename what a variant holds into something else.
+        let is_ruled_out = |index: usize| {
+            index >= variants.tagged && terms.renames.is_empty() && kind.rules_out(&variants.variants[index])
+        };
+        for index in candidates.filter(|&index| !is_ruled_out(index)) {
             let (mut trial, journal) = (reader.clone(), reader.load.journal_len());
             trial.put_on_trial();
             let mut read = || match index < self.variants.tagged {

@@ -97,7 +97,8 @@ fn try_tagged_record(
         Some(likely) => find(fields, key, likely),
         None => (*key == tag).then_some(0),
     };
-    let (_, plan) = reader.plan((fields.address(), TAGGED), &|keys| keys.iter().enumerate().map(place).collect())?;
+    let (_, plan) =
+        reader.plan((fields.address(), TAGGED), &|keys| keys.iter().enumerate().map(place).collect())?;
     reader.input = behind;
     (plan.first() == Some(&0) && reader.depth.enter().is_ok()).then_some((index, plan))
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::direct::{Open, encode_items};
-use super::{Decode, Encode};
+use super::{Decode, Encode, Kind};
 use crate::binary::{Encoded, Input, tag};
 use crate::error::Result;
 use crate::read::{Reader, RunNumber, may_be_row};
@@ -101,6 +101,8 @@ macro_rules! numbers {
         }
 
         impl<'de> Decode<'de> for $type {
+            const KIND: Kind = Kind::Number;
+
             deserializes! {
                 $type;
                 |input: &mut Input<'_>| input.payload_of(tag::$tag).map(|bytes| Self::from_le_bytes(*bytes)),
@@ -146,6 +148,8 @@ impl Encode for bool {
 }
 
 impl<'de> Decode<'de> for bool {
+    const KIND: Kind = Kind::Bool;
+
     deserializes!(bool; Input::flag,; Input::column_flag);
 }
 
@@ -176,6 +180,8 @@ impl Encode for String {
 }
 
 impl<'de> Decode<'de> for String {
+    const KIND: Kind = Kind::Text;
+
     #[inline]
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
         match reader.owned_string() {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::Kind;
 use crate::error::Result;
 use crate::event::Omit;
 use crate::read::Reader;
@@ -34,6 +35,8 @@ pub trait Put<T: ?Sized> {
 
 /// `Self` is a way to read a `T`.
 pub trait Get<'de, T> {
+    const KIND: Kind = Kind::Unknown;
+
     #[inline]
     fn get(reader: &mut Reader<'_, 'de>) -> Result<T> {
         Self::load(reader.source())

@@ -1,4 +1,6 @@
-//! The quick path for a struct or a variant out of JSON that has only today's keys, in order.
+//! The quick path for a struct or a variant whose keys are spelled out, as in JSON, and are today's in order.
+
+use std::ops::Range;
 
 use super::slot::fill_missing;
 use super::structs::Stored;
@@ -29,7 +31,31 @@ impl InOrder {
         input.eat(tag::END_OBJECT).then_some(Self(stored))
     }
 
-    /// Reads such a rest of an object.
+    /// Passes the next entries, in any document, for as long as they are for the fields at `places` in their order.
+    pub(super) fn pass(reader: &mut Reader<'_, '_>, fields: &Fields, places: Range<usize>) -> Option<Self> {
+        let mut stored = 0;
+        for index in places {
+            if reader.input.eat_text(fields.fields[index].name) {
+                reader.look_past().ok()?;
+                stored |= 1u64.checked_shl(index as u32)?;
+            }
+        }
+        Some(Self(stored))
+    }
+
+    pub(super) fn bits(self) -> u64 {
+        self.0
+    }
+
+    pub(super) fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+
+    pub(super) fn and(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    /// Reads the rest of an object that [`InOrder::of`] has accepted.
     pub(super) fn fill<'de>(
         self,
         reader: &mut Reader<'_, 'de>,
@@ -38,17 +64,44 @@ impl InOrder {
         terms: &Terms<'_>,
     ) -> Result<()> {
         let inside = reader.inside(Depth::enter)?;
-        let (reader, is_stored) = (&mut *inside.reader, |index: usize| self.0 & 1 << index != 0);
-        for (index, slot) in slots.iter_mut().enumerate().filter(|(index, _)| is_stored(*index)) {
-            reader.input.skip_transcoded();
+        self.read_entries(inside.reader, fields, slots)?;
+        inside.reader.input.eat(tag::END_OBJECT);
+        self.fill_absent(inside.reader, fields, slots, terms)
+    }
+
+    /// Reads the stored fields out of the next entries.
+    #[inline]
+    pub(super) fn read_entries<'de>(
+        self,
+        reader: &mut Reader<'_, 'de>,
+        fields: &Fields,
+        slots: Slots<'_, '_, 'de>,
+    ) -> Result<()> {
+        let mut left = self.0;
+        while left != 0 {
+            let index = left.trailing_zeros() as usize;
+            left &= left - 1;
+            reader.input.skip_key();
             let start = reader.offset();
-            slot.read(reader)
+            slots[index]
+                .read(reader)
                 .map_err(|error| under_key(reader.locate(error, start), fields.fields[index].name))?;
         }
-        reader.input.eat(tag::END_OBJECT);
-        if self.0.count_ones() as usize == slots.len() {
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn fill_absent<'de>(
+        self,
+        reader: &Reader<'_, 'de>,
+        fields: &Fields,
+        slots: Slots<'_, '_, 'de>,
+        terms: &Terms<'_>,
+    ) -> Result<()> {
+        if self.0.count_ones() as usize + usize::from(fields.flattens) == slots.len() {
             return Ok(());
         }
+        let is_stored = |index: usize| self.0.checked_shr(index as u32).is_some_and(|bits| bits & 1 != 0);
         for (index, slot) in slots.iter_mut().enumerate().filter(|(index, _)| !is_stored(*index)) {
             fill_missing(reader, fields, index, *slot, terms, true)?;
         }

@@ -187,7 +187,9 @@ fn plan(reader: &mut Reader<'_, '_>, fields: &Fields, terms: &Terms<'_>) -> Opti
     let (layout, plan) = reader.plan((fields.address(), version), &|names| {
         names.iter().enumerate().map(|(at, name)| fields.find(terms.field_name(None, name)?, at)).collect()
     })?;
-    if !terms.is_doubtful && let Some(holes) = holes(&plan, fields, terms) {
+    if !terms.is_doubtful
+        && let Some(holes) = holes(&plan, fields, terms)
+    {
         let layout = &mut reader.input.tables.borrow_mut().layouts[layout];
         if terms.renames.is_empty() && holes.added() == 0 {
             (layout.exact_table, layout.holes) = (fields.address(), holes);

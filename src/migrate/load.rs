@@ -9,8 +9,8 @@ use super::info::Form;
 use super::marked::Target;
 use super::run::{Migration, Source};
 use crate::binary::tables::Stamp;
-use crate::binary::tag;
-use crate::codec::{self, Body, Fields, Holes, InOrder, Style, Terms, Variants};
+use crate::binary::{Input, tag};
+use crate::codec::{self, Body, Fields, Holes, InOrder, MarkerKeys, Style, Terms, Variants};
 use crate::custom;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -56,7 +56,8 @@ fn try_other_variant(
     type_id: fn() -> TypeId,
 ) -> Option<(usize, Holes)> {
     let (rest, depth) = (reader.input.rest, reader.depth);
-    let may_be_bare = |reader: &Reader<'_, '_>| info.version() == 1 && !custom::is_overridden(reader.session(), type_id());
+    let may_be_bare =
+        |reader: &Reader<'_, '_>| info.version() == 1 && !custom::is_overridden(reader.session(), type_id());
     if (reader.try_stamp(info.address()) || may_be_bare(reader))
         && reader.depth.wrap().is_ok()
         && let Some(opened) = codec::try_variant(reader, variants)
@@ -138,13 +139,21 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
     if reader.is_missing() {
         return reader.skip();
     }
+    if let Body::Struct(fields) = subject.body
+        && let Some(outcome) =
+            codec::try_guest(reader, fields, &mut |variant, input| target.build(variant, input))
+    {
+        return outcome;
+    }
     if let Some(stored) = try_outdated(reader, subject.info) {
         return Migration::run(subject, stored, Terms::CURRENT, Source { reader, live: None }, target);
     }
     if custom::is_overridden(reader.session(), subject.type_id) {
         return custom::read_override(subject.type_id, target.as_any(), reader);
     }
-    if let Some(outcome) = try_as_written(reader, subject, target).or_else(|| try_current(reader, subject, target)) {
+    if let Some(outcome) =
+        try_as_written(reader, subject, target).or_else(|| try_current(reader, subject, target))
+    {
         return outcome;
     }
     if reader.is_blank() {
@@ -203,7 +212,9 @@ fn try_as_written<'de>(
         && input.narrowed() == Some(info.version().into());
     match subject.body {
         _ if !is_current => None,
-        Body::Struct(_) if info.has_fields() && info.may_have_odd_keys() => None,
+        Body::Struct(_) if info.has_fields() && info.may_have_odd_keys() => {
+            try_host(reader, input, MarkerKeys::ESCAPED, target)
+        }
         Body::Struct(fields) if info.has_fields() => {
             let order = InOrder::of(input, fields)?;
             reader.input = input;
@@ -240,14 +251,37 @@ fn try_current<'de>(
         return None;
     }
     if !info.has_fields() {
-        return Some(reader.inside(Depth::wrap).and_then(|inside| read_body(inside.reader, target, Terms::CURRENT)));
+        return Some(
+            reader.inside(Depth::wrap).and_then(|inside| read_body(inside.reader, target, Terms::CURRENT)),
+        );
     }
     if !info.may_have_odd_keys() {
         return Some(read_body(reader, target, Terms::CURRENT));
     }
-    reader.input = before;
+    let mut entries = std::mem::replace(&mut reader.input, before);
+    if entries.eat(tag::START_OBJECT)
+        && let Some(outcome) = try_host(reader, entries, MarkerKeys::BARE, target)
+    {
+        return Some(outcome);
+    }
     let mut branch = reader.branch();
     Some(branch.enter_stamped_object().and_then(|()| read_body(&mut branch, target, Terms::CURRENT)))
+}
+
+/// Reads a struct out of the `entries` behind its markers, if it flattens a marked one and both are as today's.
+fn try_host<'a, 'de>(
+    reader: &mut Reader<'a, 'de>,
+    entries: Input<'a>,
+    keys: MarkerKeys,
+    target: &mut dyn Target<'de>,
+) -> Option<Result<()>> {
+    let Body::Struct(fields) = target.subject().body else { return None };
+    let before = std::mem::replace(&mut reader.input, entries);
+    let outcome = codec::try_host(reader, fields, keys, &mut |variant, input| target.build(variant, input));
+    if outcome.is_none() {
+        reader.input = before;
+    }
+    outcome
 }
 
 pub(super) fn read_body<'de>(

@@ -9,14 +9,14 @@ use super::claim::Subject;
 use super::convert::{Argument, Old, Stage, Supply};
 use super::load::Opening;
 use super::{Marked, TypeInfo, foreign, load};
-use crate::codec::{Body, Decode, Holes, Input, LoadRow, store, unfilled};
+use crate::codec::{Body, Decode, Guest, Holes, Input, Kind, LoadRow, store, unfilled};
 use crate::custom;
 use crate::error::Result;
 use crate::event::VariantName;
 use crate::limits::Depth;
 use crate::markers::MARKED_ROW;
 use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_reader_for};
-use crate::session::raise_de;
+use crate::session::{Session, raise_de};
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
 use crate::write::{self, Layout, Opened, Site, Writer, is_bare_row, is_first_row, no_row};
@@ -249,6 +249,19 @@ fn load_otherwise<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result
     match (load::read(reader, &mut making), making.0) {
         (Ok(()), Some(value)) => Ok(value),
         (outcome, _) => Err(outcome.err().unwrap_or_else(unfilled)),
+    }
+}
+
+/// The kind of a marked struct with named fields.
+pub const fn kind_of_struct<'de, T: LoadBody<'de>>() -> Kind {
+    fn markers<T: Marked>(session: &Session) -> Option<(&'static str, u32)> {
+        let info = T::type_info();
+        (!custom::is_overridden(session, typeid::of::<T>())).then(|| (info.name(), info.version()))
+    }
+
+    match T::BODY {
+        Body::Struct(fields) => Kind::Struct(Guest { fields, markers: markers::<T> }),
+        Body::Enum(_) => Kind::Unknown,
     }
 }
 

@@ -71,6 +71,19 @@ impl<'a, 'de> Reader<'a, 'de> {
     pub(super) fn may_have_markers(&self, thorough: bool) -> bool {
         may_have_markers(self.input, thorough)
     }
+
+    /// Whether the next value is an object that is known to have none.
+    pub(crate) fn is_at_unmarked_object(&self) -> bool {
+        let is_record = self.input.peek_short(tag::RECORDS).is_some_and(|(number, _)| {
+            self.input
+                .tables
+                .borrow()
+                .layouts
+                .get(number)
+                .is_some_and(|layout| layout.defined && !layout.has_dollars)
+        });
+        is_record || self.input.peek() == Some(tag::SIZED_OBJECT)
+    }
 }
 
 #[inline]
@@ -78,7 +91,9 @@ fn may_have_markers(mut input: Input<'_>, thorough: bool) -> bool {
     match input.peek() {
         Some(tag::SIZED_ENVELOPE) => true,
         Some(tag::START_OBJECT) if thorough => true,
-        Some(tag::START_OBJECT | tag::MAP | tag::DEFINE_RECORD | tag::RECORD) => has_dollar(&mut input, thorough),
+        Some(tag::START_OBJECT | tag::MAP | tag::DEFINE_RECORD | tag::RECORD) => {
+            has_dollar(&mut input, thorough)
+        }
         Some(tag) => tag::RECORDS.number(tag).is_some() && has_dollar(&mut input, thorough),
         None => false,
     }

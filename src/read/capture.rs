@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::drafts::Shared;
 use super::{Document, EntryKey, Envelope, Reader, Shows};
 use crate::binary::{
-    Encoder, Input, Keys, NO_ROW, Output, Token, decimal_text, number_from, short_id, tag, utf8,
+    Encoder, FieldNames, Input, Keys, NO_ROW, Output, Token, decimal_text, number_from, short_id, tag, utf8,
 };
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -52,9 +52,9 @@ impl<'c> Capture<'c> {
             return Ok(value);
         }
         if self.shared.is_some()
-            && let Some(keys) = reader.input.plain_record()
+            && let Some(names) = reader.input.plain_record()
         {
-            return self.record(reader, &keys);
+            return self.record(reader, &names);
         }
         if let Some(link) = self.shared.and_then(|shared| shared.link.as_ref())
             && reader.input.peek() == Some(tag::REF)
@@ -171,11 +171,15 @@ impl<'c> Capture<'c> {
     }
 
     /// The same for a record, whose keys are made once.
-    fn record(self, reader: &mut Reader<'_, '_>, keys: &[Key]) -> Result<Value> {
+    fn record(
+        self,
+        reader: &mut Reader<'_, '_>,
+        FieldNames { keys, bytes, .. }: &FieldNames,
+    ) -> Result<Value> {
         let inside = reader.inside(Depth::enter)?;
         // A step often adds a field.
         let (reader, capacity) = (&mut *inside.reader, keys.len() + 1);
-        let name_bytes = keys.iter().filter_map(Key::as_str).map(str::len).sum();
+        let name_bytes = *bytes;
         reader.load.expansion.name(name_bytes)?;
         reader.load.expansion.value(name_bytes + capacity * size_of::<(Key, Value)>())?;
         let mut object = Vec::with_capacity(capacity);

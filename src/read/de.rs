@@ -16,7 +16,7 @@ use super::variant::Variant;
 use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Reader, Shows, Wants};
 use crate::binary::{Input, Token, number_from, tag};
 use crate::error::{Error, Result};
-use crate::identify::{is_type, may_be_buffer, may_be_derived};
+use crate::identify::{is_type, may_be_buffer, may_be_derived, takes_keys_as_text};
 use crate::limits::Depth;
 use crate::markers::RAW_JSON;
 use crate::value::{Number, Value, Width};
@@ -304,12 +304,12 @@ fn visit_any<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> 
     if reader.unseal() {
         return visitor.visit_newtype_struct(reader.source());
     }
-    // It borrows no key, and takes every entry.
-    if is_type::<V::Value, Value>()
-        && !reader.load.is_cutting()
-        && let Some(entries) = reader.try_record_entries()?
+    let is_value = is_type::<V::Value, Value>();
+    if (is_value || (reader.input.peek_short(tag::RECORDS).is_some() && takes_keys_as_text(type_name::<V>())))
+        && let Some(mut entries) = reader.try_record_entries(!is_value)?
     {
-        return visitor.visit_map(entries);
+        let value = visitor.visit_map(&mut entries)?;
+        return entries.end().map(|()| value);
     }
     let token = reader.any_token()?;
     let scalar = match token {
@@ -322,9 +322,7 @@ fn visit_any<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> 
         {
             return digits_for_serde_json(reader, digits, visitor);
         }
-        Token::Lexeme(digits) => {
-            reader.any_lexeme(digits, type_name::<V::Value>(), is_type::<V::Value, Value>())?
-        }
+        Token::Lexeme(digits) => reader.any_lexeme(digits, type_name::<V::Value>(), is_value)?,
         Token::Decimal(_) | Token::Char(_) | Token::Bytes(_) => {
             reader.scalar_of(token, Hint::Str, false, &visitor)?
         }

@@ -148,13 +148,13 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     /// stands at that key.
     #[inline]
     pub(super) fn try_plain_key(&mut self) -> bool {
-        let Rest::Walk(Walk { keys: Keys::Counted(left @ 1..), .. }) = &mut self.rest else { return false };
-        let is_plain = self.reader.input.is_at_plain_key();
-        if is_plain && self.resume_at == NOWHERE {
-            *left -= 1;
+        let Rest::Walk(walk) = &mut self.rest else { return false };
+        let is_next =
+            self.resume_at == NOWHERE && self.seen.is_none() && walk.try_plain_key(&self.reader.input);
+        if is_next {
             (self.current.key, self.current.reserved) = (EntryKey::Other(self.reader.offset()), None);
         }
-        is_plain && self.resume_at == NOWHERE
+        is_next
     }
 
     /// Whether it can be seen at a glance that no entry is left, and that the reader stands behind the last.
@@ -184,7 +184,9 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
         }
         let is_next = match &mut self.rest {
             Rest::Walk(walk) => {
-                matches!(walk.keys, Keys::Open) && self.resume_at == NOWHERE && self.reader.input.eat_property(name)
+                matches!(walk.keys, Keys::Open)
+                    && self.resume_at == NOWHERE
+                    && self.reader.input.eat_property(name)
             }
             Rest::View(view, next) => {
                 let Some(at) = view.first_left(*next) else { return false };

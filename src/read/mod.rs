@@ -96,6 +96,8 @@ enum Place {
     Sealed(seal::Sealed, u8),
     /// What is left of an object.
     View(View),
+    /// Entries of an open object, which a marked struct is about to read. It has a bit for each field among them.
+    Fields(u64),
     /// A field that was not stored.
     Missing(&'static str),
     /// Any value will do.
@@ -156,7 +158,21 @@ impl<'a, 'de> Reader<'a, 'de> {
         (self.input.rest, self.place) = (&self.input.rest[..0], place);
     }
 
-    fn go_to(&mut self, offset: usize) {
+    /// Stands at the entries from `offset` on, which hold the `stored` fields of the marked struct that is read next.
+    pub(crate) fn stand_at_fields(&mut self, offset: usize, stored: u64) {
+        self.input.seek(offset);
+        self.divert(Place::Fields(stored));
+    }
+
+    /// If it stands at such entries, goes to the first and says which fields they hold.
+    #[inline]
+    pub(crate) fn take_fields(&mut self) -> Option<u64> {
+        let Place::Fields(stored) = self.place else { return None };
+        self.go_to(self.offset());
+        Some(stored)
+    }
+
+    pub(crate) fn go_to(&mut self, offset: usize) {
         self.place = Place::Next;
         self.input.seek(offset);
     }
@@ -239,7 +255,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             Place::Static(text) => Token::Text(text),
             Place::Number(number) => Token::Number(number),
             Place::Sealed(sealed, _) => self.sealed_token(sealed),
-            Place::View(_) => Token::Map(None),
+            Place::View(_) | Place::Fields(_) => Token::Map(None),
             Place::Missing(name) => return Err(serde::de::Error::missing_field(name)),
             Place::Blank => Token::Null,
         };

@@ -73,7 +73,18 @@ impl<'a, 'de> Reader<'a, 'de> {
         let (inside, lent) = (self.inside(Depth::enter)?, &lent);
         let (known, quick_rows) =
             (Known { parts: Part::of_number(element.unwrap_or(0)), visitors: &[] }, rows.count);
-        let mut walk = Walk { inside, rows, element, lent, whole: input.whole, known, read: 0, offered: 0, quick_rows, declined: 0 };
+        let mut walk = Walk {
+            inside,
+            rows,
+            element,
+            lent,
+            whole: input.whole,
+            known,
+            read: 0,
+            offered: 0,
+            quick_rows,
+            declined: 0,
+        };
         if element.is_none() {
             walk.follow(&lent.known, input.at(rows.template).template(rows.stride)?);
         }
@@ -117,7 +128,8 @@ impl<'t, 'a, 'de> Walk<'_, 't, 'a, 'de> {
             return &[];
         }
         let (whole, Rows { first_row, stride, .. }) = (self.whole, self.rows);
-        let (start, end) = (first_row + self.read * stride, first_row + (self.quick_rows - 1) * stride + WINDOW);
+        let (start, end) =
+            (first_row + self.read * stride, first_row + (self.quick_rows - 1) * stride + WINDOW);
         let ahead = if start + WINDOW <= whole.len() {
             &whole[start..end.min(whole.len())]
         } else {

@@ -181,6 +181,19 @@ impl Walk {
         Ok(Some(Entry { key, reserved, value: Held::At(input.offset()), is_taken: false, is_seen: false }))
     }
 
+    /// Counts the next key if it is stored in place, and is surely no marker.
+    #[inline]
+    pub fn try_plain_key(&mut self, input: &Input<'_>) -> bool {
+        match &mut self.keys {
+            Keys::Counted(left @ 1..) if input.is_at_plain_key() => {
+                *left -= 1;
+                true
+            }
+            Keys::Open => self.prefix.is_empty() && input.is_at_plain_key(),
+            _ => false,
+        }
+    }
+
     /// Takes the next key if it is the name of a record's field that no reader takes for anything but text.
     #[inline]
     pub fn next_plain_field(&mut self, input: &Input<'_>) -> Option<Span> {

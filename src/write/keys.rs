@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::names::{Names, REMEMBERED_KEYS};
 use super::recording::Part;
 use super::{NOWHERE, Note, Quick, Writer, wrong_length};
-use crate::binary::tag;
+use crate::binary::{Encoded, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit};
 use crate::identify::is_type;
@@ -38,6 +38,16 @@ impl Object {
     #[inline]
     pub fn behind_markers(wraps: bool) -> Self {
         Self { types: usize::from(!wraps), seen: [1 << 1, 0], ..Self::default() }
+    }
+
+    /// Notes the `$of` and the `$version` of a type that joins it, unless it has markers or such keys already.
+    #[inline]
+    pub fn try_join(&mut self) -> bool {
+        let is_unmarked = self.types == 0 && !self.has_id && self.seen == [0; 2];
+        if is_unmarked {
+            (self.types, self.seen) = (1, [1 << 1; 2]);
+        }
+        is_unmarked
     }
 
     /// Refuses an object in which two types compete for `$version` or `$of`.
@@ -204,6 +214,19 @@ impl Writer {
     /// Writes a key that gets a number if it comes again.
     #[inline(never)]
     fn repeatable(&mut self, key: &str) -> Result<()> {
+        let Some(number) = self.state.names.expected_key(key) else { return self.unexpected_key(key) };
+        let is_written = Encoded::short(tag::NAMES, number.into()).is_some_and(|name| self.out.try_put(name));
+        if is_written { Ok(()) } else { self.numbered_key(number) }
+    }
+
+    #[inline(never)]
+    fn numbered_key(&mut self, number: u16) -> Result<()> {
+        self.out.short(tag::NAMES, number.into());
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn unexpected_key(&mut self, key: &str) -> Result<()> {
         let names = &mut self.state.names;
         match (self.out.len() > Names::NUMBERING_FROM).then(|| names.key_number(key)).flatten() {
             Some((number, false)) => self.out.short(tag::NAMES, number.into()),

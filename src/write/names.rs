@@ -116,12 +116,20 @@ impl Recent {
 
 pub(super) const REMEMBERED_KEYS: usize = 256;
 
+struct Name {
+    text: Box<str>,
+    /// The number of the key that came after it the last time, or 0.
+    next_key: u16,
+}
+
 struct Tables {
     recent: [Recent; 128],
     all: HashMap<Static, Known>,
     /// Map keys met lately, by hash, with their number once they have one.
     keys: [(u32, u32); REMEMBERED_KEYS],
-    names: Vec<Box<str>>,
+    names: Vec<Name>,
+    /// The number of the last key that had one, or 0.
+    last_key: u16,
     stamps: u16,
 }
 
@@ -133,6 +141,7 @@ impl Tables {
             all: HashMap::default(),
             keys: [(0, 0); REMEMBERED_KEYS],
             names: Vec::new(),
+            last_key: 0,
             stamps: 0,
         })
     }
@@ -239,14 +248,37 @@ impl Names {
         if text.len() > Self::MAX_NAME || names.len() == tag::MAX_TABLE {
             return None;
         }
-        names.push(text.into());
+        names.push(Name { text: text.into(), next_key: 0 });
         Some(names.len() as u16)
     }
 
-    /// The number of a map key, and whether it is new. A key gets one on being met twice in short order,
-    /// so maps of unique keys cost one hash each and no memory.
+    /// The number of a map key, if it follows the same key as it did the last time. Most do.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn expected_key(&mut self, key: &str) -> Option<u16> {
+        let tables = self.tables.as_mut()?;
+        let name = |number: u16| tables.names.get(usize::from(number).wrapping_sub(1));
+        let number = name(tables.last_key)?.next_key;
+        is_name(name(number)?.text.as_bytes(), key).then(|| {
+            tables.last_key = number;
+            number
+        })
+    }
+
+    /// The number of a map key, and whether it is new.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn key_number(&mut self, key: &str) -> Option<(u16, bool)> {
+        let found = self.find_key(key);
+        let (tables, number) = (self.tables(), found.map_or(0, |(number, _)| number));
+        if let Some(last) = tables.names.get_mut(usize::from(tables.last_key).wrapping_sub(1)) {
+            last.next_key = number;
+        }
+        tables.last_key = number;
+        found
+    }
+
+    /// A key gets a number on being met twice in short order, so maps of unique keys cost one hash each and no memory.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn find_key(&mut self, key: &str) -> Option<(u16, bool)> {
         let hash = FixedState::with_seed(0).hash_one(key);
         let (tables, slot, check) = (self.tables(), hash as usize % REMEMBERED_KEYS, (hash >> 32) as u32);
         let Some(slot) = [slot, slot ^ 1].into_iter().find(|&slot| tables.keys[slot].0 == check) else {
@@ -262,7 +294,8 @@ impl Names {
                 self.tables().keys[slot].1 = number.into();
                 Some((number, true))
             }
-            number => is_name(tables.names[number as usize - 1].as_bytes(), key).then_some((number as u16, false)),
+            number => is_name(tables.names[number as usize - 1].text.as_bytes(), key)
+                .then_some((number as u16, false)),
         }
     }
 }

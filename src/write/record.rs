@@ -168,6 +168,9 @@ impl Writer {
             (Naming::Printed, Some(_)) => {
                 !name.starts_with('$') && self.printer().is_some_and(|printer| printer.try_field(name))
             }
+            (Naming::Spelled | Naming::Merged, Some(omit)) if !self.has_sink() => {
+                return self.spelled_field(name, omit).map(|()| list);
+            }
             _ => false,
         };
         if is_named { Ok(list) } else { self.unusual_field(name, field, list, skipped) }

@@ -258,8 +258,8 @@ impl Writer {
     /// Out of line, so that a derived impl can look its arguments up in tables, where it would else take a jump that
     /// is hard to predict.
     #[inline(never)]
-    pub(super) fn plain_unit_variant(&mut self, name: &'static str, index: u32, owner: &'static str) -> Result<()> {
-        self.unit_variant(&VariantName { owner, index, name }, None)
+    pub(super) fn plain_unit_variant(&mut self, variant: &VariantName) -> Result<()> {
+        self.unit_variant(variant, None)
     }
 
     /// Writes a variant's name as the string under an internal tag. In binary it gets a number, as other names do.

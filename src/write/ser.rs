@@ -59,7 +59,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
 
     #[inline]
     fn serialize_unit_variant(self, owner: Name, index: u32, name: Name) -> Result<()> {
-        self.plain_unit_variant(name, index, owner)
+        self.plain_unit_variant(&VariantName { owner, index, name })
     }
 
     #[inline]

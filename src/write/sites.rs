@@ -92,7 +92,7 @@ impl Writer {
         };
         match site.find(place, &self.state.heads) {
             Some(head) => Some(head),
-            None if !self.state.names.has_tables() => None,
+            None if !self.state.names.has_tables() || self.out.is_suspended() => None,
             None => self.learn_head(site, place, item()),
         }
     }
