@@ -245,7 +245,7 @@ pub fn expand(model: &Model) -> TokenStream {
         impl #parameters __scylla::LoadBody<'de> for #this #where_clause {
             const BODY: &'static __scylla::Body = &__BODY;
 
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn read_in_order(__variant: usize, __holes: __scylla::Holes, __reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
                 #in_order
             }

@@ -1,6 +1,7 @@
 //! What the macro implements for a marked type, and the little that is compiled for each such type.
 
 use std::any::{Any, TypeId, type_name};
+use std::marker::PhantomData;
 
 use serde::ser::SerializeTupleStruct;
 use serde::{Deserializer, Serializer};
@@ -15,7 +16,7 @@ use crate::error::Result;
 use crate::event::VariantName;
 use crate::limits::Depth;
 use crate::markers::MARKED_ROW;
-use crate::read::{Reader, is_cell, looks_like_cell, looks_like_reader, with_reader_for};
+use crate::read::{Reader, Receive, is_cell, looks_like_cell, looks_like_reader, with_reader_for};
 use crate::session::{Session, raise_de};
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
@@ -222,15 +223,15 @@ pub fn load_name<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn load_here<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     let outer = reader.depth;
-    match load::try_in_order(
-        reader,
-        T::type_info(),
-        const { (Opening::of(T::BODY), T::WRAPS) },
-        typeid::of::<T>,
-    ) {
+    match try_open::<T>(reader) {
         Some((variant, holes)) => T::read_in_order(variant, holes, Restore(reader, outer).0),
         None => load_otherwise(reader),
     }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn try_open<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Option<(usize, Holes)> {
+    load::try_in_order(reader, T::type_info(), const { (Opening::of(T::BODY), T::WRAPS) }, typeid::of::<T>)
 }
 
 /// Restores the depth when dropped. Doing so in any other way would cost a copy of the value read.
@@ -282,7 +283,7 @@ pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D)
 #[inline]
 fn deserialize_whole<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     if const { looks_like_reader::<D>() || looks_like_cell::<D>() } {
-        return with_reader_for(deserializer, |reader| reader.is_read_for_pointer::<T>(), T::decode);
+        return with_reader_for(deserializer, Receiving(PhantomData));
     }
     #[cfg(feature = "guard")]
     if crate::guard::is_tracing() && !crate::filler::is_filler::<D>() {
@@ -291,6 +292,33 @@ fn deserialize_whole<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: 
     let mut making = Making::<T, true>(None);
     foreign::read(deserializer, &mut making)?;
     making.0.ok_or_else(|| raise_de(unfilled()))
+}
+
+struct Receiving<T>(PhantomData<T>);
+
+impl<'de, T: LoadBody<'de>> Receive<'de> for Receiving<T> {
+    type Value = T;
+    type Opened = (usize, Holes);
+
+    #[inline]
+    fn is_kept(reader: &Reader<'_, '_>) -> bool {
+        reader.is_read_for_pointer::<T>()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_open(&self, reader: &mut Reader<'_, 'de>) -> Option<Self::Opened> {
+        if const { size_of::<T>() <= SMALL_VALUE } { try_open::<T>(reader) } else { None }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn read_opened((variant, holes): Self::Opened, reader: &mut Reader<'_, 'de>) -> Result<T> {
+        T::read_in_order(variant, holes, reader)
+    }
+
+    #[inline]
+    fn read(self, reader: &mut Reader<'_, 'de>) -> Result<T> {
+        T::decode(reader)
+    }
 }
 
 /// A marked type and the place for one value of it, for code that is compiled only once.

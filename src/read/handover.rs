@@ -5,6 +5,7 @@
 
 use std::any::{TypeId, type_name};
 use std::cell::Cell;
+use std::convert::Infallible;
 use std::fmt;
 use std::rc::Rc;
 
@@ -168,23 +169,61 @@ impl Drop for Returning<'_, '_, '_> {
     }
 }
 
-/// Says whether a value is read for a pointer, which keeps it from all other code.
-type IsKept = fn(&Reader<'_, '_>) -> bool;
+/// What takes the reader.
+pub(crate) trait Receive<'de>: Sized {
+    type Value;
+    /// What [`Receive::try_open`] has found.
+    type Opened;
 
-struct Receiver<F> {
-    read: F,
-    is_kept: IsKept,
+    /// Whether the value is read for a pointer, which keeps it from all other code.
+    fn is_kept(_: &Reader<'_, '_>) -> bool;
+
+    /// Opens the value if it has its usual form. Read apart from the other forms, it is built where it is returned.
+    fn try_open(&self, _: &mut Reader<'_, 'de>) -> Option<Self::Opened>;
+
+    fn read_opened(_: Self::Opened, _: &mut Reader<'_, 'de>) -> Result<Self::Value>;
+
+    fn read(self, reader: &mut Reader<'_, 'de>) -> Result<Self::Value>;
 }
 
-impl<'de, T, F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>> Visitor<'de> for Receiver<F> {
+struct Closure<F>(F);
+
+impl<'de, T, F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>> Receive<'de> for Closure<F> {
     type Value = T;
+    type Opened = Infallible;
+
+    #[inline]
+    fn is_kept(_: &Reader<'_, '_>) -> bool {
+        false
+    }
+
+    #[inline]
+    fn try_open(&self, _: &mut Reader<'_, 'de>) -> Option<Infallible> {
+        None
+    }
+
+    #[inline]
+    fn read_opened(opened: Infallible, _: &mut Reader<'_, 'de>) -> Result<T> {
+        match opened {}
+    }
+
+    #[inline]
+    fn read(self, reader: &mut Reader<'_, 'de>) -> Result<T> {
+        self.0(reader)
+    }
+}
+
+struct Receiver<R>(R);
+
+impl<'de, R: Receive<'de>> Visitor<'de> for Receiver<R> {
+    type Value = R::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("the reader")
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn visit_borrowed_bytes<E: de::Error>(self, input: &'de [u8]) -> Result<T, E> {
+    fn visit_borrowed_bytes<E: de::Error>(self, input: &'de [u8]) -> Result<R::Value, E> {
         let Some(load) = Load::running() else {
             return Err(E::custom("the reader was handed over outside its load"));
         };
@@ -196,12 +235,20 @@ impl<'de, T, F: FnOnce(&mut Reader<'_, 'de>) -> Result<T>> Visitor<'de> for Rece
             handover.go_elsewhere(&mut reader, document.as_deref());
         }
         let is_postponed = handover.is_postponed.replace(false);
-        let is_seen = !is_postponed && !(self.is_kept)(&reader);
-        let outcome = (self.read)(&mut reader);
-        let settled = if is_seen && outcome.is_ok() { reader.before_return() } else { Ok(()) };
-        handover.is_postponed.set(is_postponed);
-        handover.offset.set(reader.offset());
-        settled.map_err(Error::pass_through)?;
+        let is_seen = !is_postponed && !R::is_kept(&reader);
+        let give_back = |reader: &Reader<'_, 'de>, is_read: bool| {
+            let settled = if is_seen && is_read { reader.before_return() } else { Ok(()) };
+            handover.is_postponed.set(is_postponed);
+            handover.offset.set(reader.offset());
+            settled.map_err(Error::pass_through)
+        };
+        if let Some(opened) = self.0.try_open(&mut reader) {
+            let outcome = R::read_opened(opened, &mut reader);
+            give_back(&reader, outcome.is_ok())?;
+            return outcome.map_err(Error::pass_through);
+        }
+        let outcome = self.0.read(&mut reader);
+        give_back(&reader, outcome.is_ok())?;
         outcome.map_err(Error::pass_through)
     }
 }
@@ -248,22 +295,21 @@ pub(crate) fn with_reader<'de, T, D: Deserializer<'de>>(
     deserializer: D,
     read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
 ) -> Result<T, D::Error> {
-    with_reader_for(deserializer, |_| false, read)
+    with_reader_for(deserializer, Closure(read))
 }
 
 /// The same for a marked type's `Deserialize`, which a pointer may have called.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn with_reader_for<'de, T, D: Deserializer<'de>>(
+pub(crate) fn with_reader_for<'de, R: Receive<'de>, D: Deserializer<'de>>(
     deserializer: D,
-    is_kept: IsKept,
-    read: impl FnOnce(&mut Reader<'_, 'de>) -> Result<T>,
-) -> Result<T, D::Error> {
+    receiver: R,
+) -> Result<R::Value, D::Error> {
     if is_reader::<D>() {
-        return deserializer.deserialize_unit_struct(HANDOVER, Receiver { read, is_kept });
+        return deserializer.deserialize_unit_struct(HANDOVER, Receiver(receiver));
     }
-    let (mut read, mut value) = (Some(read), None);
+    let (mut receiver, mut value) = (Some(receiver), None);
     with_buffer(deserializer, &mut |reader| {
-        value = read.take().map(|read| read(reader)).transpose()?;
+        value = receiver.take().map(|receiver| receiver.read(reader)).transpose()?;
         Ok(())
     })?;
     value.ok_or_else(|| raise_de(Error::data("the deserializer gave no value")))

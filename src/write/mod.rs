@@ -74,7 +74,7 @@ pub use sites::Site;
 
 use crate::binary::Output;
 use crate::error::{Error, Result};
-use crate::event::{Event, Sink};
+use crate::event::{Event, Sink, VariantName};
 use crate::json::Printer;
 use crate::limits::Depth;
 use crate::options::{Format, Options};
@@ -123,6 +123,8 @@ struct State {
     objects: Vec<keys::Object>,
     /// With a sink: the next value is a map key.
     at_key: bool,
+    /// The plain one that is being written.
+    unit_variant: VariantName,
     notes: Notes,
     /// Blank writers, which stand in for this one while it is handed over.
     #[expect(clippy::vec_box, reason = "the box is what gets handed over")]
@@ -207,6 +209,7 @@ impl Writer {
             pending: envelope::Pending::default(),
             objects: Vec::new(),
             at_key: false,
+            unit_variant: VariantName { owner: "", index: 0, name: "" },
             notes: Notes::default(),
             spares: Vec::new(),
             failure: None,

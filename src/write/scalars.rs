@@ -255,11 +255,13 @@ impl Writer {
         if is_written { Ok(()) } else { self.other_unit_variant(*variant) }
     }
 
-    /// Out of line, so that a derived impl can look its arguments up in tables, where it would else take a jump that
-    /// is hard to predict.
+    /// Writes the variant that has been left in the state. With no argument, the arms of a derived impl become tables
+    /// and one call, where they would else take a jump that is hard to predict.
     #[inline(never)]
-    pub(super) fn plain_unit_variant(&mut self, variant: &VariantName) -> Result<()> {
-        self.unit_variant(variant, None)
+    pub(super) fn plain_unit_variant(&mut self) -> Result<()> {
+        let name = self.state.unit_variant.name;
+        let is_written = self.out.len() != self.key_at && self.try_head(None, || Static::Variant(name));
+        if is_written { Ok(()) } else { self.other_unit_variant(self.state.unit_variant) }
     }
 
     /// Writes a variant's name as the string under an internal tag. In binary it gets a number, as other names do.

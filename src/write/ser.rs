@@ -59,7 +59,8 @@ impl<'w> ser::Serializer for &'w mut Writer {
 
     #[inline]
     fn serialize_unit_variant(self, owner: Name, index: u32, name: Name) -> Result<()> {
-        self.plain_unit_variant(&VariantName { owner, index, name })
+        self.state.unit_variant = VariantName { owner, index, name };
+        self.plain_unit_variant()
     }
 
     #[inline]
