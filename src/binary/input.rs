@@ -40,6 +40,27 @@ pub(crate) fn short_id(bytes: &[u8]) -> Option<(u64, &[u8])> {
     }
 }
 
+/// A string with zeros behind it. Checking that for UTF-8 does not branch on the length, which is hard to predict.
+#[repr(align(16))]
+struct Padded<const N: usize>([u8; N]);
+
+impl<const N: usize> Padded<N> {
+    /// The first `len` of the `bytes`, if those are enough to copy a whole window.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn of(bytes: &[u8], len: usize) -> Option<Self> {
+        static MASKS: [[u8; 128]; 2] = [[0xff; 128], [0; 128]];
+
+        let window = bytes.first_chunk::<N>().filter(|_| len <= N)?;
+        let mask = &MASKS.as_flattened()[MASKS[0].len() - len..][..N];
+        Some(Self(std::array::from_fn(|at| window[at] & mask[at])))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn text(&self, len: usize) -> Option<&str> {
+        str::from_utf8(&self.0).ok()?.get(..len)
+    }
+}
+
 fn boolean<'a>(byte: u8) -> Result<Token<'a>> {
     match byte {
         0 | 1 => Ok(Token::Bool(byte == 1)),
@@ -413,22 +434,19 @@ impl<'a> Input<'a> {
     /// Takes the next value if it is such a string and valid, and shows it to `take`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn with_short_string<T>(&mut self, take: impl FnOnce(&str) -> T) -> Option<T> {
-        #[repr(align(16))]
-        struct Aligned([u8; 32]);
-        static MASKS: [[u8; 32]; 2] = [[0xff; 32], [0; 32]];
-
         let mut behind = *self;
         let bytes = behind.short_string()?;
-        // The check of a padded copy does not branch on the length, which is hard to predict.
-        let padded;
-        let text = match self.whole[self.offset_of(bytes)..].first_chunk::<32>() {
-            Some(window) if bytes.len() <= window.len() => {
-                let mask = &MASKS.as_flattened()[window.len() - bytes.len()..][..window.len()];
-                padded = Aligned(std::array::from_fn(|at| window[at] & mask[at]));
-                str::from_utf8(&padded.0).ok()?.get(..bytes.len())?
-            }
-            _ => str::from_utf8(bytes).ok()?,
-        };
+        let from_there = &self.whole[self.offset_of(bytes)..];
+        let (short, long);
+        let text = if let Some(padded) = Padded::<32>::of(from_there, bytes.len()) {
+            short = padded;
+            short.text(bytes.len())
+        } else if let Some(padded) = Padded::<128>::of(from_there, bytes.len()) {
+            long = padded;
+            long.text(bytes.len())
+        } else {
+            str::from_utf8(bytes).ok()
+        }?;
         self.rest = behind.rest;
         Some(take(text))
     }
