@@ -30,6 +30,12 @@ impl Keys {
         }
     }
 
+    /// Takes the next tag if it opens a small map, or an object that has an end tag.
+    #[inline]
+    pub fn try_open(input: &mut Input<'_>) -> Option<Self> {
+        if input.eat(tag::START_OBJECT) { Some(Self::Open) } else { input.short_map().map(Self::Counted) }
+    }
+
     /// Moves to the next entry. The inner `None` is a key that is not a string, still to be read.
     #[inline]
     pub fn next<'a>(&mut self, input: &mut Input<'a>) -> Result<Option<Option<&'a str>>> {

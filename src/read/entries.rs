@@ -93,8 +93,8 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     /// Opens the next value as an object, and enters it.
     #[inline]
     pub fn open(&mut self, shows: Shows, expected: &dyn Expected) -> Result<()> {
-        if let (Rest::Walk(walk), Some(len)) = (&mut self.rest, self.reader.input.short_map()) {
-            (walk.keys, self.shows) = (Keys::Counted(len), shows);
+        if let (Rest::Walk(walk), Some(keys)) = (&mut self.rest, Keys::try_open(&mut self.reader.input)) {
+            (walk.keys, self.shows) = (keys, shows);
             return self.reader.depth.enter_object();
         }
         if self.reader.is_blank() {
@@ -157,10 +157,11 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
         is_next
     }
 
-    /// Whether it can be seen at a glance that no entry is left, and that the reader stands behind the last.
+    /// Whether it can be seen at a glance that no entry is left. The reader then stands behind the object.
     #[inline]
-    pub(super) fn is_plainly_over(&self) -> bool {
-        self.resume_at == NOWHERE && matches!(&self.rest, Rest::Walk(walk) if walk.is_counted_out())
+    pub(super) fn try_end(&mut self) -> bool {
+        let Rest::Walk(walk) = &mut self.rest else { return false };
+        self.resume_at == NOWHERE && walk.try_end(&mut self.reader.input)
     }
 
     /// Moves to the next entry if it is a field of a record, and is surely no marker. The reader then stands at
@@ -416,7 +417,7 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
     #[inline]
     pub fn end(&mut self) -> Result<()> {
         let is_shared = matches!(&self.rest, Rest::View(view, _) if view.sharing == Sharing::Flatten);
-        if !self.is_plainly_over() && !is_shared && self.next()?.is_some() {
+        if !self.try_end() && !is_shared && self.next()?.is_some() {
             return Err(Error::too_many_entries());
         }
         self.reader.depth.check()

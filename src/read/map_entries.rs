@@ -51,7 +51,7 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         if self.entries.try_plain_field() {
             return Ok(true);
         }
-        if !self.entries.is_plainly_over() && self.entries.next()?.is_some() {
+        if !self.entries.try_end() && self.entries.next()?.is_some() {
             self.entries.stand_at_key();
             return Ok(true);
         }

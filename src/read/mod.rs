@@ -45,7 +45,8 @@ pub(crate) use de::{Source, may_be_keyed};
 pub(crate) use drafts::DocumentCopy;
 pub(crate) use entries::{Entries, Shows};
 pub(crate) use handover::{
-    Read, Receive, in_scope, is_human_readable, is_reader, joined, looks_like_reader, with_reader, with_reader_for,
+    Read, Receive, in_scope, is_human_readable, is_reader, joined, looks_like_reader, with_reader,
+    with_reader_for,
 };
 pub(crate) use ids::{IdPlace, IdTable};
 pub(crate) use items::{Elements, Items};

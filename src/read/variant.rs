@@ -201,13 +201,20 @@ impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
         value.ok_or_else(|| de::Error::invalid_type(Unexpected::UnitVariant, &kind))
     }
 
-    /// Reads a unit variant that was not stored as one, or not under its own name.
+    /// Reads a unit variant that was not stored as one, or not under its own name. Taking `self` would have each
+    /// arm of a derived visitor copy that.
     #[cold]
-    fn other_unit(self) -> Result<()> {
-        let Some(owner) = self.unknown_to else { return self.payload(Reader::drop_fields) };
+    fn other_unit(
+        reader: &'r mut Reader<'a, 'de>,
+        name: &'r str,
+        has_payload: bool,
+        unknown_to: Option<&'static str>,
+    ) -> Result<()> {
+        let variant = Self { reader, name, has_payload, unknown_to };
+        let Some(owner) = unknown_to else { return variant.payload(Reader::drop_fields) };
         let path = owner.split('<').next().unwrap_or(owner);
-        self.reader.report_unknown_variant(path.rsplit("::").next().unwrap_or(path), self.name);
-        if self.has_payload { self.payload(Reader::drop_payload) } else { Ok(()) }
+        variant.reader.report_unknown_variant(path.rsplit("::").next().unwrap_or(path), name);
+        if has_payload { variant.payload(Reader::drop_payload) } else { Ok(()) }
     }
 }
 
@@ -226,7 +233,12 @@ impl<'de> VariantAccess<'de> for Variant<'_, '_, 'de> {
 
     #[inline]
     fn unit_variant(self) -> Result<()> {
-        if self.has_payload || self.unknown_to.is_some() { self.other_unit() } else { Ok(()) }
+        let Self { reader, name, has_payload, unknown_to } = self;
+        if has_payload || unknown_to.is_some() {
+            Self::other_unit(reader, name, has_payload, unknown_to)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]

@@ -207,8 +207,8 @@ impl Walk {
     }
 
     #[inline]
-    pub fn is_counted_out(&self) -> bool {
-        matches!(self.keys, Keys::Counted(0)) && self.prefix.is_empty()
+    pub fn try_end(&mut self, input: &mut Input<'_>) -> bool {
+        self.prefix.is_empty() && self.keys.eat_end(input)
     }
 
     pub fn len(&self) -> Option<usize> {
