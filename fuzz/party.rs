@@ -70,6 +70,7 @@ macro_rules! party {
             #[serde(tag = "kind")]
             enum Event {
                 Rest,
+                Camp(Post),
                 Fight { foe: String, $($further)* rounds: u16 },
             }
 
@@ -79,6 +80,7 @@ macro_rules! party {
             enum Gift {
                 Nothing,
                 Coins(u32),
+                Map { $($further)* title: Option<String>, scale: u8 },
             }
 
             $(#[$mark])*
@@ -87,6 +89,8 @@ macro_rules! party {
             enum Note {
                 Count(u32),
                 Text(String),
+                Flag(bool),
+                Lines(Vec<String>),
                 Place { page: u8, line: u8 },
             }
         }

@@ -5,7 +5,7 @@
 //! makes sure of that before any value is read.
 
 use super::spelled::InOrder;
-use super::{Build, Fields, Input, Kind, Need, Slot, Slots, Terms};
+use super::{Build, Fields, Input, Kind, Need, Slots, Terms};
 use crate::binary::tag;
 use crate::error::Result;
 use crate::limits::Depth;
@@ -41,6 +41,17 @@ struct Stretch {
 impl Stretch {
     fn pass(reader: &mut Reader<'_, '_>, fields: &Fields, places: std::ops::Range<usize>) -> Option<Self> {
         Some(Self { start: reader.offset(), order: InOrder::pass(reader, fields, places)? })
+    }
+
+    #[inline]
+    fn read<'de>(
+        self,
+        reader: &mut Reader<'_, 'de>,
+        fields: &Fields,
+        slots: Slots<'_, '_, 'de>,
+    ) -> Result<()> {
+        reader.go_to(self.start);
+        self.order.read_entries(reader, fields, slots)
     }
 }
 
@@ -114,16 +125,15 @@ struct Shared<'r, 'a, 'de> {
 
 impl<'de> Input<'de> for Shared<'_, '_, 'de> {
     fn fill(&mut self, slots: Slots<'_, '_, 'de>) -> Result<()> {
-        // The host's own fields are read first, as they are out of a view.
-        if let Some((fields, [before, after])) = self.own {
-            for Stretch { start, order } in [before, after] {
-                self.reader.go_to(start);
-                order.read_entries(self.reader, fields, slots)?;
-            }
-            before.order.and(after.order).fill_absent(self.reader, fields, slots, &Terms::CURRENT)?;
+        let Self { reader, place, guest, .. } = self;
+        if let Some((fields, [before, _])) = self.own {
+            before.read(reader, fields, slots)?;
         }
-        self.reader.stand_at_fields(self.guest.start, self.guest.order.bits());
-        Slot::read(slots[self.place], self.reader)
+        reader.stand_at_fields(guest.start, guest.order.bits());
+        slots[*place].read(reader)?;
+        let Some((fields, [before, after])) = self.own else { return Ok(()) };
+        after.read(reader, fields, slots)?;
+        before.order.and(after.order).fill_absent(reader, fields, slots, &Terms::CURRENT)
     }
 
     fn before_user_code(&mut self) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::binary::Plan;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::Reserved;
-use crate::read::{Branch, Entries, Reader, Sharing, Shows, Wants};
+use crate::read::{Branch, Entries, Entry, Reader, Sharing, Shows, Wants};
 use crate::session::under_key;
 
 /// The fields that a reader stands at.
@@ -257,14 +257,7 @@ pub(super) fn meet_unknown(reader: &Reader<'_, '_>, fields: &Fields, key: &str) 
 fn by_key<'de>(reader: &mut Reader<'_, 'de>, fields: &Fields, slots: Slots<'_, '_, 'de>) -> Result<()> {
     let mut entries = reader.entries(Shows::Fields(fields.keys), &fields.expecting)?;
     let mut likely = 0;
-    loop {
-        let index = match fields.fields.get(likely) {
-            Some(field) if field.need != Need::Flattened && entries.try_field(field.name) => likely,
-            _ => match next_field(&mut entries, fields, likely)? {
-                Some(index) => index,
-                None => break,
-            },
-        };
+    while let Some(index) = next_field(&mut entries, fields, likely)? {
         if slots[index].is_filled() {
             return Err(entries.at_key(de::Error::duplicate_field(fields.fields[index].name)));
         }
@@ -278,6 +271,13 @@ fn by_key<'de>(reader: &mut Reader<'_, 'de>, fields: &Fields, slots: Slots<'_, '
 
 /// Moves to the next entry that is a field, and gives its place.
 fn next_field(entries: &mut Entries<'_, '_, '_>, fields: &Fields, likely: usize) -> Result<Option<usize>> {
+    if fields
+        .fields
+        .get(likely)
+        .is_some_and(|field| field.need != Need::Flattened && entries.try_field(field.name))
+    {
+        return Ok(Some(likely));
+    }
     while let Some(key) = entries.next()? {
         let Some(key) = entries.reader.key_text(key) else {
             return Err(entries.at_key(Error::data("a field's name is not a string")));
@@ -292,7 +292,21 @@ fn next_field(entries: &mut Entries<'_, '_, '_>, fields: &Fields, likely: usize)
     Ok(None)
 }
 
-/// Reads a struct's own keys out of its view, and lets each flattened field take its part of the rest.
+/// Takes the entry of each field that has a key out of the reader's view.
+fn take_own_entries(reader: &mut Reader<'_, '_>, fields: &Fields) -> Result<Vec<Option<Entry>>> {
+    let mut own = vec![None; fields.fields.len()];
+    let mut entries = reader.entries(Shows::Fields(fields.keys), &fields.expecting)?;
+    let mut likely = 0;
+    while let Some(index) = next_field(&mut entries, fields, likely)? {
+        if own[index].replace(entries.current()).is_some() {
+            return Err(entries.at_key(de::Error::duplicate_field(fields.fields[index].name)));
+        }
+        likely = index + 1;
+    }
+    entries.reader.depth.check().map(|()| own)
+}
+
+/// Takes a struct's own keys out of its view, and lets each flattened field take its part of the rest.
 fn with_flattened<'de>(
     reader: &mut Reader<'_, 'de>,
     fields: &Fields,
@@ -304,13 +318,19 @@ fn with_flattened<'de>(
     let was_shared = std::mem::replace(&mut view.sharing, Sharing::Flatten) == Sharing::Flatten;
     let view = view.clone();
     view.take_markers(|marker| marker == crate::markers::Marker::Id && reader.is_pointee());
-    by_key(reader, fields, slots)?;
-    fill_rest(reader, fields, slots, terms)?;
-    for (field, slot) in fields.fields.iter().zip(slots).filter(|(field, _)| field.need == Need::Flattened) {
-        if !reader.try_flattened(&mut |reader| slot.read(reader))? {
+    let own = take_own_entries(reader, fields)?;
+    // Where pointees are counted and have no ids, they must be read in the order in which they were written.
+    for ((field, slot), entry) in fields.fields.iter().zip(slots.iter_mut()).zip(own) {
+        if let Some(entry) = entry {
+            let mut value = reader.value_of(&entry);
+            let start = value.offset();
+            slot.read(&mut value)
+                .map_err(|error| under_key(value.locate(error, start), &value.key_in_path(entry.key)))?;
+        } else if field.need == Need::Flattened && !reader.try_flattened(&mut |reader| slot.read(reader))? {
             slot.read(&mut reader.missing(field.name))?;
         }
     }
+    fill_rest(reader, fields, slots, terms)?;
     if !was_shared {
         // A flattened map takes no entries, so that the next may have them too, but it has kept them.
         for entry in

@@ -347,6 +347,11 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
         }
     }
 
+    /// The current entry of a view, with its key as it is shown.
+    pub fn current(&self) -> Entry {
+        self.current
+    }
+
     /// Whether the current key is a marker.
     pub fn marker(&self) -> Option<Marker> {
         self.current.reserved.map(|reserved| reserved.marker)

@@ -30,7 +30,7 @@ impl Reader<'_, '_> {
     }
 
     /// A key as a path shows it.
-    pub(super) fn key_in_path(&self, key: EntryKey) -> String {
+    pub(crate) fn key_in_path(&self, key: EntryKey) -> String {
         let EntryKey::Other(offset) = key else { return self.key_text(key).unwrap_or_default().to_owned() };
         match self.input.at(offset).token() {
             Ok(Token::Text(text)) => text.to_owned(),

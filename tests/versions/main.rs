@@ -19,5 +19,6 @@ mod ownership;
 mod patches;
 mod renames;
 mod repeats;
+mod shared_objects;
 mod steps;
 mod variants;
