@@ -109,7 +109,9 @@ impl Input<'_> {
                 .is_some_and(|name| name.is_plain_key);
         }
         match *self.rest {
-            [tag::PROPERTY_NAME | tag::STRING, 1..0x80, first, ..] => begins_plain_key(first),
+            [tag::PROPERTY_NAME | tag::STRING | tag::LENT_STRING, 1..0x80, first, ..] => {
+                begins_plain_key(first)
+            }
             [tag, first, ..] if tag::STRINGS.number(tag).is_some() => begins_plain_key(first),
             [tag, ..] => tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some(),
             [] => false,

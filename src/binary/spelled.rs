@@ -81,16 +81,22 @@ impl Input<'_> {
     }
 
     /// Takes the next value if it is `text`, as a numbered name or a short string.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_text(&mut self, text: &str) -> bool {
+        let Some((number, rest)) = self.peek_short(tag::NAMES) else { return self.eat_spelled_text(text) };
+        let name = self.tables.borrow().names.get(number.wrapping_sub(1)).map(|name| name.text);
+        let is_same =
+            name.is_some_and(|name| name.len == text.len() && starts_with(&self.whole[name.start..], text));
+        if is_same {
+            self.rest = rest;
+        }
+        is_same
+    }
+
+    #[inline(never)]
+    fn eat_spelled_text(&mut self, text: &str) -> bool {
         let mut behind = *self;
-        let found = match behind.short(tag::NAMES) {
-            Some(number) => {
-                self.tables.borrow().names.get(number.wrapping_sub(1)).map(|name| name.text.bytes(self.whole))
-            }
-            None => behind.short_string(),
-        };
-        let is_same = found.is_some_and(|found| is_name(found, text));
+        let is_same = behind.short_string().is_some_and(|found| is_name(found, text));
         if is_same {
             self.rest = behind.rest;
         }
@@ -108,10 +114,16 @@ impl Input<'_> {
     /// Passes the next value, which is likely to be a transcoded one, and returns whether it could.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn skip_transcoded(&mut self) -> bool {
+        self.skip_private_scalar() || self.skip_at_once() || self.skip_slowly()
+    }
+
+    /// Passes the next value of a transcoded document, if it is a short string or number with a private tag.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn skip_private_scalar(&mut self) -> bool {
         let size = match *self.rest {
             [tag::LENT_STRING, len @ ..0x80, ..] => 2 + usize::from(len) + size_of::<u32>(),
             [tag::LEXEME, len @ ..0x80, ..] => 2 + usize::from(len),
-            _ => return self.skip_at_once() || self.skip_slowly(),
+            _ => return false,
         };
         self.rest.split_off(..size).is_some()
     }

@@ -115,7 +115,7 @@ impl InOrder {
         fields: &Fields,
         build: Build<'_, 'de>,
     ) -> Result<()> {
-        build(0, &mut Spelled { reader, fields, order: self })
+        build(0, &mut Spelled { reader, fields, order: self, terms: Terms::CURRENT })
     }
 }
 
@@ -123,11 +123,12 @@ struct Spelled<'r, 'a, 'de> {
     reader: &'r mut Reader<'a, 'de>,
     fields: &'r Fields,
     order: InOrder,
+    terms: Terms<'r>,
 }
 
 impl<'de> Input<'de> for Spelled<'_, '_, 'de> {
     fn fill(&mut self, slots: Slots<'_, '_, 'de>) -> Result<()> {
-        self.order.fill(self.reader, self.fields, slots, &Terms::CURRENT)
+        self.order.fill(self.reader, self.fields, slots, &self.terms)
     }
 
     fn before_user_code(&mut self) -> Result<()> {
@@ -135,38 +136,51 @@ impl<'de> Input<'de> for Spelled<'_, '_, 'de> {
     }
 }
 
-/// Reads a variant with an external tag, if it has one of today's names and today's kind of payload.
+/// Reads a tagged variant out of JSON, if it has one of today's names and today's kind of payload.
 pub(super) fn try_variant<'de>(
     reader: &mut Reader<'_, 'de>,
     variants: &'static Variants,
     terms: Terms<'_>,
     build: Build<'_, 'de>,
 ) -> Option<Result<()>> {
-    let is_external = matches!(variants.tagging, Tagging::External) && !variants.has_untagged();
-    if !is_external || !terms.renames.is_empty() || reader.load.is_cutting() || reader.is_at_key() {
-        return None;
-    }
-    let mut input = reader.input;
-    let has_payload = input.eat_unmarked_object();
-    let name = variants.names.iter().position(|name| input.eat_transcoded_text(name))?;
-    let (index, payload) = (variants.places[name], input);
-    let fields = &variants.variants[index];
-    if has_payload == (fields.style == Style::Unit)
-        || (has_payload && !(input.skip_transcoded() && input.eat(tag::END_OBJECT)))
+    if variants.has_untagged() || !terms.renames.is_empty() || reader.load.is_cutting() || reader.is_at_key()
     {
         return None;
     }
-    let terms = Terms { is_doubtful: false, is_bare: false, ..terms };
-    reader.input = payload;
-    let outcome = if has_payload {
-        reader.inside(Depth::enter).and_then(|inside| {
-            build(index, &mut Stored { reader: inside.reader, fields, terms, has_payload }).map_err(|error| {
-                under_key(inside.reader.locate(error, payload.offset()), variants.names[name])
-            })
-        })
-    } else {
-        build(index, &mut Stored { reader, fields, terms, has_payload })
+    let mut input = reader.input;
+    let is_object = input.eat_unmarked_object();
+    if let Tagging::Internal(tag) | Tagging::Adjacent(&[tag, _]) = variants.tagging
+        && !(is_object && input.eat_transcoded_text(tag))
+    {
+        return None;
+    }
+    let name = variants.names.iter().position(|name| input.eat_transcoded_text(name))?;
+    let (index, terms) = (variants.places[name], Terms { is_doubtful: false, is_bare: false, ..terms });
+    let fields = &variants.variants[index];
+    let is_unit = fields.style == Style::Unit;
+    let key = match variants.tagging {
+        Tagging::External if is_object == is_unit => return None,
+        Tagging::External => variants.names[name],
+        Tagging::Internal(_) if fields.style == Style::Struct => {
+            let order = InOrder::of(input, fields)?;
+            reader.input = input;
+            return Some(build(index, &mut Spelled { reader, fields, order, terms }));
+        }
+        Tagging::Internal(tag) => Some(tag).filter(|_| is_unit)?,
+        Tagging::Adjacent(&[_, content]) => {
+            Some(content).filter(|_| is_unit || input.eat_transcoded_text(content))?
+        }
     };
+    let payload = input;
+    if is_object && !((is_unit || input.skip_transcoded()) && input.eat(tag::END_OBJECT)) {
+        return None;
+    }
+    reader.input = payload;
+    let enter = |depth: &mut Depth| if is_object { depth.enter() } else { Ok(()) };
+    let outcome = reader.inside(enter).and_then(|inside| {
+        build(index, &mut Stored { reader: inside.reader, fields, terms, has_payload: !is_unit })
+            .map_err(|error| under_key(inside.reader.locate(error, payload.offset()), key))
+    });
     reader.input = input;
     Some(outcome)
 }

@@ -56,6 +56,10 @@ fn try_other_variant(
     type_id: fn() -> TypeId,
 ) -> Option<(usize, Holes)> {
     let (rest, depth) = (reader.input.rest, reader.depth);
+    // That is how JSON has it, which has no layouts.
+    if reader.input.peek() == Some(tag::SIZED_ENVELOPE) {
+        return None;
+    }
     let may_be_bare =
         |reader: &Reader<'_, '_>| info.version() == 1 && !custom::is_overridden(reader.session(), type_id());
     if (reader.try_stamp(info.address()) || may_be_bare(reader))

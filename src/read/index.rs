@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Document, IdTable, Lender, Load, Place, Reader};
+use super::{Document, IdTable, Lender, Load, Origin, Place, Reader};
 use crate::binary::{Input, Keys, Tables, Token, short_id, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -223,6 +223,9 @@ impl<'a, 'de> Reader<'a, 'de> {
 
     fn look_far(&mut self) -> Result<()> {
         let (start, document) = (self.offset(), self.document);
+        if document.origin != Origin::Stored && self.input.skip_private_scalar() {
+            return Ok(());
+        }
         let asks = document.index.get().is_some() || document.looked_ahead.get() > 2 * self.input.whole.len();
         match asks.then(|| self.index()).transpose()?.and_then(|index| index.ends.get(&start)) {
             Some(&end) => self.input.seek(end),

@@ -19,6 +19,8 @@ impl<'a, 'de> Reader<'a, 'de> {
     pub(crate) fn is_at_plain_some(&self) -> bool {
         let may_be_spelled_out = match *self.input.rest {
             [tag::START_OBJECT, tag::PROPERTY_NAME, _, first, ..] => first == b'$',
+            // The markers of a type never stand beside a `$some`.
+            [tag::SIZED_ENVELOPE, _, _, _, _, _, 5, b'$', b't', b'y', b'p', b'e', ..] => false,
             [tag, ..] => matches!(tag, tag::SOME | tag::SIZED_ENVELOPE),
             [] => true,
         };

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::names::{Names, REMEMBERED_KEYS};
 use super::recording::Part;
 use super::{NOWHERE, Note, Quick, Writer, wrong_length};
-use crate::binary::{Encoded, tag};
+use crate::binary::tag;
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit};
 use crate::identify::is_type;
@@ -147,12 +147,27 @@ impl Writer {
         self.stored_name(stored, omit)
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn stored_name(&mut self, stored: &'static str, omit: Omit) -> Result<()> {
         if self.has_sink() {
-            return self.emit(Event::Field(stored, omit));
+            return self.emit_field(stored, omit);
         }
-        self.repeatable(stored)
+        match self.state.names.expected_field(stored) {
+            Some(number) => self.numbered_key(number),
+            None => self.unexpected_field(stored),
+        }
+    }
+
+    #[inline(never)]
+    fn unexpected_field(&mut self, stored: &'static str) -> Result<()> {
+        self.repeatable(stored)?;
+        self.state.names.learn_field(stored);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn emit_field(&mut self, stored: &'static str, omit: Omit) -> Result<()> {
+        self.emit(Event::Field(stored, omit))
     }
 
     /// Writes a marker's key, with a `$` for each type that the open object already has.
@@ -214,13 +229,21 @@ impl Writer {
     /// Writes a key that gets a number if it comes again.
     #[inline(never)]
     fn repeatable(&mut self, key: &str) -> Result<()> {
-        let Some(number) = self.state.names.expected_key(key) else { return self.unexpected_key(key) };
-        let is_written = Encoded::short(tag::NAMES, number.into()).is_some_and(|name| self.out.try_put(name));
-        if is_written { Ok(()) } else { self.numbered_key(number) }
+        match self.state.names.expected_key(key) {
+            Some(number) => self.numbered_key(number),
+            None => self.unexpected_key(key),
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn numbered_key(&mut self, number: u16) -> Result<()> {
+        let is_written =
+            tag::NAMES.tag(number.into()).is_some_and(|tag| self.out.try_put_word(tag.into(), 1));
+        if is_written { Ok(()) } else { self.other_numbered_key(number) }
     }
 
     #[inline(never)]
-    fn numbered_key(&mut self, number: u16) -> Result<()> {
+    fn other_numbered_key(&mut self, number: u16) -> Result<()> {
         self.out.short(tag::NAMES, number.into());
         Ok(())
     }

@@ -281,6 +281,9 @@ impl Writer {
     #[inline(never)]
     fn name_known_field(&mut self, layout: &'static Layout, field: FieldAt) -> Result<()> {
         let (name, _) = layout.fields[field.index as usize];
+        if !self.has_sink() {
+            return self.stored_name(name, field.omit);
+        }
         if self.ready_printer().is_some_and(|printer| printer.try_field(name)) {
             return Ok(());
         }
