@@ -10,7 +10,7 @@ use super::direct::most_reserved;
 use super::{Decode, Encode};
 use crate::error::Result;
 use crate::read::{MapEntries, Reader};
-use crate::write::Writer;
+use crate::write::{Quick, Writer};
 
 #[inline]
 fn encode_entries<'m, K: Encode + 'm, V: Encode + 'm>(
@@ -46,6 +46,11 @@ impl<K: Encode, V: Encode, S> Encode for HashMap<K, V, S> {
     fn encode(&self, writer: &mut Writer) -> Result<()> {
         encode_entries(self.iter(), writer)
     }
+
+    #[inline]
+    fn try_encode(&self, quick: Quick<'_>) -> bool {
+        self.is_empty() && quick.empty_map()
+    }
 }
 
 impl<'de, K: Decode<'de> + Eq + Hash, V: Decode<'de>, S: BuildHasher + Default> Decode<'de>
@@ -73,6 +78,11 @@ where
 impl<K: Encode, V: Encode> Encode for BTreeMap<K, V> {
     fn encode(&self, writer: &mut Writer) -> Result<()> {
         encode_entries(self.iter(), writer)
+    }
+
+    #[inline]
+    fn try_encode(&self, quick: Quick<'_>) -> bool {
+        self.is_empty() && quick.empty_map()
     }
 }
 

@@ -146,7 +146,7 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
 
     /// Moves to the next entry if its key is stored in place and is surely no marker. The reader then
     /// stands at that key.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn try_plain_key(&mut self) -> bool {
         let Rest::Walk(walk) = &mut self.rest else { return false };
         let is_next =

@@ -182,16 +182,18 @@ impl Walk {
     }
 
     /// Counts the next key if it is stored in place, and is surely no marker.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_plain_key(&mut self, input: &Input<'_>) -> bool {
-        match &mut self.keys {
-            Keys::Counted(left @ 1..) if input.is_at_plain_key() => {
-                *left -= 1;
-                true
-            }
-            Keys::Open => self.prefix.is_empty() && input.is_at_plain_key(),
-            _ => false,
+        let has_entry = match self.keys {
+            Keys::Counted(left) => left > 0,
+            Keys::Open => self.prefix.is_empty(),
+            Keys::Fields(_) => false,
+        };
+        let is_plain = has_entry && input.is_at_plain_key();
+        if let (true, Keys::Counted(left)) = (is_plain, &mut self.keys) {
+            *left -= 1;
         }
+        is_plain
     }
 
     /// Takes the next key if it is the name of a record's field that no reader takes for anything but text.

@@ -82,6 +82,11 @@ impl Quick<'_> {
         matches!(self.mode, Mode::Wide | Mode::Narrow) && self.out.try_put(Encoded::new(tag, 0, 0))
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn empty_map(self) -> bool {
+        matches!(self.mode, Mode::Wide | Mode::Narrow) && self.out.try_put(Encoded::new(tag::MAP, 0, 1))
+    }
+
     /// The variant at `index` of a marked enum, which has no payload.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn variant(self, names: &Site, index: u32) -> bool {
@@ -115,7 +120,7 @@ impl Writer {
     /// The mode for values that lie at the current depth, and in no key.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn mode(&self) -> Mode {
-        // `Quick` does not count an enum or an empty array.
+        // `Quick` does not count an enum or an empty collection.
         if self.depth.has_room(1) { self.roomy_mode() } else { Mode::Careful }
     }
 
