@@ -84,9 +84,10 @@ impl Input<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_text(&mut self, text: &str) -> bool {
         let Some((number, rest)) = self.peek_short(tag::NAMES) else { return self.eat_spelled_text(text) };
-        let name = self.tables.borrow().names.get(number.wrapping_sub(1)).map(|name| name.text);
-        let is_same =
-            name.is_some_and(|name| name.len == text.len() && starts_with(&self.whole[name.start..], text));
+        let is_same = match self.tables.borrow().names.get(number.wrapping_sub(1)) {
+            Some(name) => name.text.len == text.len() && starts_with(&self.whole[name.text.start..], text),
+            None => false,
+        };
         if is_same {
             self.rest = rest;
         }

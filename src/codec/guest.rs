@@ -39,6 +39,7 @@ struct Stretch {
 }
 
 impl Stretch {
+    #[inline]
     fn pass(reader: &mut Reader<'_, '_>, fields: &Fields, places: std::ops::Range<usize>) -> Option<Self> {
         Some(Self { start: reader.offset(), order: InOrder::pass(reader, fields, places)? })
     }

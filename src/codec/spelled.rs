@@ -32,6 +32,7 @@ impl InOrder {
     }
 
     /// Passes the next entries, in any document, for as long as they are for the fields at `places` in their order.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn pass(reader: &mut Reader<'_, '_>, fields: &Fields, places: Range<usize>) -> Option<Self> {
         let mut stored = 0;
         for index in places {
