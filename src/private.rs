@@ -5,8 +5,8 @@ pub use {inventory, serde, typetag};
 
 pub use crate::codec::{
     Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Holes, Input, Kind,
-    LoadRow, Need, Of, Plain, Style, Tagging, Variants, fill_hole, fill_row_hole, get_field, get_from_row,
-    kind_of, put, put_field, put_in_row, unfilled, unknown_kind,
+    LoadRow, Need, Of, Plain, Style, Tagging, Variants, as_guest, fill_hole, fill_row_hole, get_field,
+    get_from_row, kind_of, put, put_field, put_in_row, unfilled, unknown_kind,
 };
 pub use crate::error::{Error, Result};
 pub use crate::event::{Omit, VariantName};
@@ -18,15 +18,15 @@ pub use crate::migrate::convert::{
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
     LoadBody, Outcome, SaveBody, SaveQuickly, before_user_code, deserialize as deserialize_marked,
-    kind_of_struct, load as load_marked, load_name, save as save_marked, save_in_row, save_name, save_record,
-    serialize as serialize_marked, skipped_variant,
+    guest_record, kind_of_struct, load as load_marked, load_name, save as save_marked, save_in_row,
+    save_name, save_record, serialize as serialize_marked, skipped_variant,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;
 pub use crate::read::Reader;
 pub use crate::registry::{LinkedType, Registration};
 pub use crate::value::Value;
-pub use crate::write::{Layout, Opened, Quick, Site, Stamp, Writer};
+pub use crate::write::{GuestRecord, Layout, Opened, Quick, Site, Stamp, Writer};
 
 /// The traits that generated code chooses between by method lookup.
 pub mod lookup {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::tables::LONG_NAME;
-use super::{FieldNames, Input, Span, Tables, Token, tag};
+use super::{FieldNames, Input, Span, Tables, Token, is_name, tag};
 use crate::error::Result;
 use crate::markers::Reserved;
 use crate::value::Key;
@@ -34,6 +34,29 @@ impl Keys {
     #[inline]
     pub fn try_open(input: &mut Input<'_>) -> Option<Self> {
         if input.eat(tag::START_OBJECT) { Some(Self::Open) } else { input.short_map().map(Self::Counted) }
+    }
+
+    /// Takes the next tag if it opens a numbered record or an object with an end tag, which may have markers.
+    #[inline]
+    pub fn try_shared_object(input: &mut Input<'_>) -> Option<Self> {
+        let Some((number, behind)) = input.peek_numbered(tag::RECORDS) else {
+            return (input.eat(tag::START_OBJECT) || input.eat_sized(tag::SIZED_ENVELOPE))
+                .then_some(Self::Open);
+        };
+        let fields =
+            input.tables.borrow().layouts.get(number).filter(|layout| layout.defined)?.fields.clone();
+        *input = behind;
+        Some(Self::Fields(fields))
+    }
+
+    /// Moves to the value of the next entry, if its key is `text`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn eat_text(&mut self, input: &mut Input<'_>, text: &str) -> bool {
+        let Self::Fields(fields) = self else { return matches!(self, Self::Open) && input.eat_text(text) };
+        let is_next = fields.start < fields.end
+            && is_name(input.tables.borrow().fields[fields.start].bytes(input.whole), text);
+        fields.start += usize::from(is_next);
+        is_next
     }
 
     /// Moves to the next entry. The inner `None` is a key that is not a string, still to be read.

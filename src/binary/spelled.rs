@@ -44,12 +44,6 @@ impl Input<'_> {
         self.eat_sized(tag::SIZED_OBJECT)
     }
 
-    /// Takes the next tag if it opens an object that has an end tag, and may have markers.
-    #[inline]
-    pub fn eat_object_with_markers(&mut self) -> bool {
-        self.eat(tag::START_OBJECT) || self.eat_sized(tag::SIZED_ENVELOPE)
-    }
-
     /// Takes the next tag if it opens an array of a transcoded document, which has an end tag.
     #[inline]
     pub fn eat_transcoded_array(&mut self) -> bool {
@@ -57,7 +51,7 @@ impl Input<'_> {
     }
 
     #[inline]
-    fn eat_sized(&mut self, tag: u8) -> bool {
+    pub(super) fn eat_sized(&mut self, tag: u8) -> bool {
         self.peek() == Some(tag) && self.tables.borrow().is_transcoded && self.payload_of::<4>(tag).is_some()
     }
 
@@ -81,35 +75,20 @@ impl Input<'_> {
     }
 
     /// Takes the next value if it is `text`, as a numbered name or a short string.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn eat_text(&mut self, text: &str) -> bool {
-        let Some((number, rest)) = self.peek_short(tag::NAMES) else { return self.eat_spelled_text(text) };
-        let is_same = match self.tables.borrow().names.get(number.wrapping_sub(1)) {
-            Some(name) => name.text.len == text.len() && starts_with(&self.whole[name.text.start..], text),
-            None => false,
-        };
-        if is_same {
-            self.rest = rest;
-        }
-        is_same
-    }
-
     #[inline(never)]
-    fn eat_spelled_text(&mut self, text: &str) -> bool {
+    pub fn eat_text(&mut self, text: &str) -> bool {
         let mut behind = *self;
-        let is_same = behind.short_string().is_some_and(|found| is_name(found, text));
+        let found = match behind.short(tag::NAMES) {
+            Some(number) => {
+                self.tables.borrow().names.get(number.wrapping_sub(1)).map(|name| name.text.bytes(self.whole))
+            }
+            None => behind.short_string(),
+        };
+        let is_same = found.is_some_and(|found| is_name(found, text));
         if is_same {
             self.rest = behind.rest;
         }
         is_same
-    }
-
-    /// Passes a key that is known to be a text.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn skip_key(&mut self) {
-        if self.short(tag::NAMES).is_none() {
-            self.skip_transcoded();
-        }
     }
 
     /// Passes the next value, which is likely to be a transcoded one, and returns whether it could.

@@ -87,6 +87,8 @@ pub(crate) struct Layout {
     pub exact_visitor: Option<TypeId>,
     /// Each plain type that has read it by name, and how that may read it.
     pub visitors: Vec<(TypeId, Reading)>,
+    /// The untagged enums, and the places of their variants, that need a field which it lacks.
+    pub misfits: Vec<(TypeId, usize)>,
     /// By two numbers that identify the reader's list.
     pub plans: Vec<((usize, usize), Plan)>,
     /// Set once a reader of any value has asked.

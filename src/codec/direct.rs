@@ -15,7 +15,7 @@ use crate::binary::{runs, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::read::{Elements, Items, Optional, Read, Reader, Run, Wants, may_be_row};
-use crate::write::{self, Quick, Writer, no_row};
+use crate::write::{self, GuestRecord, Quick, Writer, no_row};
 
 /// A count comes from the input, so it may reserve only a megabyte.
 pub(super) const fn most_reserved<T>() -> usize {
@@ -43,7 +43,13 @@ pub trait Encode: Sized {
         false
     }
 
-    /// The same for an option of it.
+    /// See [`Put::as_guest`].
+    #[inline]
+    fn as_guest(&self, _: &Writer) -> Option<GuestRecord<'_>> {
+        None
+    }
+
+    /// The same as [`Encode::try_encode`] for an option of it.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_encode_option(option: &Option<Self>, quick: Quick<'_>) -> bool {
         match option {
@@ -137,6 +143,11 @@ impl<T: Encode> Put<T> for Direct {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_put(value: &T, quick: Quick<'_>) -> bool {
         value.try_encode(quick)
+    }
+
+    #[inline]
+    fn as_guest<'v>(value: &'v T, writer: &Writer) -> Option<GuestRecord<'v>> {
+        value.as_guest(writer)
     }
 }
 

@@ -9,6 +9,8 @@ use super::slot::fill_missing;
 use super::structs::Stored;
 use super::terms::Terms;
 use super::{Build, Fields, Input, Kind, Slots, Style, Tagging, Variants, guest};
+use crate::binary::tables::Layout;
+use crate::binary::{Keys, tag};
 use crate::error::{Error, Result};
 use crate::read::{Branch, Capture, Entry, EntryKey, Fit, Origin, Reader, Sharing, TriedAt, View, Wants};
 use crate::session::under_key;
@@ -42,12 +44,13 @@ impl<'de> Choice<'_, 'de> {
         let Tagging::Internal(tag) = variants.tagging else { return None };
         let is_ordinary =
             !variants.has_untagged() && self.terms.renames.is_empty() && !reader.load.is_cutting();
-        if !(is_ordinary && input.eat_object_with_markers() && input.eat_text(tag)) {
+        let mut keys = is_ordinary.then(|| Keys::try_shared_object(input)).flatten()?;
+        if !keys.eat_text(input, tag) {
             return None;
         }
         let index = variants.places[variants.names.iter().position(|name| input.eat_text(name))?];
         let fields = Some(&variants.variants[index]).filter(|fields| fields.style == Style::Newtype)?;
-        guest::try_payload(reader, (index, fields), tag, self.build)
+        guest::try_payload(reader, keys, (index, fields), tag, self.build)
     }
 
     fn payload(&mut self, index: usize, reader: &mut Reader<'_, 'de>, has_payload: bool) -> Result<()> {
@@ -251,12 +254,11 @@ impl<'de> Choice<'_, 'de> {
         is_lenient: bool,
     ) -> Result<Option<Fit>> {
         reader.load.rare().is_lenient.set(is_lenient);
-        let (terms, variants, kind) = (self.terms, self.variants, Kind::stored(reader));
-        // A step may rename what a variant holds into something else.
-        let is_ruled_out = |index: usize| {
-            index >= variants.tagged && terms.renames.is_empty() && kind.rules_out(&variants.variants[index])
-        };
-        for index in candidates.filter(|&index| !is_ruled_out(index)) {
+        let (terms, kind) = (self.terms, Kind::stored(reader));
+        for index in candidates {
+            if self.is_ruled_out(index, kind, reader) {
+                continue;
+            }
             let (mut trial, journal) = (reader.clone(), reader.load.journal_len());
             trial.put_on_trial();
             let mut read = || match index < self.variants.tagged {
@@ -274,10 +276,39 @@ impl<'de> Choice<'_, 'de> {
                     return Ok(Some(Fit { variant: index, is_lenient }));
                 }
                 Err(error) if reader.is_final(&error) => return Err(error),
-                Err(_) => reader.load.forget_since(journal),
+                Err(error) => {
+                    reader.load.forget_since(journal);
+                    self.note_misfit(index, &error, reader);
+                }
             }
         }
         Ok(None)
+    }
+
+    /// Whether the variant at `index` is sure to decline the next value, which is of this `kind`.
+    fn is_ruled_out(&self, index: usize, kind: Kind, reader: &Reader<'_, '_>) -> bool {
+        // A step may rename what a variant holds into something else.
+        if index < self.variants.tagged || !self.terms.renames.is_empty() {
+            return false;
+        }
+        let is_misfit = |layout: &mut Layout| layout.misfits.contains(&(self.type_id, index));
+        kind.rules_out(&self.variants.variants[index]) || self.with_layout(reader, is_misfit) == Some(true)
+    }
+
+    /// Remembers if a variant has declined a record for lack of a field, as it then will all of that layout.
+    fn note_misfit(&self, index: usize, error: &Error, reader: &Reader<'_, '_>) {
+        let fields = &self.variants.variants[index];
+        let has_own_keys = index >= self.variants.tagged && fields.style == Style::Struct && !fields.flattens;
+        if has_own_keys && error.missing_root_field().is_some() {
+            self.with_layout(reader, |layout| layout.misfits.push((self.type_id, index)));
+        }
+    }
+
+    /// Runs `work` on the layout of the next value, if that is a record with no markers that is read as today's.
+    fn with_layout<R>(&self, reader: &Reader<'_, '_>, work: impl FnOnce(&mut Layout) -> R) -> Option<R> {
+        let (number, _) = reader.input.peek_short(tag::RECORDS).filter(|_| self.terms.version == 0)?;
+        let mut tables = reader.input.tables.borrow_mut();
+        tables.layouts.get_mut(number).filter(|layout| layout.defined && !layout.has_dollars).map(work)
     }
 }
 

@@ -4,13 +4,15 @@
 //! It serves an object that is just as today's types would write it, which then needs no view. A first pass over the keys
 //! makes sure of that before any value is read.
 
+use std::ops::Range;
+
 use super::spelled::InOrder;
 use super::{Build, Fields, Input, Kind, Need, Slots, Terms};
-use crate::binary::tag;
+use crate::binary::Keys;
 use crate::error::Result;
 use crate::limits::Depth;
 use crate::markers::{OF, VERSION};
-use crate::read::Reader;
+use crate::read::{Read, Reader};
 use crate::session::Session;
 
 /// A marked struct with named fields.
@@ -40,8 +42,13 @@ struct Stretch {
 
 impl Stretch {
     #[inline]
-    fn pass(reader: &mut Reader<'_, '_>, fields: &Fields, places: std::ops::Range<usize>) -> Option<Self> {
-        Some(Self { start: reader.offset(), order: InOrder::pass(reader, fields, places)? })
+    fn pass(
+        reader: &mut Reader<'_, '_>,
+        keys: &mut Keys,
+        fields: &Fields,
+        places: Range<usize>,
+    ) -> Option<Self> {
+        Some(Self { start: reader.offset(), order: InOrder::pass(reader, keys, fields, places)? })
     }
 
     #[inline]
@@ -68,29 +75,29 @@ fn guest_of(fields: &Fields, keys: &[&str]) -> Option<Guest> {
 
 impl Guest {
     /// Passes its markers and its fields.
-    fn pass(self, reader: &mut Reader<'_, '_>, keys: MarkerKeys) -> Option<Stretch> {
+    fn pass(self, reader: &mut Reader<'_, '_>, keys: &mut Keys, markers: MarkerKeys) -> Option<Stretch> {
         let ((name, version), input) = ((self.markers)(reader.session())?, &mut reader.input);
-        let is_current = input.eat_text(keys.0)
+        let is_current = keys.eat_text(input, markers.0)
             && input.eat_text(name)
-            && input.eat_text(keys.1)
+            && keys.eat_text(input, markers.1)
             && input.narrowed() == Some(version.into());
-        if is_current { Stretch::pass(reader, self.fields, 0..self.fields.fields.len()) } else { None }
+        if is_current { Stretch::pass(reader, keys, self.fields, 0..self.fields.fields.len()) } else { None }
     }
 }
 
 /// Reads the rest of an object as a struct that flattens one guest. If it gives `None`, the reader may have moved.
 pub(crate) fn try_host<'de>(
     reader: &mut Reader<'_, 'de>,
+    (mut keys, markers): (Keys, MarkerKeys),
     fields: &Fields,
-    keys: MarkerKeys,
     build: Build<'_, 'de>,
 ) -> Option<Result<()>> {
     let guest = guest_of(fields, fields.keys)?;
     let place = fields.fields.iter().position(|field| field.need == Need::Flattened)?;
-    let before = Stretch::pass(reader, fields, 0..place)?;
-    let guest = guest.pass(reader, keys)?;
-    let after = Stretch::pass(reader, fields, place + 1..fields.fields.len())?;
-    read_object(reader, &mut |reader| {
+    let before = Stretch::pass(reader, &mut keys, fields, 0..place)?;
+    let guest = guest.pass(reader, &mut keys, markers)?;
+    let after = Stretch::pass(reader, &mut keys, fields, place + 1..fields.fields.len())?;
+    read_object(reader, keys, &mut |reader| {
         build(0, &mut Shared { reader, own: Some((fields, [before, after])), place, guest })
     })
 }
@@ -98,17 +105,18 @@ pub(crate) fn try_host<'de>(
 /// The same for the variant at `index`, whose payload is a guest. The reader stands behind the entry of its `tag`.
 pub(super) fn try_payload<'de>(
     reader: &mut Reader<'_, 'de>,
+    mut keys: Keys,
     (index, fields): (usize, &Fields),
     tag: &str,
     build: Build<'_, 'de>,
 ) -> Option<Result<()>> {
-    let guest = guest_of(fields, &[tag])?.pass(reader, MarkerKeys::BARE)?;
-    read_object(reader, &mut |reader| build(index, &mut Shared { reader, own: None, place: 0, guest }))
+    let guest = guest_of(fields, &[tag])?.pass(reader, &mut keys, MarkerKeys::BARE)?;
+    read_object(reader, keys, &mut |reader| build(index, &mut Shared { reader, own: None, place: 0, guest }))
 }
 
 /// If the object ends here, runs `read` inside it and goes on behind it.
-fn read_object<'de>(reader: &mut Reader<'_, 'de>, read: crate::read::Read<'_, 'de>) -> Option<Result<()>> {
-    let end = reader.input.eat(tag::END_OBJECT).then(|| reader.offset())?;
+fn read_object<'de>(reader: &mut Reader<'_, 'de>, mut keys: Keys, read: Read<'_, 'de>) -> Option<Result<()>> {
+    let end = keys.eat_end(&mut reader.input).then(|| reader.offset())?;
     let outcome = reader.inside(Depth::enter).and_then(|inside| read(inside.reader));
     reader.go_to(end);
     Some(outcome)
@@ -130,7 +138,7 @@ impl<'de> Input<'de> for Shared<'_, '_, 'de> {
         if let Some((fields, [before, _])) = self.own {
             before.read(reader, fields, slots)?;
         }
-        reader.stand_at_fields(guest.start, guest.order.bits());
+        reader.stand_at_fields(guest.start, guest.order.0);
         slots[*place].read(reader)?;
         let Some((fields, [before, after])) = self.own else { return Ok(()) };
         after.read(reader, fields, slots)?;
@@ -149,7 +157,7 @@ pub(crate) fn try_guest<'de>(
     fields: &Fields,
     build: Build<'_, 'de>,
 ) -> Option<Result<()>> {
-    let order = InOrder::from_bits(reader.take_fields()?);
+    let order = InOrder(reader.take_fields()?);
     Some(build(0, &mut Own { reader, fields, order }))
 }
 

@@ -32,7 +32,7 @@ pub use kind::{Kind, kind_of, unknown_kind};
 pub(crate) use known::{try_fields, try_variant};
 pub(crate) use live::load_body;
 pub use rows::{LoadRow, fill_row_hole, get_from_row, put_in_row};
-pub use shape::{Borrowing, Get, Plain, Put, put, put_field};
+pub use shape::{Borrowing, Get, Plain, Put, as_guest, put, put_field};
 pub use slot::{
     Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, fill_hole, unfilled,
 };

@@ -8,7 +8,7 @@ use super::Kind;
 use crate::error::Result;
 use crate::event::Omit;
 use crate::read::Reader;
-use crate::write::{FieldAt, KnownRecord, Layout, Quick, Writer, no_row};
+use crate::write::{FieldAt, GuestRecord, KnownRecord, Layout, Quick, Writer, no_row};
 
 /// `Self` is a way to write a `T`.
 pub trait Put<T: ?Sized> {
@@ -30,6 +30,12 @@ pub trait Put<T: ?Sized> {
     #[inline]
     fn try_put(_: &T, _: Quick<'_>) -> bool {
         false
+    }
+
+    /// The value, if it is a marked struct whose fields can join another record.
+    #[inline]
+    fn as_guest<'v>(_: &'v T, _: &Writer) -> Option<GuestRecord<'v>> {
+        None
     }
 }
 
@@ -93,6 +99,12 @@ borrow!(str, [u8]);
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn put<T: ?Sized, M: Put<T>>(field: &T, _: M, writer: &mut Writer) -> Result<()> {
     M::put(field, writer)
+}
+
+/// See [`Put::as_guest`].
+#[inline]
+pub fn as_guest<'v, T: ?Sized, M: Put<T>>(field: &'v T, _: M, writer: &Writer) -> Option<GuestRecord<'v>> {
+    M::as_guest(field, writer)
 }
 
 /// Writes the field at `index` of a record.

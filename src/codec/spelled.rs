@@ -5,15 +5,15 @@ use std::ops::Range;
 use super::slot::fill_missing;
 use super::structs::Stored;
 use super::{Build, Fields, Input, Slots, Style, Tagging, Terms, Variants};
-use crate::binary::{self, tag};
+use crate::binary::{self, Keys, tag};
 use crate::error::Result;
 use crate::limits::Depth;
-use crate::read::Reader;
+use crate::read::{Reader, StoredFields};
 use crate::session::under_key;
 
-/// A bit for each field that is stored.
+/// Which fields the next entries of an object hold, in their order.
 #[derive(Clone, Copy)]
-pub(crate) struct InOrder(u64);
+pub(crate) struct InOrder(pub StoredFields);
 
 impl InOrder {
     /// `None` unless the rest of an object has nothing but entries for the fields, in their order.
@@ -28,32 +28,29 @@ impl InOrder {
                 stored |= input.skip_transcoded().then_some(1 << index)?;
             }
         }
-        input.eat(tag::END_OBJECT).then_some(Self(stored))
+        input.eat(tag::END_OBJECT).then_some(Self(StoredFields { bits: stored, have_keys: true }))
     }
 
     /// Passes the next entries, in any document, for as long as they are for the fields at `places` in their order.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn pass(reader: &mut Reader<'_, '_>, fields: &Fields, places: Range<usize>) -> Option<Self> {
-        let mut stored = 0;
+    pub(super) fn pass(
+        reader: &mut Reader<'_, '_>,
+        keys: &mut Keys,
+        fields: &Fields,
+        places: Range<usize>,
+    ) -> Option<Self> {
+        let mut bits = 0;
         for index in places {
-            if reader.input.eat_text(fields.fields[index].name) {
+            if keys.eat_text(&mut reader.input, fields.fields[index].name) {
                 reader.look_past().ok()?;
-                stored |= 1u64.checked_shl(index as u32)?;
+                bits |= 1u64.checked_shl(index as u32)?;
             }
         }
-        Some(Self(stored))
-    }
-
-    pub(super) fn bits(self) -> u64 {
-        self.0
-    }
-
-    pub(super) fn from_bits(bits: u64) -> Self {
-        Self(bits)
+        Some(Self(StoredFields { bits, have_keys: matches!(keys, Keys::Open) }))
     }
 
     pub(super) fn and(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+        Self(StoredFields { bits: self.0.bits | other.0.bits, ..self.0 })
     }
 
     /// Reads the rest of an object that [`InOrder::of`] has accepted.
@@ -78,11 +75,13 @@ impl InOrder {
         fields: &Fields,
         slots: Slots<'_, '_, 'de>,
     ) -> Result<()> {
-        let mut left = self.0;
+        let mut left = self.0.bits;
         while left != 0 {
             let index = left.trailing_zeros() as usize;
             left &= left - 1;
-            reader.input.skip_key();
+            if self.0.have_keys {
+                reader.input.skip_transcoded();
+            }
             let start = reader.offset();
             slots[index]
                 .read(reader)
@@ -99,10 +98,11 @@ impl InOrder {
         slots: Slots<'_, '_, 'de>,
         terms: &Terms<'_>,
     ) -> Result<()> {
-        if self.0.count_ones() as usize + usize::from(fields.flattens) == slots.len() {
+        if self.0.bits.count_ones() as usize + usize::from(fields.flattens) == slots.len() {
             return Ok(());
         }
-        let is_stored = |index: usize| self.0.checked_shr(index as u32).is_some_and(|bits| bits & 1 != 0);
+        let is_stored =
+            |index: usize| self.0.bits.checked_shr(index as u32).is_some_and(|bits| bits & 1 != 0);
         for (index, slot) in slots.iter_mut().enumerate().filter(|(index, _)| !is_stored(*index)) {
             fill_missing(reader, fields, index, *slot, terms, true)?;
         }

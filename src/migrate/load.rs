@@ -9,7 +9,7 @@ use super::info::Form;
 use super::marked::Target;
 use super::run::{Migration, Source};
 use crate::binary::tables::Stamp;
-use crate::binary::{Input, tag};
+use crate::binary::{Input, Keys, tag};
 use crate::codec::{self, Body, Fields, Holes, InOrder, MarkerKeys, Style, Terms, Variants};
 use crate::custom;
 use crate::error::{Error, Result};
@@ -217,7 +217,7 @@ fn try_as_written<'de>(
     match subject.body {
         _ if !is_current => None,
         Body::Struct(_) if info.has_fields() && info.may_have_odd_keys() => {
-            try_host(reader, input, MarkerKeys::ESCAPED, target)
+            try_host(reader, input, (Keys::Open, MarkerKeys::ESCAPED), target)
         }
         Body::Struct(fields) if info.has_fields() => {
             let order = InOrder::of(input, fields)?;
@@ -263,8 +263,8 @@ fn try_current<'de>(
         return Some(read_body(reader, target, Terms::CURRENT));
     }
     let mut entries = std::mem::replace(&mut reader.input, before);
-    if entries.eat(tag::START_OBJECT)
-        && let Some(outcome) = try_host(reader, entries, MarkerKeys::BARE, target)
+    if let Some(keys) = Keys::try_shared_object(&mut entries)
+        && let Some(outcome) = try_host(reader, entries, (keys, MarkerKeys::BARE), target)
     {
         return Some(outcome);
     }
@@ -276,12 +276,12 @@ fn try_current<'de>(
 fn try_host<'a, 'de>(
     reader: &mut Reader<'a, 'de>,
     entries: Input<'a>,
-    keys: MarkerKeys,
+    keys: (Keys, MarkerKeys),
     target: &mut dyn Target<'de>,
 ) -> Option<Result<()>> {
     let Body::Struct(fields) = target.subject().body else { return None };
     let before = std::mem::replace(&mut reader.input, entries);
-    let outcome = codec::try_host(reader, fields, keys, &mut |variant, input| target.build(variant, input));
+    let outcome = codec::try_host(reader, keys, fields, &mut |variant, input| target.build(variant, input));
     if outcome.is_none() {
         reader.input = before;
     }

@@ -20,7 +20,9 @@ use crate::read::{Reader, Receive, is_cell, looks_like_cell, looks_like_reader, 
 use crate::session::{Session, raise_de};
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
-use crate::write::{self, Layout, Opened, Site, Writer, is_bare_row, is_first_row, no_row};
+use crate::write::{
+    self, GuestRecord, Layout, Opened, Site, WriteFields, Writer, is_bare_row, is_first_row, no_row,
+};
 
 /// A failed step's cause, if it failed.
 pub type Outcome<T> = Result<T, String>;
@@ -113,6 +115,25 @@ pub fn save_record<T: SaveQuickly>(value: &T, layout: &'static Layout, writer: &
     let skipped = value.skipped_fields();
     let opened = writer.known_record(layout, skipped)?;
     value.save_fields(writer, opened, skipped)
+}
+
+/// The value as a guest, if it is nothing but a record and has no custom serializer.
+#[inline]
+pub fn guest_record<'v, T: SaveQuickly>(value: &'v T, writer: &Writer) -> Option<GuestRecord<'v>> {
+    let layout =
+        const { T::LAYOUT }.filter(|_| !custom::is_overridden(writer.session(), typeid::of::<T>()))?;
+    Some(GuestRecord {
+        stamp: &T::type_info().declared.stamp,
+        layout,
+        skipped: value.skipped_fields(),
+        value,
+    })
+}
+
+impl<T: SaveQuickly> WriteFields for T {
+    fn write_fields(&self, writer: &mut Writer, opened: Opened, skipped: u32) -> Result<()> {
+        self.save_fields(writer, opened, skipped)
+    }
 }
 
 /// A marked type's `Serialize`.

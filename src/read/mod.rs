@@ -97,12 +97,20 @@ enum Place {
     Sealed(seal::Sealed, u8),
     /// What is left of an object.
     View(View),
-    /// Entries of an open object, which a marked struct is about to read. It has a bit for each field among them.
-    Fields(u64),
+    /// Entries of an open object, which a marked struct is about to read.
+    Fields(StoredFields),
     /// A field that was not stored.
     Missing(&'static str),
     /// Any value will do.
     Blank,
+}
+
+/// The fields of a marked struct that some entries hold.
+#[derive(Clone, Copy)]
+pub(crate) struct StoredFields {
+    pub bits: u64,
+    /// False in a record, where a layout has the keys.
+    pub have_keys: bool,
 }
 
 impl<'a, 'de> Reader<'a, 'de> {
@@ -160,14 +168,14 @@ impl<'a, 'de> Reader<'a, 'de> {
     }
 
     /// Stands at the entries from `offset` on, which hold the `stored` fields of the marked struct that is read next.
-    pub(crate) fn stand_at_fields(&mut self, offset: usize, stored: u64) {
+    pub(crate) fn stand_at_fields(&mut self, offset: usize, stored: StoredFields) {
         self.input.seek(offset);
         self.divert(Place::Fields(stored));
     }
 
     /// If it stands at such entries, goes to the first and says which fields they hold.
     #[inline]
-    pub(crate) fn take_fields(&mut self) -> Option<u64> {
+    pub(crate) fn take_fields(&mut self) -> Option<StoredFields> {
         let Place::Fields(stored) = self.place else { return None };
         self.go_to(self.offset());
         Some(stored)

@@ -7,10 +7,10 @@ use smol_str::SmolStr;
 
 use super::keys::Object;
 use super::names::{Known, Static};
-use super::{Note, Record, Site, State, Writer};
+use super::{Note, Record, Site, Writer};
 use crate::binary::{Encoded, Input, tag};
 use crate::error::{Error, Result};
-use crate::event::{Container, Event, Omit};
+use crate::event::{Container, Event};
 use crate::limits::Depth;
 use crate::markers::{Marker, spells_envelope};
 use crate::options::Options;
@@ -272,32 +272,7 @@ impl Writer {
         if type_info && version_info && !stamp.is_object && self.ready_printer().is_some() {
             return self.printed(stamp, write);
         }
-        if !stamp.wraps && !stamp.is_object && !self.has_sink() && self.try_join() {
-            return self.joined(stamp, write);
-        }
         self.with_markers(*stamp, Some(stamp), write)
-    }
-
-    /// Lets a type's markers into the open object, if its entries are to join that and nothing else is pending.
-    fn try_join(&mut self) -> bool {
-        let State { pending, objects, .. } = &mut *self.state;
-        let is_joining = pending.merge.is_some() && !pending.has_markers() && !pending.shield;
-        is_joining && objects.last_mut().is_some_and(Object::try_join)
-    }
-
-    /// Writes a struct in binary whose markers have been let into the open object.
-    fn joined(&mut self, stamp: &Stamp<'_>, write: &dyn Fn(&mut Self) -> Result<()>) -> Result<()> {
-        self.end_merge();
-        self.stored_name(Marker::Of.key(), Omit::Never)?;
-        self.str(stamp.name)?;
-        self.stored_name(Marker::Version.key(), Omit::Never)?;
-        self.small_integer(stamp.version)?;
-        self.merge_next(false);
-        write(self)?;
-        if let Some(object) = self.state.objects.last_mut() {
-            object.types = 0;
-        }
-        Ok(())
     }
 
     /// The same in JSON, for a value with nothing in front. Its object is opened at once, and a struct joins that.
@@ -521,7 +496,7 @@ impl Writer {
     }
 
     /// Writes a marker's number as the `u32` that other formats expect, if it fits one.
-    fn small_integer(&mut self, number: u64) -> Result<()> {
+    pub(super) fn small_integer(&mut self, number: u64) -> Result<()> {
         match u32::try_from(number) {
             Ok(small) => self.u32(small),
             Err(_) => self.u64(number),

@@ -40,16 +40,6 @@ impl Object {
         Self { types: usize::from(!wraps), seen: [1 << 1, 0], ..Self::default() }
     }
 
-    /// Notes the `$of` and the `$version` of a type that joins it, unless it has markers or such keys already.
-    #[inline]
-    pub fn try_join(&mut self) -> bool {
-        let is_unmarked = self.types == 0 && !self.has_id && self.seen == [0; 2];
-        if is_unmarked {
-            (self.types, self.seen) = (1, [1 << 1; 2]);
-        }
-        is_unmarked
-    }
-
     /// Refuses an object in which two types compete for `$version` or `$of`.
     fn meet(&mut self, stored: Reserved) -> Result<()> {
         let seen = match stored.marker {
@@ -147,27 +137,12 @@ impl Writer {
         self.stored_name(stored, omit)
     }
 
-    #[inline(never)]
+    #[inline]
     pub(super) fn stored_name(&mut self, stored: &'static str, omit: Omit) -> Result<()> {
         if self.has_sink() {
-            return self.emit_field(stored, omit);
+            return self.emit(Event::Field(stored, omit));
         }
-        match self.state.names.expected_field(stored) {
-            Some(number) => self.numbered_key(number),
-            None => self.unexpected_field(stored),
-        }
-    }
-
-    #[inline(never)]
-    fn unexpected_field(&mut self, stored: &'static str) -> Result<()> {
-        self.repeatable(stored)?;
-        self.state.names.learn_field(stored);
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn emit_field(&mut self, stored: &'static str, omit: Omit) -> Result<()> {
-        self.emit(Event::Field(stored, omit))
+        self.repeatable(stored)
     }
 
     /// Writes a marker's key, with a `$` for each type that the open object already has.
@@ -229,21 +204,14 @@ impl Writer {
     /// Writes a key that gets a number if it comes again.
     #[inline(never)]
     fn repeatable(&mut self, key: &str) -> Result<()> {
-        match self.state.names.expected_key(key) {
-            Some(number) => self.numbered_key(number),
-            None => self.unexpected_key(key),
-        }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn numbered_key(&mut self, number: u16) -> Result<()> {
+        let Some(number) = self.state.names.expected_key(key) else { return self.unexpected_key(key) };
         let is_written =
             tag::NAMES.tag(number.into()).is_some_and(|tag| self.out.try_put_word(tag.into(), 1));
-        if is_written { Ok(()) } else { self.other_numbered_key(number) }
+        if is_written { Ok(()) } else { self.numbered_key(number) }
     }
 
     #[inline(never)]
-    fn other_numbered_key(&mut self, number: u16) -> Result<()> {
+    fn numbered_key(&mut self, number: u16) -> Result<()> {
         self.out.short(tag::NAMES, number.into());
         Ok(())
     }

@@ -34,6 +34,11 @@ impl Layout {
     fn place(&self, skipped: u32) -> Option<u32> {
         (skipped < Self::SITES).then_some(skipped)
     }
+
+    /// The names of the fields that are not `skipped`.
+    pub(super) fn stored_names(&self, skipped: u32) -> impl Iterator<Item = &'static str> + Clone {
+        self.fields.iter().filter(move |(_, bit)| skipped & bit == 0).map(|(name, _)| *name)
+    }
 }
 
 /// How the fields of a record are written.
@@ -179,8 +184,7 @@ impl Writer {
         let head = [tag::DEFINE_STAMP, 0, tag::STAMP_NAMED, version as u8, len as u8];
         self.out.extend_behind(head, stamp.name.as_bytes());
         self.out.extend_behind([tag::DEFINE_RECORD, 0], layout.definition);
-        self.depth.descend_with_room(1);
-        Some(Opened { outer, mode: self.roomy_mode() })
+        Some(self.enter_known())
     }
 
     /// Prepares [`Writer::try_stamped_record`] for a type whose stamp has this site.
@@ -245,11 +249,19 @@ impl Writer {
             return Ok(if self.begin_object(container)? { Mode::Merged } else { Mode::Spelled });
         }
         self.depth.enter()?;
-        let item = Static::layout(layout, skipped);
+        self.put_layout(Static::layout(layout, skipped), &|out| match skipped {
+            0 => out.extend(layout.definition),
+            _ => define_names(out, layout.stored_names(skipped)),
+        });
+        Ok(self.mode())
+    }
+
+    /// Writes the tag of the layout `item`. If that is new, `define` adds its count and its names.
+    #[inline]
+    pub(super) fn put_layout(&mut self, item: Static, define: &dyn Fn(&mut Output)) {
         if let Some(known) = self.state.names.get(item) {
             self.state.names.set(item, known, tag::RECORDS);
-            self.out.short(tag::RECORDS, known.number.into());
-            return Ok(self.mode());
+            return self.out.short(tag::RECORDS, known.number.into());
         }
         let number = if self.is_first_meeting(item) { 0 } else { self.state.layouts.add_number() };
         if number != 0 {
@@ -257,15 +269,21 @@ impl Writer {
         }
         let out = self.definitions(tag::RECORDS, number);
         out.counted(tag::DEFINE_RECORD, number.into());
-        if skipped == 0 {
-            out.extend(layout.definition);
-        } else {
-            let stored = layout.fields.iter().filter(|(_, bit)| skipped & bit == 0);
-            out.varint(stored.clone().count() as u64);
-            stored.for_each(|(name, _)| out.text(name.as_bytes()));
-        }
-        Ok(self.mode())
+        define(out);
     }
+
+    /// Enters a record whose tag has been written, where [`Depth::has_room`] has been asked.
+    #[inline]
+    pub(super) fn enter_known(&mut self) -> Opened {
+        let outer = self.depth;
+        self.depth.descend_with_room(1);
+        Opened { outer, mode: self.roomy_mode() }
+    }
+}
+
+pub(super) fn define_names<'n>(out: &mut Output, names: impl Iterator<Item = &'n str> + Clone) {
+    out.varint(names.clone().count() as u64);
+    names.for_each(|name| out.text(name.as_bytes()));
 }
 
 /// One field of a record, in few enough bytes for a register.
@@ -286,9 +304,6 @@ impl Writer {
     #[inline(never)]
     fn name_known_field(&mut self, layout: &'static Layout, field: FieldAt) -> Result<()> {
         let (name, _) = layout.fields[field.index as usize];
-        if !self.has_sink() {
-            return self.stored_name(name, field.omit);
-        }
         if self.ready_printer().is_some_and(|printer| printer.try_field(name)) {
             return Ok(());
         }
@@ -322,6 +337,13 @@ impl KnownRecord<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn quick(&mut self) -> Quick<'_> {
         Quick { out: &mut self.writer.out, heads: &self.writer.state.heads, mode: self.mode }
+    }
+
+    /// The writer, and what a guest that writes its fields into this record takes for having been opened.
+    #[inline]
+    pub(super) fn shared(&mut self) -> (&mut Writer, Opened) {
+        let opened = Opened { outer: self.writer.depth, mode: self.mode };
+        (self.writer, opened)
     }
 
     /// What it takes to write a field.

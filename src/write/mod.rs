@@ -36,6 +36,7 @@ macro_rules! refuse {
 mod bits;
 mod envelope;
 mod field_list;
+mod guest;
 mod handover;
 mod items;
 mod keys;
@@ -60,6 +61,8 @@ use std::thread::LocalKey;
 
 pub(crate) use bits::bits_of;
 pub use envelope::Stamp;
+pub use guest::GuestRecord;
+pub(crate) use guest::WriteFields;
 pub use handover::serialize;
 pub(crate) use handover::serialize_in_scope;
 pub use items::Items;

@@ -120,8 +120,6 @@ struct Name {
     text: Box<str>,
     /// The number of the key that came after it the last time, or 0.
     next_key: u16,
-    /// A string of the program's that has been found to have this text.
-    literal: Option<NameCopy>,
 }
 
 struct Tables {
@@ -250,36 +248,17 @@ impl Names {
         if text.len() > Self::MAX_NAME || names.len() == tag::MAX_TABLE {
             return None;
         }
-        names.push(Name { text: text.into(), next_key: 0, literal: None });
+        names.push(Name { text: text.into(), next_key: 0 });
         Some(names.len() as u16)
     }
 
     /// The number of a map key, if it follows the same key as it did the last time. Most do.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn expected_key(&mut self, key: &str) -> Option<u16> {
-        self.expected_name(|name| is_name(name.text.as_bytes(), key))
-    }
-
-    /// The same for the name of a field, if [`Names::learn_field`] has been given this very string.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn expected_field(&mut self, field: &'static str) -> Option<u16> {
-        self.expected_name(|name| name.literal == Some(NameCopy(field)))
-    }
-
-    /// Called when `field` has been written as a key.
-    pub fn learn_field(&mut self, field: &'static str) {
-        let Some(tables) = &mut self.tables else { return };
-        let last = tables.names.get_mut(usize::from(tables.last_key).wrapping_sub(1));
-        if let Some(name) = last.filter(|name| *name.text == *field) {
-            name.literal = Some(NameCopy(field));
-        }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn expected_name(&mut self, is_key: impl FnOnce(&mut Name) -> bool) -> Option<u16> {
         let Tables { names, last_key, .. } = &mut **self.tables.as_mut()?;
-        let number = names.get(usize::from(*last_key).wrapping_sub(1))?.next_key;
-        is_key(names.get_mut(usize::from(number).wrapping_sub(1))?).then(|| {
+        let name = |number: u16| names.get(usize::from(number).wrapping_sub(1));
+        let number = name(*last_key)?.next_key;
+        is_name(name(number)?.text.as_bytes(), key).then(|| {
             *last_key = number;
             number
         })

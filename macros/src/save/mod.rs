@@ -1,280 +1,30 @@
 //! `impl Serialize`, and the code that writes the type's fields.
 
+mod fields;
+mod records;
+
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
+use quote::quote;
 use serde_derive_internals::ast::{Data, Field, Style, Variant};
 use serde_derive_internals::attr::TagType;
 
+use self::fields::{binding, elements, key_checks, value};
+use self::records::{Lead, Members, flattens, has_layout};
 use crate::bounds::{self, Direction, Header};
-use crate::model::{Model, SERDE_PRIVATE, or_return, quoted};
-use crate::{rows, shape, tables};
+use crate::model::Model;
+use crate::{rows, shape};
 
 struct Saver<'a> {
     model: &'a Model<'a>,
     /// One for each layout, and one for the names of the variants.
     statics: Vec<TokenStream>,
-    /// The code of each layout among those.
-    layouts: Vec<String>,
+    /// For each layout among those: its code, if it may be shared.
+    layouts: Vec<Option<String>>,
     /// The items of `impl SaveQuickly` for a struct that is nothing but a known record.
     record_items: Option<TokenStream>,
 }
 
-/// The code for fields that [`has_layout`] accepts.
-struct KnownRecord {
-    layout: syn::Ident,
-    /// Gives the bits of the fields that are left out, if any can be.
-    skipped: Option<TokenStream>,
-    /// Writes the fields of what is `__opened`, but for those that are `__skipped`.
-    fields: TokenStream,
-}
-
-/// A field that the type does not declare: the tag or the content of a variant.
-struct Lead<'a> {
-    key: &'a str,
-    /// Writes it to `__writer`.
-    value: TokenStream,
-}
-
-/// The name by which generated code knows a reference to the field at `index`.
-fn binding(index: usize) -> syn::Ident {
-    format_ident!("__field{index}")
-}
-
-/// Writes one field to `__writer`.
-fn bare_value(index: usize, field: &Field) -> TokenStream {
-    let binding = binding(index);
-    match field.attrs.serialize_with() {
-        Some(function) => quote!(#function(#binding, &mut *__writer)),
-        None => {
-            let shape = shape::shape(field.ty);
-            quote!(__scylla::put(#binding, #shape, __writer))
-        }
-    }
-}
-
-/// The same, with a note for the check of a save if the user's own code reads it.
-fn value(index: usize, field: &Field) -> TokenStream {
-    let (write, attrs) = (bare_value(index, field), &field.attrs);
-    let is_adapted =
-        attrs.deserialize_with().is_some_and(|function| !quoted(function).contains(SERDE_PRIVATE));
-    if is_adapted { quote!({ __writer.opaque()?; #write }) } else { write }
-}
-
-fn stored<'a>(fields: &'a [Field<'a>]) -> impl Iterator<Item = (usize, &'a Field<'a>)> {
-    fields.iter().enumerate().filter(|(_, field)| !field.attrs.skip_serializing())
-}
-
-/// Lets the graph loader ask the sets and maps among the fields whether they find their keys.
-fn key_checks(fields: &[Field]) -> TokenStream {
-    stored(fields).map(|(index, field)| key_check(field.ty, &binding(index).to_token_stream())).collect()
-}
-
-/// The same for what `reference` leads to.
-fn key_check(ty: &syn::Type, reference: &TokenStream) -> TokenStream {
-    if let syn::Type::Tuple(tuple) = ty {
-        let places = (0..).map(syn::Index::from);
-        return tuple
-            .elems
-            .iter()
-            .zip(places)
-            .map(|(ty, at)| key_check(ty, &quote!((&#reference.#at))))
-            .collect();
-    }
-    if shape::may_hold_keys(ty) {
-        quote!((&&__scylla::KeysOf(#reference)).check_keys(__writer);)
-    } else {
-        quote!()
-    }
-}
-
-fn flattens(fields: &[Field]) -> bool {
-    stored(fields).any(|(_, field)| field.attrs.flatten())
-}
-
-/// Whether the keys are known before any value is written, and none of them could be taken for a marker.
-fn has_layout(fields: &[Field]) -> bool {
-    let skippable = stored(fields).filter(|(_, field)| field.attrs.skip_serializing_if().is_some());
-    let has_odd_key =
-        stored(fields).any(|(_, field)| field.attrs.name().serialize_name().value.starts_with('$'));
-    !flattens(fields) && !has_odd_key && skippable.count() <= u32::BITS as usize
-}
-
-/// Writes the elements of a tuple. `open` takes their count as `__len`.
-fn elements(fields: &[Field], open: &TokenStream) -> TokenStream {
-    let (mut counts, mut items) = (Vec::new(), Vec::new());
-    for (index, field) in stored(fields) {
-        let (value, binding) = (value(index, field), binding(index));
-        let is_stored =
-            field.attrs.skip_serializing_if().map_or(quote!(true), |test| quote!(!#test(#binding)));
-        counts.push(quote!(usize::from(#is_stored)));
-        items.push(quote!(if #is_stored { __items.item(|__writer| #value)?; }));
-    }
-    quote!({
-        let __len = 0 #(+ #counts)*;
-        let mut __items = #open?;
-        #(#items)*
-        __items.close()
-    })
-}
-
 impl Saver<'_> {
-    /// As [`value`], for a field that has a key.
-    fn named_value(&self, index: usize, field: &Field) -> TokenStream {
-        if !self.model.is_misnamed(field) {
-            return value(index, field);
-        }
-        let write = bare_value(index, field);
-        quote!({ __writer.misnamed()?; #write })
-    }
-
-    fn omit(&self, field: &Field, in_variant: bool) -> TokenStream {
-        let ty = field.ty;
-        match self.model.is_omissible(field) {
-            true if in_variant => quote!(__scylla::Omit::PlainNone),
-            true if !self.model.serde.attrs.is_packed() => quote!(__scylla::Of::<#ty>::NEW.omit()),
-            _ => quote!(__scylla::Omit::Never),
-        }
-    }
-
-    /// Writes fields that [`has_layout`] accepts: those of a struct, or of the `variant` with this name.
-    fn known_record(
-        &mut self,
-        (leads, fields): (&[Lead], &[Field]),
-        name: &str,
-        variant: Option<&TokenStream>,
-        in_variant: bool,
-    ) -> TokenStream {
-        let KnownRecord { layout, skipped, fields } =
-            self.parts_of_record((leads, fields), name, variant.is_some(), in_variant);
-        let open = or_return(match variant {
-            Some(variant) => quote!(__writer.known_variant((&#variant, &__SITE), &#layout, __skipped)),
-            None => quote!(__writer.known_record(&#layout, __skipped)),
-        });
-        let skipped = skipped.unwrap_or_else(|| quote!(0u32));
-        quote!({
-            let __skipped = #skipped;
-            let __opened = #open;
-            #fields
-        })
-    }
-
-    /// The same for a struct that has nothing else, and so can be opened together with its stamp.
-    fn whole_record(&mut self, fields: &[Field], name: &str, bindings: &TokenStream) -> TokenStream {
-        let KnownRecord { layout, skipped, fields } = self.parts_of_record((&[], fields), name, false, false);
-        let skipped = skipped.into_iter();
-        self.record_items = Some(quote! {
-            const LAYOUT: ::core::option::Option<&'static __scylla::Layout> = ::core::option::Option::Some(&#layout);
-
-            #(#[inline] fn skipped_fields(&self) -> u32 { #bindings #skipped })*
-
-            fn save_fields(&self, __writer: &mut __scylla::Writer, __opened: __scylla::Opened, __skipped: u32) -> __scylla::Result<()> {
-                #bindings
-                #fields
-            }
-        });
-        quote!(__scylla::save_record(self, &#layout, __writer))
-    }
-
-    fn parts_of_record(
-        &mut self,
-        (leads, fields): (&[Lead], &[Field]),
-        name: &str,
-        is_variant: bool,
-        in_variant: bool,
-    ) -> KnownRecord {
-        let (mut bits, mut names) = (Vec::new(), Vec::new());
-        let (mut tests, mut entries) = (Vec::new(), Vec::new());
-        for (Lead { key, value }, place) in leads.iter().zip(0u32..) {
-            let write = or_return(quote!(__record.field(#place, __scylla::Omit::Never, |__writer| #value)));
-            entries.push(quote!(#write;));
-            bits.push(0);
-            names.push(*key);
-        }
-        for ((index, field), place) in stored(fields).zip(leads.len() as u32..) {
-            let (attrs, binding, omit) = (&field.attrs, binding(index), self.omit(field, in_variant));
-            let is_adapted = attrs.serialize_with().or(attrs.deserialize_with()).is_some();
-            let write = if is_adapted || self.model.is_misnamed(field) {
-                let value = self.named_value(index, field);
-                or_return(quote!(__record.field(#place, #omit, |__writer| #value)))
-            } else {
-                let shape = shape::shape(field.ty);
-                or_return(quote!(__scylla::put_field(#binding, #shape, &mut __record, #place, #omit)))
-            };
-            let (name, mut bit) = (attrs.name().serialize_name().value.as_str(), 0u32);
-            if let Some(test) = attrs.skip_serializing_if() {
-                bit = 1 << tests.len();
-                tests.push(quote!((if #test(#binding) { #bit } else { 0 })));
-                entries.push(quote!(if __skipped & #bit == 0 { #write } else { __record.skip(#name)?; }));
-            } else {
-                entries.push(quote!(#write;));
-            }
-            bits.push(bit);
-            names.push(name);
-        }
-        let (definition, skippable) = (tables::definition(&names), tests.len() as u32);
-        let layout = self.layout_static(quote! {
-            __scylla::Layout {
-                name: #name,
-                is_variant: #is_variant,
-                fields: &[#((#names, #bits)),*],
-                definition: #definition,
-                site: __scylla::Layout::site(#skippable),
-            }
-        });
-        let fields = quote! {
-            let mut __record = __writer.fields_of(&#layout, __opened);
-            #(#entries)*
-            __record.close()
-        };
-        KnownRecord { layout, skipped: (!tests.is_empty()).then(|| quote!(#(#tests)|*)), fields }
-    }
-
-    /// The name of a static that holds this layout. Variants with equal ones share it, and so a number in a document.
-    fn layout_static(&mut self, layout: TokenStream) -> syn::Ident {
-        let spelled = layout.to_string();
-        let known = self.layouts.iter().position(|known| *known == spelled);
-        let name = format_ident!("__LAYOUT{}", known.unwrap_or(self.layouts.len()));
-        if known.is_none() {
-            self.layouts.push(spelled);
-            self.statics.push(quote!(static #name: __scylla::Layout = #layout;));
-        }
-        name
-    }
-
-    /// Adds the named fields to `__record`, one by one.
-    fn entries(&self, fields: &[Field], in_variant: bool) -> TokenStream {
-        let entries = stored(fields).map(|(index, field)| {
-            let (value, binding, omit) =
-                (self.named_value(index, field), binding(index), self.omit(field, in_variant));
-            let name = &field.attrs.name().serialize_name().value;
-            let (write, skip) = match field.attrs.flatten() {
-                true => (quote!(__record.flatten(|__writer| #value)?;), quote!()),
-                false => (
-                    quote!(__record.field(#name, #omit, |__writer| #value)?;),
-                    quote!(__record.skip(#name)?;),
-                ),
-            };
-            match field.attrs.skip_serializing_if() {
-                Some(test) => quote!(if #test(#binding) { #skip } else { #write }),
-                None => write,
-            }
-        });
-        quote!(#(#entries)*)
-    }
-
-    /// Writes named fields as an object of their own, behind any `leads`.
-    fn record(&mut self, leads: &[Lead], fields: &[Field], name: &str, in_variant: bool) -> TokenStream {
-        if has_layout(fields) && !leads.iter().any(|lead| lead.key.starts_with('$')) {
-            return self.known_record((leads, fields), name, None, in_variant);
-        }
-        let open = if flattens(fields) { quote!(open_ended_record()) } else { quote!(record(#name)) };
-        let leads = leads.iter().map(
-            |Lead { key, value }| quote!(__record.field(#key, __scylla::Omit::Never, |__writer| #value)?;),
-        );
-        let entries = self.entries(fields, in_variant);
-        quote!({ let mut __record = __writer.#open?; #(#leads)* #entries __record.close() })
-    }
-
     fn structure(&mut self, style: Style, fields: &[Field]) -> TokenStream {
         let attrs = &self.model.serde.attrs;
         let name = &attrs.name().serialize_name().value;
@@ -349,13 +99,19 @@ impl Saver<'_> {
         let internal_tag = quote!(__writer.variant_tag(&#named, &__SITE));
         match (container.attrs.tag(), style_of(variant)) {
             (TagType::Internal { tag }, Style::Newtype) => {
-                let content = self.content(variant, name);
-                quote!({
+                let (leads, content) =
+                    ([Lead { key: tag, value: internal_tag }], self.content(variant, name));
+                let tag = leads[0].entry();
+                let spelled = quote!({
                     let mut __record = __writer.open_ended_record()?;
-                    __record.field(#tag, __scylla::Omit::Never, |__writer| #internal_tag)?;
+                    #tag
                     __record.payload(|__writer| #content)?;
                     __record.close()
-                })
+                });
+                let is_adapted =
+                    variant.attrs.serialize_with().or(variant.attrs.deserialize_with()).is_some();
+                let members = Members { leads: &leads, fields, guest: (!is_adapted).then_some(0) };
+                self.hosting(members, owner, true, &spelled)
             }
             (TagType::Internal { tag }, style) => {
                 let fields = if matches!(style, Style::Unit) { &[] } else { &fields[..] };
@@ -371,7 +127,7 @@ impl Saver<'_> {
             (_, Style::Unit) => quote!(__writer.unit_variant(&#named, #site)),
             (_, Style::Tuple) => elements(fields, &quote!(__writer.tuple_variant(#named, #site, __len))),
             (_, Style::Struct) if has_layout(fields) => {
-                self.known_record((&[], fields), name, Some(&named), true)
+                self.known_record(Members::of(fields), name, Some(&named), true)
             }
             (_, Style::Struct) if !flattens(fields) => {
                 let entries = self.entries(fields, true);
@@ -451,6 +207,14 @@ pub fn expand(model: &Model) -> TokenStream {
     });
     let (body, this) = (saver.body(), model.this());
     let Saver { statics, record_items, .. } = saver;
+    let as_guest = record_items.is_some().then(|| {
+        quote! {
+            #[inline]
+            fn as_guest(&self, __writer: &__scylla::Writer) -> ::core::option::Option<__scylla::GuestRecord<'_>> {
+                __scylla::guest_record(self, __writer)
+            }
+        }
+    });
     let Header { parameters, where_clause } = bounds::header(model, Direction::Save);
     let opaque = model.read_as().map(|_| quote!(__writer.opaque()?;));
     let (container, row) = (&model.serde, rows::save(model));
@@ -508,6 +272,7 @@ pub fn expand(model: &Model) -> TokenStream {
 
             #in_row
             #quick_name
+            #as_guest
         }
 
         #[automatically_derived]
