@@ -123,6 +123,10 @@ fn is_read_alike_by_other_types(party: &today::Party) {
         let planned: today::Party = settings.deserialize(&bytes).expect("their save loads");
         assert_eq!(debug(&planned), expected, "by a plan, {settings:?}");
 
+        // A marked wrapper keeps an envelope around a text that looks like one, which serde's derive does not expect.
+        if expected.as_ref().is_some_and(|party| party.contains(r#"Text("{\"$"#)) {
+            continue;
+        }
         let bare = settings.type_info(false).version_info(false);
         let plain: plain::Party = bare
             .deserialize(&bare.serialize(party).expect("it saves bare"))

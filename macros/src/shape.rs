@@ -172,13 +172,29 @@ pub fn may_hold_keys(ty: &Type) -> bool {
     }
 }
 
+fn has_lifetime(ty: &Type) -> bool {
+    struct Finder(bool);
+
+    impl Visit<'_> for Finder {
+        fn visit_lifetime(&mut self, _: &syn::Lifetime) {
+            self.0 = true;
+        }
+    }
+
+    let mut finder = Finder(false);
+    finder.visit_type(ty);
+    finder.0
+}
+
 pub fn shape(ty: &Type) -> TokenStream {
     try_shape(ty).unwrap_or_else(|_| quote!(__scylla::Plain))
 }
 
 fn try_shape(ty: &Type) -> Result<TokenStream, &Type> {
     let ty = ungroup(ty);
-    let picked = quote!(__scylla::Pick::<#ty, __OneWay>::NEW.shape());
+    let pick = quote!(__scylla::Pick::<#ty, __OneWay>::NEW);
+    // Method lookup ignores lifetimes, and so would take a type that borrows for one that can be read from any input.
+    let picked = if has_lifetime(ty) { quote!((*#pick).shape()) } else { quote!(#pick.shape()) };
     if !shows_pointer(ty) && !shows_long_array(ty) {
         return Ok(picked);
     }

@@ -8,7 +8,7 @@ use serde::de;
 use super::slot::fill_missing;
 use super::structs::Stored;
 use super::terms::Terms;
-use super::{Build, Fields, Input, Kind, Slots, Style, Tagging, Variants, guest};
+use super::{Build, Fields, Input, Kind, MarkerKeys, Slots, Style, Tagging, Variants, try_host};
 use crate::binary::tables::Layout;
 use crate::binary::{Keys, tag};
 use crate::error::{Error, Result};
@@ -50,7 +50,7 @@ impl<'de> Choice<'_, 'de> {
         }
         let index = variants.places[variants.names.iter().position(|name| input.eat_text(name))?];
         let fields = Some(&variants.variants[index]).filter(|fields| fields.style == Style::Newtype)?;
-        guest::try_payload(reader, keys, (index, fields), tag, self.build)
+        try_host(reader, (keys, MarkerKeys::BARE), (index, fields), &[tag], self.build)
     }
 
     fn payload(&mut self, index: usize, reader: &mut Reader<'_, 'de>, has_payload: bool) -> Result<()> {

@@ -4,15 +4,13 @@
 //! It serves an object that is just as today's types would write it, which then needs no view. A first pass over the keys
 //! makes sure of that before any value is read.
 
-use std::ops::Range;
-
 use super::spelled::InOrder;
 use super::{Build, Fields, Input, Kind, Need, Slots, Terms};
-use crate::binary::Keys;
+use crate::binary::{Keys, tag};
 use crate::error::Result;
 use crate::limits::Depth;
 use crate::markers::{OF, VERSION};
-use crate::read::{Read, Reader};
+use crate::read::Reader;
 use crate::session::Session;
 
 /// A marked struct with named fields.
@@ -33,36 +31,6 @@ impl MarkerKeys {
     pub const ESCAPED: Self = Self("$$of", "$$version");
 }
 
-/// Some entries of an object, which are for fields in their order.
-#[derive(Clone, Copy)]
-struct Stretch {
-    start: usize,
-    order: InOrder,
-}
-
-impl Stretch {
-    #[inline]
-    fn pass(
-        reader: &mut Reader<'_, '_>,
-        keys: &mut Keys,
-        fields: &Fields,
-        places: Range<usize>,
-    ) -> Option<Self> {
-        Some(Self { start: reader.offset(), order: InOrder::pass(reader, keys, fields, places)? })
-    }
-
-    #[inline]
-    fn read<'de>(
-        self,
-        reader: &mut Reader<'_, 'de>,
-        fields: &Fields,
-        slots: Slots<'_, '_, 'de>,
-    ) -> Result<()> {
-        reader.go_to(self.start);
-        self.order.read_entries(reader, fields, slots)
-    }
-}
-
 /// The guest of the struct or variant with these `fields`, if its host's `keys` leave it all of its own.
 fn guest_of(fields: &Fields, keys: &[&str]) -> Option<Guest> {
     let Kind::Struct(guest) = (fields.inner)() else { return None };
@@ -73,76 +41,85 @@ fn guest_of(fields: &Fields, keys: &[&str]) -> Option<Guest> {
     fits.then_some(guest)
 }
 
-impl Guest {
-    /// Passes its markers and its fields.
-    fn pass(self, reader: &mut Reader<'_, '_>, keys: &mut Keys, markers: MarkerKeys) -> Option<Stretch> {
-        let ((name, version), input) = ((self.markers)(reader.session())?, &mut reader.input);
+/// Where the parts of a shared object lie, and which fields they hold.
+struct Parts {
+    start: usize,
+    /// The host's fields in front of the guest, and behind it.
+    own: [InOrder; 2],
+    /// Behind the guest's markers.
+    guest_start: usize,
+    guest: InOrder,
+}
+
+impl Parts {
+    /// Passes the rest of an object, if it has the `host`'s fields with this `guest` at `place`.
+    #[inline]
+    fn of(
+        reader: &mut Reader<'_, '_>,
+        (mut keys, markers): (Keys, MarkerKeys),
+        (host, place): (&Fields, usize),
+        guest: Guest,
+    ) -> Option<Self> {
+        let (start, (name, version)) = (reader.offset(), (guest.markers)(reader.session())?);
+        let before = InOrder::pass(reader, &mut keys, host, 0..place, true)?;
+        let input = &mut reader.input;
         let is_current = keys.eat_text(input, markers.0)
             && input.eat_text(name)
             && keys.eat_text(input, markers.1)
             && input.narrowed() == Some(version.into());
-        if is_current { Stretch::pass(reader, keys, self.fields, 0..self.fields.fields.len()) } else { None }
+        let (guest_start, passes_values) = (is_current.then(|| reader.offset())?, matches!(keys, Keys::Open));
+        let guest =
+            InOrder::pass(reader, &mut keys, guest.fields, 0..guest.fields.fields.len(), passes_values)?;
+        let after = InOrder::pass(reader, &mut keys, host, place + 1..host.fields.len(), passes_values)?;
+        keys.eat_end(&mut reader.input).then_some(Self { start, own: [before, after], guest_start, guest })
     }
 }
 
-/// Reads the rest of an object as a struct that flattens one guest. If it gives `None`, the reader may have moved.
+/// Reads the rest of an object as the struct, or the `variant`, with these `fields`, if it shares the object with one
+/// guest. The keys that the host `takes` are its own, or its tag. If it gives `None`, the reader may have moved.
 pub(crate) fn try_host<'de>(
     reader: &mut Reader<'_, 'de>,
-    (mut keys, markers): (Keys, MarkerKeys),
-    fields: &Fields,
+    keys: (Keys, MarkerKeys),
+    (variant, fields): (usize, &Fields),
+    takes: &[&str],
     build: Build<'_, 'de>,
 ) -> Option<Result<()>> {
-    let guest = guest_of(fields, fields.keys)?;
-    let place = fields.fields.iter().position(|field| field.need == Need::Flattened)?;
-    let before = Stretch::pass(reader, &mut keys, fields, 0..place)?;
-    let guest = guest.pass(reader, &mut keys, markers)?;
-    let after = Stretch::pass(reader, &mut keys, fields, place + 1..fields.fields.len())?;
-    read_object(reader, keys, &mut |reader| {
-        build(0, &mut Shared { reader, own: Some((fields, [before, after])), place, guest })
-    })
-}
-
-/// The same for the variant at `index`, whose payload is a guest. The reader stands behind the entry of its `tag`.
-pub(super) fn try_payload<'de>(
-    reader: &mut Reader<'_, 'de>,
-    mut keys: Keys,
-    (index, fields): (usize, &Fields),
-    tag: &str,
-    build: Build<'_, 'de>,
-) -> Option<Result<()>> {
-    let guest = guest_of(fields, &[tag])?.pass(reader, &mut keys, MarkerKeys::BARE)?;
-    read_object(reader, keys, &mut |reader| build(index, &mut Shared { reader, own: None, place: 0, guest }))
-}
-
-/// If the object ends here, runs `read` inside it and goes on behind it.
-fn read_object<'de>(reader: &mut Reader<'_, 'de>, mut keys: Keys, read: Read<'_, 'de>) -> Option<Result<()>> {
-    let end = keys.eat_end(&mut reader.input).then(|| reader.offset())?;
-    let outcome = reader.inside(Depth::enter).and_then(|inside| read(inside.reader));
-    reader.go_to(end);
-    Some(outcome)
+    let guest = guest_of(fields, takes)?;
+    // The guest of a variant is its only field.
+    let place = fields.fields.iter().position(|field| field.need == Need::Flattened).unwrap_or(0);
+    let parts = Parts::of(reader, keys, (fields, place), guest)?;
+    Some(
+        reader
+            .inside(Depth::enter)
+            .and_then(|inside| build(variant, &mut Shared { reader: inside.reader, fields, place, parts })),
+    )
 }
 
 /// The fields of a host.
 struct Shared<'r, 'a, 'de> {
     reader: &'r mut Reader<'a, 'de>,
-    /// Those in front of the guest, and those behind it.
-    own: Option<(&'r Fields, [Stretch; 2])>,
+    fields: &'r Fields,
     /// The place of the guest's slot.
     place: usize,
-    guest: Stretch,
+    parts: Parts,
 }
 
 impl<'de> Input<'de> for Shared<'_, '_, 'de> {
     fn fill(&mut self, slots: Slots<'_, '_, 'de>) -> Result<()> {
-        let Self { reader, place, guest, .. } = self;
-        if let Some((fields, [before, _])) = self.own {
-            before.read(reader, fields, slots)?;
-        }
-        reader.stand_at_fields(guest.start, guest.order.0);
+        let Self { reader, fields, place, parts: Parts { start, own: [before, after], guest_start, guest } } =
+            self;
+        reader.input.seek(*start);
+        before.read_entries(reader, fields, slots)?;
+        reader.stand_at_fields(*guest_start, guest.0);
         slots[*place].read(reader)?;
-        let Some((fields, [before, after])) = self.own else { return Ok(()) };
-        after.read(reader, fields, slots)?;
-        before.order.and(after.order).fill_absent(reader, fields, slots, &Terms::CURRENT)
+        after.read_entries(reader, fields, slots)?;
+        if guest.0.have_keys {
+            reader.input.eat(tag::END_OBJECT);
+        }
+        if !fields.flattens {
+            return Ok(());
+        }
+        before.and(*after).fill_absent(reader, fields, slots, &Terms::CURRENT)
     }
 
     fn before_user_code(&mut self) -> Result<()> {

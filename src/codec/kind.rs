@@ -14,7 +14,7 @@ pub enum Kind {
     List,
     /// The fields of a variant.
     Object,
-    /// A step may make it out of any value.
+    /// A marked struct with named fields. It rules nothing out, since a step may make one out of any value.
     Struct(Guest),
 }
 

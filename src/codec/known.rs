@@ -1,4 +1,4 @@
-//! Opening a struct or a variant in binary that has today's fields in order, for generated code to read.
+//! Opening a struct or a variant in binary, for generated code to read, if it has only today's fields in their order.
 
 use super::structs::holes;
 use super::{Fields, Holes, Style, Tagging, Terms, Variants};
@@ -6,7 +6,7 @@ use crate::binary::{Plan, tag};
 use crate::read::Reader;
 
 /// Opens a struct or a variant if it is known to hold today's fields in order, and gives those that it
-/// lacks. If not, the reader may have moved.
+/// lacks. If not, the caller must put back the reader's place and depth.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn try_fields(reader: &mut Reader<'_, '_>, fields: &Fields, style: Style) -> Option<Holes> {
     let holes = match style {

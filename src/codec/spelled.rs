@@ -31,18 +31,22 @@ impl InOrder {
         input.eat(tag::END_OBJECT).then_some(Self(StoredFields { bits: stored, have_keys: true }))
     }
 
-    /// Passes the next entries, in any document, for as long as they are for the fields at `places` in their order.
+    /// Passes the next entries, in any document, for as long as they are for the fields at `places` in their order. In a
+    /// record it can do so without the values.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn pass(
         reader: &mut Reader<'_, '_>,
         keys: &mut Keys,
         fields: &Fields,
         places: Range<usize>,
+        passes_values: bool,
     ) -> Option<Self> {
         let mut bits = 0;
         for index in places {
             if keys.eat_text(&mut reader.input, fields.fields[index].name) {
-                reader.look_past().ok()?;
+                if passes_values {
+                    reader.look_past().ok()?;
+                }
                 bits |= 1u64.checked_shl(index as u32)?;
             }
         }
@@ -98,6 +102,7 @@ impl InOrder {
         slots: Slots<'_, '_, 'de>,
         terms: &Terms<'_>,
     ) -> Result<()> {
+        // A host has one slot that no key fills.
         if self.0.bits.count_ones() as usize + usize::from(fields.flattens) == slots.len() {
             return Ok(());
         }

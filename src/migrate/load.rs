@@ -85,9 +85,9 @@ pub(super) enum Opening {
 impl Opening {
     pub const fn of(body: &'static Body) -> Self {
         match body {
-            Body::Struct(fields) => Self::Fields(fields, fields.style),
+            Body::Struct(fields) if !fields.flattens => Self::Fields(fields, fields.style),
             Body::Enum(variants) if !variants.has_untagged() => Self::Variant(variants),
-            Body::Enum(_) => Self::Other,
+            Body::Struct(_) | Body::Enum(_) => Self::Other,
         }
     }
 }
@@ -281,7 +281,9 @@ fn try_host<'a, 'de>(
 ) -> Option<Result<()>> {
     let Body::Struct(fields) = target.subject().body else { return None };
     let before = std::mem::replace(&mut reader.input, entries);
-    let outcome = codec::try_host(reader, keys, fields, &mut |variant, input| target.build(variant, input));
+    let outcome = codec::try_host(reader, keys, (0, fields), fields.keys, &mut |variant, input| {
+        target.build(variant, input)
+    });
     if outcome.is_none() {
         reader.input = before;
     }

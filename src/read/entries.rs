@@ -195,9 +195,9 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
                 let is_next = self.reader.key_bytes(entry.key).is_some_and(|key| is_name(key, name));
                 if is_next {
                     View::take(&view.entries[at]);
-                    (*next, self.current.value) = (at + 1, entry.value);
+                    (*next, self.current) = (at + 1, entry);
                 }
-                is_next
+                return is_next;
             }
         };
         if is_next {

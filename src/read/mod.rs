@@ -181,7 +181,7 @@ impl<'a, 'de> Reader<'a, 'de> {
         Some(stored)
     }
 
-    pub(crate) fn go_to(&mut self, offset: usize) {
+    fn go_to(&mut self, offset: usize) {
         self.place = Place::Next;
         self.input.seek(offset);
     }

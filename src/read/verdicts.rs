@@ -132,7 +132,8 @@ impl<'a> Reader<'a, '_> {
     /// The verdict on the variant that `input` begins with, if its name has a short tag.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn variant_verdict(&self, input: &[u8; 4]) -> Option<&'a Cell<KnownVariant>> {
-        // In front of it may stand the tag of a variant with a payload, or that of a record.
+        // A lower tag may stand in front: that of a variant with a payload, or of a record. A wrong guess only finds
+        // a verdict on other bytes.
         let name = input[usize::from(input[0] < tag::NAMES.first)];
         self.verdicts
             .map(|verdicts| &verdicts.variants)?

@@ -409,7 +409,7 @@ impl Writer {
         match value.peek() {
             Some(tag::ID | tag::REF | tag::STAMP | tag::DEFINE_STAMP) => true,
             Some(tag) if tag::STAMPS.number(tag).is_some() => true,
-            _ => start == self.key_at && matches!(value.string(), Ok(Some(text)) if spells_envelope(text)),
+            _ => matches!(value.string(), Ok(Some(text)) if spells_envelope(text)),
         }
     }
 

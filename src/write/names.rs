@@ -10,6 +10,7 @@ use foldhash::fast::FixedState;
 use super::field_list::FieldList;
 use super::sites::Head;
 use crate::binary::{Encoded, is_name, tag};
+use crate::markers::spells_envelope;
 
 /// Something that the program holds for good, and that a document numbers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -245,7 +246,8 @@ impl Names {
     /// The number for a new name, if it may have one.
     pub fn add_name(&mut self, text: &str) -> Option<u16> {
         let names = &mut self.tables().names;
-        if text.len() > Self::MAX_NAME || names.len() == tag::MAX_TABLE {
+        // A wrapper with no markers must be able to see such a text in what it has written.
+        if text.len() > Self::MAX_NAME || names.len() == tag::MAX_TABLE || spells_envelope(text) {
             return None;
         }
         names.push(Name { text: text.into(), next_key: 0 });

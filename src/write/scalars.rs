@@ -158,8 +158,7 @@ impl Writer {
         {
             return printer.put(Event::Text(text));
         }
-        // Only a key is read as the JSON that it spells. A part may yet become one.
-        if spells_envelope(text) && (self.is_at_key() || !self.state.is_root) {
+        if spells_envelope(text) {
             self.raise_shield()?;
         }
         self.begin_value_but_key("a string")?;

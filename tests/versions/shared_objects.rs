@@ -6,10 +6,10 @@ use std::rc::Rc;
 
 use scylla_ser::custom::{Context, CustomSerializer};
 use scylla_ser::tokens::{TokenReader, TokenWriter};
-use scylla_ser::{ErrorKind, Result, Settings, serializable};
+use scylla_ser::{ErrorKind, Position, Result, serializable};
 use serde::{Deserialize, Serialize};
 
-use crate::common::{binary, fails_to_load, loads_as, round_trips, stored, usual_settings};
+use crate::common::{binary, fails_to_load, loads_as, round_trips, usual_settings};
 
 macro_rules! marked {
     ($($item:item)*) => {$(#[serializable] #[derive(Serialize, Deserialize, Debug, Clone, PartialEq)] $item)*};
@@ -249,22 +249,49 @@ fn each_kind_of_value_finds_its_untagged_variant() {
 }
 
 #[test]
-fn a_bare_untagged_string_that_looks_like_markers_loads_into_the_plain_enum() {
+fn a_wrapped_text_that_looks_like_markers_stays_text() {
     marked! {
-        #[serde(untagged)]
         #[derive(Eq, PartialOrd, Ord)]
-        enum Note { Text(String) }
+        struct Name(String);
     }
     plain! {
+        struct Tag { name: Name }
+        struct Dog { #[serde(flatten)] tag: Tag }
+    }
+    for text in [r#"{"$value":"a"}"#, r#"{"$ref":1}"#] {
+        let name = Name(text.into());
+        round_trips(&list(|at| BTreeMap::from([(name.clone(), at)])));
+        round_trips(&list(|at| BTreeMap::from([(Some(name.clone()), at)])));
+        round_trips(&list(|_| Dog { tag: Tag { name: name.clone() } }));
+    }
+}
+
+#[test]
+fn a_marked_type_holds_marked_types_that_borrow() {
+    marked! {
+        struct Word<'a> { text: &'a str }
+        struct Line<'a> {
+            #[serde(borrow)] first: Word<'a>,
+            #[serde(borrow)] rest: Vec<Option<Word<'a>>>,
+            #[serde(borrow, flatten)] last: Word<'a>,
+        }
         #[serde(untagged)]
-        enum PlainNote { Text(String) }
+        enum Entry<'a> { #[serde(borrow)] Line(Line<'a>) }
     }
-    let text = r#"{"$ref":1}"#;
-    for settings in
-        [Settings::default(), binary()].map(|settings| settings.type_info(false).version_info(false))
-    {
-        let bytes = settings.serialize(&Note::Text(text.into())).unwrap();
-        assert_eq!(settings.deserialize::<PlainNote>(&bytes).unwrap(), PlainNote::Text(text.into()));
+    let word = |text| Word { text };
+    let entries =
+        list(|_| Entry::Line(Line { first: word("a"), rest: vec![Some(word("b")), None], last: word("c") }));
+    for settings in usual_settings() {
+        let bytes = settings.serialize(&entries).unwrap();
+        assert_eq!(settings.deserialize::<Vec<Entry<'_>>>(&bytes).unwrap(), entries);
     }
-    round_trips(&BTreeMap::from([(Note::Text(text.into()), stored("1"))]));
+}
+
+#[test]
+fn a_repeated_key_of_a_struct_that_flattens_is_found_in_its_place() {
+    marked! { struct Sign { text: String, width: u8, #[serde(flatten)] place: Place } }
+    let error =
+        scylla_ser::from_json::<Sign>("{\"width\":1,\n\"text\":\"a\",\n\"width\":2,\"x\":1}").unwrap_err();
+    assert!(error.message().contains("duplicate field `width`"), "{error}");
+    assert!(matches!(error.position(), Some(Position::Text { line: 3, .. })), "{error}");
 }
