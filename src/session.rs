@@ -52,6 +52,8 @@ pub(crate) struct Session {
     graph: OnceCell<Box<dyn Any>>,
     /// An error that must fail the call even if `untagged` swallows it.
     fatal: Cell<Option<Error>>,
+    /// Whether a value could not be passed, so that the call must fail even if no error gets out.
+    pub has_met_damage: Cell<bool>,
 }
 
 impl Session {
@@ -69,6 +71,7 @@ impl Session {
             depth: Cell::new(Depth::new(options.max_depth)),
             graph: OnceCell::new(),
             fatal: Cell::new(None),
+            has_met_damage: Cell::new(false),
         }
     }
 
@@ -149,7 +152,9 @@ impl Session {
     /// Turns the outcome of the call into a failure if a fatal error was swallowed on its way out.
     #[inline]
     pub fn verdict(&self, outcome: Result<()>) -> Result<()> {
+        let has_met_damage = self.has_met_damage.take();
         match (outcome.map_err(recover), self.fatal.take()) {
+            (Ok(()), None) if has_met_damage => Err(Error::syntax("the data is damaged or cut off")),
             (outcome, None) => outcome,
             // The error that got out has the fuller path.
             (Err(error), Some(fatal)) if error.kind() == fatal.kind() => Err(error),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Kind;
 use crate::error::Result;
 use crate::event::Omit;
-use crate::read::Reader;
+use crate::read::{Reader, Unread};
 use crate::write::{FieldAt, GuestRecord, KnownRecord, Layout, Quick, Writer, no_row};
 
 /// `Self` is a way to write a `T`.
@@ -45,7 +45,7 @@ pub trait Get<'de, T> {
 
     #[inline]
     fn get(reader: &mut Reader<'_, 'de>) -> Result<T> {
-        Self::load(reader.source())
+        Self::load(Unread::at(reader).reader.source())
     }
 
     /// Reads it from another format, as it comes.

@@ -157,8 +157,10 @@ fn visit_items<'de, V: Visitor<'de>>(
 ) -> Result<V::Value> {
     let inside = reader.inside(Depth::enter)?;
     let mut items = Items::new(inside.reader, len, fields);
-    let value = visitor.visit_seq(&mut items)?;
-    items.end().map(|()| value)
+    match visitor.visit_seq(&mut items) {
+        Ok(value) => items.end().map(|()| value),
+        Err(error) => Err(items.abandon(error)),
+    }
 }
 
 /// Reads a map of the type with this name, or a plain struct that `flattens` some of its fields.
@@ -180,12 +182,14 @@ fn other_sequence<'de, V: Visitor<'de>>(
     len: Option<usize>,
     visitor: V,
 ) -> Result<V::Value> {
-    let key = OnceCell::new();
-    let mut branch = reader.plain(Wants::Other, &key)?;
-    match branch.elements(len, &visitor)? {
-        Elements::Tagged(len) => visit_items(&mut branch, len, &[], visitor),
-        run => branch.visit_run(run, visitor),
-    }
+    reader.whole(|reader| {
+        let key = OnceCell::new();
+        let mut branch = reader.plain(Wants::Other, &key)?;
+        match branch.elements(len, &visitor)? {
+            Elements::Tagged(len) => visit_items(&mut branch, len, &[], visitor),
+            run => branch.visit_run(run, visitor),
+        }
+    })
 }
 
 #[inline(never)]
@@ -195,10 +199,12 @@ fn other_struct<'de, V: Visitor<'de>>(
     fields: Names,
     visitor: V,
 ) -> Result<V::Value> {
-    if !reader.is_at_plain_object() {
-        return enveloped_struct(reader, name, fields, visitor);
-    }
-    visit_fields(reader, name, fields, visitor)
+    reader.whole(|reader| {
+        if !reader.is_at_plain_object() {
+            return enveloped_struct(reader, name, fields, visitor);
+        }
+        visit_fields(reader, name, fields, visitor)
+    })
 }
 
 #[inline(never)]
@@ -297,7 +303,7 @@ fn other_scalar<'de, V: Visitor<'de>>(
     hint: Hint,
     visitor: V,
 ) -> Result<V::Value> {
-    reader.scalar(hint, &visitor)?.visit(visitor)
+    reader.whole(|reader| reader.scalar(hint, &visitor))?.visit(visitor)
 }
 
 /// Shows the next value as the kind that it is.
@@ -370,10 +376,12 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
         } else if reader.is_at_named_some() {
             return other_any_some(reader, visitor);
         }
-        if is_type::<V::Value, serde_json::Value>() && !reader.depth.is_in_json_value() {
-            return outermost_json_value(reader, visitor);
-        }
-        if reader.reads_dotnet() { any_of_dotnet(reader, visitor) } else { visit_any(reader, visitor) }
+        reader.whole(|reader| {
+            if is_type::<V::Value, serde_json::Value>() && !reader.depth.is_in_json_value() {
+                return outermost_json_value(reader, visitor);
+            }
+            if reader.reads_dotnet() { any_of_dotnet(reader, visitor) } else { visit_any(reader, visitor) }
+        })
     }
 
     integers! {
@@ -536,12 +544,14 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let (flattens, map) = (may_be_derived(type_name::<V>()), type_name::<V::Value>());
-        if self.0.is_at_plain_object() {
-            return visit_entries(self.0, flattens, map, visitor);
-        }
-        let key = OnceCell::new();
-        let mut branch = self.0.plain(if flattens { Wants::Flattened } else { Wants::Map }, &key)?;
-        visit_entries(&mut branch, flattens, map, visitor)
+        self.0.whole(|reader| {
+            if reader.is_at_plain_object() {
+                return visit_entries(reader, flattens, map, visitor);
+            }
+            let key = OnceCell::new();
+            let mut branch = reader.plain(if flattens { Wants::Flattened } else { Wants::Map }, &key)?;
+            visit_entries(&mut branch, flattens, map, visitor)
+        })
     }
 
     #[inline]

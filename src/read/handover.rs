@@ -236,7 +236,11 @@ impl<'de, R: Receive<'de>> Visitor<'de> for Receiver<R> {
         }
         let is_postponed = handover.is_postponed.replace(false);
         let is_seen = !is_postponed && !R::is_kept(&reader);
-        let give_back = |reader: &Reader<'_, 'de>, is_read: bool| {
+        let start = reader.offset();
+        let give_back = |reader: &mut Reader<'_, 'de>, is_read: bool| {
+            if !is_read {
+                reader.pass_again(reader.input.at(start).rest);
+            }
             let settled = if is_seen && is_read { reader.before_return() } else { Ok(()) };
             handover.is_postponed.set(is_postponed);
             handover.offset.set(reader.offset());
@@ -244,11 +248,11 @@ impl<'de, R: Receive<'de>> Visitor<'de> for Receiver<R> {
         };
         if let Some(opened) = self.0.try_open(&mut reader) {
             let outcome = R::read_opened(opened, &mut reader);
-            give_back(&reader, outcome.is_ok())?;
+            give_back(&mut reader, outcome.is_ok())?;
             return outcome.map_err(Error::pass_through);
         }
         let outcome = self.0.read(&mut reader);
-        give_back(&reader, outcome.is_ok())?;
+        give_back(&mut reader, outcome.is_ok())?;
         outcome.map_err(Error::pass_through)
     }
 }

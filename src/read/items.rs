@@ -2,7 +2,7 @@
 
 use serde::de::{self, DeserializeSeed, Expected, SeqAccess};
 
-use super::Reader;
+use super::{Reader, Unread};
 use crate::binary::{Rows, Token, number_from, tag};
 use crate::error::{Error, Result};
 use crate::session;
@@ -110,7 +110,8 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
     #[inline]
     pub fn advance(&mut self) -> bool {
         if self.read == self.len {
-            self.is_open = self.is_open && !self.reader.input.eat(tag::END_ARRAY);
+            self.is_open =
+                self.is_open && !self.reader.input.eat(tag::END_ARRAY) && !self.reader.has_run_out();
             if !self.is_open {
                 return false;
             }
@@ -122,13 +123,34 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
 
     #[inline]
     pub fn end(mut self) -> Result<()> {
-        if self.advance() { Err(Error::too_many_elements(self.read - 1)) } else { Ok(()) }
+        if !self.advance() {
+            return Ok(());
+        }
+        self.read -= 1;
+        let error = Error::too_many_elements(self.read);
+        Err(self.abandon(error))
+    }
+
+    /// Passes the elements that a visitor has left when it ran into `error`.
+    #[inline]
+    pub fn abandon(self, error: Error) -> Error {
+        pass_elements(self.reader, self.len - self.read, self.is_open);
+        error
     }
 
     /// Adds the current element, which begins at `start`, to an error.
     #[inline]
     pub fn locate(&self, error: Error, start: usize) -> Error {
         locate(self.reader, error, self.fields, self.read - 1, start)
+    }
+}
+
+/// Passes `count` elements, and if the array `is_open` any more up to its end tag.
+#[cold]
+fn pass_elements(reader: &mut Reader<'_, '_>, count: usize, is_open: bool) {
+    let mut items = Items { reader, len: count, read: 0, is_open, fields: &[] };
+    while items.advance() && !items.reader.input.rest.is_empty() {
+        items.reader.pass_again(items.reader.input.rest);
     }
 }
 
@@ -151,7 +173,8 @@ impl<'de> SeqAccess<'de> for &mut Items<'_, '_, 'de> {
             return Ok(None);
         }
         let rest = self.reader.input.rest;
-        match seed.deserialize(self.reader.source()) {
+        let element = seed.deserialize(Unread::at(self.reader).reader.source());
+        match element {
             Ok(value) => Ok(Some(value)),
             Err(error) => Err(self.locate(error, self.reader.input.offset_of(rest))),
         }

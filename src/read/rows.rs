@@ -200,6 +200,10 @@ impl Drop for Walk<'_, '_, '_, '_> {
             self.inside.reader.go_to(self.rows.end);
             self.inside.reader.input.row = NO_ROW;
         }
+        // Only after a failure are there any.
+        for _ in self.read.max(self.rows.count)..self.rows.len() {
+            self.inside.reader.pass_again(self.inside.reader.input.rest);
+        }
     }
 }
 

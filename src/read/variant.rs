@@ -172,10 +172,12 @@ impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
         names: Names,
         visitor: V,
     ) -> Result<V::Value> {
-        let key = OnceCell::new();
-        let (mut branch, Chosen { name, has_payload }) = reader.variant(names, &key, &visitor)?;
-        let unknown_to = (!names.contains(&name)).then(type_name::<V::Value>);
-        visitor.visit_enum(Variant { reader: &mut branch, name, has_payload, unknown_to })
+        reader.whole(|reader| {
+            let key = OnceCell::new();
+            let (mut branch, Chosen { name, has_payload }) = reader.variant(names, &key, &visitor)?;
+            let unknown_to = (!names.contains(&name)).then(type_name::<V::Value>);
+            visitor.visit_enum(Variant { reader: &mut branch, name, has_payload, unknown_to })
+        })
     }
 
     #[inline]

@@ -21,4 +21,5 @@ mod renames;
 mod repeats;
 mod shared_objects;
 mod steps;
+mod swallowed;
 mod variants;

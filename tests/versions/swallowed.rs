@@ -1,0 +1,124 @@
+//! User code that swallows an error, or does not read its value, must not shift the values behind it.
+
+use std::collections::BTreeMap;
+
+use scylla_ser::serializable;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::common::usual_settings;
+
+/// A `T`, or nothing if the stored value is none.
+#[derive(Debug, Clone, PartialEq)]
+struct Lax<T>(Option<T>);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Lax<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(T::deserialize(deserializer).ok()))
+    }
+}
+
+macro_rules! holders {
+    ($module:ident: $(#[$mark:meta])*) => {
+        mod $module {
+            use super::*;
+
+            $(#[$mark])* #[derive(Serialize, Deserialize, Debug, Clone, PartialEq)]
+            pub struct Pair<T> { pub first: T, pub second: String }
+
+            $(#[$mark])* #[derive(Serialize, Deserialize, Debug, Clone, PartialEq)]
+            #[serde(tag = "kind", content = "with")]
+            pub enum Adjacent<T> { Pair { first: T, second: String } }
+
+            $(#[$mark])* #[derive(Serialize, Deserialize, Debug, Clone, PartialEq)]
+            #[serde(tag = "kind")]
+            pub enum Internal<T> { Pair { first: T, second: String } }
+
+            $(#[$mark])* #[derive(Serialize, Deserialize, Debug, Clone, PartialEq)]
+            pub enum External<T> { Pair(T, String), One(T) }
+
+            pub type All<T> = (Pair<T>, Adjacent<T>, Internal<T>, [External<T>; 2], BTreeMap<u8, T>, Vec<T>);
+
+            pub fn all<T: Clone>(value: T) -> Vec<All<T>> {
+                let (first, second) = (|| value.clone(), || "behind".to_owned());
+                let all = (
+                    Pair { first: first(), second: second() },
+                    Adjacent::Pair { first: first(), second: second() },
+                    Internal::Pair { first: first(), second: second() },
+                    [External::Pair(first(), second()), External::One(first())],
+                    [(1, first()), (2, first())].into(),
+                    vec![first(); 9],
+                );
+                vec![all; 5]
+            }
+        }
+    };
+}
+
+holders!(plain:);
+holders!(marked: #[serializable]);
+
+/// Requires that `stored` is no `T`, and that all values around it load.
+#[track_caller]
+fn is_passed_over<T: DeserializeOwned + Clone + PartialEq + std::fmt::Debug>(stored: impl Serialize + Clone) {
+    for settings in usual_settings() {
+        let bytes = settings.serialize(&marked::all(stored.clone())).unwrap();
+        assert_eq!(settings.deserialize::<Vec<marked::All<Lax<T>>>>(&bytes).unwrap(), marked::all(Lax(None)));
+        let bytes = settings.serialize(&plain::all(stored.clone())).unwrap();
+        assert_eq!(settings.deserialize::<Vec<plain::All<Lax<T>>>>(&bytes).unwrap(), plain::all(Lax(None)));
+    }
+}
+
+#[test]
+fn a_value_of_another_kind_is_passed_whole() {
+    is_passed_over::<u8>(vec!["a", "b"]);
+    is_passed_over::<String>(plain::Pair { first: 1, second: "a".into() });
+    is_passed_over::<Vec<u8>>(BTreeMap::from([("a", 1)]));
+    is_passed_over::<BTreeMap<u8, u8>>((1, 2));
+    is_passed_over::<plain::External<u8>>((1, 2));
+    is_passed_over::<marked::External<u8>>((1, 2));
+}
+
+#[test]
+fn a_value_that_fails_halfway_is_passed_whole() {
+    is_passed_over::<Vec<u8>>((1, "two", 3));
+    is_passed_over::<Vec<u8>>(vec![1u16, 300, 2]);
+    is_passed_over::<(u8, u8)>((1, 2, 3, "four"));
+    is_passed_over::<Vec<(u8, u8)>>([vec![(1u16, 2u16); 9], vec![(300, 2); 3]].concat());
+    is_passed_over::<BTreeMap<String, u8>>(BTreeMap::from([("a", 300), ("b", 1)]));
+    is_passed_over::<plain::Pair<u8>>(plain::Pair { first: 300, second: "a".into() });
+    is_passed_over::<marked::Pair<u8>>(marked::Pair { first: 300, second: "a".into() });
+    is_passed_over::<plain::External<u8>>(plain::External::Pair(300, "a".into()));
+    is_passed_over::<marked::Internal<u8>>(marked::Internal::Pair { first: 300, second: "a".into() });
+}
+
+#[test]
+fn a_field_of_a_marked_type_may_ignore_its_deserializer() {
+    #[derive(Debug, Clone, PartialEq)]
+    struct Ignored;
+
+    impl<'de> Deserialize<'de> for Ignored {
+        fn deserialize<D: Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+            Ok(Self)
+        }
+    }
+    for settings in usual_settings() {
+        let stored = vec![marked::Internal::Pair { first: ["a"], second: "behind".into() }; 5];
+        let loaded: Vec<marked::Internal<Ignored>> =
+            settings.deserialize(&settings.serialize(&stored).unwrap()).unwrap();
+        assert_eq!(loaded, vec![marked::Internal::Pair { first: Ignored, second: "behind".into() }; 5]);
+    }
+}
+
+#[test]
+fn a_swallowed_error_does_not_hide_that_the_data_is_cut_off() {
+    let bytes = scylla_ser::to_vec_tagged(&(1, ["a", "b"], "c")).unwrap();
+    for len in 0..bytes.len() {
+        assert!(
+            scylla_ser::from_slice_tagged::<(u8, Vec<Lax<u8>>, Lax<u8>)>(&bytes[..len]).is_err(),
+            "{len} bytes"
+        );
+    }
+    let open_array = [19];
+    assert!(scylla_ser::from_slice_tagged::<Vec<Lax<u8>>>(&open_array).is_err());
+}
