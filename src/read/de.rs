@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use serde::de::{self, Expected, Visitor};
 
-use super::fields::Fields;
+use super::fields::visit_fields;
 use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
 use super::json_types::{digits_for_serde_json, json_keeps_digits, outermost_json_value, raw_json};
 use super::map_entries::MapEntries;
@@ -157,10 +157,8 @@ fn visit_items<'de, V: Visitor<'de>>(
 ) -> Result<V::Value> {
     let inside = reader.inside(Depth::enter)?;
     let mut items = Items::new(inside.reader, len, fields);
-    match visitor.visit_seq(&mut items) {
-        Ok(value) => items.end().map(|()| value),
-        Err(error) => Err(items.abandon(error)),
-    }
+    let value = visitor.visit_seq(&mut items).map_err(|error| items.abandon(error))?;
+    items.end().map(|()| value)
 }
 
 /// Reads a map of the type with this name, or a plain struct that `flattens` some of its fields.
@@ -199,25 +197,10 @@ fn other_struct<'de, V: Visitor<'de>>(
     fields: Names,
     visitor: V,
 ) -> Result<V::Value> {
-    reader.whole(|reader| {
-        if !reader.is_at_plain_object() {
-            return enveloped_struct(reader, name, fields, visitor);
-        }
-        visit_fields(reader, name, fields, visitor)
-    })
-}
-
-#[inline(never)]
-fn visit_fields<'de, V: Visitor<'de>>(
-    reader: &mut Reader<'_, 'de>,
-    name: &'static str,
-    fields: Names,
-    visitor: V,
-) -> Result<V::Value> {
-    let mut access = Fields::unopened(name, fields);
-    access.open(reader, typeid::of::<V>(), &visitor)?;
-    let value = visitor.visit_map(&mut access).map_err(|error| access.refused(error))?;
-    access.end(typeid::of::<V>(), type_name::<V>()).map(|()| value)
+    if !reader.is_at_plain_object() {
+        return reader.whole(|reader| enveloped_struct(reader, name, fields, visitor));
+    }
+    visit_fields(reader, name, fields, visitor)
 }
 
 #[cold]

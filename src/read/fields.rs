@@ -1,9 +1,9 @@
 //! A plain struct's fields, as serde's visitors take them.
 
-use std::any::TypeId;
+use std::any::{TypeId, type_name};
 use std::mem::discriminant;
 
-use serde::de::{self, DeserializeSeed, MapAccess};
+use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
 use super::name::{Name, NameSource};
 use super::scalar::Scalar;
@@ -84,8 +84,33 @@ impl<'a, 'de> Reader<'a, 'de> {
     }
 }
 
+/// Shows the next value to the visitor of a plain struct by its names.
+#[inline(never)]
+pub(super) fn visit_fields<'de, V: Visitor<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    name: &'static str,
+    fields: &'static [&'static str],
+    visitor: V,
+) -> Result<V::Value> {
+    // `Reader::whole` would cost a copy of the struct.
+    let rest = reader.input.rest;
+    let mut access = Fields::unopened(name, fields);
+    let error = match access.open(reader, typeid::of::<V>(), &visitor) {
+        Err(error) => error,
+        Ok(()) => match visitor.visit_map(&mut access) {
+            Err(error) => access.refused(error),
+            Ok(value) => match access.end(typeid::of::<V>(), type_name::<V>()) {
+                Err(error) => error,
+                Ok(()) => return Ok(value),
+            },
+        },
+    };
+    drop(access);
+    Err(reader.recover(rest, error))
+}
+
 /// The fields of a plain struct that is read by name.
-pub(super) struct Fields<'r, 'a, 'de> {
+struct Fields<'r, 'a, 'de> {
     name: &'static str,
     fields: &'static [&'static str],
     stored: Stored<'r, 'a, 'de>,

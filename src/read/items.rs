@@ -2,7 +2,7 @@
 
 use serde::de::{self, DeserializeSeed, Expected, SeqAccess};
 
-use super::{Reader, Unread};
+use super::Reader;
 use crate::binary::{Rows, Token, number_from, tag};
 use crate::error::{Error, Result};
 use crate::session;
@@ -123,40 +123,45 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
 
     #[inline]
     pub fn end(mut self) -> Result<()> {
-        if !self.advance() {
-            return Ok(());
+        if self.advance() {
+            Err(too_many(self.reader, self.read - 1, self.len, self.is_open))
+        } else {
+            Ok(())
         }
-        self.read -= 1;
-        let error = Error::too_many_elements(self.read);
-        Err(self.abandon(error))
     }
 
     /// Passes the elements that a visitor has left when it ran into `error`.
     #[inline]
-    pub fn abandon(self, error: Error) -> Error {
-        pass_elements(self.reader, self.len - self.read, self.is_open);
-        error
+    pub fn abandon(&mut self, error: Error) -> Error {
+        pass_elements(self.reader, self.len - self.read, self.is_open, error)
     }
 
-    /// Adds the current element, which begins at `start`, to an error.
+    /// Adds the current element, which begins at `start`, to an error, and passes it if none of it was read.
     #[inline]
-    pub fn locate(&self, error: Error, start: usize) -> Error {
+    pub fn locate(&mut self, error: Error, start: usize) -> Error {
         locate(self.reader, error, self.fields, self.read - 1, start)
     }
 }
 
-/// Passes `count` elements, and if the array `is_open` any more up to its end tag.
+/// Passes `count` elements, and if the array `is_open` any more up to its end tag. Gives `error` back.
 #[cold]
-fn pass_elements(reader: &mut Reader<'_, '_>, count: usize, is_open: bool) {
+fn pass_elements(reader: &mut Reader<'_, '_>, count: usize, is_open: bool, error: Error) -> Error {
     let mut items = Items { reader, len: count, read: 0, is_open, fields: &[] };
     while items.advance() && !items.reader.input.rest.is_empty() {
         items.reader.pass_again(items.reader.input.rest);
     }
+    error
 }
 
 #[cold]
-fn locate(reader: &Reader<'_, '_>, error: Error, fields: &[&str], index: usize, start: usize) -> Error {
+fn too_many(reader: &mut Reader<'_, '_>, read: usize, len: usize, is_open: bool) -> Error {
+    pass_elements(reader, len - read, is_open, Error::too_many_elements(read))
+}
+
+#[cold]
+fn locate(reader: &mut Reader<'_, '_>, error: Error, fields: &[&str], index: usize, start: usize) -> Error {
     let error = reader.locate(error, start);
+    reader.pass_if_unread(reader.input.at(start).rest);
     match fields.get(index) {
         Some(field) => session::under_key(error, field),
         None => session::under_index(error, index),
@@ -173,8 +178,7 @@ impl<'de> SeqAccess<'de> for &mut Items<'_, '_, 'de> {
             return Ok(None);
         }
         let rest = self.reader.input.rest;
-        let element = seed.deserialize(Unread::at(self.reader).reader.source());
-        match element {
+        match seed.deserialize(self.reader.source()) {
             Ok(value) => Ok(Some(value)),
             Err(error) => Err(self.locate(error, self.reader.input.offset_of(rest))),
         }

@@ -11,15 +11,17 @@ impl<'a> Reader<'a, '_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) fn whole<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let rest = self.input.rest;
-        read(self).inspect_err(|error| self.recover(rest, error))
+        read(self).map_err(|error| self.recover(rest, error))
     }
 
+    /// Goes behind the value that began at `rest` and ran into `error`, and gives that back.
     #[cold]
-    fn recover(&mut self, rest: &'a [u8], error: &Error) {
+    pub(super) fn recover(&mut self, rest: &'a [u8], error: Error) -> Error {
         if error.kind() == ErrorKind::Syntax && self.input.offset_of(rest) == self.input.whole.len() {
             self.session().has_met_damage.set(true);
         }
         self.pass_again(rest);
+        error
     }
 
     /// Whether an open array has run into the end of the input before. The first time, its element gets to say so.
