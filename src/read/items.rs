@@ -110,8 +110,7 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
     #[inline]
     pub fn advance(&mut self) -> bool {
         if self.read == self.len {
-            self.is_open =
-                self.is_open && !self.reader.input.eat(tag::END_ARRAY) && !self.reader.has_run_out();
+            self.is_open = self.is_open && goes_on(self.reader);
             if !self.is_open {
                 return false;
             }
@@ -141,6 +140,12 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
     pub fn locate(&mut self, error: Error, start: usize) -> Error {
         locate(self.reader, error, self.fields, self.read - 1, start)
     }
+}
+
+/// Whether an open array has another element. If not, takes its end tag.
+#[inline(never)]
+fn goes_on(reader: &mut Reader<'_, '_>) -> bool {
+    !reader.input.eat(tag::END_ARRAY) && !reader.has_run_out()
 }
 
 /// Passes `count` elements, and if the array `is_open` any more up to its end tag. Gives `error` back.
