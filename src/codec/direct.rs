@@ -43,7 +43,7 @@ pub trait Encode: Sized {
         false
     }
 
-    /// See [`Put::as_guest`].
+    /// See `Put::as_guest`.
     #[inline]
     fn as_guest(&self, _: &Writer) -> Option<GuestRecord<'_>> {
         None

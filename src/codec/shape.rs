@@ -101,7 +101,7 @@ pub fn put<T: ?Sized, M: Put<T>>(field: &T, _: M, writer: &mut Writer) -> Result
     M::put(field, writer)
 }
 
-/// See [`Put::as_guest`].
+/// See `Put::as_guest`.
 #[inline]
 pub fn as_guest<'v, T: ?Sized, M: Put<T>>(field: &'v T, _: M, writer: &Writer) -> Option<GuestRecord<'v>> {
     M::as_guest(field, writer)
