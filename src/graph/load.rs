@@ -154,7 +154,12 @@ fn load_otherwise<P: Clone + 'static, K: Target<P>>(
     }
     // Only the outermost link of a key needs the care that is taken below.
     branch.depth.set_keyed(false);
-    let (envelope, table) = (branch.envelope(branch.session().links == Links::Tracked)?, table(&branch));
+    let (is_tracked, table) = (branch.session().links == Links::Tracked, table(&branch));
+    let mut envelope = branch.envelope(is_tracked)?;
+    // A key that was an `Option` keeps its `Some`. Without ids, that may be the pointee's own.
+    if is_tracked && branch.session().options.emit_ids && branch.pass_somes(&envelope)? {
+        envelope = branch.envelope(is_tracked)?;
+    }
     let (node, is_opened) = match meet(&mut branch, &envelope, Kind::of::<P, K>(), start, weak)? {
         Met::Link(node) if branch.load.is_cutting() => return stand_in::link::<P, K>(&branch, node, weak),
         Met::Link(node) => (node, false),

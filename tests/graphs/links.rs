@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 
 use rust_decimal::Decimal;
 use scylla_ser::graph::{Shared, SharedCell};
-use scylla_ser::{ErrorKind, from_json, serializable};
+use scylla_ser::{ErrorKind, Settings, from_json, serializable};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::common::*;
@@ -386,5 +386,31 @@ fn an_error_has_the_path_of_its_definition_whatever_link_led_to_it() {
         let document = stored(&unit(0, &squad));
         fails_to_load::<SharedCell<Link<Unit>>>(&document, ErrorKind::Data, PATHS[faulty], &["-1"]);
         fails_to_load::<Shared<Rc<Frozen>>>(&document, ErrorKind::Data, PATHS[faulty], &["-1"]);
+    }
+}
+
+#[test]
+fn a_key_that_is_no_longer_optional_stays_shared() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+    struct Ware {
+        weight: u8,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Prices<K: Ord> {
+        first: Rc<Ware>,
+        by_item: BTreeMap<K, u8>,
+        last: Rc<Ware>,
+    }
+    type Item = Shared<Rc<Ware>>;
+
+    let (first, last) = (Rc::new(Ware { weight: 3 }), Rc::new(Ware { weight: 4 }));
+    let by_item = [(Some(Item::from(first.clone())), 1), (Some(Item::from(last.clone())), 2)].into();
+    let old = Prices { first, by_item, last };
+    for settings in [Settings::default(), Settings::compact_binary()] {
+        let loaded: Prices<Item> = settings.deserialize(&settings.serialize(&old).unwrap()).unwrap();
+        let keys: Vec<&Item> = loaded.by_item.keys().collect();
+        assert!(Rc::ptr_eq(keys[0], &loaded.first) && Rc::ptr_eq(keys[1], &loaded.last));
     }
 }
