@@ -288,9 +288,7 @@ impl Settings {
     }
 
     pub(crate) fn read_json<'de, T: Deserialize<'de>>(&self, text: &'de str) -> Result<T> {
-        // Even with no markers, .NET spells some values in ways that only the reader knows.
-        let streamed = if self.options.dotnet { None } else { try_stream(text, self.options.max_depth) };
-        match streamed {
+        match try_stream(text, &self.options, self.extensions.as_deref()) {
             Some(value) => Ok(value),
             None => self.read(Stored::Json(text), PhantomData),
         }

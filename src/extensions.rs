@@ -29,6 +29,11 @@ impl Extensions {
         self.added.insert((TypeId::of::<A>(), for_type), Arc::new(addition));
     }
 
+    /// Whether it has anything that could change how a marked type is read.
+    pub fn affects_marked_types(&self) -> bool {
+        !self.aliases.is_empty() || !self.added.is_empty()
+    }
+
     pub fn all<A: Any>(&self) -> impl Iterator<Item = &A> {
         self.added.values().filter_map(|addition| addition.downcast_ref())
     }

@@ -4,9 +4,9 @@ pub use scylla_ser_macros::{DeserializeMarked, Marked, SerializeMarked};
 pub use {inventory, serde, typetag};
 
 pub use crate::codec::{
-    Body, Borrowing, Decode, Direct, Encode, Fallback, Field, Fields, Get, Holder, Holes, Input, Kind,
-    LoadRow, Need, Of, Plain, Style, Tagging, Variants, as_guest, fill_hole, fill_row_hole, get_field,
-    get_from_row, kind_of, put, put_field, put_in_row, unfilled, unknown_kind,
+    Body, Borrowing, Decode, Direct, Encode, Fallback, Field, FieldSource, Fields, Get, Holder, Holes, Input,
+    Kind, Need, Of, Plain, Style, Tagging, Variants, as_guest, holds_variant, kind_of, not_in_order, put,
+    put_field, put_in_row, unfilled, unknown_kind,
 };
 pub use crate::error::{Error, Result};
 pub use crate::event::{Omit, VariantName};
@@ -17,9 +17,9 @@ pub use crate::migrate::convert::{
 };
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
-    LoadBody, Outcome, SaveBody, SaveQuickly, before_user_code, deserialize as deserialize_marked,
-    guest_record, kind_of_struct, load as load_marked, load_name, save as save_marked, save_in_row,
-    save_name, save_record, serialize as serialize_marked, skipped_variant,
+    LoadBody, Outcome, SaveBody, SaveQuickly, deserialize as deserialize_marked, guest_record,
+    kind_of_struct, load as load_marked, load_name, save as save_marked, save_in_row, save_name, save_record,
+    serialize as serialize_marked, skipped_variant,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;

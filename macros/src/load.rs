@@ -65,18 +65,19 @@ impl Loader<'_> {
         group.fields.iter().filter(|field| group.is_read(model, field)).map(part).collect()
     }
 
-    /// The value, given one expression for each part. A conversion first runs `prepare`.
+    /// The value, given one expression for each part. A conversion first runs `prepare`, and fails with an `error`.
     fn construct(
         &self,
         group: &Group,
         mut values: impl Iterator<Item = TokenStream>,
+        error: &TokenStream,
         prepare: &TokenStream,
     ) -> TokenStream {
         if let Some(ty) = self.model.read_as() {
             return quote! {{
                 let __stored: #ty = #(#values)*;
                 #prepare?;
-                ::core::convert::TryFrom::try_from(__stored).map_err(__scylla::Error::custom)?
+                ::core::convert::TryFrom::try_from(__stored).map_err(<#error as __serde::de::Error>::custom)?
             }};
         }
         let path = group.variant.map(|variant| &variant.ident).into_iter();
@@ -106,38 +107,49 @@ impl Loader<'_> {
         }
         let holes = group.holes(self.model);
         let values = parts.iter().enumerate().map(|(index, Part { ty, shape, default })| {
-            let read = or_return(quote!(__scylla::get_field::<#ty, _>(#shape, __reader, __fields, #index)));
+            let read = or_return(quote!(__S::take::<#ty, _>(__source, #shape, __fields, #index)));
             let Some(hole @ 1..) = holes.get(index) else { return read };
             let absent = default.clone().unwrap_or_else(|| {
                 let of = quote!(__scylla::Of::<#ty>::NEW);
-                let field = quote!(__fields, #index);
-                or_return(quote!(__scylla::fill_hole::<#ty, _>(#shape, (#of.fallback(), #of.omit()), __reader, #field, __holes)))
+                let fallback = quote!((#of.fallback(), #of.omit()));
+                or_return(quote!(__S::fill_hole::<#ty, _>(__source, #shape, #fallback, __fields, #index)))
             });
-            quote!(if __holes.has(#hole) { #absent } else { #read })
+            quote!(if __S::lacks(__source, __fields, #index, #hole) { #absent } else { #read })
         });
-        let value = self.construct(group, values, &quote!(__scylla::before_user_code(__reader)));
+        let value =
+            self.construct(group, values, &quote!(__S::Error), &quote!(__S::before_user_code(__source)));
         let skips = group.fields.iter().any(|field| !group.is_read(self.model, field));
         let default = skips.then(|| self.container_default());
-        Some(quote!({ let __fields = &__FIELDS[#place]; #default ::core::result::Result::Ok(#value) }))
+        let block = quote!({ let __fields = &__FIELDS[#place]; #default ::core::result::Result::Ok(#value) });
+        if group.variant.is_none() || parts.is_empty() {
+            return Some(block);
+        }
+        let style = tables::style_name(group.style);
+        Some(quote!({
+            if const { __scylla::holds_variant::<__S>(__scylla::Style::#style) } #block
+            else { ::core::result::Result::Err(__scylla::not_in_order()) }
+        }))
     }
 
-    /// The items of `impl LoadRow`, if the type may be a row.
-    fn in_row(&self, group: &Group, parts: &[Part]) -> Option<TokenStream> {
-        let (fields, holes) = (rows::fields(self.model)?, group.holes(self.model));
-        let values = parts.iter().zip(&holes).map(|(Part { ty, shape, default }, hole)| {
-            let read = quote!(__scylla::get_from_row::<#ty, _, _>(#shape, &mut __row)?);
-            let absent = default.clone().unwrap_or_else(|| {
-                quote!(__scylla::fill_row_hole(__scylla::Of::<#ty>::NEW.fallback(), &__row, #hole, __holes)?)
-            });
-            if *hole == 0 { read } else { quote!(if __holes.has(#hole) { #absent } else { #read }) }
+    /// The constants of `impl LoadBody` that say which quick paths a struct can take.
+    fn quick_paths(&self, group: &Group, parts: &[Part]) -> TokenStream {
+        let row = rows::fields(self.model).map(|_| {
+            let (len, has_holes) = (parts.len(), group.holes(self.model).iter().any(|&hole| hole != 0));
+            quote!(const ROW_FIELDS: usize = #len; const HAS_HOLES: bool = #has_holes;)
         });
-        let value = self.construct(group, values, &quote!());
-        let default = (parts.len() < fields.len()).then(|| self.container_default());
-        Some(rows::load(
-            parts.len(),
-            holes.iter().any(|&hole| hole != 0),
-            &quote!(#default ::core::result::Result::Ok(#value)),
-        ))
+        let is_scalar = |field: &Field| {
+            let attrs = &field.attrs;
+            let is_plain =
+                attrs.deserialize_with().is_none() && !attrs.flatten() && attrs.aliases().len() == 1;
+            !group.is_read(self.model, field) || (is_plain && shape::is_scalar(field.ty))
+        };
+        let is_struct = self.model.inline_fields().is_some() && !group.is_adapted;
+        let scalars = (is_struct && group.fields.iter().all(is_scalar)).then(|| {
+            quote!(
+                const HAS_ONLY_SCALARS: bool = true;
+            )
+        });
+        quote!(#row #scalars)
     }
 
     /// The group's block of `build`.
@@ -162,8 +174,9 @@ impl Loader<'_> {
             }
             None => quote!(#slot),
         });
-        let (value, default) =
-            (self.construct(group, values, &quote!(__input.before_user_code())), self.container_default());
+        let value =
+            self.construct(group, values, &quote!(__scylla::Error), &quote!(__input.before_user_code()));
+        let default = self.container_default();
         let fill = or_return(quote!(__input.fill(&mut [#(&mut #slots),*])));
         quote!({
             #(let mut #slots = #holders;)*
@@ -200,16 +213,16 @@ fn by_variant(blocks: &[Option<TokenStream>]) -> TokenStream {
     let arm =
         |(place, block): (usize, &Option<TokenStream>)| block.as_ref().map(|block| quote!(#place => #block));
     let arms = blocks.iter().enumerate().filter_map(arm);
-    quote!(match __variant { #(#arms)* _ => ::core::result::Result::Err(__scylla::unfilled()) })
+    quote!(match __variant { #(#arms)* _ => ::core::result::Result::Err(__scylla::not_in_order()) })
 }
 
 pub fn expand(model: &Model) -> TokenStream {
     let mut loader = Loader { model, header: bounds::header(model, Direction::Load), adapters: Vec::new() };
     let (groups, mut in_order, mut by_table) = (Group::all(model), Vec::new(), Vec::new());
-    let (mut in_row, inline) = (None, rows::inline(model));
+    let (mut quick_paths, inline) = (TokenStream::new(), rows::inline(model));
     for (place, group) in groups.iter().enumerate() {
         let parts = loader.parts(group);
-        in_row = loader.in_row(group, &parts);
+        quick_paths = loader.quick_paths(group, &parts);
         in_order.push(loader.in_order(place, group, &parts));
         by_table.push(Some(loader.by_table(group, &parts)));
     }
@@ -237,16 +250,12 @@ pub fn expand(model: &Model) -> TokenStream {
         #(#adapters)*
 
         #[automatically_derived]
-        impl #parameters __scylla::LoadRow<'de> for #this #where_clause {
-            #in_row
-        }
-
-        #[automatically_derived]
         impl #parameters __scylla::LoadBody<'de> for #this #where_clause {
             const BODY: &'static __scylla::Body = &__BODY;
+            #quick_paths
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn read_in_order(__variant: usize, __holes: __scylla::Holes, __reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
+            fn read_in_order<__S: __scylla::FieldSource<'de>>(__variant: usize, __source: &mut __S) -> ::core::result::Result<Self, __S::Error> {
                 #in_order
             }
 

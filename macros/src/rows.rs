@@ -52,19 +52,6 @@ pub fn save(model: &Model) -> Option<TokenStream> {
     })
 }
 
-/// The items of `impl LoadRow`, given the statements that make the value out of `__row`.
-pub fn load(len: usize, has_holes: bool, make: &TokenStream) -> TokenStream {
-    quote! {
-        const ROW_FIELDS: usize = #len;
-        const HAS_HOLES: bool = #has_holes;
-
-        #[cfg_attr(not(debug_assertions), inline(always))]
-        fn load_row<__R: __serde::de::SeqAccess<'de>>(mut __row: __R, __holes: __scylla::Holes) -> ::core::result::Result<Self, __R::Error> {
-            #make
-        }
-    }
-}
-
 /// The attribute for serde's methods. A row is only quick if all its parts are inlined into the loop.
 pub fn inline(model: &Model) -> TokenStream {
     match fields(model) {

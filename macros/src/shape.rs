@@ -11,6 +11,7 @@ use syn::spanned::Spanned;
 use syn::visit::{self, Visit};
 use syn::{GenericArgument, Generics, PathArguments, Type};
 
+const NUMBERS: [&str; 10] = ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32", "f64"];
 const CELLS: [&str; 3] = ["RefCell", "Mutex", "RwLock"];
 const SEQUENCES: [&str; 8] =
     ["Vec", "VecDeque", "LinkedList", "BinaryHeap", "HashSet", "BTreeSet", "IndexSet", "FxHashSet"];
@@ -132,7 +133,6 @@ fn shows_long_array(ty: &Type) -> bool {
 }
 
 fn holds_only_numbers(ty: &Type) -> bool {
-    const NUMBERS: [&str; 10] = ["u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f32", "f64"];
     match (ungroup(ty), parts(ty)) {
         (Type::Array(array), _) => holds_only_numbers(&array.elem),
         (_, Some((name, arguments))) => match arguments[..] {
@@ -140,6 +140,15 @@ fn holds_only_numbers(ty: &Type) -> bool {
             _ => NUMBERS.contains(&name.as_str()),
         },
         _ => false,
+    }
+}
+
+/// Whether `ty` is spelled as a number, a boolean or a string, or as an option of one.
+pub fn is_scalar(ty: &Type) -> bool {
+    let Some((name, arguments)) = parts(ty) else { return false };
+    match arguments[..] {
+        [inner] => name == "Option" && is_scalar(inner),
+        _ => NUMBERS.contains(&name.as_str()) || ["usize", "bool", "String"].contains(&name.as_str()),
     }
 }
 

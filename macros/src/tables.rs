@@ -117,12 +117,9 @@ impl<'a> Group<'a> {
             self.fields.iter().filter(|field| !self.is_adapted && self.is_read(model, field)).collect();
         let (style, kind) = match self.style {
             _ if self.variant.is_none() && (self.is_adapted || model.transparent_field().is_some()) => {
-                (quote!(Transparent), "")
+                (quote!(Transparent), String::new())
             }
-            Style::Struct => (quote!(Struct), "struct"),
-            Style::Tuple => (quote!(Tuple), "tuple"),
-            Style::Newtype => (quote!(Newtype), "newtype"),
-            Style::Unit => (quote!(Unit), "unit"),
+            style => (style_name(style), style_name(style).to_string().to_lowercase()),
         };
         let expecting = match (self.variant, self.style) {
             (Some(variant), Style::Tuple) => {
@@ -171,6 +168,16 @@ impl<'a> Group<'a> {
             expecting: #expecting,
             definition: #definition,
         })
+    }
+}
+
+/// The library's name for a style.
+pub fn style_name(style: Style) -> TokenStream {
+    match style {
+        Style::Struct => quote!(Struct),
+        Style::Tuple => quote!(Tuple),
+        Style::Newtype => quote!(Newtype),
+        Style::Unit => quote!(Unit),
     }
 }
 

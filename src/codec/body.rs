@@ -91,6 +91,17 @@ pub enum Tagging {
     Adjacent(&'static [&'static str; 2]),
 }
 
+impl Body {
+    /// Those of the struct, or of each variant by its place.
+    #[inline]
+    pub(crate) const fn all_fields(&self) -> &'static [Fields] {
+        match self {
+            Self::Struct(fields) => std::slice::from_ref(fields),
+            Self::Enum(variants) => variants.variants,
+        }
+    }
+}
+
 impl Fields {
     #[inline]
     pub(crate) fn address(&self) -> usize {

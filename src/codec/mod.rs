@@ -8,6 +8,7 @@ mod direct;
 mod edited;
 mod enums;
 mod guest;
+mod in_order;
 mod kind;
 mod known;
 mod live;
@@ -28,14 +29,14 @@ pub use direct::{Decode, Direct, Encode, Native};
 pub(crate) use edited::Edited;
 pub use guest::Guest;
 pub(crate) use guest::{MarkerKeys, try_guest, try_host};
+pub use in_order::{FieldSource, holds_variant, not_in_order};
+pub(crate) use in_order::{OpenBody, Positional, Shaped};
 pub use kind::{Kind, kind_of, unknown_kind};
 pub(crate) use known::{try_fields, try_variant};
 pub(crate) use live::load_body;
-pub use rows::{LoadRow, fill_row_hole, get_from_row, put_in_row};
+pub use rows::put_in_row;
 pub use shape::{Borrowing, Get, Plain, Put, as_guest, put, put_field};
-pub use slot::{
-    Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, fill_hole, unfilled,
-};
+pub use slot::{Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, unfilled};
 pub(crate) use slot::{lift, store};
 pub(crate) use spelled::InOrder;
 pub(crate) use terms::{Renamed, Renames, Terms, contested_key};
@@ -63,20 +64,5 @@ pub(crate) fn read_body<'de>(
                 None => enums::Choice { variants, type_id, terms, build }.read(reader),
             }
         }
-    }
-}
-
-/// Reads the field at `index` of a body that `try_in_order` has opened.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn get_field<'de, T, M: Get<'de, T>>(
-    _: M,
-    reader: &mut Reader<'_, 'de>,
-    fields: &Fields,
-    index: usize,
-) -> Result<T> {
-    let rest = reader.input.rest;
-    match M::get(reader) {
-        Ok(value) => Ok(value),
-        Err(error) => Err(fields.locate(error, reader, rest, index)),
     }
 }

@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use serde::de;
 
 use super::terms::Terms;
-use super::{Fields, Get, Holes, Need, Style};
+use super::{Fields, Get, Need, Style};
 use crate::error::{Error, Result};
 use crate::event::Omit;
 use crate::read::Reader;
@@ -132,27 +132,6 @@ pub(super) fn fill_missing<'de>(
         _ if fields.style == Style::Tuple => Err(de::Error::invalid_length(index, &fields.expecting)),
         Need::Required | Need::Adapted => Err(de::Error::missing_field(field.name)),
         _ => slot.read(&mut reader.missing(field.name)),
-    }
-}
-
-/// The same for a field with no serde default that is among the `holes` of a record.
-#[inline]
-pub fn fill_hole<'de, T, M: Get<'de, T>>(
-    _: M,
-    (fallback, omit): (Fallback<T>, Omit),
-    reader: &Reader<'_, 'de>,
-    fields: &Fields,
-    index: usize,
-    holes: Holes,
-) -> Result<T> {
-    let field = &fields.fields[index];
-    match fallback {
-        Fallback::Zero(make) | Fallback::Default(make)
-            if omit == Omit::None || holes.added() & field.hole != 0 =>
-        {
-            Ok(make())
-        }
-        _ => M::get(&mut reader.missing(field.name)),
     }
 }
 

@@ -15,7 +15,7 @@ use super::load::Opening;
 use super::marked::{LoadBody, Making, Outcome};
 use super::run::Source;
 use super::zeros::restoring_zeros;
-use crate::codec::{Of, Style, Terms, lift, unfilled};
+use crate::codec::{Of, OpenBody, Style, Terms, lift, unfilled};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
 use crate::limits::Depth;
@@ -154,7 +154,10 @@ pub trait ReadMarked<'de, T: LoadBody<'de>> {
             && source.live.is_none()
             && let Some(holes) = source.reader.try_record(fields.address())
         {
-            return T::read_in_order(0, holes, source.reader.inside(Depth::enter)?.reader);
+            return T::read_in_order(
+                0,
+                &mut OpenBody { reader: source.reader.inside(Depth::enter)?.reader, holes },
+            );
         }
         let mut making = Making::<T, IS_LIVE>(None);
         source.read_body(&mut making, Terms::CURRENT)?;

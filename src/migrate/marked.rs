@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::marker::PhantomData;
 
+use serde::de::SeqAccess;
 use serde::ser::SerializeTupleStruct;
 use serde::{Deserializer, Serializer};
 
@@ -10,13 +11,18 @@ use super::claim::Subject;
 use super::convert::{Argument, Old, Stage, Supply};
 use super::load::Opening;
 use super::{Marked, TypeInfo, foreign, load};
-use crate::codec::{Body, Decode, Guest, Holes, Input, Kind, LoadRow, store, unfilled};
+use crate::codec::{
+    Body, Decode, FieldSource, Guest, Holes, Input, Kind, OpenBody, Positional, store, unfilled,
+};
 use crate::custom;
 use crate::error::Result;
 use crate::event::VariantName;
 use crate::limits::Depth;
 use crate::markers::MARKED_ROW;
-use crate::read::{Reader, Receive, is_cell, looks_like_cell, looks_like_reader, with_reader_for};
+use crate::read::{
+    Reader, Receive, is_cell, is_stream, looks_like_cell, looks_like_reader, looks_like_stream,
+    with_reader_for,
+};
 use crate::session::{Session, raise_de};
 use crate::stack::{SMALL_VALUE, with_stack_for};
 use crate::value::Value;
@@ -64,11 +70,20 @@ pub trait SaveQuickly: Marked + SaveBody {
 
 /// How to build the type, and its steps by their index. Only where it `IS_LIVE` is there code for other
 /// formats.
-pub trait LoadBody<'de>: Marked + LoadRow<'de> + Decode<'de> {
+pub trait LoadBody<'de>: Marked + Decode<'de> {
     const BODY: &'static Body;
 
-    /// Reads the fields of a body that has been opened, and has all of them but its `holes` in order.
-    fn read_in_order(variant: usize, holes: Holes, reader: &mut Reader<'_, 'de>) -> Result<Self>;
+    /// How many fields it reads out of a row. 0 if they show that it is no row.
+    const ROW_FIELDS: usize = 0;
+
+    /// Whether a row can do without any of them.
+    const HAS_HOLES: bool = false;
+
+    /// Whether it is a struct whose fields are spelled as numbers, booleans and strings, or options of those.
+    const HAS_ONLY_SCALARS: bool = false;
+
+    /// Builds the struct, or the variant at a place, out of fields that come in their order.
+    fn read_in_order<S: FieldSource<'de>>(variant: usize, source: &mut S) -> Result<Self, S::Error>;
 
     fn build<const IS_LIVE: bool>(variant: usize, input: &mut dyn Input<'de>) -> Result<Self>;
 
@@ -236,7 +251,7 @@ pub fn load_name<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<
     if let Opening::Variant(variants) = const { Opening::of(T::BODY) }
         && let Some(variant) = reader.try_stamped_name(T::type_info().address(), variants.address())
     {
-        return T::read_in_order(variant, Holes::NONE, reader);
+        return T::read_in_order(variant, &mut OpenBody { reader, holes: Holes::NONE });
     }
     in_any_form(reader)
 }
@@ -245,7 +260,9 @@ pub fn load_name<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<
 fn load_here<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     let outer = reader.depth;
     match try_open::<T>(reader) {
-        Some((variant, holes)) => T::read_in_order(variant, holes, Restore(reader, outer).0),
+        Some((variant, holes)) => {
+            T::read_in_order(variant, &mut OpenBody { reader: Restore(reader, outer).0, holes })
+        }
         None => load_otherwise(reader),
     }
 }
@@ -287,16 +304,14 @@ pub const fn kind_of_struct<'de, T: LoadBody<'de>>() -> Kind {
     }
 }
 
-/// Called before a `from` conversion sees what has been read.
-pub fn before_user_code(reader: &Reader<'_, '_>) -> Result<()> {
-    crate::graph::before_user_code(reader)
-}
-
 /// A marked type's `Deserialize`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     if const { looks_like_cell::<D>() } && is_cell::<D>() {
         return super::rows::load(deserializer);
+    }
+    if const { looks_like_stream::<D>() } && is_stream::<D>() {
+        return super::streamed::load(deserializer);
     }
     deserialize_whole(deserializer)
 }
@@ -321,6 +336,17 @@ impl<'de, T: LoadBody<'de>> Receive<'de> for Receiving<T> {
     type Value = T;
     type Opened = (usize, Holes);
 
+    const SCALAR_STRUCT: Option<fn() -> usize> = if T::HAS_ONLY_SCALARS && size_of::<T>() <= SMALL_VALUE {
+        Some(|| T::type_info().address())
+    } else {
+        None
+    };
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn read_scalars<A: SeqAccess<'de>>(elements: A) -> Result<T, A::Error> {
+        T::read_in_order(0, &mut Positional { elements, holes: Holes::NONE })
+    }
+
     #[inline]
     fn is_kept(reader: &Reader<'_, '_>) -> bool {
         reader.is_read_for_pointer::<T>()
@@ -328,12 +354,20 @@ impl<'de, T: LoadBody<'de>> Receive<'de> for Receiving<T> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_open(&self, reader: &mut Reader<'_, 'de>) -> Option<Self::Opened> {
-        if const { size_of::<T>() <= SMALL_VALUE } { try_open::<T>(reader) } else { None }
+        if const { size_of::<T>() > SMALL_VALUE } {
+            return None;
+        }
+        let before = reader.input.rest;
+        let (variant, holes) = try_open::<T>(reader)?;
+        if const { T::HAS_ONLY_SCALARS } && holes == Holes::NONE {
+            reader.note_scalar_struct(before, T::type_info().address(), T::BODY.all_fields()[0].keys);
+        }
+        Some((variant, holes))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_opened((variant, holes): Self::Opened, reader: &mut Reader<'_, 'de>) -> Result<T> {
-        T::read_in_order(variant, holes, reader)
+        T::read_in_order(variant, &mut OpenBody { reader, holes })
     }
 
     #[inline]
@@ -396,7 +430,7 @@ impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> Target<'de> for Making<T, IS_LI
 impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> DeclaredSteps<'de> for Making<T, IS_LIVE> {
     fn read_in_order(&mut self, holes: Holes, reader: &mut Reader<'_, 'de>) -> Result<()> {
         if const { T::MENDS } {
-            self.0 = Some(T::read_in_order(0, holes, reader)?);
+            self.0 = Some(T::read_in_order(0, &mut OpenBody { reader, holes })?);
         }
         Ok(())
     }

@@ -19,6 +19,7 @@ mod nested;
 mod route;
 mod rows;
 mod run;
+mod streamed;
 mod zeros;
 
 pub(crate) use added::{AddedStep, AddedSteps};

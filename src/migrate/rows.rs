@@ -9,7 +9,7 @@ use super::StepKind;
 use super::convert::{FromRow, Stage};
 use super::marked::LoadBody;
 use crate::binary::Part;
-use crate::codec::Holes;
+use crate::codec::{Holes, Positional};
 use crate::markers::MARKED_ROW;
 
 /// Whatever fails here is tried again by the reader, which says why.
@@ -39,7 +39,10 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Current<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_seq<R: SeqAccess<'de>>(self, row: R) -> Result<T, R::Error> {
         // One test of the length spares one for each field.
-        if row.size_hint() == Some(T::ROW_FIELDS) { T::load_row(row, Holes::NONE) } else { Err(declined()) }
+        if row.size_hint() != Some(T::ROW_FIELDS) {
+            return Err(declined());
+        }
+        T::read_in_order(0, &mut Positional { elements: row, holes: Holes::NONE })
     }
 
     /// The row is old, or lacks fields.
@@ -94,7 +97,7 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Changed<T> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn visit_seq<R: SeqAccess<'de>>(self, row: R) -> Result<T, R::Error> {
-        T::load_row(row, self.0)
+        T::read_in_order(0, &mut Positional { elements: row, holes: self.0 })
     }
 }
 

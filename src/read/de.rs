@@ -251,6 +251,11 @@ impl<'a, 'de> Reader<'a, 'de> {
 }
 
 #[inline(never)]
+fn hand_over_rarely<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+    reader.hand_over(visitor)
+}
+
+#[inline(never)]
 fn other_option<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
     let key = OnceCell::new();
     match reader.optional(&key)? {
@@ -518,11 +523,18 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
     #[inline]
     fn deserialize_tuple_struct<V: Visitor<'de>>(
         self,
-        _: &'static str,
+        name: &'static str,
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
-        self.deserialize_tuple(len, visitor)
+        if name != HANDOVER {
+            return self.deserialize_tuple(len, visitor);
+        }
+        // A marked struct of scalars gives its address as the length.
+        match self.0.try_scalar_struct(len) {
+            Some(fields) => visit_items(self.0, Some(fields.len()), fields, visitor),
+            None => hand_over_rarely(self.0, visitor),
+        }
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

@@ -1,7 +1,9 @@
-//! Reading JSON with no markers straight from serde_json, which is quicker than transcoding it.
+//! Reading JSON straight from serde_json, which is quicker than transcoding it.
 //!
 //! This path knows no rule of the format. At any error, and at anything that the reader treats in its own
 //! way, it gives up, and the reader reads the text from the start. So it decides no result by itself.
+//!
+//! Every `$` in the text must be that of a marker which a marked type has found to be its own, and today's.
 
 use std::any::type_name;
 use std::borrow::Cow;
@@ -15,13 +17,16 @@ use serde::de::value::CowStrDeserializer;
 use serde::de::{
     self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
+use serde_json::de::StrRead;
 
 use super::Load;
 use super::de::{DECIMAL, drops_duplicates};
-use super::handover::ReaderMark;
+use super::handover::{ReaderMark, looks_like_reader};
 use super::json_types::json_keeps_digits;
 use crate::error::{Error, Result};
+use crate::extensions::Extensions;
 use crate::identify::{is_type, may_be_ours};
+use crate::options::Options;
 use crate::stack::with_stack;
 use crate::value::{Key, Number, Object, Value};
 
@@ -38,6 +43,8 @@ enum Attempt {
 thread_local! {
     static ATTEMPT: Cell<Attempt> = const { Cell::new(Attempt::None) };
     static LEVELS_LEFT: Cell<u16> = const { Cell::new(0) };
+    /// How many `$` of the text no marked type has accounted for.
+    static MARKERS_LEFT: Cell<usize> = const { Cell::new(0) };
 }
 
 /// Ends the attempt, also if the user's code panics.
@@ -50,24 +57,62 @@ impl Drop for Running {
 }
 
 /// The value of `text`, if this path is sure of it.
-pub(crate) fn try_stream<'de, T: Deserialize<'de>>(text: &'de str, max_depth: u16) -> Option<T> {
-    let _running = begin(text, max_depth)?;
+pub(crate) fn try_stream<'de, T: Deserialize<'de>>(
+    text: &'de str,
+    options: &Options,
+    extensions: Option<&Extensions>,
+) -> Option<T> {
+    let _running = begin(text, options, extensions)?;
     let mut parser = serde_json::Deserializer::from_str(text);
-    let value = with_stack(max_depth, || T::deserialize(Stream::new(&mut parser))).ok()?;
-    (ATTEMPT.get() == Attempt::Running && parser.end().is_ok()).then_some(value)
+    let value = with_stack(options.max_depth, || T::deserialize(Stream::new(&mut parser))).ok()?;
+    (ATTEMPT.get() == Attempt::Running && MARKERS_LEFT.get() == 0 && parser.end().is_ok()).then_some(value)
 }
 
-fn begin(text: &str, max_depth: u16) -> Option<Running> {
+fn begin(text: &str, options: &Options, extensions: Option<&Extensions>) -> Option<Running> {
     static KEEPS_DIGITS: LazyLock<bool> = LazyLock::new(json_keeps_digits);
-    let bytes = text.as_bytes();
-    let mut suspects = memchr::memchr2_iter(b'$', b'\\', bytes);
-    let has_dollar = suspects.any(|at| bytes[at] == b'$' || bytes[at..].starts_with(br"\u0024"));
-    if has_dollar || *KEEPS_DIGITS || ATTEMPT.get() != Attempt::None || Load::running().is_some() {
+    // Even with no markers, .NET spells some values in ways that only the reader knows.
+    if options.dotnet || *KEEPS_DIGITS || ATTEMPT.get() != Attempt::None || Load::running().is_some() {
+        return None;
+    }
+    let markers = count_markers(text.as_bytes())?;
+    if markers > 0 && extensions.is_some_and(Extensions::affects_marked_types) {
         return None;
     }
     ATTEMPT.set(Attempt::Running);
-    LEVELS_LEFT.set(max_depth);
+    LEVELS_LEFT.set(options.max_depth);
+    MARKERS_LEFT.set(markers);
     Some(Running)
+}
+
+/// How many `$` the text has, unless it can be seen that they are not all the markers of marked types.
+fn count_markers(text: &[u8]) -> Option<usize> {
+    let (mut types, mut versions, mut values) = (0, 0, 0);
+    for at in memchr::memchr2_iter(b'$', b'\\', text) {
+        match &text[at..] {
+            rest if rest.starts_with(b"$type\"") => types += 1,
+            rest if rest.starts_with(b"$version\"") => versions += 1,
+            rest if rest.starts_with(b"$value\"") => values += 1,
+            rest if rest.starts_with(b"$") || rest.starts_with(br"\u0024") => return None,
+            _ => {}
+        }
+    }
+    (types == versions && values <= types).then_some(types + versions + values)
+}
+
+/// Called by a marked type that has this many markers, each with one `$`.
+#[inline]
+pub(crate) fn count_streamed_markers(count: usize) {
+    MARKERS_LEFT.set(MARKERS_LEFT.get().wrapping_sub(count));
+}
+
+/// Whether `D` may be a [`Stream`]. Only then is a marked type compiled for it.
+pub(crate) const fn looks_like_stream<'de, D: Deserializer<'de>>() -> bool {
+    looks_like_reader::<D>() && align_of::<D>() == 1
+}
+
+#[inline]
+pub(crate) fn is_stream<D>() -> bool {
+    is_type::<D, Stream<&'static mut serde_json::Deserializer<StrRead<'static>>>>()
 }
 
 #[cold]
@@ -111,7 +156,11 @@ impl Drop for Level {
     }
 }
 
-/// serde_json's deserializer, or one of its accessors.
+/// One of serde_json's accessors.
+struct Access<A>(A);
+
+/// serde_json's deserializer. Its alignment is what [`looks_like_stream`] sees.
+#[repr(Rust, packed)]
 struct Stream<D>(D, ReaderMark);
 
 impl<D> Stream<D> {
@@ -215,14 +264,14 @@ impl<'de, V: Visitor<'de>, const IS_STRUCT: bool> Visitor<'de> for Wrapped<V, IS
     #[inline]
     fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<V::Value, A::Error> {
         let _level = Level::enter()?;
-        pass(self.0.visit_seq(Stream::new(seq)))
+        pass(self.0.visit_seq(Access(seq)))
     }
 
     #[inline]
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<V::Value, A::Error> {
         let _level = Level::enter()?;
         if IS_STRUCT {
-            return pass(self.0.visit_map(Stream::new(map)));
+            return pass(self.0.visit_map(Access(map)));
         }
         let seen = drops_duplicates(type_name::<V::Value>()).then(HashSet::default);
         pass(self.0.visit_map(Map { map, seen }))
@@ -231,11 +280,11 @@ impl<'de, V: Visitor<'de>, const IS_STRUCT: bool> Visitor<'de> for Wrapped<V, IS
     #[inline]
     fn visit_enum<A: EnumAccess<'de>>(self, data: A) -> Result<V::Value, A::Error> {
         let _level = Level::enter()?;
-        pass(self.0.visit_enum(Stream::new(data)))
+        pass(self.0.visit_enum(Access(data)))
     }
 }
 
-impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Stream<A> {
+impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Access<A> {
     type Error = Error;
 
     #[inline]
@@ -244,7 +293,7 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Stream<A> {
     }
 }
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Stream<A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Access<A> {
     type Error = Error;
 
     #[inline]
@@ -258,17 +307,17 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Stream<A> {
     }
 }
 
-impl<'de, A: EnumAccess<'de>> EnumAccess<'de> for Stream<A> {
+impl<'de, A: EnumAccess<'de>> EnumAccess<'de> for Access<A> {
     type Error = Error;
-    type Variant = Stream<A::Variant>;
+    type Variant = Access<A::Variant>;
 
     #[inline]
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self::Variant)> {
-        pass(self.0.variant_seed(Wrapped(seed))).map(|(name, payload)| (name, Stream::new(payload)))
+        pass(self.0.variant_seed(Wrapped(seed))).map(|(name, payload)| (name, Access(payload)))
     }
 }
 
-impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Stream<A> {
+impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Access<A> {
     type Error = Error;
 
     #[inline]

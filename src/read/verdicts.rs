@@ -18,6 +18,18 @@ pub(super) struct Verdicts {
     addresses: [Cell<usize>; (tag::NAMES.first - FIRST_TAG) as usize],
     /// For each name.
     variants: [Cell<KnownVariant>; tag::NAMES.count as usize],
+    /// For each stamp.
+    scalar_structs: [Cell<ScalarStruct>; tag::STAMPS.count as usize],
+}
+
+/// A marked struct of scalars, which a plain holder can read without handing the reader over.
+#[derive(Clone, Copy)]
+struct ScalarStruct {
+    /// The address of its type, or 0.
+    owner: usize,
+    /// The tag behind the stamp.
+    record: u8,
+    fields: &'static [&'static str],
 }
 
 /// The tags in front of a variant's fields.
@@ -38,7 +50,11 @@ impl Verdicts {
     pub const fn new() -> Self {
         const UNKNOWN: KnownVariant =
             KnownVariant { owner: 0, place: 0, opening: 0, mask: 0, len: 0, levels: 0 };
-        Self { addresses: [const { Cell::new(0) }; _], variants: [const { Cell::new(UNKNOWN) }; _] }
+        Self {
+            addresses: [const { Cell::new(0) }; _],
+            variants: [const { Cell::new(UNKNOWN) }; _],
+            scalar_structs: [const { Cell::new(ScalarStruct { owner: 0, record: 0, fields: &[] }) }; _],
+        }
     }
 }
 
@@ -102,6 +118,33 @@ impl<'a> Reader<'a, '_> {
         }
         self.input.rest = behind.rest;
         Some(holes)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn scalar_struct_verdict(&self, stamp: u8) -> Option<&'a Cell<ScalarStruct>> {
+        self.verdicts?.scalar_structs.get(usize::from(stamp.wrapping_sub(tag::STAMPS.first)))
+    }
+
+    /// Takes the next two tags if they are known to open today's form of the marked type whose address is `owner`.
+    /// Gives the names of its fields.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn try_scalar_struct(&mut self, owner: usize) -> Option<&'static [&'static str]> {
+        let [stamp, record, ref rest @ ..] = *self.input.rest else { return None };
+        let known = self.scalar_struct_verdict(stamp)?.get();
+        if known.owner != owner || known.record != record {
+            return None;
+        }
+        self.input.rest = rest;
+        Some(known.fields)
+    }
+
+    /// Notes that what has been read since the reader stood at `before` opens such a struct, with all its `fields`.
+    pub(crate) fn note_scalar_struct(&self, before: &[u8], owner: usize, fields: &'static [&'static str]) {
+        if let [stamp, record] = before[..before.len() - self.input.rest.len()]
+            && let Some(known) = self.scalar_struct_verdict(stamp)
+        {
+            known.set(ScalarStruct { owner, record, fields });
+        }
     }
 
     /// As [`Reader::try_record`], for data of an older `version`.

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test binary uses a part")]
 
 use std::fmt::Debug;
+use std::marker::PhantomData;
 use std::process::Command;
 use std::rc::Rc;
 
@@ -128,6 +129,9 @@ fn each_detour<U: DeserializeOwned>(
     mut check: impl FnMut(&str, Result<U>),
 ) {
     check("from_value", scylla_ser::to_value(value).and_then(scylla_ser::from_value));
+    // A seed is never read straight from serde_json.
+    let json = Settings::default().serialize(value).unwrap();
+    check("a seed in JSON", Settings::default().deserialize_seed(PhantomData, &json));
     for settings in [Settings::default(), Settings::compact_binary()] {
         // The detours put a level around the value.
         let settings = settings.max_depth(256);

@@ -17,6 +17,7 @@ mod odd_changes;
 mod other_formats;
 mod ownership;
 mod patches;
+mod quick_paths;
 mod renames;
 mod repeats;
 mod shared_objects;

@@ -1,0 +1,307 @@
+//! Marked values that are read straight from serde_json, or as scalars under a plain holder, load as any others do.
+
+use std::any::type_name;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use scylla_ser::custom::{Context, CustomSerializer};
+use scylla_ser::tokens::{TokenReader, TokenWriter};
+use scylla_ser::{ErrorKind, Result, Settings, Value, from_json, serializable, to_json};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::common::{assert_error, binary, loads_as};
+
+macro_rules! marked {
+    ($($(#[$attribute:meta])* $kind:ident $name:ident $body:tt $(; $($end:lifetime)?)?)*) => {$(
+        #[serializable]
+        #[derive(Serialize, Deserialize, Debug, PartialEq)]
+        $(#[$attribute])*
+        $kind $name $body $(; $($end)?)?
+    )*};
+}
+
+marked! {
+    struct Gold(u32);
+    struct Place(f32, f32);
+    #[serde(transparent)]
+    struct Title { text: String }
+    #[serde(try_from = "u8", into = "u8")]
+    #[derive(Clone)]
+    struct Percent(u8);
+
+    enum Order { Wait, Say(String), Trade(u32, Gold), Walk { to: Place, #[serde(default)] speed: u8 } }
+    #[serde(tag = "kind")]
+    enum Trap { Pit, Spikes { damage: u16, poison: Option<u8> } }
+    #[serde(tag = "kind", content = "with")]
+    enum Weather { Clear, Rain(f32), Storm(u8, u8), Snow { depth: u8 } }
+
+    struct Camp {
+        witness: Witness,
+        title: Title,
+        morale: Percent,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        leader: Option<Hero>,
+        #[serde(alias = "heroes")]
+        party: Vec<Hero>,
+        orders: Vec<Order>,
+        traps: [Trap; 2],
+        forecast: Vec<Weather>,
+        purses: BTreeMap<String, Gold>,
+        #[serde(skip)]
+        is_drawn: bool,
+    }
+}
+
+impl TryFrom<u8> for Percent {
+    type Error = &'static str;
+
+    fn try_from(number: u8) -> Result<Self, Self::Error> {
+        if number <= 100 { Ok(Self(number)) } else { Err("above 100") }
+    }
+}
+
+impl From<Percent> for u8 {
+    fn from(percent: Percent) -> Self {
+        percent.0
+    }
+}
+
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, adds = [], with = |hero| Self { health: hero.health.wrapping_mul(10), ..hero })]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Hero {
+    name: String,
+    health: u32,
+    mount: Option<u8>,
+}
+
+fn hero(health: u32) -> Hero {
+    Hero { name: format!("hero {health}"), health, mount: health.is_multiple_of(2).then_some(3) }
+}
+
+thread_local! {
+    /// For each time that a [`Witness`] was read: whether that was straight from serde_json.
+    static READINGS: RefCell<Vec<bool>> = const { RefCell::new(Vec::new()) };
+}
+
+#[derive(Serialize, Debug, PartialEq)]
+struct Witness;
+
+impl<'de> Deserialize<'de> for Witness {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        READINGS.with_borrow_mut(|readings| readings.push(type_name::<D>().contains("serde_json::")));
+        <()>::deserialize(deserializer).map(|()| Self)
+    }
+}
+
+fn camp() -> Camp {
+    Camp {
+        witness: Witness,
+        title: Title { text: "North \"gate\"".into() },
+        morale: Percent(80),
+        leader: None,
+        party: vec![hero(1), hero(2)],
+        orders: vec![
+            Order::Wait,
+            Order::Say("Halt".into()),
+            Order::Trade(4, Gold(5)),
+            Order::Walk { to: Place(0.1, -2.5), speed: 2 },
+        ],
+        traps: [Trap::Pit, Trap::Spikes { damage: 7, poison: None }],
+        forecast: vec![Weather::Clear, Weather::Rain(0.5), Weather::Storm(1, 2), Weather::Snow { depth: 9 }],
+        purses: [("own".to_owned(), Gold(1)), ("shared".to_owned(), Gold(2))].into(),
+        is_drawn: false,
+    }
+}
+
+/// Requires that `json` gives the same outcome as it does for a seed, which is never read straight from serde_json.
+#[track_caller]
+fn loads_as_for_a_seed<T: DeserializeOwned + Debug>(settings: &Settings, json: &str) -> bool {
+    let by_seed = settings.deserialize_seed(PhantomData::<T>, json.as_bytes());
+    assert_eq!(format!("{:?}", settings.deserialize::<T>(json.as_bytes())), format!("{by_seed:?}"), "{json}");
+    by_seed.is_ok()
+}
+
+#[test]
+fn todays_json_is_read_once_and_straight_from_serde_json() {
+    for settings in [Settings::default(), Settings::default().pretty(true).skip_nulls(true)] {
+        let json = settings.serialize(&Camp { leader: Some(hero(3)), ..camp() }).unwrap();
+        let json = String::from_utf8(json).unwrap();
+        // `skip_nulls` takes no unit away.
+        assert!(json.contains("witness"));
+        READINGS.take();
+        assert_eq!(
+            settings.deserialize::<Camp>(json.as_bytes()).unwrap(),
+            Camp { leader: Some(hero(3)), ..camp() }
+        );
+        assert_eq!(READINGS.take(), [true]);
+    }
+}
+
+#[test]
+fn a_text_that_shows_a_pointer_or_a_users_dollar_is_read_only_once() {
+    let with_dollar = to_json(&Camp { title: Title { text: "$5".into() }, ..camp() }).unwrap();
+    let with_id = to_json(&camp()).unwrap().replacen('{', r#"{"$id":1,"#, 1);
+    for json in [with_dollar, with_id] {
+        READINGS.take();
+        from_json::<Camp>(&json).unwrap();
+        assert_eq!(READINGS.take(), [false]);
+    }
+}
+
+#[test]
+fn one_old_value_among_current_ones_is_migrated_once() {
+    let json = to_json(&[hero(1), hero(2), hero(3)]).unwrap();
+    let json = json.replace(r#"2,"name":"hero 3""#, r#"1,"name":"hero 3""#);
+    let loaded: Vec<Hero> = from_json(&json).unwrap();
+    assert_eq!(loaded, [hero(1), hero(2), Hero { health: 30, ..hero(3) }]);
+}
+
+#[test]
+fn a_plain_type_does_not_pass_over_markers_that_the_reader_would_judge() {
+    #[derive(Deserialize, Debug)]
+    #[expect(dead_code, reason = "it is compared by what it prints")]
+    struct Unmarked {
+        health: u32,
+    }
+
+    let json = to_json(&(hero(1), hero(2))).unwrap();
+    assert!(loads_as_for_a_seed::<(Hero, Unmarked)>(&Settings::default(), &json));
+    loads_as_for_a_seed::<(Hero, BTreeMap<String, serde_json::Value>)>(&Settings::default(), &json);
+
+    let json = to_json(&(Gold(1), Gold(2))).unwrap();
+    assert_eq!(from_json::<(Gold, u32)>(&json).unwrap(), (Gold(1), 2));
+    loads_as_for_a_seed::<(Gold, BTreeMap<String, serde_json::Value>)>(&Settings::default(), &json);
+}
+
+#[test]
+fn a_custom_serializer_is_asked_even_if_the_text_is_todays() {
+    struct Free;
+
+    impl CustomSerializer<Gold> for Free {
+        fn write(&self, gold: &Gold, out: &mut impl TokenWriter, _: &Context) -> Result<()> {
+            out.write_u32(gold.0)
+        }
+
+        fn read(&self, input: &mut impl TokenReader, _: &Context) -> Result<Gold> {
+            input.skip().map(|()| Gold(0))
+        }
+    }
+
+    let json = to_json(&Gold(5)).unwrap();
+    assert_eq!(Settings::default().serializer(Free).deserialize::<Gold>(json.as_bytes()).unwrap(), Gold(0));
+}
+
+#[test]
+fn a_marked_holder_of_pointers_keeps_them_shared() {
+    marked! { struct Armoury { first: Option<Rc<Hero>>, second: Option<Rc<Hero>> } }
+
+    let shared = Some(Rc::new(hero(1)));
+    let armoury: Armoury =
+        from_json(&to_json(&Armoury { first: shared.clone(), second: shared }).unwrap()).unwrap();
+    assert!(Rc::ptr_eq(&armoury.first.unwrap(), &armoury.second.unwrap()));
+}
+
+/// Changes one place of a document, as a patch or a person might.
+fn change(value: &mut Value, rng: &mut fastrand::Rng) {
+    let children = value.iter().count();
+    if children > 0 && rng.u8(..4) > 0 {
+        return change(value.iter_mut().nth(rng.usize(..children)).unwrap(), rng);
+    }
+    let mut entries: Vec<_> = value.as_object().cloned().into_iter().flatten().collect();
+    if entries.is_empty() {
+        let others =
+            ["null", "0", "1", "2", "3", "101", "1.0", "-1", "[]", "[1,2]", "{}", "\"Wait\"", "\"Hero\""];
+        *value = from_json(others[rng.usize(..others.len())]).unwrap();
+        return;
+    }
+    let (one, other) = (rng.usize(..entries.len()), rng.usize(..entries.len()));
+    let keys = ["heroes", "unknown", "$type", "$version", "$value", "kind", "with", "Wait", "speed"];
+    let key = keys[rng.usize(..keys.len())];
+    match rng.u8(..6) {
+        0 => entries.swap(one, other),
+        1 => drop(entries.remove(one)),
+        2 => entries.insert(other, entries[one].clone()),
+        3 => entries[one].0 = key.into(),
+        4 => entries.insert(other + 1, (key.into(), entries[one].1.clone())),
+        _ => return *value = Value::Array(entries.into_iter().map(|(_, value)| value).collect()),
+    }
+    *value = entries.into_iter().collect();
+}
+
+#[test]
+fn a_changed_text_gives_what_the_reader_gives() {
+    let original: Value = from_json(&to_json(&camp()).unwrap()).unwrap();
+    let (mut rng, mut streamed, mut refused) = (fastrand::Rng::with_seed(7), 0, 0);
+    for round in 0..3000 {
+        let mut document = original.clone();
+        for _ in 0..rng.u8(1..3) {
+            change(&mut document, &mut rng);
+        }
+        let settings =
+            Settings::default().skip_defaults(round % 2 == 0).max_depth([64, 64, 3, 4][round / 2 % 4]);
+        READINGS.take();
+        let is_loaded = loads_as_for_a_seed::<Camp>(&settings, &document.to_string());
+        streamed += usize::from(is_loaded && READINGS.take() == [false, true]);
+        refused += usize::from(!is_loaded);
+    }
+    assert!(streamed > 50 && refused > 50, "{streamed} were streamed and {refused} refused");
+}
+
+#[test]
+fn structs_of_scalars_load_under_plain_holders() {
+    let heroes: Vec<_> = (0..40).map(hero).collect();
+    loads_as(&heroes, &heroes);
+    let by_name: BTreeMap<_, _> = heroes.into_iter().map(|hero| (hero.name.clone(), (1u8, hero))).collect();
+    loads_as(&by_name, &by_name);
+}
+
+#[test]
+fn a_struct_of_scalars_is_told_from_its_old_version_and_from_its_namesake() {
+    #[serializable(alias = "Hero")]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct OldHero {
+        name: String,
+        health: u32,
+        mount: Option<u8>,
+    }
+
+    #[serializable(version = 2, alias = "Hero")]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Reordered {
+        health: u32,
+        name: String,
+    }
+
+    let old = |health| OldHero { name: format!("hero {health}"), health, mount: hero(health).mount };
+    let stored: Vec<_> = (0..20).map(|health| (hero(health), old(health), hero(health))).collect();
+    let expected: Vec<_> = (0..20)
+        .map(|health| {
+            let name = format!("hero {health}");
+            (hero(health), Hero { health: 10 * health, ..hero(health) }, Reordered { health, name })
+        })
+        .collect();
+    loads_as(&stored, &expected);
+}
+
+#[test]
+fn an_error_in_a_late_struct_of_scalars_names_its_field() {
+    #[serializable(version = 2, alias = "Hero")]
+    #[derive(Deserialize, Debug)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Frail {
+        name: String,
+        health: u8,
+        mount: Option<u8>,
+    }
+
+    let heroes: Vec<_> = (250..260).map(hero).collect();
+    for settings in [binary(), Settings::compact_binary()] {
+        let error = settings.deserialize::<Vec<Frail>>(&settings.serialize(&heroes).unwrap()).unwrap_err();
+        assert_error(&error, ErrorKind::Data, "[6].health", &["256", "u8"]);
+    }
+}
