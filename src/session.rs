@@ -46,6 +46,8 @@ pub(crate) struct Session {
     pub marked_row_names: Cell<usize>,
     /// The pointers written into a buffer, and the ids that have reached the document from any buffer.
     pub buffered_links: Cell<(usize, usize)>,
+    /// The depth at the root. Working it out from the options each time would show in a small message.
+    pub root_depth: Depth,
     /// The depth at the innermost pointee being written, from which a writer of a buffer goes on.
     pub depth: Cell<Depth>,
     /// The table of pointees, made when the first is met.
@@ -59,6 +61,7 @@ pub(crate) struct Session {
 impl Session {
     #[inline]
     pub fn new(options: Options, extensions: Option<Arc<Extensions>>) -> Self {
+        let root_depth = Depth::new(options.max_depth);
         Self {
             options,
             extensions,
@@ -68,7 +71,8 @@ impl Session {
             is_trying: Cell::new(false),
             marked_row_names: Cell::new(0),
             buffered_links: Cell::new((0, 0)),
-            depth: Cell::new(Depth::new(options.max_depth)),
+            root_depth,
+            depth: Cell::new(root_depth),
             graph: OnceCell::new(),
             fatal: Cell::new(None),
             has_met_damage: Cell::new(false),

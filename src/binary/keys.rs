@@ -123,15 +123,21 @@ impl Input<'_> {
     /// Whether the next key is a number, or a string that is surely neither a marker nor JSON.
     #[inline]
     pub fn is_at_plain_key(&self) -> bool {
+        if let Some((number, _)) = self.peek_short(tag::NAMES) {
+            return self
+                .tables
+                .borrow()
+                .names
+                .get(number.wrapping_sub(1))
+                .is_some_and(|name| name.is_plain_key);
+        }
         match *self.rest {
             [tag::PROPERTY_NAME | tag::STRING | tag::LENT_STRING, 1..0x80, first, ..] => {
                 begins_plain_key(first)
             }
             [tag, ..] if tag::width(tag).is_some() || tag::SMALL_INTEGERS.number(tag).is_some() => true,
             [tag, first, ..] if tag::STRINGS.number(tag).is_some() => begins_plain_key(first),
-            _ => self.peek_short(tag::NAMES).is_some_and(|(number, _)| {
-                self.tables.borrow().names.get(number.wrapping_sub(1)).is_some_and(|name| name.is_plain_key)
-            }),
+            _ => false,
         }
     }
 

@@ -134,7 +134,8 @@ impl Output {
     pub fn over(mut bytes: Vec<u8>) -> Self {
         // So a small message takes every quick path.
         if bytes.len() < LEAST_ROOM {
-            bytes.resize(LEAST_ROOM, 0);
+            bytes.clear();
+            bytes.extend_from_slice(&[0; LEAST_ROOM]);
         }
         Self { end: 0, bytes }
     }

@@ -14,7 +14,6 @@ use super::target::{Erased, Kind, Target};
 use super::{counts, order, prefetch, stand_in, watch};
 use crate::binary::{Input, short_id, tag};
 use crate::error::{Error, Result};
-use crate::limits::Depth;
 use crate::markers::{Id, Marker, may_spell_pointer, spells_envelope};
 use crate::read::{Branch, Envelope, Reader};
 use crate::session::{self, Links};
@@ -329,7 +328,7 @@ pub(super) fn definition<'a, 'de>(reader: &Reader<'a, 'de>, node: Index) -> Resu
         let start = start.ok_or_else(|| reader.session().fatal(unreachable_by_count()))?;
         (reader.within(&reader.load.main).at(start), false)
     };
-    definition.depth = Depth::new(reader.session().options.max_depth);
+    definition.depth = reader.session().root_depth;
     Ok((definition, is_leaf))
 }
 

@@ -21,7 +21,6 @@ use super::loader::{self, Filling, Index, Loader, Status, loader};
 use super::target::{Erased, Kind, Target};
 use super::{order, watch};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::Depth;
 use crate::markers::Id;
 use crate::read::{Cut, Reader};
 use crate::report::Happening;
@@ -390,7 +389,7 @@ fn read_blank(reader: &Reader<'_, '_>, kind: &'static Kind, read: ReadPointee<'_
     let Some((at, start)) = template.and_then(|(at, open)| Some((at, open.start?))) else { return Ok(()) };
     drop(loader);
     let mut definition = reader.within(&reader.load.main).at(start);
-    definition.depth = Depth::new(reader.session().options.max_depth);
+    definition.depth = reader.session().root_depth;
     let read = with_stack(reader.session().options.max_depth, || {
         cutting(reader, Purpose::Sketch, 0, &mut || in_definition(&mut definition, read))
     });

@@ -92,9 +92,8 @@ impl<'a, 'de> Reader<'a, 'de> {
             [tag::START_OBJECT, ref rest @ ..] => Input { rest, ..self.input }.is_at_plain_key(),
             [tag::SIZED_OBJECT, ..] | [tag::MAP, 0, ..] => true,
             [tag::MAP, ..0x80, ref rest @ ..] if Input { rest, ..self.input }.is_at_plain_key() => true,
-            [tag, ..] if tag == tag::MAP || tag::RECORDS.number(tag).is_some() => {
-                !self.may_have_markers(false)
-            }
+            [tag::MAP, ..] => !self.may_have_markers(false),
+            [tag, ..] if tag::RECORDS.number(tag).is_some() => self.is_at_unmarked_object(),
             _ => false,
         }
     }
@@ -134,7 +133,13 @@ impl<'a, 'de> Reader<'a, 'de> {
         {
             return Ok(token);
         }
-        self.token()
+        if let Some(len) = self.input.short_map() {
+            return Ok(Token::Map(Some(len)));
+        }
+        match self.input.short(tag::ARRAYS) {
+            Some(len) => Ok(Token::Array(Some(len))),
+            None => self.token(),
+        }
     }
 
     /// Whether the next value is a `Some` as JSON and the token writer spell it.

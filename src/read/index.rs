@@ -7,7 +7,6 @@ use foldhash::{HashMap, HashSet};
 use super::{Document, IdTable, Lender, Load, Origin, Place, Reader};
 use crate::binary::{Input, Keys, Tables, Token, short_id, tag};
 use crate::error::{Error, Result};
-use crate::limits::Depth;
 use crate::markers::{Id, Marker, may_spell_pointer};
 use crate::session::Links;
 
@@ -62,7 +61,7 @@ struct Indexer<'i> {
 impl Indexer<'_> {
     fn walk(&mut self, input: &mut Input<'_>) -> Result<()> {
         let mut frame = Frame { start: 0, owed: 1, keys: None, id: None, pointers: 0 };
-        let (mut enclosing, depth) = (Vec::new(), Depth::new(self.load.session.options.max_depth));
+        let (mut enclosing, depth) = (Vec::new(), self.load.session.root_depth);
         let max_frames = FRAMES_PER_LEVEL * usize::from(self.load.session.options.max_depth.max(64));
         loop {
             if frame.owed == usize::MAX && input.eat(tag::END_ARRAY) {

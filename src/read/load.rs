@@ -240,7 +240,7 @@ impl Load {
         main.tables.get_mut().max_expansion = Some(session.options.max_expansion);
         Self {
             expansion: Expansion::new(len, file_len, session.options.max_expansion),
-            buffered_at: Cell::new(Depth::new(session.options.max_depth)),
+            buffered_at: Cell::new(session.root_depth),
             handover: Handover::new(),
             verdicts: Verdicts::new(),
             session,
@@ -282,7 +282,7 @@ impl Load {
             *verdicts = Verdicts::new();
         }
         main.looked_ahead.set(0);
-        buffered_at.set(Depth::new(session.options.max_depth));
+        buffered_at.set(session.root_depth);
         flattened_version.set(None);
         _ = IDLE.try_with(|idle| idle.set(Some(self)));
     }

@@ -124,7 +124,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             document,
             verdicts: std::ptr::eq(document, &load.main).then_some(&load.verdicts),
             lender,
-            depth: Depth::new(load.session.options.max_depth),
+            depth: load.session.root_depth,
             key_at: NOWHERE,
             trial_at: NOWHERE,
             place: Place::Next,

@@ -107,10 +107,9 @@ impl<'a, 'de> Reader<'a, 'de> {
     /// `String` would go through memory and stall its caller.
     #[inline(never)]
     pub(crate) fn owned_string(&mut self) -> Option<Box<str>> {
-        if let Some(text) = self.input.with_short_string(|text| Box::from(text)) {
-            return Some(text);
-        }
-        let (number, rest) = self.input.peek_short(tag::NAMES)?;
+        let Some((number, rest)) = self.input.peek_short(tag::NAMES) else {
+            return self.input.with_short_string(|text| Box::from(text));
+        };
         let tables = self.input.tables.borrow();
         let name = tables.names.get(number.wrapping_sub(1))?.checked.as_str();
         self.load.expansion.name(name.len()).ok()?;

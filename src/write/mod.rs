@@ -181,7 +181,7 @@ pub(crate) fn keep_idle(mut writer: Box<Writer>) {
     if !is_whole || !is_own || !writer.session().is_blank() {
         return;
     }
-    (writer.depth, writer.key_at) = (Depth::new(writer.state.options.max_depth), NOWHERE);
+    (writer.depth, writer.key_at) = (writer.session().root_depth, NOWHERE);
     writer.state.at_key = false;
     writer.state.names.clear();
     writer.state.heads.clear();
@@ -217,7 +217,7 @@ impl Writer {
             spares: Vec::new(),
             failure: None,
         });
-        let depth = Depth::new(options.max_depth);
+        let depth = session.root_depth;
         let numbers = if options.skip_defaults { Numbers::Narrow } else { Numbers::Wide };
         Self { out: Output::default(), depth, key_at: NOWHERE, numbers, state }
     }

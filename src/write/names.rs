@@ -208,8 +208,13 @@ impl Names {
     pub fn are_first_meetings<const N: usize>(&mut self, items: [Static; N]) -> bool {
         let Some((met, room)) = self.first_met.split_at_mut_checked(self.met) else { return false };
         let Some(room) = room.first_chunk_mut() else { return false };
-        if met.iter().any(|met| items.iter().any(|item| item == met)) {
-            return false;
+        // Loops, since `any` and `contains` would be left out of line.
+        for met in met {
+            for item in items {
+                if item == *met {
+                    return false;
+                }
+            }
         }
         (*room, self.met) = (items, self.met + N);
         true

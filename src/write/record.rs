@@ -162,9 +162,22 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
+        // A small message has nothing but the first struct of each kind. This makes no call, and so saves no registers.
+        if list.naming == Naming::First && field.omit.is_some() && self.out.try_put_name(name) {
+            return Ok(list);
+        }
+        self.named_field(name, field, list, skipped)
+    }
+
+    #[inline(never)]
+    fn named_field(
+        &mut self,
+        name: &'static str,
+        field: Unlisted,
+        list: &'static FieldList,
+        skipped: u64,
+    ) -> Result<&'static FieldList> {
         let is_named = match (list.naming, field.omit) {
-            // A small message has nothing but the first struct of each kind.
-            (Naming::First, Some(_)) => self.out.try_put_name(name),
             (Naming::Printed, Some(_)) => {
                 !name.starts_with('$') && self.printer().is_some_and(|printer| printer.try_field(name))
             }
