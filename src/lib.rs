@@ -42,6 +42,7 @@ mod report;
 mod seeds;
 mod session;
 mod settings;
+mod short_text;
 mod sniff;
 mod stack;
 mod standalone;

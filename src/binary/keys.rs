@@ -4,9 +4,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::tables::LONG_NAME;
-use super::{FieldNames, Input, Span, Tables, Token, is_name, tag};
+use super::{FieldNames, Input, Span, Tables, Token, tag};
 use crate::error::Result;
 use crate::markers::Reserved;
+use crate::short_text::is_name;
 use crate::value::Key;
 
 /// The keys of an object whose opening token has been taken.

@@ -37,9 +37,8 @@ pub(crate) use keys::{Keys, begins_plain_key};
 pub(crate) use narrow::{Column, Spread, narrow};
 pub(crate) use output::{Encoded, LEAST_ROOM, Output};
 pub(crate) use rows::{MAX_PARTS, NO_ROW, Part, Parts, Rows, Template};
-pub(crate) use spelled::is_name;
 pub(crate) use tables::{FieldNames, Plan, Reading, Span, Tables};
-pub(crate) use token::{StoredStamp, Token, decimal_text, number_from};
+pub(crate) use token::{StoredStamp, Token, decimal_text, number_from, with_number};
 
 pub use outline::Outline;
 

@@ -154,6 +154,15 @@ impl<'a> Input<'a> {
         Some(small as u8)
     }
 
+    /// The tag and the payload of a number in a column.
+    #[inline]
+    pub fn column_number(&mut self) -> Option<(u8, &'a [u8])> {
+        let (kind, bytes) = self.peek_column().filter(|(kind, _)| *kind != tag::BOOL)?;
+        let payload = bytes.get(..tag::column_width(kind)?)?;
+        self.rest = &self.rest[3..];
+        Some((kind, payload))
+    }
+
     /// The tag and the payload of a number of up to 64 bits that is stored at its own width.
     #[inline]
     pub fn wide_number(&mut self) -> Option<(u8, &'a [u8])> {

@@ -236,7 +236,7 @@ impl<'a> Parser<'_, 'a> {
     }
 }
 
-impl Input<'_> {
+impl<'a> Input<'a> {
     /// Takes all of a run behind its tag, but for the elements that have tags of their own.
     pub(super) fn rows(&mut self) -> Result<Rows> {
         let (stride, count) = (usize::from(self.take(1)?[0]), self.count()?);
@@ -301,7 +301,7 @@ impl Input<'_> {
 
     /// If a column comes next: the tag of its numbers, and the input from its number in the current row on.
     #[inline]
-    pub(super) fn peek_column(&self) -> Option<(u8, &[u8])> {
+    pub(super) fn peek_column(&self) -> Option<(u8, &'a [u8])> {
         let [tag::COLUMN, kind, offset, ..] = *self.rest else { return None };
         Some((kind, self.whole.get(self.row.saturating_add(offset.into())..)?))
     }

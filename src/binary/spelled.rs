@@ -1,24 +1,7 @@
 //! Taking keys that are spelled out and known beforehand, as in the first struct of its kind and in JSON.
 
 use super::{Input, tag};
-
-/// Whether `bytes` begins with `name`. Calling `memcmp` would cost more than the few bytes of a name do.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn starts_with(bytes: &[u8], name: &str) -> bool {
-    let (name, len) = (name.as_bytes(), name.len());
-    let Some(found) = bytes.get(..len) else { return false };
-    match len {
-        1..4 => found[0] == name[0] && found[len / 2] == name[len / 2] && found[len - 1] == name[len - 1],
-        4..8 => found[..4] == name[..4] && found[len - 4..] == name[len - 4..],
-        8..=16 => found[..8] == name[..8] && found[len - 8..] == name[len - 8..],
-        _ => found == name,
-    }
-}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub(crate) fn is_name(bytes: &[u8], name: &str) -> bool {
-    bytes.len() == name.len() && starts_with(bytes, name)
-}
+use crate::short_text::{is_name, starts_with};
 
 impl Input<'_> {
     /// Takes the next key if it is `name`, spelled out.

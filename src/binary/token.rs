@@ -54,18 +54,24 @@ pub(crate) struct StoredStamp {
 
 #[inline]
 pub(crate) fn number_from(tag: u8, bytes: &[u8]) -> Number {
+    with_number(tag, bytes, |number| number)
+}
+
+/// The same for a caller that stores the number. Each width then has a store of its own, and needs no copy.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(crate) fn with_number<R>(tag: u8, bytes: &[u8], take: impl FnOnce(Number) -> R) -> R {
     match tag {
-        tag::U8 => bytes[0].into(),
-        tag::I8 => (bytes[0] as i8).into(),
-        tag::U16 => LittleEndian::read_u16(bytes).into(),
-        tag::I16 => LittleEndian::read_i16(bytes).into(),
-        tag::U24 => LittleEndian::read_u24(bytes).into(),
-        tag::U32 => LittleEndian::read_u32(bytes).into(),
-        tag::I32 => LittleEndian::read_i32(bytes).into(),
-        tag::U64 => LittleEndian::read_u64(bytes).into(),
-        tag::I64 => LittleEndian::read_i64(bytes).into(),
-        tag::F32 => LittleEndian::read_f32(bytes).into(),
-        _ => LittleEndian::read_f64(bytes).into(),
+        tag::U8 => take(bytes[0].into()),
+        tag::I8 => take((bytes[0] as i8).into()),
+        tag::U16 => take(LittleEndian::read_u16(bytes).into()),
+        tag::I16 => take(LittleEndian::read_i16(bytes).into()),
+        tag::U24 => take(LittleEndian::read_u24(bytes).into()),
+        tag::U32 => take(LittleEndian::read_u32(bytes).into()),
+        tag::I32 => take(LittleEndian::read_i32(bytes).into()),
+        tag::U64 => take(LittleEndian::read_u64(bytes).into()),
+        tag::I64 => take(LittleEndian::read_i64(bytes).into()),
+        tag::F32 => take(LittleEndian::read_f32(bytes).into()),
+        _ => take(LittleEndian::read_f64(bytes).into()),
     }
 }
 

@@ -4,6 +4,7 @@ use super::Kind;
 use crate::error::{Error, Result};
 use crate::read::Reader;
 use crate::session::{under_index, under_key};
+use crate::short_text::is_name;
 
 type Names = &'static [&'static str];
 
@@ -112,7 +113,8 @@ impl Fields {
     #[inline]
     pub(crate) fn find(&self, key: &str, likely: usize) -> Option<usize> {
         let has_key = |field: &Field| {
-            field.need != Need::Flattened && (field.name == key || field.aliases.contains(&key))
+            field.need != Need::Flattened
+                && (is_name(key.as_bytes(), field.name) || field.aliases.contains(&key))
         };
         if self.fields.get(likely).is_some_and(has_key) {
             Some(likely)

@@ -15,6 +15,7 @@ use crate::binary::{runs, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::read::{Elements, Items, Optional, Read, Reader, Run, Wants, may_be_row};
+use crate::value::Value;
 use crate::write::{self, GuestRecord, Quick, Writer, no_row};
 
 /// A count comes from the input, so it may reserve only a megabyte.
@@ -111,6 +112,12 @@ pub trait Decode<'de>: Sized {
         None
     }
 
+    /// What the reader would make of a number, a boolean or a string that an `edit` step has left, if that is plain to see.
+    #[inline]
+    fn of_scalar(_: &Value) -> Option<Self> {
+        None
+    }
+
     /// Reads it from another format.
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>;
 
@@ -157,6 +164,11 @@ impl<'de, T: Decode<'de>> Get<'de, T> for Direct {
     #[inline]
     fn get(reader: &mut Reader<'_, 'de>) -> Result<T> {
         T::decode(reader)
+    }
+
+    #[inline]
+    fn of_scalar(value: &Value) -> Option<T> {
+        T::of_scalar(value)
     }
 
     #[inline]
@@ -223,6 +235,11 @@ impl<'de, T: Decode<'de>> Decode<'de> for Option<T> {
             Some(value) => Ok(Some(value)),
             None => get_option::<T, Direct>(reader),
         }
+    }
+
+    #[inline]
+    fn of_scalar(value: &Value) -> Option<Self> {
+        if value.is_null() { Some(None) } else { T::of_scalar(value).map(Some) }
     }
 
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

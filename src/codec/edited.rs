@@ -6,8 +6,9 @@ use serde::de;
 
 use super::slot::fill_missing;
 use super::structs::meet_unknown;
-use super::{Field, Fields, Input, Slots, Style, Terms};
+use super::{Fields, Input, Slots, Style, Terms};
 use crate::error::{Error, Result};
+use crate::limits::Depth;
 use crate::read::{Capture, DocumentCopy, Reader};
 use crate::session::under_key;
 use crate::value::{Key, Object, Value};
@@ -18,8 +19,6 @@ pub(crate) struct Edited<'r, 'a, 'de> {
     object: &'r Object,
     fields: &'static Fields,
     terms: Terms<'r>,
-    /// It has just today's fields, in order, and none is deferred.
-    is_in_order: bool,
 }
 
 impl<'r, 'a, 'de> Edited<'r, 'a, 'de> {
@@ -35,27 +34,61 @@ impl<'r, 'a, 'de> Edited<'r, 'a, 'de> {
         if fields.style != Style::Struct || fields.flattens || terms.is_doubtful {
             return None;
         }
-        let is_own =
-            |((key, value), field): (&(Key, Value), &Field)| key.is_named(field.name) && !value.is_deferred();
-        let is_in_order = terms.renames.is_empty()
-            && object.len() == fields.fields.len()
-            && object.0.iter().zip(fields.fields).all(is_own);
         let is_plain = |key: &Key| key.as_str().is_some_and(|name| !name.starts_with('$'));
-        (is_in_order || object.keys().all(is_plain)).then_some(Self {
-            reader,
-            object,
-            fields,
-            terms,
-            is_in_order,
-        })
+        object.keys().all(is_plain).then_some(Self { reader, object, fields, terms })
     }
 
-    fn fill_in_order(&self, slots: Slots<'_, '_, 'de>) -> Result<()> {
-        let document = Capture::encode(self.reader, self.object.0.iter().map(|(_, value)| value), false)?;
-        let mut made = self.reader.within(&document);
-        made.depth.enter()?;
-        for (slot, field) in slots.iter_mut().zip(self.fields.fields) {
-            slot.read(&mut made).map_err(|error| under_key(error, field.name))?;
+    /// The place of the field for the entry with this `key` and `position`.
+    #[inline]
+    fn field_for(&self, key: &Key, position: usize) -> Option<usize> {
+        let key = key.as_str()?;
+        let name = if self.terms.renames.is_empty() { key } else { self.terms.field_name(None, key)? };
+        self.fields.find(name, position)
+    }
+
+    /// Fills the slots of the first entries that hold scalars, and gives the bits of their positions.
+    fn fill_scalars(&self, slots: Slots<'_, '_, 'de>) -> u64 {
+        let mut taken = 0;
+        for (position, (key, value)) in self.object.0.iter().enumerate().take(u64::BITS as usize) {
+            if let Some(index) = self.field_for(key, position) {
+                taken |= u64::from(slots[index].fill_with_scalar(value)) << position;
+            }
+        }
+        taken
+    }
+
+    /// Reads the entries but for those that are `taken`, at the `depth` inside the object.
+    fn read_entries(&self, slots: Slots<'_, '_, 'de>, taken: u64, depth: Depth) -> Result<()> {
+        let Self { reader, object, fields, .. } = *self;
+        let is_left = |position: usize| position >= u64::BITS as usize || taken >> position & 1 == 0;
+        let entries = object.0.iter().enumerate().filter(|(position, _)| is_left(*position));
+
+        let copy = reader.load.drafts().copy_numbered(reader.document().number);
+        let stored_at = |value: &Value| value.offset_in::<DocumentCopy>(copy.as_deref()?);
+        let changed = entries.clone().map(|(_, (_, value))| value).filter(|value| stored_at(value).is_none());
+        let document = match changed.clone().next() {
+            Some(_) => Some(Capture::encode(reader, changed.map(Value::decoded), false)?),
+            None => None,
+        };
+        let mut made = reader.within(document.as_deref().unwrap_or(reader.document()));
+
+        for (position, (key, value)) in entries {
+            let mut stored = None;
+            let reader = match stored_at(value) {
+                Some(offset) => stored.insert(reader.at(offset)),
+                None => &mut made,
+            };
+            reader.depth = depth;
+            let (start, name) = (reader.offset(), key.as_str().unwrap_or_default());
+            match self.field_for(key, position) {
+                Some(index) if slots[index].is_filled() => {
+                    return Err(<Error as de::Error>::duplicate_field(fields.fields[index].name));
+                }
+                Some(index) => {
+                    slots[index].read(reader).map_err(|error| under_key(reader.locate(error, start), name))?
+                }
+                None => meet_unknown(reader, fields, name).and_then(|()| reader.look_past())?,
+            }
         }
         Ok(())
     }
@@ -63,38 +96,18 @@ impl<'r, 'a, 'de> Edited<'r, 'a, 'de> {
 
 impl<'de> Input<'de> for Edited<'_, '_, 'de> {
     fn fill(&mut self, slots: Slots<'_, '_, 'de>) -> Result<()> {
-        if self.is_in_order {
-            return self.fill_in_order(slots);
+        let mut depth = self.reader.depth;
+        depth.enter()?;
+        let taken = self.fill_scalars(slots);
+        let scalars = taken.count_ones() as usize;
+        if scalars < self.object.len() {
+            self.read_entries(slots, taken, depth)?;
         }
-        let Self { reader, object, fields, terms, .. } = *self;
-        let copy = reader.load.drafts().copy_numbered(reader.document().number);
-        let stored_at = |value: &Value| value.offset_in::<DocumentCopy>(copy.as_deref()?);
-        let changed = object.0.iter().filter(|(_, value)| stored_at(value).is_none());
-        let document = Capture::encode(reader, changed.map(|(_, value)| value.decoded()), false)?;
-        let mut made = reader.within(&document);
-        made.depth.enter()?;
-
-        for (position, (key, value)) in object.0.iter().enumerate() {
-            let (key, mut stored) = (key.as_str().unwrap_or_default(), None);
-            let depth = made.depth;
-            let reader = match stored_at(value) {
-                Some(offset) => stored.insert(reader.at(offset)),
-                None => &mut made,
-            };
-            reader.depth = depth;
-            let start = reader.offset();
-            match terms.field_name(None, key).and_then(|name| fields.find(name, position)) {
-                Some(index) if slots[index].is_filled() => {
-                    return Err(<Error as de::Error>::duplicate_field(fields.fields[index].name));
-                }
-                Some(index) => {
-                    slots[index].read(reader).map_err(|error| under_key(reader.locate(error, start), key))?
-                }
-                None => meet_unknown(reader, fields, key).and_then(|()| reader.look_past())?,
-            }
+        if scalars == slots.len() {
+            return Ok(());
         }
         for (index, slot) in slots.iter_mut().enumerate().filter(|(_, slot)| !slot.is_filled()) {
-            fill_missing(&made, fields, index, *slot, &terms, true)?;
+            fill_missing(self.reader, self.fields, index, *slot, &self.terms, true)?;
         }
         Ok(())
     }

@@ -7,6 +7,7 @@ use super::{Decode, Encode, Kind};
 use crate::binary::{Encoded, Input, tag};
 use crate::error::Result;
 use crate::read::{Reader, RunNumber, may_be_row};
+use crate::value::{Number, Value, Width};
 use crate::write::{self, Entries, Quick, Writer};
 
 /// The items of [`Encode`] that go through serde.
@@ -87,7 +88,7 @@ fn in_any_form<'de, T: Deserialize<'de>>(reader: &mut Reader<'_, 'de>) -> Result
 }
 
 macro_rules! numbers {
-    ($($type:ty: $tag:ident, |$number:ident| $narrow:expr, [$($quick:expr)?], $usual:expr;)*) => {$(
+    ($($type:ty: $tag:ident, |$number:ident| $narrow:expr, [$($quick:expr)?], $usual:expr, $of_number:expr;)*) => {$(
         impl Encode for $type {
             serializes!();
             has_forms!($number => Encoded::new(tag::$tag, write::bits_of($number), size_of::<Self>()), $narrow);
@@ -111,6 +112,11 @@ macro_rules! numbers {
             }
 
             #[inline]
+            fn of_scalar(value: &Value) -> Option<Self> {
+                if let Value::Number(number) = value { $of_number(*number) } else { None }
+            }
+
+            #[inline]
             fn decode_run(element: u8, bytes: &[u8]) -> Option<Vec<Self>> {
                 Self::list(element, bytes)
             }
@@ -128,18 +134,24 @@ fn integer<T: TryFrom<i64>>(input: &mut Input<'_>) -> Option<T> {
     integer
 }
 
+/// The number, unless only the reader can round it, from its digits.
+#[inline]
+fn unspelled(number: Number) -> Option<Number> {
+    if matches!(number.0, Width::Spelled(..)) { None } else { Some(number) }
+}
+
 numbers! {
-    u8: U8, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer;
-    u16: U16, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer;
-    u32: U32, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer;
-    u64: U64, |n| Some(Encoded::narrow_unsigned(n)), [], integer;
-    i8: I8, |n| Some(Encoded::narrow_signed(n.into())), [], integer;
-    i16: I16, |n| Some(Encoded::narrow_signed(n.into())), [], integer;
-    i32: I32, |n| Some(Encoded::narrow_signed(n.into())), [], integer;
-    i64: I64, |n| Some(Encoded::narrow_signed(n)), [], integer;
-    f32: F32, |n| Some(Encoded::narrow_f32(n)), [Input::short_float], Input::other_f32;
+    u8: U8, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer, Number::as_integer;
+    u16: U16, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer, Number::as_integer;
+    u32: U32, |n| Some(Encoded::narrow_unsigned(n.into())), [], integer, Number::as_integer;
+    u64: U64, |n| Some(Encoded::narrow_unsigned(n)), [], integer, Number::as_integer;
+    i8: I8, |n| Some(Encoded::narrow_signed(n.into())), [], integer, Number::as_integer;
+    i16: I16, |n| Some(Encoded::narrow_signed(n.into())), [], integer, Number::as_integer;
+    i32: I32, |n| Some(Encoded::narrow_signed(n.into())), [], integer, Number::as_integer;
+    i64: I64, |n| Some(Encoded::narrow_signed(n)), [], integer, Number::as_integer;
+    f32: F32, |n| Some(Encoded::narrow_f32(n)), [Input::short_float], Input::other_f32, |number| unspelled(number)?.as_f32();
     // The check of a save needs a note on a zero.
-    f64: F64, |n| (n != 0.0).then(|| Encoded::narrow_f64(n)), [], Input::other_f64;
+    f64: F64, |n| (n != 0.0).then(|| Encoded::narrow_f64(n)), [], Input::other_f64, |number| unspelled(number).map(Number::as_f64);
 }
 
 impl Encode for bool {
@@ -151,6 +163,11 @@ impl<'de> Decode<'de> for bool {
     const KIND: Kind = Kind::Bool;
 
     deserializes!(bool; Input::flag,; Input::column_flag);
+
+    #[inline]
+    fn of_scalar(value: &Value) -> Option<Self> {
+        if let Value::Bool(flag) = value { Some(*flag) } else { None }
+    }
 }
 
 impl Encode for usize {
@@ -188,6 +205,11 @@ impl<'de> Decode<'de> for String {
             Some(text) => Ok(text.into_string()),
             None => in_any_form(reader),
         }
+    }
+
+    #[inline]
+    fn of_scalar(value: &Value) -> Option<Self> {
+        if let Value::String(text) = value { Some(text.clone()) } else { None }
     }
 
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

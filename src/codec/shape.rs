@@ -8,6 +8,7 @@ use super::Kind;
 use crate::error::Result;
 use crate::event::Omit;
 use crate::read::{Reader, Unread};
+use crate::value::Value;
 use crate::write::{FieldAt, GuestRecord, KnownRecord, Layout, Quick, Writer, no_row};
 
 /// `Self` is a way to write a `T`.
@@ -46,6 +47,12 @@ pub trait Get<'de, T> {
     #[inline]
     fn get(reader: &mut Reader<'_, 'de>) -> Result<T> {
         Self::load(Unread::at(reader).reader.source())
+    }
+
+    /// See `Decode::of_scalar`.
+    #[inline]
+    fn of_scalar(_: &Value) -> Option<T> {
+        None
     }
 
     /// Reads it from another format, as it comes.

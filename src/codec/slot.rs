@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::event::Omit;
 use crate::read::Reader;
 use crate::session;
+use crate::value::Value;
 
 /// Another format's deserializer.
 pub type Live<'r, 'de> = &'r mut dyn erased_serde::Deserializer<'de>;
@@ -43,6 +44,9 @@ pub trait Slot<'de> {
     fn read(&mut self, reader: &mut Reader<'_, 'de>) -> Result<()>;
 
     fn load(&mut self, live: Live<'_, 'de>) -> Result<()>;
+
+    /// Fills it, if it is empty, with a scalar that needs no reader, and returns whether it did.
+    fn fill_with_scalar(&mut self, value: &Value) -> bool;
 
     /// Shows the schema guard what the field asks for.
     #[cfg(feature = "guard")]
@@ -84,6 +88,14 @@ impl<'de, T, M: Get<'de, T>, const IS_LIVE: bool> Slot<'de> for Holder<T, M, IS_
             self.value = Some(M::load(live).map_err(lift)?);
         }
         Ok(())
+    }
+
+    fn fill_with_scalar(&mut self, value: &Value) -> bool {
+        if self.value.is_some() {
+            return false;
+        }
+        self.value = M::of_scalar(value);
+        self.value.is_some()
     }
 
     #[cfg(feature = "guard")]

@@ -12,7 +12,6 @@ use serde::de::{
 
 use super::TypeInfo;
 use super::marked::LoadBody;
-use crate::binary::is_name;
 use crate::codec::{
     Body, Fallback, FieldSource, Fields, Get, Holes, Positional, Shaped, Style, Tagging, Variants,
     not_in_order,
@@ -20,6 +19,7 @@ use crate::codec::{
 use crate::event::Omit;
 use crate::markers::{TYPE, VALUE, VERSION};
 use crate::read::count_streamed_markers;
+use crate::short_text::is_name;
 use crate::stack::{SMALL_VALUE, with_stack_for};
 
 #[inline]

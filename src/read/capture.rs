@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::drafts::Shared;
 use super::{Document, EntryKey, Envelope, Reader, Shows};
 use crate::binary::{
-    Encoder, FieldNames, Input, Keys, NO_ROW, Output, Token, decimal_text, number_from, short_id, tag, utf8,
+    Encoder, FieldNames, Input, Keys, NO_ROW, Output, Token, decimal_text, short_id, tag, utf8, with_number,
 };
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -15,7 +15,7 @@ use crate::session::under_key;
 use crate::value::{Key, Link, Number, Object, Value, Width};
 
 /// Decoding a value of up to this many bytes costs no more than deferring it.
-const SMALL_VALUE: usize = 32;
+const SMALL_VALUE: usize = 8;
 /// A count comes from the input, so it may reserve only this many elements.
 const MOST_RESERVED: usize = 4096;
 /// What to reserve where there is no count.
@@ -48,7 +48,8 @@ impl<'c> Capture<'c> {
     }
 
     pub fn value(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
-        if let Some(value) = scalar(&mut reader.input, |value| value) {
+        let mut value = Value::Null;
+        if try_scalar(&mut reader.input, &mut value) {
             return Ok(value);
         }
         if self.shared.is_some()
@@ -147,6 +148,7 @@ impl<'c> Capture<'c> {
     }
 
     fn object(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
+        let listed = reader.view().map_or(0, |view| view.left().count());
         let mut entries = reader.entries(Shows::All, &"any value")?;
         entries.refuse_duplicates();
         let mut object = Vec::new();
@@ -161,11 +163,16 @@ impl<'c> Capture<'c> {
                 }
             };
             entries.reader.load.expansion.value(key.as_str().map_or(0, str::len))?;
-            let more = if object.is_empty() { FIRST_RESERVED } else { 1 };
+            let more = if object.is_empty() { listed.max(FIRST_RESERVED) } else { 1 };
             reserve(entries.reader, &mut object, more)?;
             entries.stand_at_value();
             let start = entries.reader.offset();
-            object.push((key, self.entry(entries.reader).map_err(|error| entries.locate(error, start))?));
+            let position = object.len();
+            object.push((key, Value::Null));
+            let (_, value) = &mut object[position];
+            if !try_scalar(&mut entries.reader.input, value) {
+                *value = self.entry(entries.reader).map_err(|error| entries.locate(error, start))?;
+            }
         }
         entries.reader.depth.check().map(|()| Object(object).into())
     }
@@ -183,13 +190,14 @@ impl<'c> Capture<'c> {
         reader.load.expansion.name(name_bytes)?;
         reader.load.expansion.value(name_bytes + capacity * size_of::<(Key, Value)>())?;
         let mut object = Vec::with_capacity(capacity);
-        for key in keys {
-            let (name, rest) = (key.as_str().unwrap_or_default(), reader.input.rest);
-            if scalar(&mut reader.input, |value| object.push((key.clone(), value))).is_none() {
-                let locate =
-                    |error, reader: &Reader<'_, '_>| reader.locate(error, reader.input.offset_of(rest));
-                let value = self.entry(reader).map_err(|error| under_key(locate(error, reader), name))?;
-                object.push((key.clone(), value));
+        object.extend(keys.iter().map(|key| (key.clone(), Value::Null)));
+        for (key, value) in &mut object {
+            let rest = reader.input.rest;
+            if !try_scalar(&mut reader.input, value) {
+                *value = self.entry(reader).map_err(|error| {
+                    let error = reader.locate(error, reader.input.offset_of(rest));
+                    under_key(error, key.as_str().unwrap_or_default())
+                })?;
             }
         }
         Ok(Object(object).into())
@@ -235,9 +243,6 @@ impl<'c> Capture<'c> {
         let digits = drafts.shared.digits();
         for value in values {
             match value {
-                Value::Number(number) if !matches!(number.0, Width::Spelled(..)) => {
-                    encoder.out.any_number(*number)
-                }
                 Value::Object(object) if is_typed => encoder.entries(object, |_| true, &digits),
                 _ => encoder.value(value, &digits),
             }
@@ -269,37 +274,25 @@ fn reserve<T>(reader: &Reader<'_, '_>, items: &mut Vec<T>, more: usize) -> Resul
     Ok(())
 }
 
-/// Gives `take` the next value if that is a number, a boolean or a short string, as our writer stores those.
+/// Puts the next value in place of a `null`, if it is a number, a boolean or a short string as our writer stores those.
+///
+/// The value is made where it will stay. Moving one that has just been made would stall the processor.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn scalar<R>(input: &mut Input<'_>, take: impl FnOnce(Value) -> R) -> Option<R> {
-    let value = match *input.rest {
-        [tag::COLUMN, kind, offset, ref rest @ ..] if kind != tag::BOOL => {
-            let payload = input.whole.get(input.row.checked_add(offset.into())?..)?;
-            let number = number_from(kind, payload.get(..tag::column_width(kind)?)?);
-            input.rest = rest;
-            number.into()
-        }
-        [tag::U8..=tag::F64, ..] => {
-            input.wide_number().map(|(kind, payload)| number_from(kind, payload))?.into()
-        }
-        _ => other_scalar(input)?,
-    };
-    Some(take(value))
-}
-
-fn other_scalar(input: &mut Input<'_>) -> Option<Value> {
-    let mut behind = *input;
-    let value = match behind.peek()? {
-        tag::BOOL | tag::FALSE | tag::TRUE => behind.flag()?.into(),
-        tag::COLUMN => behind.column_flag()?.into(),
-        small if tag::SMALL_INTEGERS.number(small).is_some() => behind.small_integer()?.into(),
-        _ => match behind.short_float() {
-            Some(float) => float.into(),
-            None => str::from_utf8(behind.short_string()?).ok()?.into(),
-        },
-    };
-    *input = behind;
-    Some(value)
+fn try_scalar(input: &mut Input<'_>, null: &mut Value) -> bool {
+    // Nothing is there, which a drop would have to find out.
+    let mut put = |value: Value| std::mem::forget(std::mem::replace(null, value));
+    if let Some((kind, payload)) = input.column_number().or_else(|| input.wide_number()) {
+        with_number(kind, payload, |number| put(number.into()));
+    } else if let Some(flag) = input.flag().or_else(|| input.column_flag()) {
+        put(flag.into());
+    } else if let Some(small) = input.small_integer() {
+        put(small.into());
+    } else if let Some(float) = input.short_float() {
+        put(float.into());
+    } else {
+        return input.with_short_string(|text| put(text.into())).is_some();
+    }
+    true
 }
 
 impl<'a, 'de> Reader<'a, 'de> {

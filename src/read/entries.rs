@@ -1,18 +1,19 @@
 //! Walking the entries of an object, as a type with no envelope sees them.
 
-use foldhash::HashSet;
 use serde::de::Expected;
 
 use super::dotnet::is_dotnet_marker;
 use super::seal::Sealed;
+use super::seen::SeenKeys;
 use super::view::{Held, Walk};
 use super::{Entry, EntryKey, NOWHERE, Place, Reader, Sharing, View};
-use crate::binary::{Keys, Token, is_name};
+use crate::binary::{Keys, Token};
 use crate::dotnet;
 use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{Id, Marker, Spelling, may_spell_pointer};
 use crate::session;
+use crate::short_text::is_name;
 
 /// Which of the markers among the keys are shown.
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ pub(crate) struct Entries<'r, 'a, 'de> {
     /// Where the walk goes on, while the reader stands elsewhere.
     resume_at: usize,
     /// The keys so far, if one that comes twice is an error.
-    seen: Option<HashSet<(&'a str, bool)>>,
+    seen: Option<SeenKeys<(&'a str, bool)>>,
     outer: Depth,
     /// What the reader stood at, if that was a view.
     outer_place: Option<(Place, usize)>,
@@ -130,7 +131,7 @@ impl<'r, 'a, 'de> Entries<'r, 'a, 'de> {
 
     /// Makes a key that comes twice an error, in a document that people may have edited.
     pub fn refuse_duplicates(&mut self) {
-        self.seen = self.reader.document.refuses_duplicates.then(HashSet::default);
+        self.seen = self.reader.document.refuses_duplicates.then(SeenKeys::new);
     }
 
     #[inline]

@@ -30,6 +30,7 @@ mod recovery;
 mod rows;
 mod scalar;
 mod seal;
+mod seen;
 mod stream;
 mod variant;
 mod verdicts;

@@ -11,7 +11,6 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::LazyLock;
 
-use foldhash::HashSet;
 use serde::Deserialize;
 use serde::de::value::CowStrDeserializer;
 use serde::de::{
@@ -23,6 +22,7 @@ use super::Load;
 use super::de::{DECIMAL, drops_duplicates};
 use super::handover::{ReaderMark, looks_like_reader};
 use super::json_types::json_keeps_digits;
+use super::seen::SeenKeys;
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
 use crate::identify::{is_type, may_be_ours};
@@ -273,7 +273,7 @@ impl<'de, V: Visitor<'de>, const IS_STRUCT: bool> Visitor<'de> for Wrapped<V, IS
         if IS_STRUCT {
             return pass(self.0.visit_map(Access(map)));
         }
-        let seen = drops_duplicates(type_name::<V::Value>()).then(HashSet::default);
+        let seen = drops_duplicates(type_name::<V::Value>()).then(SeenKeys::new);
         pass(self.0.visit_map(Map { map, seen }))
     }
 
@@ -341,7 +341,7 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Access<A> {
 /// The entries of a map, with the keys so far if one that comes twice is an error.
 struct Map<'de, A> {
     map: A,
-    seen: Option<HashSet<Cow<'de, str>>>,
+    seen: Option<SeenKeys<Cow<'de, str>>>,
 }
 
 #[derive(Deserialize)]

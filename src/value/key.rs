@@ -9,6 +9,7 @@ use smol_str::SmolStr;
 use super::deferred::Deferred;
 use super::{Number, Value};
 use crate::markers::{Marker, Reserved, Spelling};
+use crate::short_text::is_name;
 
 /// The key of an entry in an [`Object`](super::Object): a string, or in binary any value.
 pub struct Key(pub(super) Repr);
@@ -132,7 +133,7 @@ impl Key {
     /// Whether it is this name of the user's.
     #[inline]
     pub(crate) fn is_named(&self, name: &str) -> bool {
-        matches!(&self.0, Repr::Name(text) if text == name)
+        matches!(&self.0, Repr::Name(text) if is_name(text.as_bytes(), name))
     }
 
     #[inline]

@@ -9,8 +9,9 @@ use foldhash::fast::FixedState;
 
 use super::field_list::FieldList;
 use super::sites::Head;
-use crate::binary::{Encoded, is_name, tag};
+use crate::binary::{Encoded, tag};
 use crate::markers::spells_envelope;
+use crate::short_text::is_name;
 
 /// Something that the program holds for good, and that a document numbers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

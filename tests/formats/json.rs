@@ -208,3 +208,18 @@ fn only_a_key_is_a_marker_however_it_is_spaced() {
         [(1, "$ref"), (1, "$ref"), (1, "$id")]
     );
 }
+
+#[test]
+fn a_repeated_key_is_found_in_a_map_of_any_size() {
+    for len in 1..40 {
+        let entries: String = (0..len).map(|at| format!(r#""k{at}":0,"#)).collect();
+        let whole: BTreeMap<String, u8> =
+            scylla_ser::from_json(&format!(r#"{{{entries}"last":0}}"#)).unwrap();
+        assert_eq!(whole.len(), len + 1);
+        for repeated in 0..len {
+            let json = format!(r#"{{{entries}"k{repeated}":1}}"#);
+            let error = scylla_ser::from_json::<BTreeMap<String, u8>>(&json).unwrap_err();
+            assert!(error.message().contains(&format!("duplicate key `k{repeated}`")), "{error}");
+        }
+    }
+}

@@ -305,3 +305,89 @@ fn an_error_in_a_late_struct_of_scalars_names_its_field() {
         assert_error(&error, ErrorKind::Data, "[6].health", &["256", "u8"]);
     }
 }
+
+/// Requires that a field of type `T` takes each of many values from an `edit` step just as it does from a `Value`.
+fn takes_from_a_step_as_from_a_value<T: DeserializeOwned + Debug>(load: impl Fn(Value) -> Result<T>) {
+    let values: [Value; _] = [
+        Value::Null,
+        true.into(),
+        7u8.into(),
+        (-7i64).into(),
+        300u64.into(),
+        u64::MAX.into(),
+        i128::MIN.into(),
+        16_777_217u32.into(),
+        5.0f32.into(),
+        0.1f32.into(),
+        0.1f64.into(),
+        1e300.into(),
+        f64::NAN.into(),
+        "7".into(),
+        "NaN".into(),
+        Value::Some(Box::new(Value::Null)),
+        Value::Array(Vec::new()),
+    ];
+    for value in values {
+        let outcome = |loaded: Result<T>| format!("{:?}", loaded.map_err(|error| error.message().to_owned()));
+        assert_eq!(outcome(load(value.clone())), outcome(scylla_ser::from_value(value.clone())), "{value}");
+    }
+}
+
+#[test]
+fn a_scalar_that_an_edit_leaves_is_read_as_any_other() {
+    thread_local!(static NEXT: RefCell<Value> = const { RefCell::new(Value::Null) });
+    macro_rules! check {
+        ($($type:ty),*) => {$({
+            #[serializable(version = 2)]
+            #[migration(from = 1, to = 2, edit = |slot| slot["content"] = NEXT.take())]
+            #[derive(Deserialize)]
+            struct Slot {
+                content: $type,
+            }
+
+            takes_from_a_step_as_from_a_value(|value| {
+                NEXT.set(value);
+                from_json::<Slot>("{}").map(|slot| slot.content)
+            });
+        })*};
+    }
+    check!(u8, i32, u64, f32, f64, bool, String, Option<u8>, Option<String>, Option<Option<f32>>);
+}
+
+#[test]
+fn an_edit_that_leaves_a_field_twice_is_an_error() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |purse| purse["coins"] = 2.into())]
+    #[derive(Deserialize, Debug)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Purse {
+        #[serde(alias = "coins")]
+        gold: u32,
+    }
+
+    assert_error(
+        &from_json::<Purse>(r#"{"gold":1}"#).unwrap_err(),
+        ErrorKind::Data,
+        "",
+        &["duplicate field `gold`"],
+    );
+}
+
+#[test]
+fn an_edit_finds_fields_behind_any_number_of_other_entries() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |relic| relic.rename("might", "power"))]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Relic {
+        name: String,
+        runes: Vec<u32>,
+        power: u8,
+    }
+
+    for others in [0, 61, 62, 63, 64, 200] {
+        let unknown: String = (0..others).map(|at| format!(r#""old{at}":{at},"#)).collect();
+        let json = format!(r#"{{"runes":[1,70000,3],{unknown}"might":9,"name":"Orb"}}"#);
+        let expected = Relic { name: "Orb".into(), runes: vec![1, 70000, 3], power: 9 };
+        loads_as(&from_json::<Value>(&json).unwrap(), &expected);
+    }
+}
