@@ -18,6 +18,7 @@ use crate::identify::is_our_error;
 use crate::options::References;
 use crate::read::{self, Reader};
 use crate::session::{Links, Session, raise_de};
+use crate::stack::with_stack_for;
 use crate::write::Writer;
 
 #[inline]
@@ -91,7 +92,7 @@ impl<'de, P: Clone + 'static, K: Target<P>> Get<'de, P> for Strong<K> {
         if has_ids::<D>() {
             load_on_reader::<P, Self, D>(deserializer)
         } else {
-            K::load(deserializer).map(K::wrap)
+            with_stack_for(size_of::<K::Content>(), || K::load(deserializer).map(K::wrap))
         }
     }
 }

@@ -310,17 +310,31 @@ pub fn deserialize<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D)
     if const { looks_like_cell::<D>() } && is_cell::<D>() {
         return super::rows::load(deserializer);
     }
-    if const { looks_like_stream::<D>() } && is_stream::<D>() {
-        return super::streamed::load(deserializer);
-    }
-    deserialize_whole(deserializer)
+    // The compiler walks all that a branch names, even behind `if const`. Of this choice it walks only the result.
+    let read: fn(D) -> Result<T, D::Error> = const {
+        if looks_like_stream::<D>() {
+            from_stream
+        } else if looks_like_reader::<D>() || looks_like_cell::<D>() {
+            from_reader
+        } else {
+            from_other_format
+        }
+    };
+    read(deserializer)
 }
 
 #[inline]
-fn deserialize_whole<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-    if const { looks_like_reader::<D>() || looks_like_cell::<D>() } {
-        return with_reader_for(deserializer, Receiving(PhantomData));
-    }
+fn from_stream<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    if is_stream::<D>() { super::streamed::load(deserializer) } else { from_reader(deserializer) }
+}
+
+#[inline]
+fn from_reader<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    with_reader_for(deserializer, Receiving(PhantomData))
+}
+
+#[inline]
+fn from_other_format<'de, T: LoadBody<'de>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
     #[cfg(feature = "guard")]
     if crate::guard::is_tracing() && !crate::filler::is_filler::<D>() {
         return Err(crate::guard::Traced::marked::<T>().report(deserializer));

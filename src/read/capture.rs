@@ -208,7 +208,7 @@ impl<'c> Capture<'c> {
         if self.defers && !reader.input.rest.is_empty() && reader.input.row == NO_ROW {
             let (start, before) = (reader.offset(), reader.input);
             reader.look_past()?;
-            if reader.offset() - start > SMALL_VALUE {
+            if is_worth_deferring(reader, reader.offset() - start) {
                 return Ok(Value::deferred(reader.load.drafts().copy(reader), start, reader.depth));
             }
             reader.input = before;
@@ -249,6 +249,15 @@ impl<'c> Capture<'c> {
         }
         Ok(reader.document.derive(encoder.out.into_bytes()))
     }
+}
+
+/// Whether to defer an entry of `len` bytes. That takes one copy of the input, which must not be made for each of many
+/// small documents that lie behind one another.
+#[inline]
+fn is_worth_deferring(reader: &Reader<'_, '_>, len: usize) -> bool {
+    const MOST_COPIED_PER_BYTE: usize = 64;
+    let may_copy = !reader.document.may_be_followed || reader.input.whole.len() / MOST_COPIED_PER_BYTE <= len;
+    len > SMALL_VALUE && may_copy
 }
 
 /// What an `edit` step is shown for a pointer.

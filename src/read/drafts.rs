@@ -42,7 +42,7 @@ impl Shared {
 }
 
 pub(crate) struct DocumentCopy {
-    bytes: Box<[u8]>,
+    bytes: Arc<[u8]>,
     origin: Origin,
     has_bare_keys: bool,
     shared: Arc<Shared>,
@@ -97,7 +97,12 @@ impl Drafts {
     pub(super) fn copy(&self, reader: &Reader<'_, '_>) -> Arc<DocumentCopy> {
         let Document { number, origin, has_bare_keys, .. } = *reader.document;
         self.copy_numbered(number).unwrap_or_else(|| {
-            let (bytes, shared) = (reader.input.whole.into(), Arc::clone(&self.shared));
+            let (whole, shared) = (reader.input.whole, Arc::clone(&self.shared));
+            let bytes = if origin == Origin::Stored {
+                Arc::clone(reader.load.input_copy(whole))
+            } else {
+                whole.into()
+            };
             let copy = Arc::new(DocumentCopy { bytes, origin, has_bare_keys, shared });
             let document = reader.derived_document().as_ref().map_or_else(Weak::new, Rc::downgrade);
             let mut copies = self.copies.borrow_mut();

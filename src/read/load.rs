@@ -3,6 +3,7 @@
 use std::any::TypeId;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::{Rc, Weak};
+use std::sync::Arc;
 use std::thread::LocalKey;
 
 use foldhash::HashMap;
@@ -201,8 +202,8 @@ pub(crate) struct Fit {
 /// What most loads never need.
 #[derive(Default)]
 pub(crate) struct Rare {
-    /// A copy of the caller's input, for links that are read out of serde's buffer.
-    copy: OnceCell<Box<[u8]>>,
+    /// A copy of the caller's input, for links that are read out of serde's buffer, and for an `edit` step's entries.
+    copy: OnceCell<Arc<[u8]>>,
     /// For each token of JSON: its offset in the document, and in the text.
     places: OnceCell<Vec<(usize, usize)>>,
     /// The variant that fitted, if any did.
@@ -360,8 +361,13 @@ impl Load {
     /// Keeps the input for readers that cannot be given it. Called when serde's buffer may get a link.
     pub(super) fn keep_input(&self, input: &[u8]) {
         if self.main.origin == Origin::Stored {
-            self.rare().copy.get_or_init(|| input.into());
+            self.input_copy(input);
         }
+    }
+
+    /// The one copy of the caller's binary `input`.
+    pub(super) fn input_copy(&self, input: &[u8]) -> &Arc<[u8]> {
+        self.rare().copy.get_or_init(|| input.into())
     }
 
     /// What a reader of serde's buffer has in place of the input.

@@ -188,3 +188,24 @@ fn a_chain_of_large_pointees_does_not_overflow_the_stack() {
         on_small_stack(|| survives!(32, 100));
     }
 }
+
+#[test]
+fn a_large_plain_pointee_without_an_id_loads_from_json_on_a_small_stack() {
+    #[derive(Deserialize)]
+    struct Blocks([[[[u16; 32]; 32]; 32]; 4]);
+
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Chunk {
+        blocks: Rc<Blocks>,
+    }
+
+    if is_own_process("a_large_plain_pointee", |_| ()) {
+        let blocks = serde_json::to_string(&vec![vec![vec![vec![1; 32]; 32]; 32]; 4]).unwrap();
+        let json = format!(r#"{{"$type":"Chunk","$version":1,"blocks":{blocks}}}"#);
+        on_small_stack(move || {
+            let chunk: Chunk = Settings::default().emit_ids(false).deserialize(json.as_bytes()).unwrap();
+            assert_eq!(chunk.blocks.0[3][31][31][31], 1);
+        });
+    }
+}

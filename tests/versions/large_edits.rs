@@ -139,3 +139,22 @@ fn each_row_of_a_run_keeps_its_own_numbers() {
     let rows: Vec<_> = paths().map(|route| Row { route }).collect();
     loads_as(&rows, &paths().map(|path| Walker { path }).collect::<Vec<_>>());
 }
+
+#[test]
+fn small_documents_behind_one_another_are_each_edited() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |save| save.rename("units", "army"))]
+    #[derive(Deserialize)]
+    struct Save {
+        army: Vec<Unit>,
+    }
+
+    // The last ones are a large part of the input that is left, and the first ones are not.
+    let one = binary().serialize(&Old { dead: Vec::new(), units: units() }).unwrap();
+    let bytes = one.repeat(200);
+    let mut documents = scylla_ser::binary::Deserializer::new(&bytes);
+    for _ in 0..200 {
+        assert_eq!(Save::deserialize(&mut documents).unwrap().army, units());
+    }
+    documents.end().unwrap();
+}
