@@ -159,8 +159,9 @@ pub(crate) fn write_override(value: &dyn Any, writer: &mut Writer) -> Option<Res
 }
 
 /// Whether every call has a custom serializer for this type, even one under another format.
+#[inline]
 pub(crate) fn is_registered(for_type: TypeId) -> bool {
-    global(for_type).is_some()
+    GLOBAL.get().is_some() && global(for_type).is_some()
 }
 
 /// Fails if the call has a custom serializer for this instance of a generic marked type. Such a type may

@@ -5,7 +5,7 @@ pub use {inventory, serde, typetag};
 
 pub use crate::codec::{
     Body, Borrowing, Decode, Direct, Encode, Fallback, Field, FieldSource, Fields, Get, Holder, Holes, Input,
-    Kind, Need, Of, Plain, Style, Tagging, Variants, as_guest, holds_variant, kind_of, not_in_order, put,
+    Kind, Need, Of, Plain, Style, Tagging, Variants, as_guest, declined, holds_variant, kind_of, put,
     put_field, put_in_row, unfilled, unknown_kind,
 };
 pub use crate::error::{Error, Result};

@@ -127,7 +127,7 @@ impl Loader<'_> {
         let style = tables::style_name(group.style);
         Some(quote!({
             if const { __scylla::holds_variant::<__S>(__scylla::Style::#style) } #block
-            else { ::core::result::Result::Err(__scylla::not_in_order()) }
+            else { ::core::result::Result::Err(__scylla::declined()) }
         }))
     }
 
@@ -213,7 +213,7 @@ fn by_variant(blocks: &[Option<TokenStream>]) -> TokenStream {
     let arm =
         |(place, block): (usize, &Option<TokenStream>)| block.as_ref().map(|block| quote!(#place => #block));
     let arms = blocks.iter().enumerate().filter_map(arm);
-    quote!(match __variant { #(#arms)* _ => ::core::result::Result::Err(__scylla::not_in_order()) })
+    quote!(match __variant { #(#arms)* _ => ::core::result::Result::Err(__scylla::declined()) })
 }
 
 pub fn expand(model: &Model) -> TokenStream {
@@ -222,7 +222,9 @@ pub fn expand(model: &Model) -> TokenStream {
     let (mut quick_paths, inline) = (TokenStream::new(), rows::inline(model));
     for (place, group) in groups.iter().enumerate() {
         let parts = loader.parts(group);
-        quick_paths = loader.quick_paths(group, &parts);
+        if group.variant.is_none() {
+            quick_paths = loader.quick_paths(group, &parts);
+        }
         in_order.push(loader.in_order(place, group, &parts));
         by_table.push(Some(loader.by_table(group, &parts)));
     }

@@ -34,7 +34,7 @@ pub trait FieldSource<'de> {
         _: &Fields,
         _index: usize,
     ) -> Result<T, Self::Error> {
-        Err(not_in_order())
+        Err(declined())
     }
 
     /// Called before a conversion sees what has been read.
@@ -52,10 +52,10 @@ pub const fn holds_variant<'de, S: FieldSource<'de>>(style: Style) -> bool {
     }
 }
 
-/// The error of a source that does not have what is asked for. The reader then reads the value in another way.
-#[cold]
-pub fn not_in_order<E: de::Error>() -> E {
-    E::custom("the fields are not stored in their order")
+/// The error of a quick path that does not find what it expects. The reader then reads the value, and says what is wrong.
+#[inline]
+pub fn declined<E: de::Error>() -> E {
+    E::custom("this value is left to the reader")
 }
 
 /// A body that the reader has opened, and that has all its fields but the `holes`.
@@ -123,7 +123,7 @@ impl<'de, A: SeqAccess<'de>> FieldSource<'de> for Positional<A> {
     fn take<T, M: Get<'de, T>>(&mut self, _: M, _: &Fields, _: usize) -> Result<T, A::Error> {
         match self.elements.next_element_seed(Shaped::<T, M>::NEW)? {
             Some(value) => Ok(value),
-            None => Err(not_in_order()),
+            None => Err(declined()),
         }
     }
 
@@ -146,7 +146,7 @@ impl<'de, A: SeqAccess<'de>> FieldSource<'de> for Positional<A> {
             {
                 Ok(make())
             }
-            _ => Err(not_in_order()),
+            _ => Err(declined()),
         }
     }
 }

@@ -29,7 +29,7 @@ pub use direct::{Decode, Direct, Encode, Native};
 pub(crate) use edited::Edited;
 pub use guest::Guest;
 pub(crate) use guest::{MarkerKeys, try_guest, try_host};
-pub use in_order::{FieldSource, holds_variant, not_in_order};
+pub use in_order::{FieldSource, declined, holds_variant};
 pub(crate) use in_order::{OpenBody, Positional, Shaped};
 pub use kind::{Kind, kind_of, unknown_kind};
 pub(crate) use known::{try_fields, try_variant};

@@ -12,7 +12,7 @@ use super::convert::{Argument, Old, Stage, Supply};
 use super::load::Opening;
 use super::{Marked, TypeInfo, foreign, load};
 use crate::codec::{
-    Body, Decode, FieldSource, Guest, Holes, Input, Kind, OpenBody, Positional, store, unfilled,
+    Body, Decode, FieldSource, Guest, Holes, Input, Kind, OpenBody, Positional, declined, store, unfilled,
 };
 use crate::custom;
 use crate::error::Result;
@@ -358,7 +358,10 @@ impl<'de, T: LoadBody<'de>> Receive<'de> for Receiving<T> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn read_scalars<A: SeqAccess<'de>>(elements: A) -> Result<T, A::Error> {
-        T::read_in_order(0, &mut Positional { elements, holes: Holes::NONE })
+        // As in `deserialize`, this keeps the compiler from walking the fields of any other type.
+        let read: fn(usize, &mut Positional<A>) -> Result<T, A::Error> =
+            const { if T::HAS_ONLY_SCALARS { T::read_in_order } else { |_, _| Err(declined()) } };
+        read(0, &mut Positional { elements, holes: Holes::NONE })
     }
 
     #[inline]

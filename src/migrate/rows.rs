@@ -3,28 +3,30 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::StepKind;
 use super::convert::{FromRow, Stage};
 use super::marked::LoadBody;
 use crate::binary::Part;
-use crate::codec::{Holes, Positional};
+use crate::codec::{Holes, Positional, declined};
 use crate::markers::MARKED_ROW;
-
-/// Whatever fails here is tried again by the reader, which says why.
-#[inline]
-fn declined<E: de::Error>() -> E {
-    E::custom("the row must be read by its tags")
-}
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(cell: D) -> Result<T, D::Error> {
-    if const { T::ROW_FIELDS > 0 } {
-        cell.deserialize_tuple_struct(MARKED_ROW, T::type_info().address(), Current(PhantomData))
-    } else {
-        cell.deserialize_any(IgnoredAny).and_then(|_| Err(declined()))
-    }
+    // As in `marked::deserialize`, this keeps the compiler from walking the fields of a type that is no row.
+    let read: fn(D) -> Result<T, D::Error> = const { if T::ROW_FIELDS > 0 { read_row } else { decline_row } };
+    read(cell)
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn read_row<'de, T: LoadBody<'de>, D: Deserializer<'de>>(cell: D) -> Result<T, D::Error> {
+    cell.deserialize_tuple_struct(MARKED_ROW, T::type_info().address(), Current(PhantomData))
+}
+
+#[inline]
+fn decline_row<'de, T, D: Deserializer<'de>>(cell: D) -> Result<T, D::Error> {
+    cell.deserialize_any(IgnoredAny).and_then(|_| Err(declined()))
 }
 
 struct Current<T>(PhantomData<T>);

@@ -13,17 +13,20 @@ use serde::de::{
 use super::TypeInfo;
 use super::marked::LoadBody;
 use crate::codec::{
-    Body, Fallback, FieldSource, Fields, Get, Holes, Positional, Shaped, Style, Tagging, Variants,
-    not_in_order,
+    Body, Fallback, FieldSource, Fields, Get, Holes, Positional, Shaped, Style, Tagging, Variants, declined,
 };
+use crate::custom;
 use crate::event::Omit;
 use crate::markers::{TYPE, VALUE, VERSION};
-use crate::read::count_streamed_markers;
+use crate::read::account_for_markers;
 use crate::short_text::is_name;
 use crate::stack::{SMALL_VALUE, with_stack_for};
 
 #[inline]
 pub(super) fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(stream: D) -> Result<T, D::Error> {
+    if custom::is_registered(typeid::of::<T>()) {
+        return Err(declined());
+    }
     let read = || stream.deserialize_struct("", &[], Envelope(PhantomData));
     if const { size_of::<T>() > SMALL_VALUE } { with_stack_for(size_of::<T>(), read) } else { read() }
 }
@@ -49,7 +52,7 @@ impl<'de, A: MapAccess<'de>> Keyed<'de, A> {
     #[inline]
     fn entry<S: DeserializeSeed<'de>>(&mut self, key: &str, seed: S) -> Result<S::Value, A::Error> {
         if !self.is_at(key) {
-            return Err(not_in_order());
+            return Err(declined());
         }
         let value = self.entries.next_value_seed(seed)?;
         self.key = self.entries.next_key()?;
@@ -61,16 +64,16 @@ impl<'de, A: MapAccess<'de>> Keyed<'de, A> {
         let name: &str = self.entry(TYPE, PhantomData)?;
         let version: u32 = self.entry(VERSION, PhantomData)?;
         if version != info.version() || !is_name(name.as_bytes(), info.name()) {
-            return Err(not_in_order());
+            return Err(declined());
         }
-        count_streamed_markers(if info.has_fields() { 2 } else { 3 });
+        account_for_markers(if info.has_fields() { 2 } else { 3 });
         Ok(())
     }
 
     /// Gives the `value` that was made of the entries, if none is left.
     #[inline]
     fn end<T>(&self, value: T) -> Result<T, A::Error> {
-        if self.key.is_none() { Ok(value) } else { Err(not_in_order()) }
+        if self.key.is_none() { Ok(value) } else { Err(declined()) }
     }
 
     /// Makes the struct or variant at `place` out of all the entries that are left.
@@ -106,7 +109,7 @@ impl<'de, A: MapAccess<'de>> FieldSource<'de> for Keyed<'de, A> {
     ) -> Result<T, A::Error> {
         match fallback {
             (Fallback::Zero(none), Omit::None) => Ok(none()),
-            _ => Err(not_in_order()),
+            _ => Err(declined()),
         }
     }
 }
@@ -121,7 +124,7 @@ impl<'de, D: Deserializer<'de>> FieldSource<'de> for Alone<D> {
 
     #[inline]
     fn take<T, M: Get<'de, T>>(&mut self, _: M, _: &Fields, _: usize) -> Result<T, D::Error> {
-        M::load(self.0.take().ok_or_else(not_in_order)?)
+        M::load(self.0.take().ok_or_else(declined)?)
     }
 }
 
@@ -134,7 +137,7 @@ impl<'de, E: de::Error> FieldSource<'de> for Nothing<E> {
     const VARIANT_STYLE: Option<Style> = Some(Style::Unit);
 
     fn take<T, M: Get<'de, T>>(&mut self, _: M, _: &Fields, _: usize) -> Result<T, E> {
-        Err(not_in_order())
+        Err(declined())
     }
 }
 
@@ -172,7 +175,7 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Envelope<T> {
             return entries.fields(0);
         }
         let value = if const { !T::WRAPS } {
-            return Err(not_in_order());
+            return Err(declined());
         } else if const { matches!(T::BODY, Body::Struct(_)) } {
             entries.entry(VALUE, Payload(0, PhantomData))?
         } else {
@@ -198,7 +201,7 @@ impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for Payload<T> {
                 if const { has_style(T::BODY, Style::Newtype) || has_style(T::BODY, Style::Transparent) } {
                     return T::read_in_order(self.0, &mut Alone(Some(stream)));
                 }
-                Err(not_in_order())
+                Err(declined())
             }
             Style::Unit => <()>::deserialize(stream).and_then(|()| unit(self.0)),
         }
@@ -217,7 +220,7 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Payload<T> {
         if const { has_style(T::BODY, Style::Struct) } {
             return Keyed::new(entries)?.fields(self.0);
         }
-        Err(not_in_order())
+        Err(declined())
     }
 
     #[inline]
@@ -226,7 +229,7 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Payload<T> {
         if const { has_style(T::BODY, Style::Tuple) } && T::BODY.all_fields()[self.0].style == Style::Tuple {
             return T::read_in_order(self.0, &mut Positional { elements, holes: Holes::NONE });
         }
-        Err(not_in_order())
+        Err(declined())
     }
 }
 
@@ -247,9 +250,8 @@ const fn has_external_tag(body: &Body) -> bool {
 
 /// The place and the style of the variant with this name.
 fn find_variant<E: de::Error>(body: &Body, name: &str) -> Result<(usize, Style), E> {
-    let variants = tagged_variants(body).ok_or_else(not_in_order)?;
-    let at =
-        variants.names.iter().position(|known| is_name(name.as_bytes(), known)).ok_or_else(not_in_order)?;
+    let variants = tagged_variants(body).ok_or_else(declined)?;
+    let at = variants.names.iter().position(|known| is_name(name.as_bytes(), known)).ok_or_else(declined)?;
     let place = variants.places[at];
     Ok((place, variants.variants[place].style))
 }
@@ -264,7 +266,7 @@ impl<'de, T: LoadBody<'de>> DeserializeSeed<'de> for Tagged<T> {
         } else if const { tagged_variants(T::BODY).is_some() } {
             stream.deserialize_struct("", &[], self)
         } else {
-            Err(not_in_order())
+            Err(declined())
         }
     }
 }
@@ -290,7 +292,7 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Tagged<T> {
         let (tag, content) = match tagged_variants(T::BODY).map(|variants| variants.tagging) {
             Some(Tagging::Internal(tag)) => (tag, None),
             Some(Tagging::Adjacent(&[tag, content])) => (tag, Some(content)),
-            Some(Tagging::External) | None => return Err(not_in_order()),
+            Some(Tagging::External) | None => return Err(declined()),
         };
         let mut entries = Keyed::new(entries)?;
         let (place, style) = find_variant(T::BODY, entries.entry(tag, PhantomData)?)?;
@@ -298,7 +300,7 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Tagged<T> {
             (Style::Unit, _) => unit(place)?,
             (_, Some(content)) => entries.entry(content, Payload(place, PhantomData))?,
             (Style::Struct, None) => return entries.fields(place),
-            (_, None) => return Err(not_in_order()),
+            (_, None) => return Err(declined()),
         };
         entries.end(value)
     }

@@ -15,7 +15,7 @@ use crate::session::under_key;
 use crate::value::{Key, Link, Number, Object, Value, Width};
 
 /// Decoding a value of up to this many bytes costs no more than deferring it.
-const SMALL_VALUE: usize = 8;
+const MOST_UNDEFERRED: usize = 8;
 /// A count comes from the input, so it may reserve only this many elements.
 const MOST_RESERVED: usize = 4096;
 /// What to reserve where there is no count.
@@ -257,7 +257,7 @@ impl<'c> Capture<'c> {
 fn is_worth_deferring(reader: &Reader<'_, '_>, len: usize) -> bool {
     const MOST_COPIED_PER_BYTE: usize = 64;
     let may_copy = !reader.document.may_be_followed || reader.input.whole.len() / MOST_COPIED_PER_BYTE <= len;
-    len > SMALL_VALUE && may_copy
+    len > MOST_UNDEFERRED && may_copy
 }
 
 /// What an `edit` step is shown for a pointer.

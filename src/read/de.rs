@@ -256,7 +256,7 @@ impl<'a, 'de> Reader<'a, 'de> {
 }
 
 #[inline(never)]
-fn hand_over_rarely<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
+fn hand_over_out_of_line<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> Result<V::Value> {
     reader.hand_over(visitor)
 }
 
@@ -536,9 +536,10 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             return self.deserialize_tuple(len, visitor);
         }
         // A marked struct of scalars gives its address as the length.
-        match self.0.try_scalar_struct(len) {
+        let owner = len;
+        match self.0.try_scalar_struct(owner) {
             Some(fields) => visit_items(self.0, Some(fields.len()), fields, visitor),
-            None => hand_over_rarely(self.0, visitor),
+            None => hand_over_out_of_line(self.0, visitor),
         }
     }
 

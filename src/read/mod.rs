@@ -58,7 +58,7 @@ pub(crate) use number_lists::RunNumber;
 pub(crate) use optional::Optional;
 pub(crate) use recovery::Unread;
 pub(crate) use rows::Run;
-pub(crate) use stream::{count_streamed_markers, is_stream, looks_like_stream, refuse_stream, try_stream};
+pub(crate) use stream::{account_for_markers, is_stream, looks_like_stream, refuse_stream, try_stream};
 pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
 
 use crate::binary::{Input, NO_ROW, Span, Token, tag};

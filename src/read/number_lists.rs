@@ -20,7 +20,8 @@ fn numbers<T, const WIDTH: usize>(bytes: &[u8], number: impl Fn([u8; WIDTH]) -> 
 macro_rules! run_numbers {
     ($($type:ty: $tag:ident),*) => {
         $(impl RunNumber for $type {
-            #[inline]
+            // Inlined into a large caller, the loop does not become a copy.
+            #[inline(never)]
             fn list(element: u8, bytes: &[u8]) -> Option<Vec<Self>> {
                 let is_narrowed = || Part::of_number(element)[0].fits & 1 << tag::$tag != 0;
                 match element {

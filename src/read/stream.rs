@@ -101,7 +101,7 @@ fn count_markers(text: &[u8]) -> Option<usize> {
 
 /// Called by a marked type that has this many markers, each with one `$`.
 #[inline]
-pub(crate) fn count_streamed_markers(count: usize) {
+pub(crate) fn account_for_markers(count: usize) {
     MARKERS_LEFT.set(MARKERS_LEFT.get().wrapping_sub(count));
 }
 
@@ -126,6 +126,11 @@ pub(crate) fn refuse_stream<'de, D: Deserializer<'de>>() -> Result<(), D::Error>
     let is_streaming =
         ATTEMPT.get() != Attempt::None && may_be_ours::<D::Error>() && Load::running().is_none();
     if is_streaming { Err(give_up()) } else { Ok(()) }
+}
+
+/// Whether a `T` is left to the reader for its size. Each layer here and in serde_json has copies of it on the stack.
+const fn is_large<T>() -> bool {
+    size_of::<T>() > 4096
 }
 
 /// Passes a value between serde_json and the type, which have different errors.
@@ -170,13 +175,16 @@ impl<D> Stream<D> {
     }
 }
 
-/// The type's visitor or seed. The keys of a struct need no care.
+/// The type's visitor. The keys of a struct need no care.
 struct Wrapped<V, const IS_STRUCT: bool = false>(V);
 
 macro_rules! forward {
     ($($method:ident($($argument:ident: $type:ty),*))*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, $($argument: $type,)* visitor: V) -> Result<V::Value> {
+            if const { is_large::<V::Value>() } {
+                return Err(give_up());
+            }
             pass(self.0.$method($($argument,)* Wrapped::<V>(visitor)))
         }
     )*};
@@ -203,6 +211,9 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Stream<D> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value> {
+        if const { is_large::<V::Value>() } {
+            return Err(give_up());
+        }
         pass(self.0.deserialize_struct(name, fields, Wrapped::<V, true>(visitor)))
     }
 
@@ -218,14 +229,24 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Stream<D> {
     }
 }
 
-impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Wrapped<S> {
-    type Value = S::Value;
+macro_rules! seeds {
+    ($($name:ident),*) => {$(
+        struct $name<S>(S);
 
-    #[inline]
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
-        pass(self.0.deserialize(Stream::new(deserializer)))
-    }
+        impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for $name<S> {
+            type Value = S::Value;
+
+            #[inline]
+            fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
+                pass(self.0.deserialize(Stream::new(deserializer)))
+            }
+        }
+    )*};
 }
+
+// The type's seeds. The compiler limits how often one function may lie inside itself, so with one wrapper for all of
+// them, deeply nested types would not compile.
+seeds!(NameSeed, ElementSeed, ValueSeed, PayloadSeed);
 
 macro_rules! scalars {
     ($($method:ident($($value:ident: $type:ty)?))*) => {$(
@@ -289,7 +310,10 @@ impl<'de, A: SeqAccess<'de>> SeqAccess<'de> for Access<A> {
 
     #[inline]
     fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        pass(self.0.next_element_seed(Wrapped(seed)))
+        if const { is_large::<S::Value>() } {
+            return Err(give_up());
+        }
+        pass(self.0.next_element_seed(ElementSeed(seed)))
     }
 }
 
@@ -298,12 +322,15 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Access<A> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        pass(self.0.next_key_seed(Wrapped(seed)))
+        pass(self.0.next_key_seed(NameSeed(seed)))
     }
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        pass(self.0.next_value_seed(Wrapped(seed)))
+        if const { is_large::<S::Value>() } {
+            return Err(give_up());
+        }
+        pass(self.0.next_value_seed(ValueSeed(seed)))
     }
 }
 
@@ -313,7 +340,7 @@ impl<'de, A: EnumAccess<'de>> EnumAccess<'de> for Access<A> {
 
     #[inline]
     fn variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, Self::Variant)> {
-        pass(self.0.variant_seed(Wrapped(seed))).map(|(name, payload)| (name, Access(payload)))
+        pass(self.0.variant_seed(NameSeed(seed))).map(|(name, payload)| (name, Access(payload)))
     }
 }
 
@@ -327,7 +354,7 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Access<A> {
 
     #[inline]
     fn newtype_variant_seed<S: DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
-        pass(self.0.newtype_variant_seed(Wrapped(seed)))
+        pass(self.0.newtype_variant_seed(PayloadSeed(seed)))
     }
 
     #[inline]
@@ -363,7 +390,10 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Map<'de, A> {
 
     #[inline]
     fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value> {
-        pass(self.map.next_value_seed(Wrapped(seed)))
+        if const { is_large::<S::Value>() } {
+            return Err(give_up());
+        }
+        pass(self.map.next_value_seed(ValueSeed(seed)))
     }
 }
 

@@ -123,10 +123,13 @@ impl Number {
     /// The nearest `f32`, unless the number is too large for one.
     #[inline]
     pub(crate) fn as_f32(self) -> Option<f32> {
-        if let Width::F32(n) = self.0 {
-            return Some(n);
-        }
-        let wide = self.as_f64();
+        let wide = match (self.0, self.exact()) {
+            (Width::F32(n), _) => return Some(n),
+            // By way of an f64, a large integer would be rounded twice.
+            (_, Exact::NotNegative(n)) => return Some(n as f32).filter(|narrow| narrow.is_finite()),
+            (_, Exact::Negative(n)) => return Some(n as f32),
+            (_, Exact::Float(wide)) => wide,
+        };
         // An f32 that went through JSON and f64 can land halfway between two f32s. Its digits
         // say which one it was.
         let halfway = wide.to_bits() & 0x1fff_ffff == 0x1000_0000;

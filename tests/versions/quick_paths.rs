@@ -13,7 +13,7 @@ use scylla_ser::{ErrorKind, Result, Settings, Value, from_json, serializable, to
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::common::{assert_error, binary, loads_as};
+use crate::common::{assert_error, binary, is_own_process, loads_as};
 
 macro_rules! marked {
     ($($(#[$attribute:meta])* $kind:ident $name:ident $body:tt $(; $($end:lifetime)?)?)*) => {$(
@@ -194,6 +194,65 @@ fn a_custom_serializer_is_asked_even_if_the_text_is_todays() {
 
     let json = to_json(&Gold(5)).unwrap();
     assert_eq!(Settings::default().serializer(Free).deserialize::<Gold>(json.as_bytes()).unwrap(), Gold(0));
+}
+
+#[test]
+fn a_registered_serializer_is_asked_even_if_the_text_is_todays() {
+    marked! { struct Toll(u32); }
+
+    struct Waived;
+
+    impl CustomSerializer<Toll> for Waived {
+        fn write(&self, toll: &Toll, out: &mut impl TokenWriter, _: &Context) -> Result<()> {
+            out.write_u32(toll.0)
+        }
+
+        fn read(&self, input: &mut impl TokenReader, _: &Context) -> Result<Toll> {
+            input.skip().map(|()| Toll(0))
+        }
+    }
+
+    if is_own_process("a_registered_serializer_is_asked", |_| ()) {
+        let json = to_json(&Toll(5)).unwrap();
+        scylla_ser::custom::register(Waived);
+        assert_eq!(from_json::<Toll>(&json).unwrap(), Toll(0));
+    }
+}
+
+#[test]
+fn a_list_of_large_elements_does_not_overflow_the_stack() {
+    const LEN: usize = 640 << 10;
+    marked! { struct Atlas { pages: Vec<[u8; LEN]> } }
+
+    if is_own_process("a_list_of_large_elements", |_| ()) {
+        let json = format!(r#"{{"$type":"Atlas","$version":1,"pages":[[{}7]]}}"#, "0,".repeat(LEN - 1));
+        // In an optimised build the reader needs the thread's own stack for such an element.
+        let load = move || from_json::<Atlas>(&json).unwrap().pages[0][LEN - 1];
+        let thread = std::thread::Builder::new().stack_size(8 << 20).spawn(load).unwrap();
+        assert_eq!(thread.join().unwrap(), 7);
+    }
+}
+
+#[test]
+fn a_large_integer_is_rounded_to_a_float_only_once() {
+    const NUMBER: u64 = (1 << 53) + (1 << 29) + 1;
+    loads_as(&NUMBER, &(NUMBER as f32));
+    loads_as(&-NUMBER.cast_signed(), &-(NUMBER as f32));
+}
+
+#[test]
+fn a_long_chain_of_types_compiles_and_loads() {
+    macro_rules! chain {
+        ($last:ident) => { marked! { struct $last(u8); } };
+        ($name:ident $next:ident $($rest:ident)*) => {
+            marked! { enum $name { Empty, Holds { rooms: Vec<$next> } } }
+            chain!($next $($rest)*);
+        };
+    }
+    chain!(R0 R1 R2 R3 R4 R5 R6 R7 R8 R9 R10 R11 R12 R13 R14 R15 R16 R17 R18 R19 R20 R21 R22 R23 R24 R25 R26 R27 R28 R29 R30 R31 R32 R33 R34 R35);
+
+    let rooms = R0::Holds { rooms: vec![R1::Empty] };
+    assert_eq!(from_json::<R0>(&to_json(&rooms).unwrap()).unwrap(), rooms);
 }
 
 #[test]
