@@ -10,7 +10,7 @@ use std::rc::Rc;
 use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Serialize};
 
-use crate::binary::{self, Encoder, LEAST_ROOM};
+use crate::binary::{self, Encoder};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
 use crate::json::{self, Printer, Transcoded};
@@ -166,15 +166,15 @@ impl Settings {
     /// these too.
     #[inline]
     pub fn serialize<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>> {
-        let mut out = Vec::with_capacity(LEAST_ROOM);
-        self.write(&mut out, false, &|writer| value.serialize(writer)).map(|_| out)
+        let mut out = Vec::new();
+        self.write(&mut out, None, &|writer| value.serialize(writer)).map(|()| out)
     }
 
     /// Appends `value` to `out`, so that a buffer can be used again. On failure `out` is unchanged.
     #[inline]
     pub fn serialize_append<T: Serialize + ?Sized>(&self, out: &mut Vec<u8>, value: &T) -> Result<()> {
         if out.is_empty() {
-            return self.write(out, false, &|writer| value.serialize(writer)).map(drop);
+            return self.write(out, None, &|writer| value.serialize(writer));
         }
         // The writer takes its buffer along, and a `Serialize` that panics would leave `out` without it.
         out.append(&mut self.serialize(value)?);
@@ -187,8 +187,14 @@ impl Settings {
         writer.write_all(&bytes).and_then(|()| writer.flush()).map_err(|error| Error::io("write", error))
     }
 
-    /// Puts a document in place of what `out` holds. If it is binary and `takes_notes`, gives the notes for its check.
-    pub(crate) fn write(&self, out: &mut Vec<u8>, takes_notes: bool, root: WriteRoot<'_>) -> Result<Notes> {
+    /// Puts a document in place of what `out` holds. One in binary can have `notes` for its check.
+    pub(crate) fn write(
+        &self,
+        out: &mut Vec<u8>,
+        notes: Option<&mut Notes>,
+        root: WriteRoot<'_>,
+    ) -> Result<()> {
+        let takes_notes = notes.is_some();
         let mut writer =
             match write::take_idle(&self.options, takes_notes).filter(|_| self.extensions.is_none()) {
                 Some(idle) => idle,
@@ -202,16 +208,18 @@ impl Settings {
             writer.session().verdict(written)
         };
         outcome.inspect_err(|_| out.clear())?;
-        let notes = writer.take_notes();
+        if let Some(notes) = notes {
+            *notes = writer.take_notes();
+        }
         write::keep_idle(writer);
-        Ok(notes)
+        Ok(())
     }
 
     /// Writes the root once, and leaves the document in `out`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn write_pass(&self, writer: &mut Writer, out: &mut Vec<u8>, root: WriteRoot<'_>) -> Result<()> {
         writer.session().depth.set(writer.depth);
-        writer.restart(std::mem::take(out));
+        writer.restart(out);
         let mut output = Borrower { writer, out, is_kept: false };
         let written = with_stack(self.options.max_depth, || root(output.writer));
         output.is_kept = true;
@@ -431,7 +439,7 @@ struct Borrower<'a> {
 impl Drop for Borrower<'_> {
     #[inline]
     fn drop(&mut self) {
-        *self.out = self.writer.take_bytes();
+        self.writer.finish(self.out);
         if !self.is_kept {
             self.out.clear();
         }

@@ -95,3 +95,12 @@ pub(crate) enum Collection {
     /// It hashes or orders its elements.
     Set,
 }
+
+/// The sink for a value that is written only so that its pointers are met.
+pub(crate) struct Discard;
+
+impl Sink for Discard {
+    fn put(&mut self, _: Event<'_>) -> Result<()> {
+        Ok(())
+    }
+}

@@ -89,25 +89,25 @@ pub use value::Value;
 /// Writes `value` in the binary format.
 #[inline]
 pub fn to_vec_tagged<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>> {
-    Settings::default().format(Format::Binary).serialize(value)
+    settings::BINARY.serialize(value)
 }
 
 /// Reads a value in the binary format, compact or not. It may borrow from `bytes`.
 #[inline]
 pub fn from_slice_tagged<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
-    Settings::default().format(Format::Binary).read(Stored::Binary(bytes), PhantomData)
+    settings::BINARY.read(Stored::Binary(bytes), PhantomData)
 }
 
 /// Writes `value` as JSON on one line.
 #[inline]
 pub fn to_json<T: Serialize + ?Sized>(value: &T) -> Result<String> {
-    Settings::default().serialize(value).and_then(json::into_text)
+    settings::JSON.serialize(value).and_then(json::into_text)
 }
 
 /// Reads a value from JSON. It may borrow from `text`.
 #[inline]
 pub fn from_json<'de, T: Deserialize<'de>>(text: &'de str) -> Result<T> {
-    Settings::default().read_json(text)
+    settings::JSON.read_json(text)
 }
 
 /// Turns `value` into the document that it would be stored as.

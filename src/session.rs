@@ -156,15 +156,22 @@ impl Session {
     /// Turns the outcome of the call into a failure if a fatal error was swallowed on its way out.
     #[inline]
     pub fn verdict(&self, outcome: Result<()>) -> Result<()> {
-        let has_met_damage = self.has_met_damage.take();
-        match (outcome.map_err(recover), self.fatal.take()) {
-            (Ok(()), None) if has_met_damage => Err(Error::syntax("the data is damaged or cut off")),
-            (outcome, None) => outcome,
-            // The error that got out has the fuller path.
-            (Err(error), Some(fatal)) if error.kind() == fatal.kind() => Err(error),
-            (Err(error), Some(fatal)) => Err(error.reworded(fatal.kind(), fatal.message())),
-            (Ok(()), Some(fatal)) => Err(fatal),
+        match (outcome, self.fatal.take(), self.has_met_damage.take()) {
+            (Ok(()), None, false) => Ok(()),
+            (outcome, fatal, _) => Err(failure(outcome.map_err(recover).err(), fatal)),
         }
+    }
+}
+
+/// The error of a call, out of the one that `got_out` and one that was `fatal`. With neither, it has met damage.
+#[cold]
+fn failure(got_out: Option<Error>, fatal: Option<Error>) -> Error {
+    match (got_out, fatal) {
+        (None, None) => Error::syntax("the data is damaged or cut off"),
+        (Some(error), None) | (None, Some(error)) => error,
+        // The error that got out has the fuller path.
+        (Some(error), Some(fatal)) if error.kind() == fatal.kind() => error,
+        (Some(error), Some(fatal)) => error.reworded(fatal.kind(), fatal.message()),
     }
 }
 

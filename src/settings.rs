@@ -31,6 +31,11 @@ pub struct Settings {
     pub(crate) extensions: Option<Arc<Extensions>>,
 }
 
+// For the free functions. Settings that have just been made are slow to compare, which shows in a small message.
+pub(crate) static JSON: Settings = Settings { options: Options::DEFAULT, extensions: None };
+pub(crate) static BINARY: Settings =
+    Settings { options: Options { format: Format::Binary, ..Options::DEFAULT }, extensions: None };
+
 /// JSON on one line, with nothing left out.
 impl Default for Settings {
     #[inline]

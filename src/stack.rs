@@ -57,13 +57,15 @@ pub(crate) fn with_stack<R>(max_depth: u16, work: impl FnOnce() -> R) -> R {
 /// Runs `work` with stack enough for one more pointee, or other value, of `size` bytes.
 #[inline]
 pub(crate) fn with_stack_for<R>(size: usize, work: impl FnOnce() -> R) -> R {
+    // It stays where it is made. Moving it so soon afterwards would stall the processor.
+    let work = &mut Some(work);
     with_room(size.saturating_mul(COPIES), || out_of_line(work))
 }
 
 /// Keeps the copies that `work` makes out of the frame that tests for room.
 #[inline(never)]
-fn out_of_line<R>(work: impl FnOnce() -> R) -> R {
-    work()
+fn out_of_line<R>(work: &mut Option<impl FnOnce() -> R>) -> R {
+    work.take().expect("it runs once")()
 }
 
 #[inline]

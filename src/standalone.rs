@@ -70,7 +70,9 @@ fn within<R>(session: &Rc<Session>, work: impl FnOnce() -> Result<R>) -> Result<
 
 fn finish(writer: &mut Writer, written: Result<()>, out: &mut Vec<u8>) -> Result<()> {
     finish_save(writer.session(), written)?;
-    out.append(&mut writer.take_bytes());
+    let mut document = Vec::new();
+    writer.finish(&mut document);
+    out.append(&mut document);
     Ok(())
 }
 

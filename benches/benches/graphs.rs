@@ -114,12 +114,21 @@ entities! {
     With { health }
 
     #[serializable(version = 2, alias = "Entity")]
+    #[migration(from = 1, to = 2, adds = [], with = double_health)]
+    WithFunction { health }
+
+    #[serializable(version = 2, alias = "Entity")]
     #[migration(from = 1, to = 2, renames = [("health", "hp")])]
     Renamed { hp }
 
     #[serializable(version = 2, alias = "Entity")]
     #[migration(from = 1, to = 2, edit = |entity| _ = entity.rename("health", "hp"))]
     Edited { hp }
+}
+
+/// The macro cannot see into a function, so the load must take it that this one looks behind links.
+fn double_health(entity: WithFunction) -> WithFunction {
+    WithFunction { health: entity.health * 2, ..entity }
 }
 
 /// A list in which each entity has weak links to three others, picked at random.
@@ -224,7 +233,7 @@ fn main() {
             [$(($name, bench.time("old world", $name, || from_slice_tagged::<Vec<Link<$type>>>(&old).unwrap()))),*]
         };
     }
-    let steps = migrate!("with" With, "renames" Renamed, "edit" Edited);
+    let steps = migrate!("`renames`" Renamed, "a `with` closure" With, "a `with` function" WithFunction, "`edit`" Edited);
 
     let tree = bench.figures("scene tree", "scylla").map_or(f64::NAN, |figures| figures.read);
     let row = |name: String, write: String, read: f64, fory: String| {
@@ -238,8 +247,8 @@ fn main() {
             pair(bench.ratios(name, "scylla", &["Fory"])),
         )
     });
-    let migrated = steps
-        .map(|(step, read)| row(format!("cross-linked world, by `{step}`"), "-".into(), read, "-".into()));
+    let migrated =
+        steps.map(|(step, read)| row(format!("cross-linked world, by {step}"), "-".into(), read, "-".into()));
     print_table(
         &["100,000 nodes", "Write", "Read", "Read over the tree's", "Fory's time over ours, write / read"],
         current.chain(migrated),
@@ -251,8 +260,9 @@ fn main() {
         [
             memory::<Link<Node>>("scene tree", &tree),
             memory::<Vec<Link<Entity>>>("cross-linked world", &old),
-            memory::<Vec<Link<With>>>("cross-linked world, by `with`", &old),
             memory::<Vec<Link<Renamed>>>("cross-linked world, by `renames`", &old),
+            memory::<Vec<Link<With>>>("cross-linked world, by a `with` closure", &old),
+            memory::<Vec<Link<WithFunction>>>("cross-linked world, by a `with` function", &old),
             memory::<Vec<Link<Edited>>>("cross-linked world, by `edit`", &old),
         ],
     );

@@ -10,6 +10,7 @@ mod load;
 mod model;
 mod names;
 mod polymorphic;
+mod reach;
 mod registration;
 mod rows;
 mod save;

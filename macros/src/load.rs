@@ -131,25 +131,12 @@ impl Loader<'_> {
         }))
     }
 
-    /// The constants of `impl LoadBody` that say which quick paths a struct can take.
-    fn quick_paths(&self, group: &Group, parts: &[Part]) -> TokenStream {
-        let row = rows::fields(self.model).map(|_| {
+    /// The constants of `impl LoadBody` for a struct that may be a row.
+    fn row_constants(&self, group: &Group, parts: &[Part]) -> Option<TokenStream> {
+        rows::fields(self.model).map(|_| {
             let (len, has_holes) = (parts.len(), group.holes(self.model).iter().any(|&hole| hole != 0));
             quote!(const ROW_FIELDS: usize = #len; const HAS_HOLES: bool = #has_holes;)
-        });
-        let is_scalar = |field: &Field| {
-            let attrs = &field.attrs;
-            let is_plain =
-                attrs.deserialize_with().is_none() && !attrs.flatten() && attrs.aliases().len() == 1;
-            !group.is_read(self.model, field) || (is_plain && shape::is_scalar(field.ty))
-        };
-        let is_struct = self.model.inline_fields().is_some() && !group.is_adapted;
-        let scalars = (is_struct && group.fields.iter().all(is_scalar)).then(|| {
-            quote!(
-                const HAS_ONLY_SCALARS: bool = true;
-            )
-        });
-        quote!(#row #scalars)
+        })
     }
 
     /// The group's block of `build`.
@@ -196,6 +183,19 @@ impl Loader<'_> {
     }
 }
 
+/// Whether it is a variant or a struct with named fields, and reads nothing but scalars.
+fn has_only_scalars(model: &Model, group: &Group) -> bool {
+    let is_scalar = |field: &Field| {
+        field.attrs.deserialize_with().is_none() && !field.attrs.flatten() && shape::is_scalar(field.ty)
+    };
+    let has_known_opening = match group.variant {
+        Some(variant) => !model.is_untagged(variant),
+        None => model.inline_fields().is_some(),
+    };
+    let mut read = group.fields.iter().filter(|field| group.is_read(model, field));
+    has_known_opening && !group.is_adapted && read.all(is_scalar)
+}
+
 /// The value of a field that is not read.
 fn default(model: &Model, field: &Field) -> TokenStream {
     let member = &field.member;
@@ -219,19 +219,19 @@ fn by_variant(blocks: &[Option<TokenStream>]) -> TokenStream {
 pub fn expand(model: &Model) -> TokenStream {
     let mut loader = Loader { model, header: bounds::header(model, Direction::Load), adapters: Vec::new() };
     let (groups, mut in_order, mut by_table) = (Group::all(model), Vec::new(), Vec::new());
-    let (mut quick_paths, inline) = (TokenStream::new(), rows::inline(model));
+    let (mut row_constants, inline) = (None, rows::inline(model));
     for (place, group) in groups.iter().enumerate() {
         let parts = loader.parts(group);
         if group.variant.is_none() {
-            quick_paths = loader.quick_paths(group, &parts);
+            row_constants = loader.row_constants(group, &parts);
         }
         in_order.push(loader.in_order(place, group, &parts));
         by_table.push(Some(loader.by_table(group, &parts)));
     }
     let (Header { parameters, where_clause }, adapters) = (loader.header, loader.adapters);
-    let (this, steps, tables) =
-        (model.this(), steps::expand(&model.arguments), tables::expand(model, &groups));
+    let (this, steps, tables) = (model.this(), steps::expand(model), tables::expand(model, &groups));
     let (in_order, by_table) = (by_variant(&in_order), by_variant(&by_table));
+    let only_scalars = groups.iter().all(|group| has_only_scalars(model, group)).then_some(true).into_iter();
     let load = if model.only_names().is_some() { quote!(load_name) } else { quote!(load_marked) };
     let is_struct = model.inline_fields().is_some() && model.read_as().is_none();
     let kind = is_struct.then(|| {
@@ -254,7 +254,8 @@ pub fn expand(model: &Model) -> TokenStream {
         #[automatically_derived]
         impl #parameters __scylla::LoadBody<'de> for #this #where_clause {
             const BODY: &'static __scylla::Body = &__BODY;
-            #quick_paths
+            #row_constants
+            #(const HAS_ONLY_SCALARS: bool = #only_scalars;)*
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn read_in_order<__S: __scylla::FieldSource<'de>>(__variant: usize, __source: &mut __S) -> ::core::result::Result<Self, __S::Error> {

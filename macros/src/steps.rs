@@ -2,9 +2,12 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use serde_derive_internals::ast::{Data, Field};
 use syn::spanned::Spanned;
 
 use crate::arguments::{Arguments, Kind, Step};
+use crate::model::Model;
+use crate::reach;
 
 /// Points errors at the user's function, while local names stay ours even inside their macros.
 fn at(step: &Step) -> Span {
@@ -70,16 +73,34 @@ fn convert(step: &Step, arguments: &Arguments) -> TokenStream {
     }}
 }
 
-pub fn expand(arguments: &Arguments) -> TokenStream {
+/// An expression for whether a `with` step may look behind a link.
+fn may_follow_links(step: &Step, model: &Model) -> TokenStream {
+    let Some(touched) = step.function.as_ref().and_then(reach::touched_fields) else { return quote!(true) };
+    let fields = match &model.serde.data {
+        Data::Struct(_, fields) => &fields[..],
+        Data::Enum(_) => &[],
+    };
+    let tests = touched.iter().map(|member| match fields.iter().find(|field| field.member == *member) {
+        Some(Field { ty, .. }) => quote!(__scylla::may_hold_links::<#ty>()),
+        // It belongs to what the type dereferences to.
+        None => quote!(true),
+    });
+    quote!((false #(|| #tests)*))
+}
+
+pub fn expand(model: &Model) -> TokenStream {
+    let arguments = &model.arguments;
     // The last arm takes any index, so that none is left to panic on.
-    let dispatch = |kind: Kind, arm: &dyn Fn(&Step) -> TokenStream| {
+    let by_index = |kind: Kind, arm: &dyn Fn(&Step) -> TokenStream| {
         let steps: Vec<_> =
             arguments.steps.iter().enumerate().filter(|(_, step)| step.kind == kind).collect();
-        let arm = |step| given_context(step, arm(step));
         let ((_, last), others) = steps.split_last()?;
         let (indexes, arms, last) =
             (others.iter().map(|(index, _)| index), others.iter().map(|(_, step)| arm(step)), arm(last));
         Some(quote!(match __index { #(#indexes => #arms,)* _ => #last }))
+    };
+    let dispatch = |kind: Kind, arm: &dyn Fn(&Step) -> TokenStream| {
+        by_index(kind, &|step| given_context(step, arm(step)))
     };
     let typed = |step: &Step, helper: TokenStream, argument: TokenStream| {
         let function = &step.function;
@@ -96,6 +117,7 @@ pub fn expand(arguments: &Arguments) -> TokenStream {
         call(step, typed(step, quote!(with_step::<Self, _, _>), quote!(Self)), quote!(__value))
     })
     .into_iter();
+    let follows_links = by_index(Kind::With, &|step| may_follow_links(step, model)).into_iter();
     let converts = dispatch(Kind::Convert, &|step| convert(step, arguments)).into_iter();
     quote! {
         #(fn edit(__index: usize, __document: &mut __scylla::Value) -> __scylla::Outcome<()> {
@@ -108,6 +130,10 @@ pub fn expand(arguments: &Arguments) -> TokenStream {
                 *__slot = ::core::option::Option::Some(__outcome?);
             }
             ::core::result::Result::Ok(())
+        })*
+
+        #(fn may_follow_links(__index: usize) -> bool {
+            #follows_links
         })*
 
         #(#[inline] fn convert<const __IS_LIVE: bool>(

@@ -115,11 +115,15 @@ impl<'a> Group<'a> {
         let (attrs, ident) = (&model.serde.attrs, &model.serde.ident);
         let read: Vec<_> =
             self.fields.iter().filter(|field| !self.is_adapted && self.is_read(model, field)).collect();
-        let (style, kind) = match self.style {
-            _ if self.variant.is_none() && (self.is_adapted || model.transparent_field().is_some()) => {
-                (quote!(Transparent), String::new())
-            }
-            style => (style_name(style), style_name(style).to_string().to_lowercase()),
+        let is_transparent =
+            self.variant.is_none() && (self.is_adapted || model.transparent_field().is_some());
+        let style = if is_transparent { quote!(Transparent) } else { style_name(self.style) };
+        let kind = match self.style {
+            _ if is_transparent => "",
+            Style::Struct => "struct",
+            Style::Tuple => "tuple",
+            Style::Newtype => "newtype",
+            Style::Unit => "unit",
         };
         let expecting = match (self.variant, self.style) {
             (Some(variant), Style::Tuple) => {

@@ -52,7 +52,12 @@ impl<const N: usize> Padded<N> {
 
         let window = bytes.first_chunk::<N>().filter(|_| len <= N)?;
         let mask = &MASKS.as_flattened()[MASKS[0].len() - len..][..N];
-        Some(Self(std::array::from_fn(|at| window[at] & mask[at])))
+        // `array::from_fn` would be left out of line.
+        let mut padded = [0; N];
+        for at in 0..N {
+            padded[at] = window[at] & mask[at];
+        }
+        Some(Self(padded))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -449,6 +454,25 @@ impl<'a> Input<'a> {
         }?;
         self.rest = behind.rest;
         Some(take(text))
+    }
+
+    /// The same in a box, which may have zeros behind it. Sets `len` to the length without those.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn boxed_short_string(&mut self, len: &mut usize) -> Option<Box<str>> {
+        /// The usual allocators have no smaller block than this, or hardly.
+        const LEAST_BLOCK: usize = 24;
+
+        let mut behind = *self;
+        let bytes = behind.short_string()?;
+        let from_there = &self.whole[self.offset_of(bytes)..];
+        *len = bytes.len();
+        let (1..=LEAST_BLOCK, Some(padded)) = (bytes.len(), Padded::<32>::of(from_there, bytes.len())) else {
+            return self.with_short_string(|text| Box::from(text));
+        };
+        // A copy of a constant length takes no call, and no branch that is hard to predict.
+        let text = Box::from(padded.text(LEAST_BLOCK)?);
+        self.rest = behind.rest;
+        Some(text)
     }
 
     /// Takes the next tag if it opens a map of under 128 entries, and gives their count.

@@ -7,6 +7,8 @@ use crate::value::{Number, Width};
 
 /// How many bytes an output has ready at the least.
 pub(crate) const LEAST_ROOM: usize = 256;
+/// The largest buffer that an output keeps from one document to the next.
+const MOST_KEPT: usize = 2048;
 
 /// The tag and payload size of an unsigned integer, by its highest bit.
 static NARROWEST: [(u8, u8); 64] = {
@@ -129,15 +131,32 @@ impl Output {
         Self { end: bytes.len(), bytes }
     }
 
-    /// An output that overwrites `bytes`, which then need not be zeroed first.
+    /// Begins a document that [`Output::finish`] will put into `out`. It overwrites a buffer, which then need not be
+    /// zeroed first: its own, or a large one that `out` has.
     #[inline]
-    pub fn over(mut bytes: Vec<u8>) -> Self {
-        // So a small message takes every quick path.
-        if bytes.len() < LEAST_ROOM {
-            bytes.clear();
-            bytes.extend_from_slice(&[0; LEAST_ROOM]);
+    pub fn restart(&mut self, out: &mut Vec<u8>) {
+        if out.capacity() > MOST_KEPT {
+            std::mem::swap(&mut self.bytes, out);
         }
-        Self { end: 0, bytes }
+        self.end = 0;
+        // So a small message takes every quick path.
+        if self.bytes.len() < LEAST_ROOM {
+            self.grow(0);
+        }
+    }
+
+    /// Puts the document in place of what `out` holds. A small one is copied, so that the buffer serves the next too.
+    #[inline]
+    pub fn finish(&mut self, out: &mut Vec<u8>) {
+        let len = self.written().len();
+        if self.bytes.capacity() > MOST_KEPT {
+            std::mem::swap(&mut self.bytes, out);
+            out.truncate(len);
+        } else if out.capacity() < len {
+            *out = self.bytes[..len].to_vec();
+        } else {
+            self.bytes[..len].clone_into(out);
+        }
     }
 
     #[inline]
@@ -153,7 +172,8 @@ impl Output {
 
     #[inline]
     pub fn written(&self) -> &[u8] {
-        &self.bytes[..self.end]
+        // An error or a panic may have left it suspended.
+        &self.bytes[..self.end.min(self.bytes.len())]
     }
 
     /// The byte at `offset`, which means nothing unless it has been written.
@@ -179,6 +199,12 @@ impl Output {
     #[inline]
     pub fn is_suspended(&self) -> bool {
         self.end == Self::SUSPENDED
+    }
+
+    /// Whether the next [`Output::try_put_word`] will succeed.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn has_room(&mut self) -> bool {
+        self.window::<8>().is_some()
     }
 
     /// The next `N` bytes, if they are at hand.

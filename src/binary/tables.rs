@@ -95,6 +95,14 @@ pub(crate) struct Layout {
     pub names: Option<Rc<FieldNames>>,
 }
 
+impl Layout {
+    /// How `visitor` may read it, if that is known.
+    #[inline]
+    pub fn reading_of(&self, visitor: TypeId) -> Option<Reading> {
+        self.visitors.iter().find(|(known, _)| *known == visitor).map(|(_, reading)| *reading)
+    }
+}
+
 /// The names of a layout's fields.
 pub(crate) struct FieldNames {
     /// As a `Value` has them.
@@ -108,8 +116,8 @@ pub(crate) struct FieldNames {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Reading {
     Position,
-    /// Each with its place among the struct's own.
-    Index,
+    /// Each with its place among the struct's own. Those rise, and each has a bit here.
+    Index(u64),
     Name,
 }
 

@@ -99,10 +99,10 @@ impl Original {
     pub fn write(settings: &Settings, out: &mut Vec<u8>, root: WriteRoot<'_>) -> Result<Self> {
         let (checks_shape, is_binary) =
             (settings.options.check_shape, settings.options.format == Format::Binary);
-        let mut notes = settings.write(out, checks_shape && is_binary, root)?;
-        let mut binary = None;
+        let (mut notes, mut binary) = (Notes::default(), None);
+        settings.write(out, (checks_shape && is_binary).then_some(&mut notes), root)?;
         if checks_shape && !is_binary {
-            notes = in_binary(settings).write(binary.insert(Vec::new()), true, root)?;
+            in_binary(settings).write(binary.insert(Vec::new()), Some(&mut notes), root)?;
         }
         Ok(Self { binary, notes })
     }
@@ -150,7 +150,8 @@ impl Original {
         // A link whose target the load has lost is to show as a difference, which has a path.
         let settings = in_binary(settings).drop_outside_links(true);
         bytes.reserve((original.len() + WRITER_ROOM).saturating_sub(bytes.len()));
-        let notes = settings.write(bytes, true, loaded)?;
+        let mut notes = Notes::default();
+        settings.write(bytes, Some(&mut notes), loaded)?;
         if *bytes == original && notes == self.notes {
             return Ok(());
         }

@@ -128,10 +128,15 @@ impl Fields {
         self.is_variant.then_some(self.name)
     }
 
-    /// Adds to an error the field at `index`, whose value begins at `rest`, and the key that it lies under.
+    /// Says that an error lies in the field at `index`, whose value begins at `rest`.
     #[cold]
     pub(crate) fn locate(&self, error: Error, reader: &Reader<'_, '_>, rest: &[u8], index: usize) -> Error {
-        let error = reader.locate(error, reader.input.offset_of(rest));
+        self.under_field(reader.locate(error, reader.input.offset_of(rest)), index)
+    }
+
+    /// Adds to the path of an error the field at `index`, and the key that it lies under.
+    #[cold]
+    pub(crate) fn under_field(&self, error: Error, index: usize) -> Error {
         let error = match self.style {
             Style::Struct => under_key(error, self.fields[index].name),
             Style::Tuple => under_index(error, index),
@@ -150,10 +155,21 @@ impl Variants {
         std::ptr::from_ref(self).addr()
     }
 
-    /// The place of the tagged variant with this name.
+    /// The place of the first tagged variant that has a name or an alias which `is_wanted`.
+    #[inline]
+    pub(crate) fn place_by(&self, mut is_wanted: impl FnMut(&'static str) -> bool) -> Option<usize> {
+        self.names.iter().position(|name| is_wanted(name)).map(|at| self.places[at])
+    }
+
+    /// The place of the tagged variant with this name or alias.
+    #[inline]
+    pub(crate) fn place_of(&self, name: &str) -> Option<usize> {
+        self.place_by(|known| is_name(name.as_bytes(), known))
+    }
+
+    /// The same, or else that of the variant which takes any other name.
     pub(crate) fn find(&self, name: &str) -> Result<usize> {
-        let known = self.names.iter().position(|known| *known == name).map(|at| self.places[at]);
-        known.or(self.other).ok_or_else(|| serde::de::Error::unknown_variant(name, self.names))
+        self.place_of(name).or(self.other).ok_or_else(|| serde::de::Error::unknown_variant(name, self.names))
     }
 
     pub(crate) const fn has_untagged(&self) -> bool {

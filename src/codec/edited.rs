@@ -50,7 +50,9 @@ impl<'r, 'a, 'de> Edited<'r, 'a, 'de> {
     fn fill_scalars(&self, slots: Slots<'_, '_, 'de>) -> u64 {
         let mut taken = 0;
         for (position, (key, value)) in self.object.0.iter().enumerate().take(u64::BITS as usize) {
-            if let Some(index) = self.field_for(key, position) {
+            if !matches!(value, Value::Array(_) | Value::Object(_))
+                && let Some(index) = self.field_for(key, position)
+            {
                 taken |= u64::from(slots[index].fill_with_scalar(value)) << position;
             }
         }

@@ -2,8 +2,9 @@
 
 use std::marker::PhantomData;
 
-use serde::de::{self, DeserializeSeed, Deserializer, SeqAccess};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess};
 
+use super::slot::lift;
 use super::{Fallback, Fields, Get, Holes, Style};
 use crate::error::{Error, Result};
 use crate::event::Omit;
@@ -149,6 +150,29 @@ impl<'de, A: SeqAccess<'de>> FieldSource<'de> for Positional<A> {
             _ => Err(declined()),
         }
     }
+}
+
+/// The fields of a type of scalars, which the reader shows as the values of a map.
+pub(crate) struct Scalars<A>(pub A);
+
+impl<'de, A: MapAccess<'de>> FieldSource<'de> for Scalars<A> {
+    type Error = A::Error;
+
+    const VARIANT_STYLE: Option<Style> = None;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn take<T, M: Get<'de, T>>(&mut self, _: M, fields: &Fields, index: usize) -> Result<T, A::Error> {
+        match self.0.next_value_seed(Shaped::<T, M>::NEW) {
+            Ok(value) => Ok(value),
+            Err(error) => Err(under_field(error, fields, index)),
+        }
+    }
+}
+
+/// Adds a field to the path of an error of the reader's, which generic code cannot tell to be one.
+#[cold]
+fn under_field<E: de::Error>(error: E, fields: &Fields, index: usize) -> E {
+    fields.under_field(lift(error), index).pass_through()
 }
 
 /// The seed for a `T` with the shape `M`.

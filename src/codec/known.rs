@@ -91,7 +91,7 @@ fn try_tagged_record(
 
     let (_, mut behind) = reader.peek_numbered(tag::RECORDS).filter(|_| !reader.load.is_cutting())?;
     let name = behind.string().ok()??;
-    let index = variants.places[variants.names.iter().position(|known| *known == name)?];
+    let index = variants.place_of(name)?;
     let fields = &variants.variants[index];
     let place = |(at, key): (usize, &&str)| match at.checked_sub(1) {
         Some(likely) => find(fields, key, likely),

@@ -30,7 +30,7 @@ pub(crate) use edited::Edited;
 pub use guest::Guest;
 pub(crate) use guest::{MarkerKeys, try_guest, try_host};
 pub use in_order::{FieldSource, declined, holds_variant};
-pub(crate) use in_order::{OpenBody, Positional, Shaped};
+pub(crate) use in_order::{OpenBody, Positional, Scalars, Shaped};
 pub use kind::{Kind, kind_of, unknown_kind};
 pub(crate) use known::{try_fields, try_variant};
 pub(crate) use live::load_body;

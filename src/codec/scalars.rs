@@ -202,7 +202,7 @@ impl<'de> Decode<'de> for String {
     #[inline]
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
         match reader.owned_string() {
-            Some(text) => Ok(text.into_string()),
+            Some(text) => Ok(text),
             None => in_any_form(reader),
         }
     }

@@ -368,7 +368,7 @@ impl Settings {
         let mut bytes = Vec::with_capacity(256);
         let check = match test_load {
             Some(test_load) => Some(Check::write(self, &mut bytes, root, test_load)?),
-            None => self.write(&mut bytes, false, root).map(|_| None)?,
+            None => self.write(&mut bytes, None, root).map(|()| None)?,
         };
         Ok(Snapshot { check, ..Snapshot::from_bytes(bytes, self.options.format, self) })
     }

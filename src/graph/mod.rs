@@ -37,6 +37,7 @@ mod shapes;
 mod stand_in;
 #[doc(hidden)]
 mod target;
+#[doc(hidden)]
 mod watch;
 
 pub use adapters::{Scope, Shared, SharedCell, boxed, cell, shared};
@@ -47,7 +48,7 @@ pub(crate) use loader::{abandon_load, roll_back_load};
 pub(crate) use order::finish_load;
 pub(crate) use relink::relink;
 pub(crate) use saver::{check_saved, has_suspects, review_save, spoil_save, test_suspects};
-pub(crate) use watch::{before_step, before_user_code};
+pub(crate) use watch::{before_blind_step, before_step, before_user_code};
 
 /// What generated code uses.
 #[doc(hidden)]
@@ -60,6 +61,7 @@ pub mod generated {
         Array, Either, Guarded, InBox, LoadOnly, Map, Optional, SaveOnly, Seq, Strong, Weakly,
     };
     pub use super::target::{Boxed, Fixed, InCell};
+    pub use super::watch::may_hold_links;
 
     /// The traits that it chooses between by method lookup.
     pub mod lookup {

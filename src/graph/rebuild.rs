@@ -13,9 +13,11 @@ use super::target::{Erased, Kind, Target};
 use super::watch::Digest;
 use super::{hidden_sets, key_check, order, watch};
 use crate::error::{Error, ErrorKind, Result};
+use crate::event::Discard;
 use crate::read::Reader;
 use crate::session::Links;
 use crate::stack::with_stack_for;
+use crate::write::Writer;
 
 /// Each pass but the first only follows from finding more bare weak links.
 const MAX_PASSES: usize = 8;
@@ -183,7 +185,7 @@ fn patch(reader: &Reader<'_, '_>, round: &Round, old_links: &OldLinks) -> Result
     }
     let session = watch::scratch_session(reader, Links::Patched);
     session.graph::<Saver>().patches = patches;
-    let mut writer = watch::hashing_writer(&session);
+    let mut writer = Writer::to_sink(Discard, &session);
     for &node in &round.finished {
         watch::walk(reader, node, &mut writer)?;
     }

@@ -15,6 +15,7 @@ use super::target::Kind;
 use super::{hidden_sets, order, stand_in};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Sink};
+use crate::identify::is_type;
 use crate::options::Options;
 use crate::read::{IdTable, Reader};
 use crate::session::{self, Links, Session};
@@ -107,6 +108,21 @@ pub(crate) fn before_step(reader: &Reader<'_, '_>) -> Result<()> {
     if reader.load.before_return.get().is_none() { Ok(()) } else { show_stand_ins(reader, true) }
 }
 
+/// The same before a step that touches no field which [may hold links](may_hold_links). Blanks can stay.
+#[inline]
+pub(crate) fn before_blind_step(reader: &Reader<'_, '_>) {
+    if reader.load.before_return.get().is_some() {
+        let mut loader = loader(reader);
+        loader.round.has_stepped |= !loader.is_whole();
+    }
+}
+
+/// False only for a type that surely owns no `Rc`, `Arc` or `Weak`.
+#[inline]
+pub fn may_hold_links<T>() -> bool {
+    std::mem::needs_drop::<T>() && !is_type::<T, String>() && !is_type::<T, Option<String>>()
+}
+
 /// Records the stand-ins as they are, just before the user's code could change them.
 fn show_stand_ins(reader: &Reader<'_, '_>, is_step: bool) -> Result<()> {
     if reader.load.is_cutting() {
@@ -154,10 +170,13 @@ fn compare_fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
 fn fingerprint(reader: &Reader<'_, '_>, node: Index) -> Result<NonZeroU64> {
     let kept = loader(reader).watch.writer.take();
     let mut writer =
-        kept.unwrap_or_else(|| Box::new(hashing_writer(&scratch_session(reader, Links::Addresses))));
+        kept.unwrap_or_else(|| Box::new(Writer::binary(&scratch_session(reader, Links::Addresses))));
     walk(reader, node, &mut writer)?;
-    let fingerprint = writer.sink::<Hashes>().map_or(0, |sink| std::mem::take(&mut sink.all));
-    loader(reader).watch.writer = Some(writer);
+    let fingerprint = hash(writer.written());
+    // It must forget the names that it has numbered, or the same value would give other bytes the next time.
+    if writer.rewind() {
+        loader(reader).watch.writer = Some(writer);
+    }
     Ok(NonZeroU64::MIN | fingerprint)
 }
 
@@ -173,15 +192,13 @@ pub(super) struct Digest {
 impl Digest {
     pub fn of_each(reader: &Reader<'_, '_>, nodes: &[Index]) -> Result<Vec<Self>> {
         let session = scratch_session(reader, Links::Addresses);
-        let mut writer = Writer::to_sink(Hashes { parts: Some(Vec::new()), ..Hashes::default() }, &session);
+        let mut writer = Writer::to_sink(Hashes::default(), &session);
         let digest = |&node: &Index| {
             session.graph::<Saver>().hidden_links = Some(0);
             walk(reader, node, &mut writer)?;
-            let parts = writer.sink::<Hashes>().and_then(|sink| sink.parts.replace(Vec::new()));
-            let mut parts = parts.unwrap_or_default();
+            let Hashes { mut parts, is_unwritten, .. } =
+                writer.sink().map(std::mem::take).unwrap_or_default();
             parts.sort_unstable();
-            let is_unwritten =
-                writer.sink::<Hashes>().is_some_and(|sink| std::mem::take(&mut sink.has_unwritten));
             Ok(Self { is_unwritten, links: session.graph::<Saver>().hidden_links.unwrap_or(0), parts })
         };
         nodes.iter().map(digest).collect()
@@ -200,17 +217,16 @@ impl Digest {
 /// Hashes what is written.
 #[derive(Default)]
 struct Hashes {
-    all: u64,
-    /// If set, gets a hash for each value, with the name of its field.
-    parts: Option<Vec<u64>>,
+    /// One for each value, with the name of its field.
+    parts: Vec<u64>,
     field: &'static str,
-    has_unwritten: bool,
+    is_unwritten: bool,
 }
 
 /// Called in place of writing a pointee that has no `Serialize`.
 pub(super) fn note_unwritten(writer: &mut Writer) {
     if let Some(sink) = writer.sink::<Hashes>() {
-        sink.has_unwritten = true;
+        sink.is_unwritten = true;
     }
 }
 
@@ -236,41 +252,20 @@ impl Sink for Hashes {
             Event::End => (12, 0),
             other => (0, hash(std::mem::discriminant(&other))),
         };
-        match &mut self.parts {
-            Some(parts) => add_part(parts, (std::mem::take(&mut self.field), kind, bits)),
-            None => self.all = mix(mix(self.all, kind), bits),
-        }
+        self.parts.push(hash((std::mem::take(&mut self.field), kind, bits)));
         Ok(())
     }
 }
 
-/// Any change to one of its arguments changes the result.
-fn mix(all: u64, bits: u64) -> u64 {
-    (all ^ bits).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
-}
-
-// These two are out of line, so that a plain number does not pay for their registers.
-
-#[inline(never)]
 fn hash(data: impl Hash) -> u64 {
     FixedState::default().hash_one(data)
 }
 
-#[inline(never)]
-fn add_part(parts: &mut Vec<u64>, part: (&str, u64, u64)) {
-    parts.push(hash(part));
-}
-
-/// A save of the load's own, in which pointers act as `links` says. A hash needs no markers.
+/// A save of the load's own, in which pointers act as `links` says.
 pub(super) fn scratch_session(reader: &Reader<'_, '_>, links: Links) -> Rc<Session> {
     let session = reader.session();
     let options = Options { max_depth: session.options.max_depth, ..Options::DEFAULT };
-    let options = Options { type_info: false, version_info: false, ..options };
     Rc::new(Session::new(options, session.extensions.clone()).with_links(links))
-}
-
-pub(super) fn hashing_writer(session: &Rc<Session>) -> Writer {
-    Writer::to_sink(Hashes::default(), session)
 }
 
 /// Writes the pointee that a node has now.

@@ -70,6 +70,7 @@ impl Printer {
     #[inline]
     pub fn restart(&mut self, mut out: Vec<u8>) {
         out.clear();
+        out.reserve(crate::binary::LEAST_ROOM);
         self.enclosing.clear();
         self.enclosing_entries.clear();
         (self.out, self.current, self.somes, self.keys) = (out, Frame(Frame::ROOT), 0, 0);

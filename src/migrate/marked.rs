@@ -3,7 +3,7 @@
 use std::any::{Any, TypeId, type_name};
 use std::marker::PhantomData;
 
-use serde::de::SeqAccess;
+use serde::de::MapAccess;
 use serde::ser::SerializeTupleStruct;
 use serde::{Deserializer, Serializer};
 
@@ -12,7 +12,7 @@ use super::convert::{Argument, Old, Stage, Supply};
 use super::load::Opening;
 use super::{Marked, TypeInfo, foreign, load};
 use crate::codec::{
-    Body, Decode, FieldSource, Guest, Holes, Input, Kind, OpenBody, Positional, declined, store, unfilled,
+    Body, Decode, FieldSource, Guest, Holes, Input, Kind, OpenBody, Scalars, declined, store, unfilled,
 };
 use crate::custom;
 use crate::error::Result;
@@ -20,7 +20,7 @@ use crate::event::VariantName;
 use crate::limits::Depth;
 use crate::markers::MARKED_ROW;
 use crate::read::{
-    Reader, Receive, is_cell, is_stream, looks_like_cell, looks_like_reader, looks_like_stream,
+    Reader, Receive, ScalarType, is_cell, is_stream, looks_like_cell, looks_like_reader, looks_like_stream,
     with_reader_for,
 };
 use crate::session::{Session, raise_de};
@@ -79,7 +79,7 @@ pub trait LoadBody<'de>: Marked + Decode<'de> {
     /// Whether a row can do without any of them.
     const HAS_HOLES: bool = false;
 
-    /// Whether it is a struct whose fields are spelled as numbers, booleans and strings, or options of those.
+    /// Whether all its fields are spelled as numbers, booleans and strings, or options of those.
     const HAS_ONLY_SCALARS: bool = false;
 
     /// Builds the struct, or the variant at a place, out of fields that come in their order.
@@ -93,6 +93,11 @@ pub trait LoadBody<'de>: Marked + Decode<'de> {
 
     fn with(_step: usize, _slot: &mut Option<Self>) -> Outcome<()> {
         Ok(())
+    }
+
+    /// False if the closure of a `with` step shows that it cannot.
+    fn may_follow_links(_step: usize) -> bool {
+        true
     }
 
     fn convert<const IS_LIVE: bool>(_step: usize, _: &mut impl Supply<'de>) -> Result<Outcome<Stage<Self>>> {
@@ -222,7 +227,7 @@ fn save_otherwise(info: &'static TypeInfo, value: &dyn SaveBody, writer: &mut Wr
 #[inline]
 pub fn save_name<T: Marked>(writer: &mut Writer, names: &Site, variant: &VariantName) -> Result<()> {
     writer.unit_variant(variant, Some(names))?;
-    writer.learn_stamped(&T::type_info().site, names, variant.index);
+    writer.learn_joined((&T::type_info().site, 0), (names, variant.index));
     Ok(())
 }
 
@@ -350,18 +355,19 @@ impl<'de, T: LoadBody<'de>> Receive<'de> for Receiving<T> {
     type Value = T;
     type Opened = (usize, Holes);
 
-    const SCALAR_STRUCT: Option<fn() -> usize> = if T::HAS_ONLY_SCALARS && size_of::<T>() <= SMALL_VALUE {
+    const SCALAR_TYPE: Option<fn() -> usize> = if T::HAS_ONLY_SCALARS && size_of::<T>() <= SMALL_VALUE {
         Some(|| T::type_info().address())
     } else {
         None
     };
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn read_scalars<A: SeqAccess<'de>>(elements: A) -> Result<T, A::Error> {
+    fn read_scalars<A: MapAccess<'de>>(mut fields: A) -> Result<T, A::Error> {
         // As in `deserialize`, this keeps the compiler from walking the fields of any other type.
-        let read: fn(usize, &mut Positional<A>) -> Result<T, A::Error> =
+        let read: fn(usize, &mut Scalars<A>) -> Result<T, A::Error> =
             const { if T::HAS_ONLY_SCALARS { T::read_in_order } else { |_, _| Err(declined()) } };
-        read(0, &mut Positional { elements, holes: Holes::NONE })
+        let variant = fields.next_key()?.ok_or_else(declined)?;
+        read(variant, &mut Scalars(fields))
     }
 
     #[inline]
@@ -376,8 +382,12 @@ impl<'de, T: LoadBody<'de>> Receive<'de> for Receiving<T> {
         }
         let before = reader.input.rest;
         let (variant, holes) = try_open::<T>(reader)?;
-        if const { T::HAS_ONLY_SCALARS } && holes == Holes::NONE {
-            reader.note_scalar_struct(before, T::type_info().address(), T::BODY.all_fields()[0].keys);
+        if const { T::HAS_ONLY_SCALARS } {
+            let (table, is_enum) = match T::BODY {
+                Body::Struct(fields) => (fields.address(), false),
+                Body::Enum(variants) => (variants.address(), true),
+            };
+            reader.note_scalar_type(before, ScalarType { owner: T::type_info().address(), table, is_enum });
         }
         Some((variant, holes))
     }
@@ -414,6 +424,8 @@ pub(super) trait DeclaredSteps<'de> {
     fn edit(&self, step: usize, document: &mut Value) -> Outcome<()>;
 
     fn with(&mut self, step: usize) -> Outcome<()>;
+
+    fn may_follow_links(&self, step: usize) -> bool;
 
     /// Gives what the step returned, unless that is today's type.
     fn convert(&mut self, step: usize, argument: &mut Argument<'_, '_, 'de>) -> Result<Outcome<Option<Old>>>;
@@ -458,6 +470,10 @@ impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> DeclaredSteps<'de> for Making<T
 
     fn with(&mut self, step: usize) -> Outcome<()> {
         T::with(step, &mut self.0)
+    }
+
+    fn may_follow_links(&self, step: usize) -> bool {
+        T::may_follow_links(step)
     }
 
     fn convert(&mut self, step: usize, argument: &mut Argument<'_, '_, 'de>) -> Result<Outcome<Option<Old>>> {

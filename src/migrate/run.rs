@@ -195,10 +195,17 @@ impl<'a> Migration<'a> {
         if step.info.kind != StepKind::With || self.load.is_cutting() {
             return self.conclude(step, Ok(()));
         }
-        graph::before_step(reader)?;
-        let outcome = match self.added_step(step) {
-            Some(AddedStep::With(with)) => with(target.as_any().ok_or_else(unfilled)?),
-            _ => target.steps()?.with(step.index),
+        let outcome = if let Some(AddedStep::With(with)) = self.added_step(step) {
+            graph::before_step(reader)?;
+            with(target.as_any().ok_or_else(unfilled)?)
+        } else {
+            let steps = target.steps()?;
+            if steps.may_follow_links(step.index) {
+                graph::before_step(reader)?;
+            } else {
+                graph::before_blind_step(reader);
+            }
+            steps.with(step.index)
         };
         self.conclude(step, outcome)
     }

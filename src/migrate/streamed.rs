@@ -251,8 +251,7 @@ const fn has_external_tag(body: &Body) -> bool {
 /// The place and the style of the variant with this name.
 fn find_variant<E: de::Error>(body: &Body, name: &str) -> Result<(usize, Style), E> {
     let variants = tagged_variants(body).ok_or_else(declined)?;
-    let at = variants.names.iter().position(|known| is_name(name.as_bytes(), known)).ok_or_else(declined)?;
-    let place = variants.places[at];
+    let place = variants.place_of(name).ok_or_else(declined)?;
     Ok((place, variants.variants[place].style))
 }
 

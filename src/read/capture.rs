@@ -49,9 +49,11 @@ impl<'c> Capture<'c> {
 
     pub fn value(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
         let mut value = Value::Null;
-        if try_scalar(&mut reader.input, &mut value) {
-            return Ok(value);
-        }
+        if try_scalar(&mut reader.input, &mut value) { Ok(value) } else { self.other_value(reader) }
+    }
+
+    /// Takes a value that [`try_scalar`] has left.
+    fn other_value(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
         if self.shared.is_some()
             && let Some(names) = reader.input.plain_record()
         {
@@ -203,17 +205,18 @@ impl<'c> Capture<'c> {
         Ok(Object(object).into())
     }
 
+    /// Takes the value of an entry, which [`try_scalar`] has left.
     fn entry(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
         // An offset in the template of a run does not say which row is meant.
         if self.defers && !reader.input.rest.is_empty() && reader.input.row == NO_ROW {
             let (start, before) = (reader.offset(), reader.input);
             reader.look_past()?;
-            if is_worth_deferring(reader, reader.offset() - start) {
+            if reader.offset() - start > MOST_UNDEFERRED {
                 return Ok(Value::deferred(reader.load.drafts().copy(reader), start, reader.depth));
             }
             reader.input = before;
         }
-        self.inner(reader)
+        Self { defers: false, ..self }.other_value(reader)
     }
 
     #[inline]
@@ -249,15 +252,6 @@ impl<'c> Capture<'c> {
         }
         Ok(reader.document.derive(encoder.out.into_bytes()))
     }
-}
-
-/// Whether to defer an entry of `len` bytes. That takes one copy of the input, which must not be made for each of many
-/// small documents that lie behind one another.
-#[inline]
-fn is_worth_deferring(reader: &Reader<'_, '_>, len: usize) -> bool {
-    const MOST_COPIED_PER_BYTE: usize = 64;
-    let may_copy = !reader.document.may_be_followed || reader.input.whole.len() / MOST_COPIED_PER_BYTE <= len;
-    len > MOST_UNDEFERRED && may_copy
 }
 
 /// What an `edit` step is shown for a pointer.

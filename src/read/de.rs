@@ -10,6 +10,7 @@ use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
 use super::json_types::{digits_for_serde_json, json_keeps_digits, outermost_json_value, raw_json};
 use super::map_entries::MapEntries;
 use super::number_lists::try_number_list;
+use super::open_scalars::OpenScalars;
 use super::optional::Optional;
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
@@ -421,7 +422,7 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
     #[inline]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.0.owned_string() {
-            Some(text) => visitor.visit_string(text.into_string()),
+            Some(text) => visitor.visit_string(text),
             None => other_scalar(self.0, Hint::String, visitor),
         }
     }
@@ -535,11 +536,11 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
         if name != HANDOVER {
             return self.deserialize_tuple(len, visitor);
         }
-        // A marked struct of scalars gives its address as the length.
+        // A marked type of scalars gives its address as the length.
         let owner = len;
-        match self.0.try_scalar_struct(owner) {
-            Some(fields) => visit_items(self.0, Some(fields.len()), fields, visitor),
-            None => hand_over_out_of_line(self.0, visitor),
+        match OpenScalars::open(self.0, owner) {
+            Ok(scalars) => visitor.visit_map(scalars),
+            Err(reader) => hand_over_out_of_line(reader, visitor),
         }
     }
 

@@ -5,9 +5,9 @@ use std::mem::discriminant;
 
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
-use super::name::{Name, NameSource};
+use super::name::{IndexSource, Name, NameSource};
 use super::scalar::Scalar;
-use super::{Entries, EntryKey, Inside, Reader, Shows};
+use super::{Entries, EntryKey, Reader, Shows};
 use crate::binary::{Input, Plan, Reading, Tables, Token, tag};
 use crate::error::{Error, Result};
 use crate::identify::is_derived;
@@ -30,6 +30,17 @@ impl<'a, 'de> Reader<'a, 'de> {
             self.input.rest = rest;
         }
         is_positional
+    }
+
+    /// Takes the next tag if it opens a record that this visitor may read by index. Gives its layout, and a bit for the
+    /// index of each of its fields.
+    #[inline]
+    fn try_indexed(&mut self, visitor: TypeId) -> Option<(usize, u64)> {
+        let (number, rest) = self.input.peek_short(tag::RECORDS)?;
+        let reading = self.input.tables.borrow().layouts.get(number)?.reading_of(visitor)?;
+        let Reading::Index(indexes) = reading else { return None };
+        self.input.rest = rest;
+        Some((number, indexes))
     }
 
     /// If the next value is a record with no reserved key: its layout, and the plan by which the list
@@ -121,41 +132,59 @@ struct Fields<'r, 'a, 'de> {
     is_at_value: bool,
     /// How the visitor may read the record, if that is known.
     reading: Option<Reading>,
-    /// Until it is, how many keys have turned out the same by their index as by their name.
+    /// If it may read them by index: a bit for the index of each field that is still to be shown.
+    indexes: u64,
+    /// Until its way is known, how many keys have turned out the same by their index as by their name.
     same_by_index: usize,
     /// In a load that reports: the place among `fields` of the last key that was not where it was expected.
     last_place: usize,
 }
 
-/// A reader inside an object, and the depth outside that.
-struct Spelled<'r, 'a, 'de> {
-    reader: &'r mut Reader<'a, 'de>,
-    outer: Depth,
+enum Stored<'r, 'a, 'de> {
+    /// The reader stands inside the struct, and has had the depth `outer` outside it.
+    Opened {
+        reader: &'r mut Reader<'a, 'de>,
+        outer: Depth,
+        keys: Keys,
+    },
+    Object(Box<Entries<'r, 'a, 'de>>),
+    /// Between one of these and the other.
+    Moving,
+}
+
+/// Where the keys of a struct come from.
+enum Keys {
+    /// An object with an end tag, whose keys so far have been the first of the visitor's own.
+    InOrder,
+    /// A record whose keys are shown by their indexes.
+    Indexed {
+        layout: usize,
+    },
+    Planned {
+        layout: usize,
+        plan: Plan,
+    },
 }
 
 impl Drop for Fields<'_, '_, '_> {
     #[inline]
     fn drop(&mut self) {
-        if let Stored::InOrder(Spelled { reader, outer }) = &mut self.stored {
+        if let Stored::Opened { reader, outer, .. } = &mut self.stored {
             reader.depth = *outer;
         }
     }
 }
 
-enum Stored<'r, 'a, 'de> {
-    Record {
-        inside: Inside<'r, 'a, 'de>,
-        layout: usize,
-        plan: Plan,
-    },
-    /// An object with an end tag, whose keys so far have been the first of the visitor's own.
-    InOrder(Spelled<'r, 'a, 'de>),
-    Object(Box<Entries<'r, 'a, 'de>>),
-    /// Between one of these and another.
-    Moving,
-}
+impl<'r, 'a, 'de> Stored<'r, 'a, 'de> {
+    /// Enters a record whose tag has been taken.
+    #[inline]
+    fn record(reader: &'r mut Reader<'a, 'de>, keys: Keys) -> Result<Self> {
+        let (outer, mut inner) = (reader.depth, reader.depth);
+        inner.enter()?;
+        reader.depth = inner;
+        Ok(Self::Opened { reader, outer, keys })
+    }
 
-impl<'a, 'de> Stored<'_, 'a, 'de> {
     #[inline(never)]
     fn reader_of_entry(&mut self) -> Result<&mut Reader<'a, 'de>> {
         let Self::Object(entries) = self else { return Err(Error::too_many_entries()) };
@@ -177,6 +206,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             shows_all: false,
             is_at_value: false,
             reading,
+            indexes: 0,
             same_by_index: 0,
             last_place: 0,
         }
@@ -191,13 +221,18 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     ) -> Result<()> {
         // A marked type is asking through an adapter, and does its own matching.
         self.shows_all = std::ptr::eq(self.fields, &super::MARKER_FIELDS);
-        if self.shows_all || !reader.input.eat_open_object() {
+        let stored = if !self.shows_all && reader.input.eat_open_object() {
+            let outer = reader.depth;
+            reader.depth.enter_object()?;
+            Stored::Opened { reader, outer, keys: Keys::InOrder }
+        } else if let Some((layout, indexes)) = reader.try_indexed(visitor) {
+            self.indexes = indexes;
+            Stored::record(reader, Keys::Indexed { layout })?
+        } else {
             return self.open_other(reader, visitor, expected);
-        }
-        let outer = reader.depth;
-        reader.depth.enter_object()?;
+        };
         // Nothing is there, which a drop would have to find out.
-        std::mem::forget(std::mem::replace(&mut self.stored, Stored::InOrder(Spelled { reader, outer })));
+        std::mem::forget(std::mem::replace(&mut self.stored, stored));
         Ok(())
     }
 
@@ -215,9 +250,8 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             self.fields = &[];
             Stored::Object(reader.entries(Shows::All, expected)?.into())
         } else if let Some((layout, plan)) = reader.plan((fields.as_ptr().addr(), fields.len()), &find) {
-            let visitors = &reader.input.tables.borrow().layouts[layout].visitors;
-            self.reading = visitors.iter().find(|(known, _)| *known == visitor).map(|(_, reading)| *reading);
-            Stored::Record { inside: reader.inside(Depth::enter)?, layout, plan }
+            self.reading = reader.input.tables.borrow().layouts[layout].reading_of(visitor);
+            Stored::record(reader, Keys::Planned { layout, plan })?
         } else {
             Stored::Object(reader.entries(Shows::Fields(fields), expected)?.into())
         };
@@ -227,8 +261,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     #[inline]
     fn reader(&mut self) -> Result<&mut Reader<'a, 'de>> {
         match &mut self.stored {
-            Stored::Record { inside, .. } => Ok(inside.reader),
-            Stored::InOrder(inside) => Ok(inside.reader),
+            Stored::Opened { reader, .. } => Ok(reader),
             other => other.reader_of_entry(),
         }
     }
@@ -236,9 +269,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     /// Goes on with an object whose keys are no longer the visitor's in order.
     #[cold]
     fn leave_order(&mut self) -> Result<()> {
-        if let Stored::InOrder(Spelled { reader, outer }) =
-            std::mem::replace(&mut self.stored, Stored::Moving)
-        {
+        if let Stored::Opened { reader, outer, .. } = std::mem::replace(&mut self.stored, Stored::Moving) {
             reader.depth = outer;
             let mut entries = Box::new(Entries::unopened(reader));
             entries.open_after(&Token::Map(None), Shows::Fields(self.fields), &"")?;
@@ -258,15 +289,16 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
 
     #[inline(never)]
     fn is_at_end_tag(&self) -> bool {
-        matches!(&self.stored, Stored::InOrder(inside) if inside.reader.input.peek() == Some(tag::END_OBJECT))
+        let Stored::Opened { reader, keys: Keys::InOrder, .. } = &self.stored else { return false };
+        reader.input.peek() == Some(tag::END_OBJECT)
     }
 
     /// Takes the next key if it is the visitor's next, as all before it have been.
     #[inline(never)]
     fn next_in_order(&mut self) -> Option<&'static str> {
-        let Stored::InOrder(inside) = &mut self.stored else { return None };
+        let Stored::Opened { reader, keys: Keys::InOrder, .. } = &mut self.stored else { return None };
         let field = self.fields.get(self.shown)?;
-        if !inside.reader.input.eat_short_key(field) {
+        if !reader.input.eat_short_key(field) {
             return self.other_in_order(field);
         }
         self.shown += 1;
@@ -275,8 +307,8 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
 
     #[inline(never)]
     fn other_in_order(&mut self, field: &'static str) -> Option<&'static str> {
-        let Stored::InOrder(inside) = &mut self.stored else { return None };
-        inside.reader.input.eat_key(field).then(|| {
+        let Stored::Opened { reader, .. } = &mut self.stored else { return None };
+        reader.input.eat_key(field).then(|| {
             self.shown += 1;
             field
         })
@@ -286,20 +318,18 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     fn other_name(&mut self) -> Result<Option<Name<'a, 'de>>> {
         let position = self.shown;
         let (reader, key) = match &mut self.stored {
-            Stored::Record { inside, layout, plan } => {
+            Stored::Opened { reader, keys: Keys::Planned { layout, plan }, .. } => {
                 let Some(&place) = plan.get(position) else { return Ok(None) };
-                match self.fields.get(place as usize) {
-                    Some(field) => (&*inside.reader, EntryKey::Static(field)),
-                    None => (
-                        &*inside.reader,
-                        EntryKey::Text(
-                            inside.reader.input.span_of(inside.reader.layout_field(*layout, position)),
-                        ),
-                    ),
-                }
+                let key = match self.fields.get(place as usize) {
+                    Some(field) => EntryKey::Static(field),
+                    None => EntryKey::Text(reader.input.span_of(reader.layout_field(*layout, position))),
+                };
+                (&**reader, key)
             }
-            Stored::InOrder(_) => return self.leave_order().and_then(|()| self.other_name()),
-            Stored::Moving => return Ok(None),
+            Stored::Opened { keys: Keys::InOrder, .. } => {
+                return self.leave_order().and_then(|()| self.other_name());
+            }
+            Stored::Opened { keys: Keys::Indexed { .. }, .. } | Stored::Moving => return Ok(None),
             Stored::Object(entries) => match self.fields.get(position) {
                 Some(field) if self.last_place <= position && entries.try_field(field) => {
                     self.shown += 1;
@@ -332,25 +362,40 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     /// The place among the visitor's names of the record's field at `position`.
     #[inline]
     fn place(&self, position: usize) -> Option<u32> {
-        if let Stored::Record { plan, .. } = &self.stored { plan.get(position).copied() } else { None }
+        let Stored::Opened { keys: Keys::Planned { plan, .. }, .. } = &self.stored else { return None };
+        plan.get(position).copied()
     }
 
     #[inline]
-    fn next_name(&mut self) -> Result<Option<Name<'a, 'de>>> {
-        let name = match self.place(self.shown) {
-            Some(index) if self.reading == Some(Reading::Index) => Name::Index(index),
-            _ => return self.next(),
-        };
-        self.shown += 1;
-        Ok(Some(name))
+    fn is_indexed(&self) -> bool {
+        matches!(self.stored, Stored::Opened { keys: Keys::Indexed { .. }, .. })
+    }
+
+    /// Shows the next key by its name.
+    #[inline]
+    fn key_by_name<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
+        let Some(name) = self.next()? else { return Ok(None) };
+        self.is_at_value = true;
+        let key = K::deserialize(NameSource::new(&name)).map_err(|error| self.at_key(error))?;
+        // A place among the names is a field's index only if no alias comes before it.
+        if self.reading.is_none()
+            && let Some(index) = self.place(self.shown - 1).filter(|&place| place != Tables::UNKNOWN)
+            && let Some(by_index) = key_at::<K>(index)
+        {
+            self.same_by_index += usize::from(discriminant(&by_index) == discriminant(&key));
+        }
+        Ok(Some(key))
     }
 
     #[inline(never)]
     pub fn end(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
-        if let Stored::InOrder(inside) = &mut self.stored
-            && inside.reader.input.eat(tag::END_OBJECT)
+        if let Stored::Opened { reader, keys: Keys::InOrder, .. } = &mut self.stored
+            && reader.input.eat(tag::END_OBJECT)
         {
-            return inside.reader.depth.check();
+            return reader.depth.check();
+        }
+        if self.is_indexed() && self.indexes == 0 {
+            return Ok(());
         }
         self.end_other(visitor, visitor_name)
     }
@@ -359,20 +404,27 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     /// records by position. Only a derived visitor is sure to take a sequence.
     #[inline(never)]
     fn end_other(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
-        let (inside, layout, plan) = match &mut self.stored {
-            Stored::InOrder(_) => return self.leave_order().and_then(|()| self.end(visitor, visitor_name)),
-            Stored::Moving => return Err(Error::too_many_entries()),
+        let (reader, layout, plan) = match &mut self.stored {
+            Stored::Opened { keys: Keys::InOrder, .. } => {
+                return self.leave_order().and_then(|()| self.end(visitor, visitor_name));
+            }
+            Stored::Opened { reader, keys: Keys::Planned { layout, plan }, .. }
+                if self.shown >= plan.len() =>
+            {
+                (reader, *layout, plan)
+            }
+            Stored::Opened { .. } | Stored::Moving => return Err(Error::too_many_entries()),
             Stored::Object(entries) => return entries.end(),
-            Stored::Record { plan, .. } if self.shown < plan.len() => return Err(Error::too_many_entries()),
-            Stored::Record { inside, layout, plan } => (inside, *layout, plan),
         };
         if self.reading.is_none() {
             let reading = match is_derived(visitor_name) {
                 true if plan.iter().copied().eq(0..self.fields.len() as u32) => Reading::Position,
-                true if self.same_by_index == plan.len() => Reading::Index,
+                true if self.same_by_index == plan.len() => {
+                    index_bits(plan).map_or(Reading::Name, Reading::Index)
+                }
                 _ => Reading::Name,
             };
-            let layout = &mut inside.reader.input.tables.borrow_mut().layouts[layout];
+            let layout = &mut reader.input.tables.borrow_mut().layouts[layout];
             if !layout.visitors.contains(&(visitor, reading)) {
                 layout.visitors.push((visitor, reading));
             }
@@ -390,8 +442,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     #[cold]
     fn at_key(&mut self, error: Error) -> Error {
         match &self.stored {
-            Stored::Record { inside, .. } => inside.reader.locate(error, inside.reader.offset()),
-            Stored::InOrder(inside) => inside.reader.locate(error, inside.reader.offset()),
+            Stored::Opened { reader, .. } => reader.locate(error, reader.offset()),
             Stored::Object(entries) => entries.at_key(error),
             Stored::Moving => error,
         }
@@ -400,19 +451,31 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     #[cold]
     fn locate(&self, error: Error, start: usize) -> Error {
         match &self.stored {
-            Stored::Record { inside, layout, .. } => {
-                let field =
-                    self.shown.checked_sub(1).map_or("", |at| inside.reader.layout_field(*layout, at));
-                session::under_key(inside.reader.locate(error, start), field)
-            }
-            Stored::InOrder(inside) => {
-                let field = self.shown.checked_sub(1).map_or("", |at| self.fields[at]);
-                session::under_key(inside.reader.locate(error, start), field)
+            Stored::Opened { reader, keys, .. } => {
+                let field = self.shown.checked_sub(1).map_or("", |at| match keys {
+                    Keys::InOrder => self.fields[at],
+                    Keys::Indexed { layout } | Keys::Planned { layout, .. } => {
+                        reader.layout_field(*layout, at)
+                    }
+                });
+                session::under_key(reader.locate(error, start), field)
             }
             Stored::Object(entries) => entries.locate(error, start),
             Stored::Moving => error,
         }
     }
+}
+
+/// The key of a derived struct's field at `index`. Out of line, its `match` becomes arithmetic and not a jump.
+#[inline(never)]
+fn key_at<'de, K: de::Deserialize<'de>>(index: u32) -> Option<K> {
+    K::deserialize(IndexSource::new(index)).ok()
+}
+
+/// A bit for each of the `indexes`, if they rise and are small enough.
+fn index_bits(indexes: &[u32]) -> Option<u64> {
+    let rises = indexes.is_sorted_by(|earlier, later| earlier < later);
+    if rises { indexes.iter().map(|&index| 1u64.checked_shl(index)).sum() } else { None }
 }
 
 impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
@@ -427,20 +490,17 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
 
     #[inline]
     fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
-        let Some(name) = self.next_name()? else { return Ok(None) };
-        self.is_at_value = true;
-        let key = K::deserialize(NameSource::new(&name)).map_err(|error| self.at_key(error))?;
-        // A place among the names is a field's index only if no alias comes before it.
-        if self.reading.is_none()
-            && let Some(index) = self.place(self.shown - 1).filter(|&place| place != Tables::UNKNOWN)
-            && let Ok(by_index) = K::deserialize(NameSource::new(&Name::Index(index)))
-        {
-            self.same_by_index += usize::from(discriminant(&by_index) == discriminant(&key));
+        if self.indexes == 0 {
+            return if self.is_indexed() { Ok(None) } else { self.key_by_name() };
         }
-        Ok(Some(key))
+        let index = self.indexes.trailing_zeros();
+        self.indexes &= self.indexes - 1;
+        (self.shown, self.is_at_value) = (self.shown + 1, true);
+        Ok(key_at(index))
     }
 
-    #[inline]
+    // Out of line, all fields of one type share it.
+    #[inline(never)]
     fn next_value<V: de::Deserialize<'de>>(&mut self) -> Result<V> {
         self.next_value_seed(std::marker::PhantomData)
     }

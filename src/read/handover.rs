@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::fmt;
 use std::rc::Rc;
 
-use serde::de::{self, Deserializer, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 
 use super::number_lists::is_serdes_vec_visitor;
 use super::{Buffer, Document, Lender, Load, NOWHERE, Place, Reader, Source};
@@ -175,12 +175,12 @@ pub(crate) trait Receive<'de>: Sized {
     /// What [`Receive::try_open`] has found.
     type Opened;
 
-    /// Set for a marked struct of scalars, to a function that gives its address. Such a struct gains nothing from having
-    /// the reader, so once its tags are known it is shown its fields as a plain one is.
-    const SCALAR_STRUCT: Option<fn() -> usize> = None;
+    /// Set for a marked type of scalars, to a function that gives its address. Such a type gains nothing from having the
+    /// reader, so once its tags are known it is [shown its fields](super::open_scalars).
+    const SCALAR_TYPE: Option<fn() -> usize> = None;
 
-    fn read_scalars<A: SeqAccess<'de>>(_fields: A) -> Result<Self::Value, A::Error> {
-        Err(de::Error::custom("the value is no struct of scalars"))
+    fn read_scalars<A: MapAccess<'de>>(_fields: A) -> Result<Self::Value, A::Error> {
+        Err(de::Error::custom("the value is not made of scalars"))
     }
 
     /// Whether the value is read for a pointer, which keeps it from all other code.
@@ -231,7 +231,7 @@ impl<'de, R: Receive<'de>> Visitor<'de> for Receiver<R> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn visit_seq<A: SeqAccess<'de>>(self, fields: A) -> Result<R::Value, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<R::Value, A::Error> {
         R::read_scalars(fields)
     }
 
@@ -321,8 +321,8 @@ pub(crate) fn with_reader_for<'de, R: Receive<'de>, D: Deserializer<'de>>(
     deserializer: D,
     receiver: R,
 ) -> Result<R::Value, D::Error> {
-    if const { R::SCALAR_STRUCT.is_some() }
-        && let Some(address) = R::SCALAR_STRUCT
+    if const { R::SCALAR_TYPE.is_some() }
+        && let Some(address) = R::SCALAR_TYPE
         && is_type::<D, Source<'static, 'static, 'static>>()
     {
         return deserializer.deserialize_tuple_struct(HANDOVER, address(), Receiver(receiver));

@@ -2,7 +2,7 @@
 
 use serde::de::{self, DeserializeSeed, Expected, SeqAccess};
 
-use super::Reader;
+use super::{NOWHERE, Reader};
 use crate::binary::{Rows, Token, number_from, tag};
 use crate::error::{Error, Result};
 use crate::session;
@@ -97,24 +97,26 @@ pub(crate) struct Items<'r, 'a, 'de> {
     read: usize,
     /// An end tag is still to come.
     is_open: bool,
+    /// In an array that is, the offset of the last element.
+    last_start: usize,
     fields: &'static [&'static str],
 }
 
 impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
     #[inline]
     pub fn new(reader: &'r mut Reader<'a, 'de>, len: Option<usize>, fields: &'static [&'static str]) -> Self {
-        Self { reader, len: len.unwrap_or(0), read: 0, is_open: len.is_none(), fields }
+        Self { reader, len: len.unwrap_or(0), read: 0, is_open: len.is_none(), last_start: NOWHERE, fields }
     }
 
     /// Moves to the next element, if there is one.
     #[inline]
     pub fn advance(&mut self) -> bool {
         if self.read == self.len {
-            self.is_open = self.is_open && goes_on(self.reader);
+            self.is_open = self.is_open && goes_on(self.reader, self.last_start);
             if !self.is_open {
                 return false;
             }
-            self.len += 1;
+            (self.len, self.last_start) = (self.len + 1, self.reader.offset());
         }
         self.read += 1;
         true
@@ -144,14 +146,18 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
 
 /// Whether an open array has another element. If not, takes its end tag.
 #[inline(never)]
-fn goes_on(reader: &mut Reader<'_, '_>) -> bool {
+fn goes_on(reader: &mut Reader<'_, '_>, last_start: usize) -> bool {
+    // A `Deserialize` that reads nothing would be given the same element for ever.
+    if reader.offset() == last_start {
+        reader.pass_again(reader.input.rest);
+    }
     !reader.input.eat(tag::END_ARRAY) && !reader.has_run_out()
 }
 
 /// Passes `count` elements, and if the array `is_open` any more up to its end tag. Gives `error` back.
 #[cold]
 fn pass_elements(reader: &mut Reader<'_, '_>, count: usize, is_open: bool, error: Error) -> Error {
-    let mut items = Items { reader, len: count, read: 0, is_open, fields: &[] };
+    let mut items = Items { is_open, ..Items::new(reader, Some(count), &[]) };
     while items.advance() && !items.reader.input.rest.is_empty() {
         items.reader.pass_again(items.reader.input.rest);
     }

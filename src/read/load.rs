@@ -13,7 +13,7 @@ use super::handover::Handover;
 use super::index::Index;
 use super::verdicts::Verdicts;
 use super::{Cut, Reader};
-use crate::binary::Tables;
+use crate::binary::{Input, Tables};
 use crate::error::{Error, Position, Result};
 use crate::json;
 use crate::limits::{Depth, Expansion};
@@ -367,7 +367,12 @@ impl Load {
 
     /// The one copy of the caller's binary `input`.
     pub(super) fn input_copy(&self, input: &[u8]) -> &Arc<[u8]> {
-        self.rare().copy.get_or_init(|| input.into())
+        self.rare().copy.get_or_init(|| {
+            // Many small documents in one slice must not each copy all that follow them.
+            let mut document = Input::new(input, &self.main.tables);
+            let ends_early = self.main.may_be_followed && document.skip().is_ok();
+            if ends_early { input[..document.offset()].into() } else { input.into() }
+        })
     }
 
     /// What a reader of serde's buffer has in place of the input.

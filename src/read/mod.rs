@@ -23,6 +23,7 @@ mod load;
 mod map_entries;
 mod name;
 mod number_lists;
+mod open_scalars;
 mod optional;
 mod path;
 mod record_keys;
@@ -59,6 +60,7 @@ pub(crate) use optional::Optional;
 pub(crate) use recovery::Unread;
 pub(crate) use rows::Run;
 pub(crate) use stream::{account_for_markers, is_stream, looks_like_stream, refuse_stream, try_stream};
+pub(crate) use verdicts::ScalarType;
 pub(crate) use view::{Entry, EntryKey, Markers, Sharing, View};
 
 use crate::binary::{Input, NO_ROW, Span, Token, tag};

@@ -9,8 +9,6 @@ use crate::error::{Error, Result};
 pub(super) enum Name<'a, 'de> {
     Lent(&'de str),
     Transient(&'a str),
-    /// A field's, by its index.
-    Index(u32),
 }
 
 /// A name as a deserializer.
@@ -27,7 +25,6 @@ impl<'n, 'a, 'de> NameSource<'n, 'a, 'de> {
         match *self.0 {
             Name::Lent(text) => text,
             Name::Transient(text) => text,
-            Name::Index(_) => "",
         }
     }
 }
@@ -40,16 +37,12 @@ impl<'de> de::Deserializer<'de> for NameSource<'_, '_, 'de> {
         match *self.0 {
             Name::Lent(text) => visitor.visit_borrowed_str(text),
             Name::Transient(text) => visitor.visit_str(text),
-            Name::Index(index) => visitor.visit_u64(index.into()),
         }
     }
 
     #[inline]
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match *self.0 {
-            Name::Index(index) => visitor.visit_u64(index.into()),
-            _ => visitor.visit_str(self.text()),
-        }
+        visitor.visit_str(self.text())
     }
 
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
@@ -68,5 +61,29 @@ impl<'de> de::Deserializer<'de> for NameSource<'_, '_, 'de> {
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
         unit_struct seq tuple tuple_struct map struct ignored_any
+    }
+}
+
+/// The index of a field as a deserializer.
+pub(super) struct IndexSource(u64, super::handover::ReaderMark);
+
+impl IndexSource {
+    #[inline]
+    pub fn new(index: u32) -> Self {
+        Self(index.into(), super::handover::ReaderMark)
+    }
+}
+
+impl<'de> de::Deserializer<'de> for IndexSource {
+    type Error = Error;
+
+    #[inline]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_u64(self.0)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
+        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
 }

@@ -103,12 +103,21 @@ impl<'a, 'de> Reader<'a, 'de> {
         self.load.expansion.name(name.len).ok().map(|()| (name.bytes(self.input.whole), rest))
     }
 
-    /// Takes the next value if it is a short string or a numbered name. A box is returned in registers, where a
+    /// Takes the next value if it is a short string or a numbered name.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn owned_string(&mut self) -> Option<String> {
+        let mut len = usize::MAX;
+        let mut text = self.boxed_string(&mut len)?.into_string();
+        text.truncate(len);
+        Some(text)
+    }
+
+    /// The same, with whatever lies beyond `len` still to be cut off. A box is returned in registers, where a
     /// `String` would go through memory and stall its caller.
     #[inline(never)]
-    pub(crate) fn owned_string(&mut self) -> Option<Box<str>> {
+    fn boxed_string(&mut self, len: &mut usize) -> Option<Box<str>> {
         let Some((number, rest)) = self.input.peek_short(tag::NAMES) else {
-            return self.input.with_short_string(|text| Box::from(text));
+            return self.input.boxed_short_string(len);
         };
         let tables = self.input.tables.borrow();
         let name = tables.names.get(number.wrapping_sub(1))?.checked.as_str();

@@ -19,17 +19,17 @@ pub(super) struct Verdicts {
     /// For each name.
     variants: [Cell<KnownVariant>; tag::NAMES.count as usize],
     /// For each stamp.
-    scalar_structs: [Cell<ScalarStruct>; tag::STAMPS.count as usize],
+    scalar_types: [Cell<ScalarType>; tag::STAMPS.count as usize],
 }
 
-/// A marked struct of scalars, which a plain holder can read without handing the reader over.
+/// A marked type of scalars, which a plain holder can read without handing the reader over.
 #[derive(Clone, Copy)]
-struct ScalarStruct {
-    /// The address of its type, or 0.
-    owner: usize,
-    /// The tag behind the stamp.
-    record: u8,
-    fields: &'static [&'static str],
+pub(crate) struct ScalarType {
+    /// The address of the type, or 0.
+    pub owner: usize,
+    /// That of its fields, or of its variants.
+    pub table: usize,
+    pub is_enum: bool,
 }
 
 /// The tags in front of a variant's fields.
@@ -53,7 +53,7 @@ impl Verdicts {
         Self {
             addresses: [const { Cell::new(0) }; _],
             variants: [const { Cell::new(UNKNOWN) }; _],
-            scalar_structs: [const { Cell::new(ScalarStruct { owner: 0, record: 0, fields: &[] }) }; _],
+            scalar_types: [const { Cell::new(ScalarType { owner: 0, table: 0, is_enum: false }) }; _],
         }
     }
 }
@@ -120,30 +120,40 @@ impl<'a> Reader<'a, '_> {
         Some(holes)
     }
 
+    /// The verdict on the stamp that `input` begins with, and the input behind that.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn scalar_struct_verdict(&self, stamp: u8) -> Option<&'a Cell<ScalarStruct>> {
-        self.verdicts?.scalar_structs.get(usize::from(stamp.wrapping_sub(tag::STAMPS.first)))
+    fn scalar_verdict(&self, input: &'a [u8]) -> Option<(&'a Cell<ScalarType>, &'a [u8])> {
+        let (stamp, rest) = input.split_first()?;
+        Some((self.verdicts?.scalar_types.get(usize::from(stamp.wrapping_sub(tag::STAMPS.first)))?, rest))
     }
 
-    /// Takes the next two tags if they are known to open today's form of the marked type whose address is `owner`.
-    /// Gives the names of its fields.
+    /// Takes the next tags if they are known to open today's form of the type of scalars whose address is `owner`.
+    /// Gives the place of the variant. Scalars do not nest, so the depth is checked and then left as it is.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn try_scalar_struct(&mut self, owner: usize) -> Option<&'static [&'static str]> {
-        let [stamp, record, ref rest @ ..] = *self.input.rest else { return None };
-        let known = self.scalar_struct_verdict(stamp)?.get();
-        if known.owner != owner || known.record != record {
+    pub(super) fn try_scalars(&mut self, owner: usize) -> Option<usize> {
+        let (known, behind) = self.scalar_verdict(self.input.rest)?;
+        let (known, outer) = (known.get(), self.depth);
+        if known.owner != owner {
+            return None;
+        }
+        if known.is_enum {
+            let variant = self.open_known_variant(behind, known.table, 1);
+            self.depth = outer;
+            return variant;
+        }
+        let (record, rest) = self.verdict(behind)?;
+        if record.get() != known.table || !outer.has_room(1) {
             return None;
         }
         self.input.rest = rest;
-        Some(known.fields)
+        Some(0)
     }
 
-    /// Notes that what has been read since the reader stood at `before` opens such a struct, with all its `fields`.
-    pub(crate) fn note_scalar_struct(&self, before: &[u8], owner: usize, fields: &'static [&'static str]) {
-        if let [stamp, record] = before[..before.len() - self.input.rest.len()]
-            && let Some(known) = self.scalar_struct_verdict(stamp)
-        {
-            known.set(ScalarStruct { owner, record, fields });
+    /// Notes that the value at `before` has been opened as this type.
+    pub(crate) fn note_scalar_type(&self, before: &'a [u8], scalar_type: ScalarType) {
+        let has_its_stamp = self.verdict(before).is_some_and(|(stamp, _)| stamp.get() == scalar_type.owner);
+        if has_its_stamp && let Some((known, _)) = self.scalar_verdict(before) {
+            known.set(scalar_type);
         }
     }
 

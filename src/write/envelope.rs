@@ -14,6 +14,7 @@ use crate::event::{Container, Event};
 use crate::limits::Depth;
 use crate::markers::{Marker, spells_envelope};
 use crate::options::Options;
+use crate::session::Links;
 
 /// What a marked type or a trait object says about itself. Its address is what the writer knows it by.
 #[derive(Clone, Copy)]
@@ -271,6 +272,11 @@ impl Writer {
         }
         if type_info && version_info && !stamp.is_object && self.ready_printer().is_some() {
             return self.printed(stamp, write);
+        }
+        // The graph loader's sinks look only at a pointee's data.
+        let is_for_loader = self.session().links == Links::Addresses && self.has_sink();
+        if is_for_loader && !stamp.is_object && self.state.pending.is_empty() {
+            return self.after_stamp(stamp.wraps, write);
         }
         self.with_markers(*stamp, Some(stamp), write)
     }

@@ -96,7 +96,7 @@ impl Quick<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn variant(self, names: &Site, index: u32) -> bool {
         matches!(self.mode, Mode::Wide | Mode::Narrow)
-            && names.find_stamped(index, self.heads).is_some_and(|head| head.try_put(self.out))
+            && names.find_joined(index, self.heads).is_some_and(|head| head.try_put(self.out))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -155,7 +155,7 @@ impl Writer {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_stamped_record(&mut self, layout: &'static Layout, skipped: u32) -> Option<Opened> {
         let mut depth = self.depth;
-        let head = layout.site.find_stamped(layout.place(skipped)?, &self.state.heads)?;
+        let head = layout.site.find_joined(layout.place(skipped)?, &self.state.heads)?;
         if !depth.has_room(2) || self.out.len() == self.key_at || !head.try_put(&mut self.out) {
             return None;
         }
@@ -190,7 +190,7 @@ impl Writer {
     /// Prepares [`Writer::try_stamped_record`] for a type whose stamp has this site.
     pub(crate) fn learn_stamped_record(&mut self, stamp: &Site, layout: &'static Layout, skipped: u32) {
         if let Some(place) = layout.place(skipped) {
-            self.learn_stamped(stamp, &layout.site, place);
+            self.learn_joined((stamp, 0), (&layout.site, place));
         }
     }
 
@@ -202,10 +202,31 @@ impl Writer {
         layout: &'static Layout,
         skipped: u32,
     ) -> Result<Opened> {
+        let outer = self.depth;
+        let head = layout.place(skipped).and_then(|place| layout.site.find_joined(place, &self.state.heads));
+        if outer.has_room(3) && head.is_some_and(|head| head.try_put_behind(tag::VARIANT, &mut self.out)) {
+            self.depth.descend_with_room(2);
+            return Ok(Opened { outer, mode: self.roomy_mode() });
+        }
+        rarely();
+        Ok(Opened { outer, mode: self.open_other_variant(variant, site, layout, skipped)? })
+    }
+
+    #[inline(never)]
+    fn open_other_variant(
+        &mut self,
+        variant: &'static VariantName,
+        site: &Site,
+        layout: &'static Layout,
+        skipped: u32,
+    ) -> Result<Mode> {
         let is_named = self.begin_variant(variant, Some(site))?;
-        let outer = self.enter(Depth::enter)?;
+        self.depth.enter()?;
         let mode = self.open_known(layout, skipped, Some(variant).filter(|_| !is_named))?;
-        Ok(Opened { outer, mode })
+        if let Some(place) = layout.place(skipped) {
+            self.learn_joined((site, variant.index), (&layout.site, place));
+        }
+        Ok(mode)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

@@ -71,10 +71,15 @@ impl Layouts {
     #[inline]
     pub fn clear(&mut self) {
         if !self.layouts.is_empty() {
-            *self = Self::default();
+            self.forget_layouts();
         }
         self.open_fields.clear();
         self.defined = 0;
+    }
+
+    #[inline(never)]
+    fn forget_layouts(&mut self) {
+        *self = Self::default();
     }
 
     /// The next number for a layout, or 0 if none is left.

@@ -172,21 +172,11 @@ pub(crate) fn take_idle(options: &Options, takes_notes: bool) -> Option<Box<Writ
 /// Keeps the writer of a call that has succeeded, if its session has learned nothing.
 #[inline]
 pub(crate) fn keep_idle(mut writer: Box<Writer>) {
-    // A `Serialize` that ignores an error can leave a value half written.
-    let State { objects, pending, failure, template, .. } = &*writer.state;
-    let is_whole =
-        objects.is_empty() && pending.is_empty() && failure.is_none() && template.definitions.len() == 0;
-    // One that catches a panic can leave a spare writer in place of the real one.
+    // A `Serialize` that catches a panic can leave a spare writer in place of the real one.
     let is_own = writer.has_sink() == (writer.state.options.format == Format::Json);
-    if !is_whole || !is_own || !writer.session().is_blank() {
-        return;
+    if is_own && writer.session().is_blank() && writer.rewind() {
+        _ = IDLE.try_with(|idle| idle.set(Some(writer)));
     }
-    (writer.depth, writer.key_at) = (writer.session().root_depth, NOWHERE);
-    writer.state.at_key = false;
-    writer.state.names.clear();
-    writer.state.heads.clear();
-    writer.state.layouts.clear();
-    _ = IDLE.try_with(|idle| idle.set(Some(writer)));
 }
 
 pub(crate) fn running() -> Option<Rc<Session>> {
@@ -222,12 +212,37 @@ impl Writer {
         Self { out: Output::default(), depth, key_at: NOWHERE, numbers, state }
     }
 
-    /// Makes a new or idle writer overwrite `out`.
+    /// Forgets the document, and returns whether the writer is then as good as new.
     #[inline]
-    pub(crate) fn restart(&mut self, out: Vec<u8>) {
+    pub(crate) fn rewind(&mut self) -> bool {
+        // A `Serialize` that ignores an error can leave a value half written.
+        let State { objects, pending, failure, template, .. } = &*self.state;
+        if !objects.is_empty() || !pending.is_empty() || failure.is_some() || template.definitions.len() > 0 {
+            return false;
+        }
+        if !self.has_sink() {
+            self.out.truncate(0);
+        }
+        (self.depth, self.key_at) = (self.session().root_depth, NOWHERE);
+        self.state.at_key = false;
+        self.state.names.clear();
+        self.state.heads.clear();
+        self.state.layouts.clear();
+        true
+    }
+
+    /// What a binary writer has written so far.
+    #[inline]
+    pub(crate) fn written(&self) -> &[u8] {
+        self.out.written()
+    }
+
+    /// Makes a new or idle writer begin a document for `out`, whose buffer it may take until [`Writer::finish`].
+    #[inline]
+    pub(crate) fn restart(&mut self, out: &mut Vec<u8>) {
         match self.printer() {
-            Some(printer) => printer.restart(out),
-            None => self.out = Output::over(out),
+            Some(printer) => printer.restart(std::mem::take(out)),
+            None => self.out.restart(out),
         }
     }
 
@@ -266,12 +281,12 @@ impl Writer {
         self
     }
 
-    /// Takes the document of a binary writer or a printer.
+    /// Puts the document of a binary writer or a printer in place of what `out` holds.
     #[inline]
-    pub(crate) fn take_bytes(&mut self) -> Vec<u8> {
+    pub(crate) fn finish(&mut self, out: &mut Vec<u8>) {
         match self.printer() {
-            Some(printer) => std::mem::take(&mut printer.out),
-            None => std::mem::take(&mut self.out).into_bytes(),
+            Some(printer) => *out = std::mem::take(&mut printer.out),
+            None => self.out.finish(out),
         }
     }
 

@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use super::field_list::FieldList;
 use super::sites::Head;
 use crate::binary::{Encoded, tag};
-use crate::markers::spells_envelope;
+use crate::markers::{JSON_NUMBER, spells_envelope};
 use crate::short_text::is_name;
 
 /// Something that the program holds for good, and that a document numbers.
@@ -190,7 +190,10 @@ impl Names {
     /// Forgets the document.
     #[inline]
     pub fn clear(&mut self) {
-        (self.met, self.tables, self.in_large_map) = (0, None, false);
+        (self.met, self.in_large_map) = (0, false);
+        if self.has_tables() {
+            self.tables = None;
+        }
     }
 
     #[inline]
@@ -202,6 +205,18 @@ impl Names {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn is_first_meeting(&mut self, item: Static) -> bool {
         self.are_first_meetings([item])
+    }
+
+    /// The same for a plain struct, if the length of its name is enough to tell.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is_plainly_first(&mut self, name: &'static str) -> bool {
+        let Some((met, [room, ..])) = self.first_met.split_at_mut_checked(self.met) else { return false };
+        let may_be_it = |met: &Static| matches!(met, Static::Struct(other) if other.len() == name.len());
+        if name.len() == JSON_NUMBER.len() || met.iter().any(may_be_it) {
+            return false;
+        }
+        (*room, self.met) = (Static::Struct(name), self.met + 1);
+        true
     }
 
     /// The same for all of `items`. Unless that holds, none counts as met.

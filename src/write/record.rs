@@ -106,8 +106,26 @@ impl Writer {
         Ok(Record { writer: self, outer, start, name, expected, progress, is_variant: false })
     }
 
+    /// The same for a struct whose tag is not at hand. Gives the list to go on by.
     #[inline(never)]
     fn open_other_record(
+        &mut self,
+        name: &'static str,
+        container: &Container,
+        opening: &mut (usize, Known),
+    ) -> Result<&'static FieldList> {
+        // A small message has nothing but the first struct of each kind. This makes no call, and so saves no registers.
+        let is_ordinary = self.out.has_room() && self.depth.has_room(1) && self.numbers != Numbers::Columns;
+        if is_ordinary && self.state.names.is_plainly_first(name) {
+            self.depth.descend_with_room(1);
+            self.out.try_put_word(tag::START_OBJECT.into(), 1);
+            return Ok(FieldList::FIRST);
+        }
+        self.open_unusual_record(name, container, opening)
+    }
+
+    #[inline(never)]
+    fn open_unusual_record(
         &mut self,
         name: &'static str,
         container: &Container,
@@ -154,7 +172,7 @@ impl Writer {
     }
 
     /// Names or skips a field that `list` does not have at its place, and gives the list to go on by.
-    #[inline(never)]
+    #[inline]
     fn other_field(
         &mut self,
         name: &'static str,
@@ -162,10 +180,11 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        // A small message has nothing but the first struct of each kind. This makes no call, and so saves no registers.
+        // As in `open_other_record`.
         if list.naming == Naming::First && field.omit.is_some() && self.out.try_put_name(name) {
             return Ok(list);
         }
+        rarely();
         self.named_field(name, field, list, skipped)
     }
 
@@ -239,6 +258,21 @@ impl Writer {
     /// Ends a record whose layout is not the one that was expected.
     #[inline(never)]
     fn close_other_record(
+        &mut self,
+        name: &'static str,
+        start: usize,
+        ending: &(Known, Progress),
+    ) -> Result<()> {
+        // As in `open_other_record`.
+        let is_first = ending.1.list.naming == Naming::First && name.len() != JSON_NUMBER.len();
+        if is_first && self.out.try_put_word(tag::END_OBJECT.into(), 1) {
+            return Ok(());
+        }
+        self.close_unusual_record(name, start, ending)
+    }
+
+    #[inline(never)]
+    fn close_unusual_record(
         &mut self,
         name: &'static str,
         start: usize,

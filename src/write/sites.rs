@@ -43,7 +43,7 @@ impl Head {
 }
 
 /// A few places in every writer's list of heads, which a type is given when it first needs them. Each has a twin for
-/// the same head with the type's stamp in front.
+/// the same head joined to the one in front of it: the type's stamp, or for a variant's layout its name.
 pub struct Site {
     first: AtomicU32,
     len: u32,
@@ -62,9 +62,9 @@ impl Site {
         *heads.get((self.first.load(Relaxed) + 2 * place) as usize)?
     }
 
-    /// The head at `place`, with the stamp in front.
+    /// The twin of the head at `place`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn find_stamped(&self, place: u32, heads: &[Option<Head>]) -> Option<Head> {
+    pub(super) fn find_joined(&self, place: u32, heads: &[Option<Head>]) -> Option<Head> {
         *heads.get((self.first.load(Relaxed) + 2 * place + 1) as usize)?
     }
 
@@ -116,14 +116,14 @@ impl Writer {
         heads[at] = Some(head);
     }
 
-    /// Keeps a type's `stamp` and the head at `place` of its `site` together, once both have tags.
+    /// Keeps the heads at these two places together as the twin of the `second`, once both have tags.
     #[inline]
-    pub(crate) fn learn_stamped(&mut self, stamp: &Site, site: &Site, place: u32) {
-        let heads = &self.state.heads;
-        if site.find_stamped(place, heads).is_none()
-            && let (Some(stamp), Some(head)) = (stamp.find(0, heads), site.find(place, heads))
+    pub(crate) fn learn_joined(&mut self, first: (&Site, u32), second: (&Site, u32)) {
+        let ((front, front_place), (site, place), heads) = (first, second, &self.state.heads);
+        if site.find_joined(place, heads).is_none()
+            && let (Some(front), Some(head)) = (front.find(front_place, heads), site.find(place, heads))
         {
-            self.keep_head(site.assign() + 2 * place + 1, stamp.then(head));
+            self.keep_head(site.assign() + 2 * place + 1, front.then(head));
         }
     }
 }

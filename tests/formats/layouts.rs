@@ -190,3 +190,85 @@ fn a_visitors_size_does_not_change_what_it_is_given() {
 
     assert_eq!([read::<0>(), read::<60>(), read::<61>(), read::<62>()], [7; 4]);
 }
+
+#[test]
+fn a_plain_struct_that_lacks_fields_gets_its_own_defaults_in_every_record() {
+    #[derive(Serialize)]
+    struct Stored {
+        name: String,
+        level: u16,
+        last: bool,
+    }
+
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Grown<Level> {
+        name: String,
+        #[serde(default = "mule")]
+        mount: Option<String>,
+        level: Level,
+        pet: Option<u8>,
+        last: bool,
+    }
+
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Reordered {
+        last: bool,
+        pet: Option<u8>,
+        level: u16,
+    }
+
+    fn mule() -> Option<String> {
+        Some("mule".into())
+    }
+
+    let levels = || 250..260;
+    let stored: Vec<_> = levels().map(|level| Stored { name: "Ada".into(), level, last: true }).collect();
+    let grown = |level| Grown { name: "Ada".into(), mount: mule(), level, pet: None, last: true };
+    loads_as(&stored, &levels().map(grown).collect::<Vec<_>>());
+    loads_as(&stored, &levels().map(|level| Reordered { last: true, pet: None, level }).collect::<Vec<_>>());
+    fails_to_load::<Vec<Grown<u8>>>(&stored, ErrorKind::Data, "[6].level", &["256"]);
+}
+
+#[test]
+fn a_string_of_any_short_length_loads_whole() {
+    for last in ["", "a", "\0", "é", "語", "🦀"] {
+        let texts: Vec<String> = (0..40).map(|len| "x".repeat(len) + last).collect();
+        round_trips(&texts);
+    }
+}
+
+#[test]
+fn documents_of_changing_sizes_leave_nothing_in_each_other() {
+    let (settings, mut used) = (binary(), Vec::new());
+    for len in [3000, 10, 0, 2040, 5, 100_000, 200, 2050, 1] {
+        let text = "y".repeat(len);
+        let bytes = to_vec_tagged(&text).unwrap();
+        assert_eq!(from_slice_tagged::<&str>(&bytes).unwrap(), text);
+        used.clear();
+        settings.serialize_append(&mut used, &text).unwrap();
+        assert_eq!(used, bytes);
+    }
+}
+
+#[test]
+fn an_element_that_reads_nothing_is_passed_in_an_array_of_unknown_length() {
+    #[derive(Debug, PartialEq)]
+    struct Unread;
+
+    impl<'de> Deserialize<'de> for Unread {
+        fn deserialize<D: serde::Deserializer<'de>>(_: D) -> Result<Self, D::Error> {
+            Ok(Self)
+        }
+    }
+
+    struct Uncounted;
+
+    impl Serialize for Uncounted {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(["a", "b", "c"].into_iter().filter(|_| true))
+        }
+    }
+
+    let bytes = to_vec_tagged(&(Uncounted, 7)).unwrap();
+    assert_eq!(from_slice_tagged::<(Vec<Unread>, u8)>(&bytes).unwrap(), (vec![Unread, Unread, Unread], 7));
+}

@@ -1,5 +1,5 @@
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::rc::{Rc, Weak};
 
@@ -337,4 +337,86 @@ fn a_step_sees_its_parent_as_stored_also_beside_a_value_made_by_new_cyclic() {
         assert_eq!(line.map(|node| node.borrow().gold).collect::<Vec<_>>(), [100, 201, 302]);
         assert!(house.crest.me.ptr_eq(&Rc::downgrade(&house.crest)));
     });
+}
+
+/// Defines a version 2 of [`Citizen`] with this step.
+macro_rules! citizen {
+    ($name:ident, $step:expr) => {
+        #[serializable(version = 2)]
+        #[migration(from = 1, to = 2, adds = ["seen"], with = $step)]
+        #[derive(Serialize, Deserialize)]
+        struct $name {
+            gold: u32,
+            seen: u32,
+            skills: BTreeMap<String, Vec<u16>>,
+            friend: Back<$name>,
+        }
+    };
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize)]
+struct Citizen {
+    gold: u32,
+    skills: BTreeMap<String, Vec<u16>>,
+    friend: Back<Citizen>,
+}
+
+/// Their gold counts up from 0, and each is a friend of the seventh after.
+fn town() -> Vec<SharedCell<Link<Citizen>>> {
+    // So many names that a writer numbers them.
+    let skills = || (0..40).map(|skill| (format!("skill {skill}"), vec![skill; 9])).collect();
+    let town: Vec<_> =
+        (0..30).map(|gold| link(Citizen { gold, skills: skills(), friend: Back::new() })).collect();
+    for (at, citizen) in town.iter().enumerate() {
+        citizen.borrow_mut().friend = Rc::downgrade(&town[(at + 7) % town.len()]);
+    }
+    town.into_iter().map(SharedCell).collect()
+}
+
+#[test]
+fn a_closure_that_touches_no_link_runs_once_on_every_node() {
+    citizen!(Taxed, |old| Self { gold: old.gold + 100, seen: old.gold, ..old });
+    each_load(&town(), |town: Vec<SharedCell<Link<Taxed>>>| {
+        for (citizen, at) in town.iter().zip(0..) {
+            let citizen = citizen.borrow();
+            assert_eq!((citizen.gold, citizen.seen, citizen.skills.len()), (at + 100, at, 40));
+            assert!(Rc::ptr_eq(&citizen.friend.upgrade().unwrap(), &town[(at as usize + 7) % 30]));
+        }
+    });
+}
+
+#[test]
+fn a_closure_that_reaches_a_link_in_any_way_finds_the_right_data_there() {
+    macro_rules! sees_its_friend {
+        ($step:expr) => {{
+            citizen!(New, $step);
+            impl New {
+                fn friends_gold(&self) -> u32 {
+                    self.friend.upgrade().unwrap().borrow().gold
+                }
+            }
+            each_load(&town(), |town: Vec<SharedCell<Link<New>>>| {
+                assert!(town.iter().all(|citizen| citizen.borrow().seen == citizen.borrow().friends_gold()));
+            });
+        }};
+    }
+    sees_its_friend!(|old| Self { seen: old.friend.upgrade().unwrap().borrow().gold, ..old });
+    sees_its_friend!(|old| Self { seen: old.friends_gold(), ..old });
+    sees_its_friend!(|mut old| {
+        old.seen = Self::friends_gold(&old);
+        old
+    });
+}
+
+#[test]
+fn a_closure_that_writes_deep_inside_a_later_node_fails_the_load() {
+    citizen!(Teaching, |old| {
+        let friend = old.friend.upgrade().unwrap();
+        friend.borrow_mut().skills.get_mut("skill 39").unwrap()[8] += 1;
+        old
+    });
+    for error in load_errors::<Vec<SharedCell<Link<Teaching>>>>(&town()) {
+        assert!(error.kind() == ErrorKind::Migration && error.message().contains("wrote through"), "{error}");
+    }
 }

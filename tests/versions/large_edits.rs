@@ -149,7 +149,6 @@ fn small_documents_behind_one_another_are_each_edited() {
         army: Vec<Unit>,
     }
 
-    // The last ones are a large part of the input that is left, and the first ones are not.
     let one = binary().serialize(&Old { dead: Vec::new(), units: units() }).unwrap();
     let bytes = one.repeat(200);
     let mut documents = scylla_ser::binary::Deserializer::new(&bytes);

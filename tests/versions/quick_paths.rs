@@ -365,6 +365,89 @@ fn an_error_in_a_late_struct_of_scalars_names_its_field() {
     }
 }
 
+/// Defines an enum of scalars with each of serde's tags. Its numbers are of the type `$number`.
+macro_rules! signals {
+    ($number:ty => $external:ident $internal:ident $adjacent:ident) => {
+        marked! {
+            enum $external {
+                Idle,
+                Ping($number),
+                Pair(u8, $number),
+                #[serde(alias = "Shout")]
+                Call { text: String, #[serde(alias = "volume")] power: Option<$number> },
+            }
+            #[serde(tag = "kind")]
+            enum $internal { Idle, Call { text: String, power: $number } }
+            #[serde(tag = "kind", content = "with")]
+            enum $adjacent { Idle, Ping($number), Pair(u8, $number), Call { power: $number } }
+        }
+    };
+}
+
+signals!(u16 => External Internal Adjacent);
+signals!(u8 => NarrowExternal NarrowInternal NarrowAdjacent);
+
+/// Each variant many times over, of which only the last has the number `last`.
+fn repeated<T>(variants: &[fn(u16) -> T], at: usize, last: u16) -> Vec<T> {
+    let earlier = (0..10).flat_map(|number| variants.iter().map(move |variant| variant(number)));
+    earlier.chain([variants[at](last), variants[0](0)]).collect()
+}
+
+const EXTERNAL: [fn(u16) -> External; 4] = [
+    |_| External::Idle,
+    External::Ping,
+    |number| External::Pair(1, number),
+    |number| External::Call { text: "ho".into(), power: Some(number) },
+];
+const INTERNAL: [fn(u16) -> Internal; 2] =
+    [|_| Internal::Idle, |power| Internal::Call { text: "ho".into(), power }];
+const ADJACENT: [fn(u16) -> Adjacent; 4] = [
+    |_| Adjacent::Idle,
+    Adjacent::Ping,
+    |number| Adjacent::Pair(1, number),
+    |power| Adjacent::Call { power },
+];
+
+#[test]
+fn enums_of_scalars_load_under_plain_holders() {
+    let signals = (repeated(&EXTERNAL, 1, 300), repeated(&INTERNAL, 1, 300), repeated(&ADJACENT, 1, 300));
+    loads_as(&signals, &signals);
+}
+
+#[test]
+fn an_error_in_a_late_enum_of_scalars_names_its_variant_and_its_field() {
+    #[track_caller]
+    fn fails_at<Narrow: DeserializeOwned + Debug>(signals: &[impl Serialize], path: &str) {
+        for settings in [binary(), Settings::compact_binary()] {
+            let bytes = settings.serialize(signals).unwrap();
+            let error = settings.deserialize::<Vec<Narrow>>(&bytes).unwrap_err();
+            assert_error(&error, ErrorKind::Data, &format!("[{}]{path}", signals.len() - 2), &["300", "u8"]);
+            assert!(error.position().is_some());
+
+            // The value is passed whole, so a holder that swallows the error goes on behind it.
+            let skipped: Vec<OrNone<Narrow>> = settings.deserialize(&bytes).unwrap();
+            let lost: Vec<_> = (0..skipped.len()).filter(|&at| skipped[at].0.is_none()).collect();
+            assert_eq!(lost, [signals.len() - 2]);
+        }
+    }
+
+    struct OrNone<T>(Option<T>);
+
+    impl<'de, T: Deserialize<'de>> Deserialize<'de> for OrNone<T> {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            Ok(Self(T::deserialize(deserializer).ok()))
+        }
+    }
+
+    for (at, path) in [(1, ".Ping"), (2, ".Pair[1]"), (3, ".Call.power")] {
+        fails_at::<NarrowExternal>(&repeated(&EXTERNAL, at, 300), path);
+    }
+    fails_at::<NarrowInternal>(&repeated(&INTERNAL, 1, 300), ".power");
+    for (at, path) in [(1, ".with"), (2, ".with[1]"), (3, ".with.power")] {
+        fails_at::<NarrowAdjacent>(&repeated(&ADJACENT, at, 300), path);
+    }
+}
+
 /// Requires that a field of type `T` takes each of many values from an `edit` step just as it does from a `Value`.
 fn takes_from_a_step_as_from_a_value<T: DeserializeOwned + Debug>(load: impl Fn(Value) -> Result<T>) {
     let values: [Value; _] = [
