@@ -57,7 +57,7 @@ pub(crate) fn with_stack<R>(max_depth: u16, work: impl FnOnce() -> R) -> R {
 /// Runs `work` with stack enough for one more pointee, or other value, of `size` bytes.
 #[inline]
 pub(crate) fn with_stack_for<R>(size: usize, work: impl FnOnce() -> R) -> R {
-    // It stays where it is made. Moving it so soon afterwards would stall the processor.
+    // The closure stays where it is made. Moving it so soon afterwards would stall the processor.
     let work = &mut Some(work);
     with_room(size.saturating_mul(COPIES), || out_of_line(work))
 }

@@ -70,9 +70,7 @@ fn within<R>(session: &Rc<Session>, work: impl FnOnce() -> Result<R>) -> Result<
 
 fn finish(writer: &mut Writer, written: Result<()>, out: &mut Vec<u8>) -> Result<()> {
     finish_save(writer.session(), written)?;
-    let mut document = Vec::new();
-    writer.finish(&mut document);
-    out.append(&mut document);
+    out.extend_from_slice(writer.written());
     Ok(())
 }
 

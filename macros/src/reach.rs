@@ -63,14 +63,9 @@ impl Uses {
                 }
                 self.visit_result(last);
             }
-            Expr::Call(call) if call.args.len() == 1 && is_ok(&call.func) => self.visit_result(&call.args[0]),
             _ => self.is_unclear = true,
         }
     }
-}
-
-fn is_ok(function: &Expr) -> bool {
-    matches!(function, Expr::Path(path) if path.path.is_ident("Ok"))
 }
 
 impl Visit<'_> for Uses {
@@ -89,7 +84,7 @@ impl Visit<'_> for Uses {
         visit::visit_pat_ident(self, pattern);
     }
 
-    // Each of these may hide a use of the argument, or give `Ok` another meaning.
+    // Each of these may hide a use of the argument, or give its name another meaning.
 
     fn visit_macro(&mut self, _: &syn::Macro) {
         self.is_unclear = true;
@@ -121,7 +116,7 @@ mod tests {
             ("|same| same", ""),
             ("|old: Self| Self { gold: old.silver * 10, ..old }", "gold silver"),
             ("|mut old| { old.name.push('!'); old.0 += 1; old }", "name 0"),
-            ("|r#old| -> Result<Self, Bad> { Ok(Self { gold: check(old.gold)?, ..old }) }", "gold gold"),
+            ("|r#old| -> Self { Self { gold: round(old.gold), ..old } }", "gold gold"),
         ] {
             assert_eq!(touched(function).as_deref(), Some(fields), "{function}");
         }
@@ -142,7 +137,9 @@ mod tests {
             "|old| { let copy = Holder { old }; copy.old }",
             "|old| { let old = other(); old }",
             "|old| { if is_new() { return Self::default(); } old }",
-            "|old| { use other as Ok; Ok(old) }",
+            // `Ok` may be any function.
+            "|old| Ok(old)",
+            "|old| { use other as old; old }",
             "|old| if is_new() { old } else { migrate(old) }",
         ] {
             assert_eq!(touched(function), None, "{function}");

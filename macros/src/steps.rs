@@ -81,9 +81,11 @@ fn may_follow_links(step: &Step, model: &Model) -> TokenStream {
         Data::Enum(_) => &[],
     };
     let tests = touched.iter().map(|member| match fields.iter().find(|field| field.member == *member) {
-        Some(Field { ty, .. }) => quote!(__scylla::may_hold_links::<#ty>()),
-        // It belongs to what the type dereferences to.
-        None => quote!(true),
+        Some(Field { ty, attrs, .. }) if attrs.deserialize_with().is_none() => {
+            quote!(__scylla::may_hold_links::<#ty>())
+        }
+        // An adapter may leak a pointer into any type. An unknown field is one of what the type dereferences to.
+        Some(_) | None => quote!(true),
     });
     quote!((false #(|| #tests)*))
 }

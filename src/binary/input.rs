@@ -40,6 +40,9 @@ pub(crate) fn short_id(bytes: &[u8]) -> Option<(u64, &[u8])> {
     }
 }
 
+/// Most strings fit a [`Padded`] of this size.
+const SHORT_WINDOW: usize = 32;
+
 /// A string with zeros behind it. Checking that for UTF-8 does not branch on the length, which is hard to predict.
 #[repr(align(16))]
 struct Padded<const N: usize>([u8; N]);
@@ -443,7 +446,7 @@ impl<'a> Input<'a> {
         let bytes = behind.short_string()?;
         let from_there = &self.whole[self.offset_of(bytes)..];
         let (short, long);
-        let text = if let Some(padded) = Padded::<32>::of(from_there, bytes.len()) {
+        let text = if let Some(padded) = Padded::<SHORT_WINDOW>::of(from_there, bytes.len()) {
             short = padded;
             short.text(bytes.len())
         } else if let Some(padded) = Padded::<128>::of(from_there, bytes.len()) {
@@ -456,22 +459,21 @@ impl<'a> Input<'a> {
         Some(take(text))
     }
 
-    /// The same in a box, which may have zeros behind it. Sets `len` to the length without those.
+    /// The same in a box. If that has zeros behind the string, it sets `len` to the length without those.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn boxed_short_string(&mut self, len: &mut usize) -> Option<Box<str>> {
-        /// The usual allocators have no smaller block than this, or hardly.
+        /// glibc gives out no smaller block, and other allocators hardly do.
         const LEAST_BLOCK: usize = 24;
 
         let mut behind = *self;
         let bytes = behind.short_string()?;
-        let from_there = &self.whole[self.offset_of(bytes)..];
-        *len = bytes.len();
-        let (1..=LEAST_BLOCK, Some(padded)) = (bytes.len(), Padded::<32>::of(from_there, bytes.len())) else {
+        let padded = Padded::<SHORT_WINDOW>::of(&self.whole[self.offset_of(bytes)..], bytes.len());
+        let (1..=LEAST_BLOCK, Some(padded)) = (bytes.len(), padded) else {
             return self.with_short_string(|text| Box::from(text));
         };
         // A copy of a constant length takes no call, and no branch that is hard to predict.
         let text = Box::from(padded.text(LEAST_BLOCK)?);
-        self.rest = behind.rest;
+        (self.rest, *len) = (behind.rest, bytes.len());
         Some(text)
     }
 

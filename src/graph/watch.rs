@@ -111,13 +111,15 @@ pub(crate) fn before_step(reader: &Reader<'_, '_>) -> Result<()> {
 /// The same before a step that touches no field which [may hold links](may_hold_links). Blanks can stay.
 #[inline]
 pub(crate) fn before_blind_step(reader: &Reader<'_, '_>) {
-    if reader.load.before_return.get().is_some() {
-        let mut loader = loader(reader);
-        loader.round.has_stepped |= !loader.is_whole();
+    if reader.load.before_return.get().is_none() {
+        return;
     }
+    let mut loader = loader(reader);
+    // A value outside any pointee is never built twice.
+    loader.round.has_stepped |= !loader.open.is_empty() && !loader.is_whole();
 }
 
-/// False only for a type that surely owns no `Rc`, `Arc` or `Weak`.
+/// False for a string, and for a type that could hold an `Rc`, an `Arc` or a `Weak` only by leaking it.
 #[inline]
 pub fn may_hold_links<T>() -> bool {
     std::mem::needs_drop::<T>() && !is_type::<T, String>() && !is_type::<T, Option<String>>()

@@ -95,7 +95,7 @@ pub trait LoadBody<'de>: Marked + Decode<'de> {
         Ok(())
     }
 
-    /// False if the closure of a `with` step shows that it cannot.
+    /// Whether a `with` step may look behind a link. Only a closure can show that it does not.
     fn may_follow_links(_step: usize) -> bool {
         true
     }

@@ -97,7 +97,7 @@ pub(crate) struct Items<'r, 'a, 'de> {
     read: usize,
     /// An end tag is still to come.
     is_open: bool,
-    /// In an array that is, the offset of the last element.
+    /// In an open array, the offset of the element that was given out last.
     last_start: usize,
     fields: &'static [&'static str],
 }

@@ -2,6 +2,7 @@
 
 use serde::de::{self, Visitor};
 
+use super::handover::ReaderMark;
 use crate::error::{Error, Result};
 
 /// The name of a field or a variant.
@@ -12,12 +13,12 @@ pub(super) enum Name<'a, 'de> {
 }
 
 /// A name as a deserializer.
-pub(super) struct NameSource<'n, 'a, 'de>(&'n Name<'a, 'de>, super::handover::ReaderMark);
+pub(super) struct NameSource<'n, 'a, 'de>(&'n Name<'a, 'de>, ReaderMark);
 
 impl<'n, 'a, 'de> NameSource<'n, 'a, 'de> {
     #[inline]
     pub fn new(name: &'n Name<'a, 'de>) -> Self {
-        Self(name, super::handover::ReaderMark)
+        Self(name, ReaderMark)
     }
 
     #[inline]
@@ -65,12 +66,12 @@ impl<'de> de::Deserializer<'de> for NameSource<'_, '_, 'de> {
 }
 
 /// The index of a field as a deserializer.
-pub(super) struct IndexSource(u64, super::handover::ReaderMark);
+pub(super) struct IndexSource(u64, ReaderMark);
 
 impl IndexSource {
     #[inline]
     pub fn new(index: u32) -> Self {
-        Self(index.into(), super::handover::ReaderMark)
+        Self(index.into(), ReaderMark)
     }
 }
 

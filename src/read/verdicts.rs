@@ -27,7 +27,7 @@ pub(super) struct Verdicts {
 pub(crate) struct ScalarType {
     /// The address of the type, or 0.
     pub owner: usize,
-    /// That of its fields, or of its variants.
+    /// The address of the table of its fields, or of its variants.
     pub table: usize,
     pub is_enum: bool,
 }

@@ -287,7 +287,7 @@ impl Writer {
         stamp: &'static Stamp<'static>,
         write: &dyn Fn(&mut Self) -> Result<()>,
     ) -> Result<()> {
-        let outer = self.enter(if stamp.wraps { Depth::wrap } else { Depth::enter_object })?;
+        let outer = self.enter(|depth| if stamp.wraps { depth.wrap() } else { depth.enter_object() })?;
         self.state.objects.push(Object::behind_markers(stamp.wraps));
         if let Some(printer) = self.printer() {
             printer.open_marked(stamp.name, stamp.version, stamp.wraps);

@@ -10,7 +10,7 @@ use foldhash::fast::FixedState;
 use super::field_list::FieldList;
 use super::sites::Head;
 use crate::binary::{Encoded, tag};
-use crate::markers::{JSON_NUMBER, spells_envelope};
+use crate::markers::spells_envelope;
 use crate::short_text::is_name;
 
 /// Something that the program holds for good, and that a document numbers.
@@ -212,7 +212,7 @@ impl Names {
     pub fn is_plainly_first(&mut self, name: &'static str) -> bool {
         let Some((met, [room, ..])) = self.first_met.split_at_mut_checked(self.met) else { return false };
         let may_be_it = |met: &Static| matches!(met, Static::Struct(other) if other.len() == name.len());
-        if name.len() == JSON_NUMBER.len() || met.iter().any(may_be_it) {
+        if met.iter().any(may_be_it) {
             return false;
         }
         (*room, self.met) = (Static::Struct(name), self.met + 1);

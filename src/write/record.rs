@@ -9,6 +9,7 @@ use crate::binary::{Encoded, Output, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
 use crate::hint::rarely;
+use crate::json::Printer;
 use crate::limits::Depth;
 use crate::markers::{JSON_NUMBER, KeyPlan, Spelling};
 use crate::value::Number;
@@ -46,8 +47,8 @@ impl Progress {
 struct Unlisted {
     /// It matters only while the record has a list, and is then small.
     index: u8,
-    /// `None` if the field is skipped.
-    omit: Option<Omit>,
+    is_skipped: bool,
+    omit: Omit,
 }
 
 impl Writer {
@@ -87,7 +88,7 @@ impl Writer {
         name: &'static str,
         container: impl FnOnce() -> Container,
     ) -> Result<Record<'_>> {
-        let (outer, mut start) = (self.depth, self.out.len());
+        let (outer, start) = (self.depth, self.out.len());
         let (expected, list) = match self.state.names.recent(Static::fields_of(name)) {
             Some(recent) if recent.head.try_put(&mut self.out) => {
                 let expected = recent.known;
@@ -96,10 +97,9 @@ impl Writer {
             }
             _ => {
                 rarely();
-                let mut opening = (start, Known::NONE);
-                let list = self.open_other_record(name, &container(), &mut opening)?;
-                start = opening.0;
-                (opening.1, list)
+                let mut expected = Known::NONE;
+                let list = self.open_other_record(name, &container(), &mut expected)?;
+                (expected, list)
             }
         };
         let progress = Progress::new(list);
@@ -107,37 +107,50 @@ impl Writer {
     }
 
     /// The same for a struct whose tag is not at hand. Gives the list to go on by.
+    ///
+    /// Every struct in JSON and in a small message comes this way. So here and below, their cases have functions that make
+    /// no call before their end, and so save no registers.
     #[inline(never)]
     fn open_other_record(
         &mut self,
         name: &'static str,
         container: &Container,
-        opening: &mut (usize, Known),
-    ) -> Result<&'static FieldList> {
-        // A small message has nothing but the first struct of each kind. This makes no call, and so saves no registers.
-        let is_ordinary = self.out.has_room() && self.depth.has_room(1) && self.numbers != Numbers::Columns;
-        if is_ordinary && self.state.names.is_plainly_first(name) {
-            self.depth.descend_with_room(1);
-            self.out.try_put_word(tag::START_OBJECT.into(), 1);
-            return Ok(FieldList::FIRST);
-        }
-        self.open_unusual_record(name, container, opening)
-    }
-
-    #[inline(never)]
-    fn open_unusual_record(
-        &mut self,
-        name: &'static str,
-        container: &Container,
-        (start, expected): &mut (usize, Known),
+        expected: &mut Known,
     ) -> Result<&'static FieldList> {
         if self.out.is_suspended() {
-            if self.try_print_struct(container) {
-                return self.depth.enter_object().map(|()| FieldList::PRINTED);
-            }
-            return self.begin_named(*container);
+            self.open_suspended_record(container)
+        } else {
+            self.open_first_record(name, expected)
         }
-        *start = self.out.len();
+    }
+
+    /// Opens a struct that goes to a sink, or joins another value's object.
+    #[inline(never)]
+    fn open_suspended_record(&mut self, container: &Container) -> Result<&'static FieldList> {
+        if self.try_print_struct(container) {
+            return self.depth.enter_object().map(|()| FieldList::PRINTED);
+        }
+        self.begin_named(*container)
+    }
+
+    /// Opens a struct in binary, quickly if it is the first of its kind.
+    #[inline(never)]
+    fn open_first_record(&mut self, name: &'static str, expected: &mut Known) -> Result<&'static FieldList> {
+        let is_ordinary = self.out.has_room()
+            && self.depth.has_room(1)
+            && self.numbers != Numbers::Columns
+            && !may_be_json_number(name);
+        if !(is_ordinary && self.state.names.is_plainly_first(name)) {
+            return self.open_binary_record(name, expected);
+        }
+        self.depth.descend_with_room(1);
+        self.out.try_put_word(tag::START_OBJECT.into(), 1);
+        Ok(FieldList::FIRST)
+    }
+
+    /// Opens any struct in binary.
+    #[inline(never)]
+    fn open_binary_record(&mut self, name: &'static str, expected: &mut Known) -> Result<&'static FieldList> {
         self.depth.enter_object()?;
         if name == JSON_NUMBER || self.is_first_meeting(Static::Struct(name)) {
             self.out.push(tag::START_OBJECT);
@@ -180,12 +193,26 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        // As in `open_other_record`.
-        if list.naming == Naming::First && field.omit.is_some() && self.out.try_put_name(name) {
+        match list.naming {
+            Naming::First if !field.is_skipped && self.out.try_put_name(name) => Ok(list),
+            Naming::Printed => self.printed_field(name, field, list, skipped),
+            _ => self.named_field(name, field, list, skipped),
+        }
+    }
+
+    #[inline(never)]
+    fn printed_field(
+        &mut self,
+        name: &'static str,
+        field: Unlisted,
+        list: &'static FieldList,
+        skipped: u64,
+    ) -> Result<&'static FieldList> {
+        let is_ordinary = !field.is_skipped && !name.starts_with('$');
+        if is_ordinary && self.printer().is_some_and(|printer| printer.try_field(name)) {
             return Ok(list);
         }
-        rarely();
-        self.named_field(name, field, list, skipped)
+        self.unusual_field(name, field, list, skipped)
     }
 
     #[inline(never)]
@@ -196,16 +223,10 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        let is_named = match (list.naming, field.omit) {
-            (Naming::Printed, Some(_)) => {
-                !name.starts_with('$') && self.printer().is_some_and(|printer| printer.try_field(name))
-            }
-            (Naming::Spelled | Naming::Merged, Some(omit)) if !self.has_sink() => {
-                return self.spelled_field(name, omit).map(|()| list);
-            }
-            _ => false,
-        };
-        if is_named { Ok(list) } else { self.unusual_field(name, field, list, skipped) }
+        if matches!(list.naming, Naming::Spelled | Naming::Merged) && !field.is_skipped && !self.has_sink() {
+            return self.spelled_field(name, field.omit).map(|()| list);
+        }
+        self.unusual_field(name, field, list, skipped)
     }
 
     #[inline(never)]
@@ -216,7 +237,7 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        match (list.naming, field.omit) {
+        match (list.naming, (!field.is_skipped).then_some(field.omit)) {
             (Naming::Listed, _) => {
                 let (layouts, index) = (&mut self.state.layouts, field.index.into());
                 if let Some(detour) = layouts.detour(list, index, name) {
@@ -263,16 +284,16 @@ impl Writer {
         start: usize,
         ending: &(Known, Progress),
     ) -> Result<()> {
-        // As in `open_other_record`.
-        let is_first = ending.1.list.naming == Naming::First && name.len() != JSON_NUMBER.len();
-        if is_first && self.out.try_put_word(tag::END_OBJECT.into(), 1) {
-            return Ok(());
-        }
-        self.close_unusual_record(name, start, ending)
+        let is_closed = match ending.1.list.naming {
+            Naming::First => !may_be_json_number(name) && self.out.try_put_word(tag::END_OBJECT.into(), 1),
+            Naming::Printed => self.printer().map(Printer::close).is_some(),
+            _ => false,
+        };
+        if is_closed { Ok(()) } else { self.close_any_record(name, start, ending) }
     }
 
     #[inline(never)]
-    fn close_unusual_record(
+    fn close_any_record(
         &mut self,
         name: &'static str,
         start: usize,
@@ -368,6 +389,12 @@ impl Writer {
     }
 }
 
+/// Whether a struct may be the one that holds serde_json's digits. Comparing more than the lengths would take a call.
+#[inline]
+fn may_be_json_number(name: &str) -> bool {
+    name.len() == JSON_NUMBER.len()
+}
+
 #[cold]
 pub(super) fn under_field(error: Error, name: &str, variant: Option<&str>) -> Error {
     let is_marker = Spelling::is_stored(name) && KeyPlan::of(name) != KeyPlan::Plain;
@@ -392,7 +419,7 @@ impl Record<'_> {
     pub(super) fn name(&mut self, name: &'static str, omit: Omit) -> Result<()> {
         if !self.is_next_on_list(name) {
             rarely();
-            self.leave_list(name, Some(omit))?;
+            self.leave_list(name, false, omit)?;
         }
         self.progress.count += 1;
         Ok(())
@@ -404,10 +431,10 @@ impl Record<'_> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn leave_list(&mut self, name: &'static str, omit: Option<Omit>) -> Result<()> {
+    fn leave_list(&mut self, name: &'static str, is_skipped: bool, omit: Omit) -> Result<()> {
         let Progress { list, count, skipped } = self.progress;
-        self.progress.list =
-            self.writer.other_field(name, Unlisted { index: count as u8, omit }, list, skipped)?;
+        let field = Unlisted { index: count as u8, is_skipped, omit };
+        self.progress.list = self.writer.other_field(name, field, list, skipped)?;
         Ok(())
     }
 
@@ -420,7 +447,7 @@ impl Record<'_> {
     pub fn skip(&mut self, name: &'static str) -> Result<()> {
         if !self.is_next_on_list(name) {
             rarely();
-            self.leave_list(name, None)?;
+            self.leave_list(name, true, Omit::Never)?;
         }
         self.progress.skipped |= 1 << (self.progress.count % FieldList::CAPACITY);
         self.progress.count += 1;

@@ -1,6 +1,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{Hash, Hasher};
+use std::mem::ManuallyDrop;
 use std::rc::{Rc, Weak};
 
 use scylla_ser::graph::{Shared, SharedCell};
@@ -417,6 +418,81 @@ fn a_closure_that_writes_deep_inside_a_later_node_fails_the_load() {
         old
     });
     for error in load_errors::<Vec<SharedCell<Link<Teaching>>>>(&town()) {
+        assert!(error.kind() == ErrorKind::Migration && error.message().contains("wrote through"), "{error}");
+    }
+}
+
+#[test]
+fn a_step_outside_any_pointee_does_not_count_for_values_that_are_built_twice() {
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Hero {
+        friend: Back<Hero>,
+    }
+
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self { zoom: old.zoom * 2 + old.tilt, ..old })]
+    #[derive(Deserialize)]
+    struct Camera {
+        zoom: u32,
+        tilt: u32,
+    }
+
+    // With a step on their cycle, these two would need `Serialize`.
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Guild {
+        members: Vec<Link<Member>>,
+    }
+
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Member {
+        guild: Option<Rc<Guild>>,
+    }
+
+    #[serializable]
+    #[derive(Deserialize)]
+    struct World {
+        first: Link<Hero>,
+        camera: Camera,
+        guild: Rc<Guild>,
+        second: Link<Hero>,
+    }
+
+    let json = r#"{"first":{"$id":8,"friend":{"$ref":9}},"camera":{"zoom":1,"tilt":0},
+        "guild":{"$id":1,"members":[{"$id":2,"guild":{"$ref":1}}]},"second":{"$id":9,"friend":null}}"#;
+    let world: World = scylla_ser::from_json(json).unwrap();
+    assert_eq!(world.camera.zoom, 2);
+    assert!(Rc::ptr_eq(&world.first.borrow().friend.upgrade().unwrap(), &world.second));
+    assert!(Rc::ptr_eq(&world.guild.members[0].borrow_mut().guild.take().unwrap(), &world.guild));
+}
+
+#[test]
+fn a_closure_cannot_write_unnoticed_through_a_link_that_needs_no_drop() {
+    type Leaked = ManuallyDrop<Back<Giver>>;
+
+    fn store<S: serde::Serializer>(link: &Leaked, serializer: S) -> Result<S::Ok, S::Error> {
+        SharedCell(Weak::clone(link)).serialize(serializer)
+    }
+
+    fn leak<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Leaked, D::Error> {
+        SharedCell::deserialize(deserializer).map(|SharedCell(link)| ManuallyDrop::new(link))
+    }
+
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |old| {
+        old.friend.upgrade().unwrap().borrow_mut().gold += 1;
+        old
+    })]
+    #[derive(Serialize, Deserialize)]
+    struct Giver {
+        gold: u32,
+        #[serde(serialize_with = "store", deserialize_with = "leak")]
+        friend: Leaked,
+    }
+
+    for error in load_errors::<Vec<SharedCell<Link<Giver>>>>(&town()) {
         assert!(error.kind() == ErrorKind::Migration && error.message().contains("wrote through"), "{error}");
     }
 }
