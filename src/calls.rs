@@ -18,6 +18,7 @@ use crate::limits::Depth;
 use crate::options::{Format, Options};
 use crate::read::{Document, Lender, Load, Origin, Reader, try_stream};
 use crate::report::Report;
+use crate::room;
 use crate::session::Session;
 use crate::settings::Settings;
 use crate::sniff::{explain_binary, explain_json};
@@ -166,8 +167,10 @@ impl Settings {
     /// these too.
     #[inline]
     pub fn serialize<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>> {
-        let mut out = Vec::new();
-        self.write(&mut out, None, &|writer| value.serialize(writer)).map(|()| out)
+        let mut out = room::foreseen();
+        self.write(&mut out, None, &|writer| value.serialize(writer))?;
+        room::fit(&mut out);
+        Ok(out)
     }
 
     /// Appends `value` to `out`, so that a buffer can be used again. On failure `out` is unchanged.

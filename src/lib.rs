@@ -39,6 +39,7 @@ mod read;
 #[doc(hidden)]
 mod registry;
 mod report;
+mod room;
 mod seeds;
 mod session;
 mod settings;

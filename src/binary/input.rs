@@ -467,10 +467,11 @@ impl<'a> Input<'a> {
 
         let mut behind = *self;
         let bytes = behind.short_string()?;
-        let padded = Padded::<SHORT_WINDOW>::of(&self.whole[self.offset_of(bytes)..], bytes.len());
-        let (1..=LEAST_BLOCK, Some(padded)) = (bytes.len(), padded) else {
+        let from_there = &self.whole[self.offset_of(bytes)..];
+        if !matches!(bytes.len(), 1..=LEAST_BLOCK) || from_there.len() < SHORT_WINDOW {
             return self.with_short_string(|text| Box::from(text));
-        };
+        }
+        let padded = Padded::<SHORT_WINDOW>::of(from_there, bytes.len())?;
         // A copy of a constant length takes no call, and no branch that is hard to predict.
         let text = Box::from(padded.text(LEAST_BLOCK)?);
         (self.rest, *len) = (behind.rest, bytes.len());

@@ -247,6 +247,8 @@ fn documents_of_changing_sizes_leave_nothing_in_each_other() {
         used.clear();
         settings.serialize_append(&mut used, &text).unwrap();
         assert_eq!(used, bytes);
+        // The room that the last document called for is not handed on.
+        assert!(bytes.capacity() < 4 * len.max(5000));
     }
 }
 
