@@ -242,6 +242,7 @@ impl<'de, T: Decode<'de>> Decode<'de> for Option<T> {
         if value.is_null() { Some(None) } else { T::of_scalar(value).map(Some) }
     }
 
+    #[inline]
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Option::<Decoded<T>>::deserialize(deserializer)?.map(|decoded| decoded.0))
     }
