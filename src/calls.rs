@@ -167,9 +167,8 @@ impl Settings {
     /// these too.
     #[inline]
     pub fn serialize<T: Serialize + ?Sized>(&self, value: &T) -> Result<Vec<u8>> {
-        let mut out = room::foreseen();
+        let mut out = Vec::new();
         self.write(&mut out, None, &|writer| value.serialize(writer))?;
-        room::fit(&mut out);
         Ok(out)
     }
 
@@ -197,7 +196,10 @@ impl Settings {
         notes: Option<&mut Notes>,
         root: WriteRoot<'_>,
     ) -> Result<()> {
-        let takes_notes = notes.is_some();
+        let (takes_notes, is_new_buffer) = (notes.is_some(), out.capacity() == 0);
+        if is_new_buffer {
+            room::foresee(out);
+        }
         let mut writer =
             match write::take_idle(&self.options, takes_notes).filter(|_| self.extensions.is_none()) {
                 Some(idle) => idle,
@@ -211,6 +213,9 @@ impl Settings {
             writer.session().verdict(written)
         };
         outcome.inspect_err(|_| out.clear())?;
+        if is_new_buffer {
+            room::fit(out);
+        }
         if let Some(notes) = notes {
             *notes = writer.take_notes();
         }

@@ -13,15 +13,14 @@ thread_local! {
     static LAST_LEN: Cell<usize> = const { Cell::new(0) };
 }
 
-/// An empty buffer for a document that [`fit`] will be given.
+/// Makes room in a new `buffer` for a document that [`fit`] will be given.
 #[inline]
-pub(crate) fn foreseen() -> Vec<u8> {
-    let (mut buffer, last_len) = (Vec::new(), LAST_LEN.get());
+pub(crate) fn foresee(buffer: &mut Vec<u8>) {
+    let last_len = LAST_LEN.get();
     if last_len >= LEAST_FORESEEN {
         // It may have grown a little. Without the room, it is written all the same.
         _ = buffer.try_reserve_exact((last_len + last_len / 8).min(MOST_FORESEEN));
     }
-    buffer
 }
 
 /// Gives back the room that a `document` has not needed.

@@ -58,11 +58,7 @@ pub fn expand(model: &Model) -> TokenStream {
     let mends = model.has_step(Kind::With) || model.has_step(Kind::Renames);
     // A static cannot name the type's parameters.
     let held = held(model).into_iter().map(shape::innermost).filter(|ty| !model.is_generic(ty));
-    let fields = match &model.serde.data {
-        Data::Struct(_, fields) => &fields[..],
-        Data::Enum(_) => &[],
-    };
-    let fields = fields.iter().filter(|field| !field.attrs.skip_serializing()).map(|field| {
+    let fields = model.struct_fields().iter().filter(|field| !field.attrs.skip_serializing()).map(|field| {
         let (name, required) = (&field.attrs.name().serialize_name().value, is_required(field));
         let rust_name = field.member.to_token_stream().to_string().replace("r#", "");
         quote!(__scylla::FieldInfo::new(#name, #rust_name, #required))

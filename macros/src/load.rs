@@ -231,7 +231,7 @@ pub fn expand(model: &Model) -> TokenStream {
     let (Header { parameters, where_clause }, adapters) = (loader.header, loader.adapters);
     let (this, steps, tables) = (model.this(), steps::expand(model), tables::expand(model, &groups));
     let (in_order, by_table) = (by_variant(&in_order), by_variant(&by_table));
-    let only_scalars = groups.iter().all(|group| has_only_scalars(model, group)).then_some(true).into_iter();
+    let only_scalars = groups.iter().all(|group| has_only_scalars(model, group));
     let load = if model.only_names().is_some() { quote!(load_name) } else { quote!(load_marked) };
     let is_struct = model.inline_fields().is_some() && model.read_as().is_none();
     let kind = is_struct.then(|| {
@@ -255,7 +255,7 @@ pub fn expand(model: &Model) -> TokenStream {
         impl #parameters __scylla::LoadBody<'de> for #this #where_clause {
             const BODY: &'static __scylla::Body = &__BODY;
             #row_constants
-            #(const HAS_ONLY_SCALARS: bool = #only_scalars;)*
+            const HAS_ONLY_SCALARS: bool = #only_scalars;
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn read_in_order<__S: __scylla::FieldSource<'de>>(__variant: usize, __source: &mut __S) -> ::core::result::Result<Self, __S::Error> {

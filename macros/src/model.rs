@@ -138,6 +138,14 @@ impl<'a> Model<'a> {
         fields.iter().find(|field| field.attrs.transparent())
     }
 
+    /// The fields of a struct. An enum has none.
+    pub fn struct_fields(&self) -> &[Field<'a>] {
+        match &self.serde.data {
+            Data::Struct(_, fields) => fields,
+            Data::Enum(_) => &[],
+        }
+    }
+
     /// The named fields, if they stand beside the markers.
     pub fn inline_fields(&self) -> Option<&[Field<'a>]> {
         match &self.serde.data {

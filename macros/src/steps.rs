@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
-use serde_derive_internals::ast::{Data, Field};
+use serde_derive_internals::ast::Field;
 use syn::spanned::Spanned;
 
 use crate::arguments::{Arguments, Kind, Step};
@@ -76,10 +76,7 @@ fn convert(step: &Step, arguments: &Arguments) -> TokenStream {
 /// An expression for whether a `with` step may look behind a link.
 fn may_follow_links(step: &Step, model: &Model) -> TokenStream {
     let Some(touched) = step.function.as_ref().and_then(reach::touched_fields) else { return quote!(true) };
-    let fields = match &model.serde.data {
-        Data::Struct(_, fields) => &fields[..],
-        Data::Enum(_) => &[],
-    };
+    let fields = model.struct_fields();
     let tests = touched.iter().map(|member| match fields.iter().find(|field| field.member == *member) {
         Some(Field { ty, attrs, .. }) if attrs.deserialize_with().is_none() => {
             quote!(__scylla::may_hold_links::<#ty>())

@@ -155,16 +155,19 @@ impl Variants {
         std::ptr::from_ref(self).addr()
     }
 
-    /// The place of the first tagged variant that has a name or an alias which `is_wanted`.
+    /// The first name or alias of a tagged variant that `is_wanted`, and the place of its variant.
     #[inline]
-    pub(crate) fn place_by(&self, mut is_wanted: impl FnMut(&'static str) -> bool) -> Option<usize> {
-        self.names.iter().position(|name| is_wanted(name)).map(|at| self.places[at])
+    pub(crate) fn find_by(
+        &self,
+        mut is_wanted: impl FnMut(&'static str) -> bool,
+    ) -> Option<(&'static str, usize)> {
+        self.names.iter().position(|name| is_wanted(name)).map(|at| (self.names[at], self.places[at]))
     }
 
     /// The place of the tagged variant with this name or alias.
     #[inline]
     pub(crate) fn place_of(&self, name: &str) -> Option<usize> {
-        self.place_by(|known| is_name(name.as_bytes(), known))
+        self.find_by(|known| is_name(name.as_bytes(), known)).map(|(_, place)| place)
     }
 
     /// The same, or else that of the variant which takes any other name.

@@ -48,7 +48,7 @@ impl<'de> Choice<'_, 'de> {
         if !keys.eat_text(input, tag) {
             return None;
         }
-        let index = variants.place_by(|name| input.eat_text(name))?;
+        let (_, index) = variants.find_by(|name| input.eat_text(name))?;
         let fields = Some(&variants.variants[index]).filter(|fields| fields.style == Style::Newtype)?;
         try_host(reader, (keys, MarkerKeys::BARE), (index, fields), &[tag], self.build)
     }

@@ -160,13 +160,13 @@ pub(super) fn try_variant<'de>(
     {
         return None;
     }
-    let name = variants.names.iter().position(|name| input.eat_transcoded_text(name))?;
-    let (index, terms) = (variants.places[name], Terms { is_doubtful: false, is_bare: false, ..terms });
+    let (name, index) = variants.find_by(|name| input.eat_transcoded_text(name))?;
+    let terms = Terms { is_doubtful: false, is_bare: false, ..terms };
     let fields = &variants.variants[index];
     let is_unit = fields.style == Style::Unit;
     let key = match variants.tagging {
         Tagging::External if is_object == is_unit => return None,
-        Tagging::External => variants.names[name],
+        Tagging::External => name,
         Tagging::Internal(_) if fields.style == Style::Struct => {
             let order = InOrder::of(input, fields)?;
             reader.input = input;

@@ -32,7 +32,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::json;
 use crate::options::Format;
 use crate::report::Report;
-use crate::room;
 use crate::settings::Settings;
 use crate::sniff::{is_binary_document, is_binary_file, is_damaged};
 
@@ -366,12 +365,11 @@ impl Settings {
     }
 
     pub(crate) fn take_snapshot(&self, root: WriteRoot<'_>, test_load: Option<TestLoad>) -> Result<Snapshot> {
-        let mut bytes = room::foreseen();
+        let mut bytes = Vec::new();
         let check = match test_load {
             Some(test_load) => Some(Check::write(self, &mut bytes, root, test_load)?),
             None => self.write(&mut bytes, None, root).map(|()| None)?,
         };
-        room::fit(&mut bytes);
         Ok(Snapshot { check, ..Snapshot::from_bytes(bytes, self.options.format, self) })
     }
 

@@ -80,7 +80,7 @@ pub trait LoadBody<'de>: Marked + Decode<'de> {
     const HAS_HOLES: bool = false;
 
     /// Whether all its fields are spelled as numbers, booleans and strings, or options of those.
-    const HAS_ONLY_SCALARS: bool = false;
+    const HAS_ONLY_SCALARS: bool;
 
     /// Builds the struct, or the variant at a place, out of fields that come in their order.
     fn read_in_order<S: FieldSource<'de>>(variant: usize, source: &mut S) -> Result<Self, S::Error>;

@@ -132,7 +132,7 @@ impl Writer {
 
     fn open_rows(&mut self, shape: &Shape, len: usize) -> Run {
         let start = self.out.len();
-        self.out.reserve(len.saturating_mul(shape.stride()).saturating_add(4 * WINDOW));
+        self.out.reserve(len.saturating_mul(shape.stride()).saturating_add(2 * WINDOW));
         self.out.number(tag::ROWS, shape.stride() as u64, 1);
         self.out.varint(len as u64);
         let first_row = self.out.len();
