@@ -18,3 +18,34 @@ pub(crate) fn starts_with(bytes: &[u8], name: &str) -> bool {
 pub(crate) fn is_name(bytes: &[u8], name: &str) -> bool {
     bytes.len() == name.len() && starts_with(bytes, name)
 }
+
+/// A name that is to be compared with constants. For a short one that takes neither a branch nor a look at its text.
+#[derive(Clone, Copy)]
+pub(crate) struct PackedName {
+    /// Its length, and then its first bytes.
+    words: [u64; 2],
+    text: &'static str,
+}
+
+impl PackedName {
+    const MOST_PACKED: usize = size_of::<[u64; 2]>() - 1;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn of(text: &'static str) -> Self {
+        let (mut bytes, len) = ([0; size_of::<u128>()], text.len().min(Self::MOST_PACKED));
+        bytes[0] = text.len().min(u8::MAX.into()) as u8;
+        bytes[1..][..len].copy_from_slice(&text.as_bytes()[..len]);
+        let bits = u128::from_le_bytes(bytes);
+        Self { words: [bits as u64, (bits >> u64::BITS) as u64], text }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn is(&self, name: &'static str) -> bool {
+        // Only an optimising compiler packs a constant ahead of time.
+        if name.len() > Self::MOST_PACKED || cfg!(debug_assertions) {
+            return std::ptr::eq(self.text, name) || self.text == name;
+        }
+        let [first, second] = Self::of(name).words;
+        (self.words[0] == first) & (name.len() < size_of::<u64>() || self.words[1] == second)
+    }
+}

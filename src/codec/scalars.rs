@@ -94,10 +94,10 @@ macro_rules! numbers {
             has_forms!($number => Encoded::new(tag::$tag, write::bits_of($number), size_of::<Self>()), $narrow);
 
             fn encode_all(values: &[Self], writer: &mut Writer, open: Open) -> Result<()> {
-                if values.is_empty() || !writer.takes_runs() {
+                if values.is_empty() || !writer.takes_numbers() {
                     return encode_items(values, writer, open);
                 }
-                writer.run(tag::$tag, values.len(), values.iter().map(write::bits_of))
+                writer.numbers(tag::$tag, values.len(), values.iter().map(write::bits_of))
             }
         }
 
@@ -175,7 +175,7 @@ impl Encode for usize {
     has_forms!(n => Encoded::new(tag::U64, n as u64, 8), Some(Encoded::narrow_unsigned(n as u64)));
 
     fn encode_all(values: &[Self], writer: &mut Writer, open: Open) -> Result<()> {
-        if values.is_empty() || !writer.takes_runs() {
+        if values.is_empty() || !writer.takes_numbers() {
             return encode_items(values, writer, open);
         }
         values.serialize(writer)

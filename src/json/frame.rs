@@ -25,6 +25,11 @@ impl Frame {
         self.0 & flag != 0
     }
 
+    #[inline]
+    pub fn closing_bracket(self) -> u8 {
+        if self.is(Self::ARRAY) { b']' } else { b'}' }
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn set(&mut self, flag: u8, is_set: bool) {
         self.0 = if is_set { self.0 | flag } else { self.0 & !flag };

@@ -5,6 +5,7 @@ mod frame;
 mod names;
 mod print;
 mod progress;
+mod rows;
 mod scan;
 mod transcode;
 

@@ -17,7 +17,7 @@ use crate::value::{Number, Value, Width};
 pub(crate) struct Printer {
     pub out: Vec<u8>,
     skip_nulls: bool,
-    skip_defaults: bool,
+    pub(super) skip_defaults: bool,
     lines: Option<Lines>,
     /// It prints one line, and leaves nothing out.
     is_bare: bool,
@@ -76,8 +76,8 @@ impl Printer {
         (self.out, self.current, self.somes, self.keys) = (out, Frame(Frame::ROOT), 0, 0);
     }
 
-    #[inline]
-    fn scalar<T: Serialize + ?Sized>(&mut self, value: &T) {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn scalar<T: Serialize + ?Sized>(&mut self, value: &T) {
         let written = value.serialize(&mut serde_json::Serializer::new(&mut self.out));
         debug_assert!(written.is_ok(), "writing to a Vec cannot fail");
     }
@@ -139,7 +139,7 @@ impl Printer {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn begin_value(&mut self) {
+    pub(super) fn begin_value(&mut self) {
         self.somes = 0;
         if self.current.is(Frame::ARRAY) {
             self.separate();
@@ -147,7 +147,7 @@ impl Printer {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn end_value(&mut self) {
+    pub(super) fn end_value(&mut self) {
         if self.current.is(Frame::WATCHING) {
             self.amend_entry();
         }
@@ -201,16 +201,40 @@ impl Printer {
         self.open(Frame(Frame::OBJECT));
     }
 
+    /// Opens a variant's object, and that of its fields.
+    pub fn open_struct_variant(&mut self, name: &'static str) {
+        self.open_object();
+        if name.starts_with('$') || !self.try_field(name) {
+            self.name(name, Omit::Never);
+        }
+        self.open(Frame(Frame::OBJECT | Frame::IN_VARIANT));
+    }
+
     /// Ends the innermost array or object.
     #[inline(never)]
     pub fn close(&mut self) {
+        // With room at hand it makes no call, and so saves no registers.
+        let is_plain = self.is_bare && !self.current.is(Frame::RAW) && self.out.len() < self.out.capacity();
+        let Some(outer) = self.enclosing.pop_if(|outer| is_plain && !outer.is(Frame::WATCHING)) else {
+            return self.close_any();
+        };
+        let closed = self.current;
+        self.out.push(closed.closing_bracket());
+        self.current = outer;
+        if closed.is(Frame::IN_VARIANT) {
+            self.close();
+        }
+    }
+
+    #[inline(never)]
+    fn close_any(&mut self) {
         let Some(outer) = self.enclosing.pop() else { return };
         let closed = std::mem::replace(&mut self.current, outer);
         if closed.is(Frame::FILLED) {
             self.new_line();
         }
         if !closed.is(Frame::RAW) {
-            self.out.push(if closed.is(Frame::ARRAY) { b']' } else { b'}' });
+            self.out.push(closed.closing_bracket());
         }
         if let Some(entry) = self.enclosing_entries.pop_if(|_| outer.is(Frame::WATCHING)) {
             self.entry = entry;
@@ -295,7 +319,17 @@ impl Printer {
         self.somes = 0;
     }
 
-    fn text(&mut self, text: &str) {
+    #[inline]
+    pub fn text(&mut self, text: &str) {
+        if self.current.is(Frame::RAW | Frame::WATCHING) {
+            return self.other_text(text);
+        }
+        self.begin_value();
+        self.scalar(text);
+    }
+
+    #[inline(never)]
+    fn other_text(&mut self, text: &str) {
         if self.current.is(Frame::RAW) {
             return self.raw_text(text);
         }
@@ -314,18 +348,6 @@ impl Printer {
         self.begin_value();
         self.scalar(value);
         self.end_value();
-    }
-
-    /// Prints a number whose type is known.
-    #[inline]
-    pub fn primitive<T: Serialize + Into<Number> + Copy>(&mut self, primitive: T) {
-        let number: Number = primitive.into();
-        let is_ordinary = match number.0 {
-            Width::F32(float) => float.is_finite() && Number::long_digits(float).is_none(),
-            Width::F64(float) => float.is_finite(),
-            _ => true,
-        };
-        if is_ordinary { self.plain(&primitive) } else { self.number(number) }
     }
 
     /// Begins a field whose name is no marker.
@@ -378,14 +400,17 @@ impl Printer {
             self.out.extend_from_slice(br#","$version":"#);
             self.out.push(b'0' + digit);
             self.current.set(Frame::FILLED, true);
+            if wraps {
+                self.out.extend_from_slice(br#","$value":"#);
+            }
         } else {
             self.field(markers::TYPE, Omit::Never);
             self.static_text(name);
             self.field(markers::VERSION, Omit::Never);
             self.scalar(&version);
-        }
-        if wraps {
-            self.field(markers::VALUE, Omit::Never);
+            if wraps {
+                self.field(markers::VALUE, Omit::Never);
+            }
         }
     }
 
@@ -404,17 +429,35 @@ impl Printer {
         self.names.remember(name, &self.out[start..]);
     }
 
-    fn number(&mut self, number: Number) {
-        if number.is_float() && !number.as_f64().is_finite() {
-            return self.plain(Number::non_finite_name(number.as_f64()));
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn number(&mut self, number: Number) {
+        self.begin_value();
+        self.digits(number);
+        self.end_value();
+    }
+
+    /// Appends the text of a number.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn digits(&mut self, number: Number) {
+        match number.0 {
+            Width::F32(float) if !float.is_finite() => self.non_finite(float.into()),
+            Width::F64(float) | Width::Spelled(float, _) if !float.is_finite() => self.non_finite(float),
+            Width::F32(float) => match Number::long_digits(float) {
+                Some(digits) => self.out.extend_from_slice(digits.as_bytes()),
+                None => self.scalar(&float),
+            },
+            _ => self.scalar(&number),
         }
-        if let Width::F32(float) = number.0
-            && let Some(digits) = Number::long_digits(float)
-        {
-            self.somes = 0;
-            return self.spell_out_somes(digits.as_bytes());
-        }
-        self.plain(&number);
+    }
+
+    #[cold]
+    fn non_finite(&mut self, float: f64) {
+        self.scalar(Number::non_finite_name(float));
+    }
+
+    #[inline(never)]
+    fn any_number(&mut self, number: Number) {
+        self.number(number);
     }
 
     fn bytes(&mut self, bytes: &[u8]) {
@@ -505,7 +548,7 @@ impl Sink for Printer {
             Event::Unit | Event::UnitStruct(_) => self.spell_out_somes(b"null"),
             Event::None => self.none(),
             Event::Bool(flag) => self.plain(&flag),
-            Event::Number(number) => self.number(number),
+            Event::Number(number) => self.any_number(number),
             Event::Char(c) => self.plain(&c),
             Event::Text(text) => self.text(text),
             Event::UnitVariant(variant) => self.text(variant.name),

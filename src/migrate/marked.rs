@@ -114,7 +114,7 @@ pub fn save<T: SaveQuickly>(value: &T, writer: &mut Writer) -> Result<()> {
     if let Some(layout) = const { T::LAYOUT } {
         let skipped = value.skipped_fields();
         let opened = writer.try_stamped_record(layout, skipped);
-        return match opened.or_else(|| try_first_record(T::type_info(), writer, layout, skipped)) {
+        return match opened.or_else(|| try_spelled_record(T::type_info(), writer, layout, skipped)) {
             Some(opened) => value.save_fields(writer, opened, skipped),
             None => save_other_record(T::type_info(), value, writer, layout, skipped),
         };
@@ -185,17 +185,24 @@ fn may_be_in_row(info: &TypeInfo, type_id: TypeId) -> bool {
     !custom::is_overridden(&session, type_id)
 }
 
+/// Opens a struct whose markers and names are spelled out: in JSON, or as the first of its type.
 #[cold]
-fn try_first_record(
+fn try_spelled_record(
     info: &'static TypeInfo,
     writer: &mut Writer,
     layout: &'static Layout,
     skipped: u32,
 ) -> Option<Opened> {
-    if skipped != 0 || custom::has_any(writer.session()) {
-        return None;
+    let stamp = &info.declared.stamp;
+    if custom::has_any(writer.session()) {
+        None
+    } else if writer.has_sink() {
+        writer.try_printed_record(stamp)
+    } else if skipped == 0 {
+        writer.try_first_record(stamp, layout)
+    } else {
+        None
     }
-    writer.try_first_record(&info.declared.stamp, layout)
 }
 
 #[inline(never)]

@@ -278,7 +278,7 @@ impl PartialEq for Number {
 impl Eq for Number {}
 
 impl Serialize for Number {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         by_width!(self, serializer: serialize_u8 serialize_u16 serialize_u32 serialize_u64
             serialize_u128 serialize_i8 serialize_i16 serialize_i32 serialize_i64 serialize_i128

@@ -10,7 +10,7 @@ use super::names::{Known, Static};
 use super::{Note, Record, Site, Writer};
 use crate::binary::{Encoded, Input, tag};
 use crate::error::{Error, Result};
-use crate::event::{Container, Event};
+use crate::event::{Container, Event, Sink};
 use crate::limits::Depth;
 use crate::markers::{Marker, spells_envelope};
 use crate::options::Options;
@@ -288,16 +288,16 @@ impl Writer {
         write: &dyn Fn(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let outer = self.enter(|depth| if stamp.wraps { depth.wrap() } else { depth.enter_object() })?;
-        self.state.objects.push(Object::behind_markers(stamp.wraps));
         if let Some(printer) = self.printer() {
             printer.open_marked(stamp.name, stamp.version, stamp.wraps);
         }
         if !stamp.wraps {
+            self.state.objects.push(Object::behind_markers());
             self.merge_next(false);
         }
         write(self)?;
         self.depth = outer;
-        self.close_object(true)
+        if stamp.wraps { self.emit(Event::End) } else { self.close_object(true) }
     }
 
     /// The same for a type that this program does not have.
@@ -503,6 +503,10 @@ impl Writer {
 
     /// Writes a marker's number as the `u32` that other formats expect, if it fits one.
     pub(super) fn small_integer(&mut self, number: u64) -> Result<()> {
+        // It is no column of a template.
+        if let Some(printer) = self.printer() {
+            return printer.put(Event::Number(number.into()));
+        }
         match u32::try_from(number) {
             Ok(small) => self.u32(small),
             Err(_) => self.u64(number),

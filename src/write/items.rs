@@ -7,6 +7,7 @@ use crate::binary::{Encoded, runs, tag};
 use crate::error::{Error, Result};
 use crate::event::{Collection, Container, Event, VariantName};
 use crate::hint::rarely;
+use crate::json::Printer;
 use crate::limits::Depth;
 use crate::session;
 
@@ -141,15 +142,35 @@ impl Writer {
 
     /// Whether the next value can be a run.
     #[inline]
-    pub(crate) fn takes_runs(&self) -> bool {
+    pub(super) fn takes_runs(&self) -> bool {
         !self.out.is_suspended() && self.numbers != Numbers::Columns
     }
 
-    /// Writes `len` numbers with the tag `element`, given as their bits.
+    /// The printer, if the next value goes to it with nothing in front, and is no part of a template.
+    #[inline]
+    pub(super) fn run_printer(&mut self) -> Option<&mut Printer> {
+        if self.numbers == Numbers::Events { self.ready_printer() } else { None }
+    }
+
+    /// Whether [`Writer::numbers`] can write the next value.
+    #[inline]
+    pub(crate) fn takes_numbers(&mut self) -> bool {
+        self.takes_runs() || self.run_printer().is_some()
+    }
+
+    /// Writes `len` numbers with the tag `element`, given as their bits: as a run, or to the printer.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn run(&mut self, element: u8, len: usize, numbers: impl Iterator<Item = u64>) -> Result<()> {
+    pub(crate) fn numbers(
+        &mut self,
+        element: u8,
+        len: usize,
+        mut numbers: impl Iterator<Item = u64>,
+    ) -> Result<()> {
         let start = self.out.len();
         { self.depth }.enter()?;
+        if self.out.is_suspended() {
+            return self.print_numbers(element, len, &mut numbers);
+        }
         if !runs::write(&mut self.out, element, len, numbers) {
             return Err(wrong_length(len));
         }
@@ -157,6 +178,17 @@ impl Writer {
             runs::narrow(&mut self.out, start, element, len);
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn print_numbers(
+        &mut self,
+        element: u8,
+        len: usize,
+        numbers: &mut dyn Iterator<Item = u64>,
+    ) -> Result<()> {
+        let printed = self.printer().map_or(0, |printer| printer.numbers(element, numbers));
+        if printed == len { Ok(()) } else { Err(wrong_length(len)) }
     }
 }
 

@@ -34,10 +34,10 @@ pub(super) struct Object {
 }
 
 impl Object {
-    /// One of a sink's, which begins with a `$type` and a `$version`. If it `wraps`, `$value` is its only other key.
+    /// One of a sink's, which begins with a `$type` and a `$version`.
     #[inline]
-    pub fn behind_markers(wraps: bool) -> Self {
-        Self { types: usize::from(!wraps), seen: [1 << 1, 0], ..Self::default() }
+    pub fn behind_markers() -> Self {
+        Self { types: 1, seen: [1 << 1, 0], ..Self::default() }
     }
 
     /// Refuses an object in which two types compete for `$version` or `$of`.

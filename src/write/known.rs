@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
 use crate::hint::rarely;
 use crate::limits::Depth;
+use crate::options::Options;
 
 /// One struct or struct variant of a marked type. Its address is what the writer knows it by.
 pub struct Layout {
@@ -52,6 +53,8 @@ enum Mode {
     Spelled,
     /// With names, into the object of another value.
     Merged,
+    /// With names, straight to the printer. None can be a marker, so it is not among the writer's open objects.
+    Printed,
 }
 
 /// Writes a value that needs nothing but room in the buffer. Each method returns whether it did.
@@ -134,7 +137,7 @@ impl Writer {
         match self.numbers {
             Numbers::Wide => Mode::Wide,
             Numbers::Narrow => Mode::Narrow,
-            Numbers::Columns => Mode::Careful,
+            Numbers::Columns | Numbers::Events => Mode::Careful,
         }
     }
 
@@ -187,6 +190,15 @@ impl Writer {
         Some(self.enter_known())
     }
 
+    /// The same in JSON, for a struct with nothing in front.
+    #[inline]
+    pub(crate) fn try_printed_record(&mut self, stamp: &'static Stamp<'static>) -> Option<Opened> {
+        let Options { type_info, version_info, .. } = self.state.options;
+        let is_ordinary = type_info && version_info && self.depth.has_room(1);
+        self.ready_printer().filter(|_| is_ordinary)?.open_marked(stamp.name, stamp.version, false);
+        Some(Opened { mode: Mode::Printed, ..self.enter_known() })
+    }
+
     /// Prepares [`Writer::try_stamped_record`] for a type whose stamp has this site.
     pub(crate) fn learn_stamped_record(&mut self, stamp: &Site, layout: &'static Layout, skipped: u32) {
         if let Some(place) = layout.place(skipped) {
@@ -220,6 +232,13 @@ impl Writer {
         layout: &'static Layout,
         skipped: u32,
     ) -> Result<Mode> {
+        if self.depth.has_room(2)
+            && let Some(printer) = self.ready_printer()
+        {
+            printer.open_struct_variant(variant.name);
+            self.depth.descend_with_room(2);
+            return Ok(Mode::Printed);
+        }
         let is_named = self.begin_variant(variant, Some(site))?;
         self.depth.enter()?;
         let mode = self.open_known(layout, skipped, Some(variant).filter(|_| !is_named))?;
@@ -370,7 +389,7 @@ impl KnownRecord<'_> {
     /// What it takes to write a field.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn place(&mut self, index: u32, omit: Omit) -> (&mut Writer, &'static Layout, FieldAt) {
-        let is_named = matches!(self.mode, Mode::Spelled | Mode::Merged);
+        let is_named = matches!(self.mode, Mode::Spelled | Mode::Merged | Mode::Printed);
         (self.writer, self.layout, FieldAt { index, omit, is_named })
     }
 
@@ -397,7 +416,7 @@ impl KnownRecord<'_> {
         let inner = std::mem::replace(&mut self.writer.depth, self.outer);
         match self.mode {
             Mode::Wide | Mode::Narrow | Mode::Careful => Ok(()),
-            Mode::Spelled | Mode::Merged => self.writer.close_named(inner, self.mode == Mode::Spelled),
+            Mode::Spelled | Mode::Merged | Mode::Printed => self.writer.close_named(inner, self.mode),
         }
     }
 }
@@ -409,8 +428,13 @@ impl Writer {
     }
 
     #[inline(never)]
-    fn close_named(&mut self, inner: Depth, is_own_object: bool) -> Result<()> {
+    fn close_named(&mut self, inner: Depth, mode: Mode) -> Result<()> {
         inner.check()?;
-        if is_own_object { self.close_object(true) } else { Ok(()) }
+        match (mode, self.printer()) {
+            (Mode::Printed, Some(printer)) => printer.close(),
+            (Mode::Spelled, _) => return self.close_object(true),
+            _ => {}
+        }
+        Ok(())
     }
 }

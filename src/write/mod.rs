@@ -105,6 +105,8 @@ enum Numbers {
     Narrow,
     /// As the columns of a run's template.
     Columns,
+    /// As events for the sink.
+    Events,
 }
 
 struct State {
@@ -258,7 +260,7 @@ impl Writer {
     fn to(destination: Destination, session: &Rc<Session>) -> Self {
         let mut writer = Self::binary(session);
         writer.out.suspend();
-        (writer.numbers, writer.state.destination) = (Numbers::Wide, destination);
+        (writer.numbers, writer.state.destination) = (Numbers::Events, destination);
         writer
     }
 
@@ -321,7 +323,7 @@ impl Writer {
     fn scalar_printer(&mut self) -> Option<&mut Printer> {
         let state = &mut *self.state;
         match &mut state.destination {
-            Destination::Json(printer) if state.pending.is_empty() => {
+            Destination::Json(printer) if state.pending.is_empty() && self.numbers == Numbers::Events => {
                 state.at_key = false;
                 Some(printer)
             }
@@ -359,7 +361,7 @@ impl Writer {
     }
 
     #[inline]
-    fn has_sink(&self) -> bool {
+    pub(crate) fn has_sink(&self) -> bool {
         !matches!(self.state.destination, Destination::Buffer)
     }
 

@@ -9,7 +9,6 @@ use crate::binary::{Encoded, Output, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
 use crate::hint::rarely;
-use crate::json::Printer;
 use crate::limits::Depth;
 use crate::markers::{JSON_NUMBER, KeyPlan, Spelling};
 use crate::value::Number;
@@ -47,8 +46,8 @@ impl Progress {
 struct Unlisted {
     /// It matters only while the record has a list, and is then small.
     index: u8,
-    is_skipped: bool,
-    omit: Omit,
+    /// `None` if it is skipped.
+    omit: Option<Omit>,
 }
 
 impl Writer {
@@ -178,14 +177,14 @@ impl Writer {
     fn try_print_struct(&mut self, container: &Container) -> bool {
         match (self.ready_printer(), container) {
             (Some(printer), Container::Struct(name)) if !name.starts_with('$') => printer.open_object(),
-            (Some(printer), Container::StructVariant(_)) => printer.start(container),
+            (Some(printer), Container::StructVariant(variant)) => printer.open_struct_variant(variant.name),
             _ => return false,
         }
         true
     }
 
     /// Names or skips a field that `list` does not have at its place, and gives the list to go on by.
-    #[inline]
+    #[inline(never)]
     fn other_field(
         &mut self,
         name: &'static str,
@@ -193,26 +192,15 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        match list.naming {
-            Naming::First if !field.is_skipped && self.out.try_put_name(name) => Ok(list),
-            Naming::Printed => self.printed_field(name, field, list, skipped),
-            _ => self.named_field(name, field, list, skipped),
-        }
-    }
-
-    #[inline(never)]
-    fn printed_field(
-        &mut self,
-        name: &'static str,
-        field: Unlisted,
-        list: &'static FieldList,
-        skipped: u64,
-    ) -> Result<&'static FieldList> {
-        let is_ordinary = !field.is_skipped && !name.starts_with('$');
-        if is_ordinary && self.printer().is_some_and(|printer| printer.try_field(name)) {
-            return Ok(list);
-        }
-        self.unusual_field(name, field, list, skipped)
+        let is_written = match list.naming {
+            _ if field.omit.is_none() => false,
+            Naming::Printed => {
+                !name.starts_with('$') && self.printer().is_some_and(|printer| printer.try_field(name))
+            }
+            Naming::First => self.out.try_put_name(name),
+            _ => return self.named_field(name, field, list, skipped),
+        };
+        if is_written { Ok(list) } else { self.unusual_field(name, field, list, skipped) }
     }
 
     #[inline(never)]
@@ -223,10 +211,12 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        if matches!(list.naming, Naming::Spelled | Naming::Merged) && !field.is_skipped && !self.has_sink() {
-            return self.spelled_field(name, field.omit).map(|()| list);
+        match (list.naming, field.omit) {
+            (Naming::Spelled | Naming::Merged, Some(omit)) if !self.has_sink() => {
+                self.spelled_field(name, omit).map(|()| list)
+            }
+            _ => self.unusual_field(name, field, list, skipped),
         }
-        self.unusual_field(name, field, list, skipped)
     }
 
     #[inline(never)]
@@ -237,7 +227,7 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        match (list.naming, (!field.is_skipped).then_some(field.omit)) {
+        match (list.naming, field.omit) {
             (Naming::Listed, _) => {
                 let (layouts, index) = (&mut self.state.layouts, field.index.into());
                 if let Some(detour) = layouts.detour(list, index, name) {
@@ -286,7 +276,7 @@ impl Writer {
     ) -> Result<()> {
         let is_closed = match ending.1.list.naming {
             Naming::First => !may_be_json_number(name) && self.out.try_put_word(tag::END_OBJECT.into(), 1),
-            Naming::Printed => self.printer().map(Printer::close).is_some(),
+            Naming::Printed => return self.emit(Event::End),
             _ => false,
         };
         if is_closed { Ok(()) } else { self.close_any_record(name, start, ending) }
@@ -300,8 +290,7 @@ impl Writer {
         (expected, progress): &(Known, Progress),
     ) -> Result<()> {
         match progress.list.naming {
-            Naming::Merged => {}
-            Naming::Printed => return self.emit(Event::End),
+            Naming::Merged | Naming::Printed => {}
             Naming::Spelled => return self.close_object(true),
             Naming::First if name == JSON_NUMBER => return self.close_json_number(start),
             Naming::First => self.out.push(tag::END_OBJECT),
@@ -419,7 +408,7 @@ impl Record<'_> {
     pub(super) fn name(&mut self, name: &'static str, omit: Omit) -> Result<()> {
         if !self.is_next_on_list(name) {
             rarely();
-            self.leave_list(name, false, omit)?;
+            self.leave_list(name, Some(omit))?;
         }
         self.progress.count += 1;
         Ok(())
@@ -431,9 +420,9 @@ impl Record<'_> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn leave_list(&mut self, name: &'static str, is_skipped: bool, omit: Omit) -> Result<()> {
+    fn leave_list(&mut self, name: &'static str, omit: Option<Omit>) -> Result<()> {
         let Progress { list, count, skipped } = self.progress;
-        let field = Unlisted { index: count as u8, is_skipped, omit };
+        let field = Unlisted { index: count as u8, omit };
         self.progress.list = self.writer.other_field(name, field, list, skipped)?;
         Ok(())
     }
@@ -447,7 +436,7 @@ impl Record<'_> {
     pub fn skip(&mut self, name: &'static str) -> Result<()> {
         if !self.is_next_on_list(name) {
             rarely();
-            self.leave_list(name, true, Omit::Never)?;
+            self.leave_list(name, None)?;
         }
         self.progress.skipped |= 1 << (self.progress.count % FieldList::CAPACITY);
         self.progress.count += 1;

@@ -2,12 +2,12 @@
 //!
 //! The first element is traced into a [`Shape`]. Each later one is held against that while its numbers are
 //! copied, and the first that differs ends the rows. The template is the first element written as usual,
-//! with column tags in place of its numbers.
+//! with column tags in place of its numbers. JSON has no runs, but its rows are printed from such a template too.
 
 use serde::Serialize;
 
 use super::shape::{MAX_STEPS, Shape, WINDOW};
-use super::{Items, Numbers, Writer, wrong_length};
+use super::{Destination, Items, Numbers, State, Writer, wrong_length};
 use crate::binary::{Column, Output, narrow, tag};
 use crate::error::{Error, Result};
 
@@ -27,7 +27,14 @@ pub(super) struct Template {
     /// A record that began before this offset cannot use those.
     pub run_start: usize,
     spare_shape: Option<Box<Shape>>,
+    /// Room for the rows that are to be printed.
+    block: Output,
 }
+
+/// Writes the first element as usual.
+type First<'a> = &'a dyn Fn(&mut Writer) -> Result<()>;
+/// Calls [`fill`] on the next elements.
+type Fill<'a> = &'a mut dyn FnMut(&mut [u8]) -> usize;
 
 /// A run whose rows are being written.
 struct Run {
@@ -53,6 +60,21 @@ fn fill<I: Iterator<Item: Serialize>>(
         }
     }
     (end, None)
+}
+
+/// Has the rows behind the first filled, until one does not fit or there are `len`. Gives how many there are then.
+/// `fill_block` takes the room that it must offer, and gives the bytes that it has filled.
+fn in_blocks(shape: &Shape, len: usize, mut fill_block: impl FnMut(usize) -> usize) -> usize {
+    let mut rows = 1;
+    while rows < len {
+        let count = BLOCK.min(len - rows);
+        let filled = fill_block((count - 1) * shape.stride() + WINDOW);
+        if filled < count * shape.stride() {
+            return rows + filled / shape.stride();
+        }
+        rows += count;
+    }
+    rows
 }
 
 impl Writer {
@@ -106,28 +128,75 @@ impl Writer {
             let is_own = self.state.template.spare_shape.insert(shape).is_own;
             return if is_used_up { Err(changed()) } else { Ok((open(self)?, is_own)) };
         };
-        let mut run = self.open_rows(&shape, len);
-        while run.rows < len {
-            let count = BLOCK.min(len - run.rows);
+        let mut fill_room = |room: &mut [u8]| {
             let filled;
-            let room = self.out.room((count - 1) * shape.stride() + WINDOW);
             (filled, *next) = fill(&shape, room, items);
-            self.out.advance(filled);
-            if filled < count * shape.stride() {
-                run.rows += filled / shape.stride();
-                break;
-            }
-            run.rows += count;
-        }
-        self.session().is_trying.set(false);
+            filled
+        };
+        let rest = self.write_rows(&shape, len, &|writer| write(&first, writer), &mut fill_room)?;
+        rest.writer.state.template.spare_shape = Some(shape);
         *next = next.take().or_else(|| items.next());
-        Ok((self.close_rows(&run, shape, &|writer| write(&first, writer))?, false))
+        Ok((rest, false))
     }
 
-    /// The layouts and stamps of a template must be sure to get numbers.
-    fn takes_rows(&self) -> bool {
+    fn takes_rows(&mut self) -> bool {
+        if let Some(printer) = self.run_printer() {
+            return printer.prints_rows_alike();
+        }
+        // The layouts and stamps of a template must be sure to get numbers.
         self.takes_runs()
             && self.state.layouts.defined().max(self.state.names.stamps()) + MAX_STEPS <= tag::MAX_TABLE
+    }
+
+    /// Writes the `first` of `len` elements and the rows behind it, and gives the array for those that are left.
+    fn write_rows(
+        &mut self,
+        shape: &Shape,
+        len: usize,
+        first: First<'_>,
+        fill: Fill<'_>,
+    ) -> Result<Items<'_>> {
+        if self.has_sink() {
+            return self.print_rows(shape, len, first, fill);
+        }
+        let mut run = self.open_rows(shape, len);
+        run.rows = in_blocks(shape, len, |room| {
+            let filled = fill(self.out.room(room));
+            self.out.advance(filled);
+            filled
+        });
+        self.session().is_trying.set(false);
+        self.close_rows(&run, shape, first)
+    }
+
+    /// The same in JSON, where the template is the text of the first element.
+    fn print_rows(
+        &mut self,
+        shape: &Shape,
+        len: usize,
+        first: First<'_>,
+        fill: Fill<'_>,
+    ) -> Result<Items<'_>> {
+        self.session().is_trying.set(false);
+        let mut items = self.seq(Some(len))?;
+        let start = items.writer.printer().map_or(0, |printer| printer.out.len());
+        items.template(shape.columns(), first)?;
+        let State { destination: Destination::Json(printer), session, template, .. } =
+            &mut *items.writer.state
+        else {
+            return Err(changed());
+        };
+        let text = printer.first_row(start, shape.columns(), shape.first_row());
+        session.is_trying.set(true);
+        let rows = in_blocks(shape, len, |room| {
+            let block = template.block.room(room);
+            let filled = fill(block);
+            printer.rows(&text, block[..filled].chunks_exact(shape.stride()));
+            filled
+        });
+        session.is_trying.set(false);
+        items.count(rows - 1);
+        Ok(items)
     }
 
     fn open_rows(&mut self, shape: &Shape, len: usize) -> Run {
@@ -141,22 +210,15 @@ impl Writer {
     }
 
     /// Writes the template, and gives the array for the elements that are left.
-    fn close_rows(
-        &mut self,
-        run: &Run,
-        shape: Box<Shape>,
-        first: &dyn Fn(&mut Self) -> Result<()>,
-    ) -> Result<Items<'_>> {
+    fn close_rows(&mut self, run: &Run, shape: &Shape, first: First<'_>) -> Result<Items<'_>> {
         self.state.template.run_start = run.start;
-        let columns = &mut self.state.template.columns;
-        columns.clear();
-        columns.extend_from_slice(shape.columns());
+        let mut columns = [Column { kind: 0, offset: 0 }; MAX_STEPS];
+        let columns = &mut columns[..shape.columns().len()];
+        columns.copy_from_slice(shape.columns());
         if self.numbers == Numbers::Narrow {
             let stride = narrow(&mut self.out, run.first_row, shape.columns(), columns, true);
             self.out.written_mut()[run.start + 1] = stride as u8;
         }
-        columns.reverse();
-        self.state.template.spare_shape = Some(shape);
         if run.rows != run.len {
             let mut count = Output::default();
             count.varint(run.rows as u64);
@@ -166,14 +228,8 @@ impl Writer {
 
         let template = self.out.len();
         let mut items = self.items_behind_rows(run.start, run.len)?;
-        let numbers = std::mem::replace(&mut items.writer.numbers, Numbers::Columns);
-        let written = items.item(first);
+        items.template(columns, first)?;
         let writer = &mut *items.writer;
-        writer.numbers = numbers;
-        written?;
-        if !writer.state.template.columns.is_empty() {
-            return Err(changed());
-        }
         let definitions = &mut writer.state.template.definitions;
         if definitions.len() > 0 {
             writer.out.replace(template..template, std::mem::take(definitions).written());
@@ -194,8 +250,25 @@ impl Writer {
     /// Writes a number of the first element as a column.
     pub(super) fn column(&mut self) -> Result<()> {
         let Column { kind, offset } = self.state.template.columns.pop().ok_or_else(changed)?;
-        self.out.number(tag::COLUMN, u16::from_le_bytes([kind, offset]).into(), 2);
+        match self.printer() {
+            Some(printer) => printer.column(),
+            None => self.out.number(tag::COLUMN, u16::from_le_bytes([kind, offset]).into(), 2),
+        }
         Ok(())
+    }
+}
+
+impl Items<'_> {
+    /// Adds the `first` element, with these `columns` in place of its numbers.
+    fn template(&mut self, columns: &[Column], first: First<'_>) -> Result<()> {
+        let to_come = &mut self.writer.state.template.columns;
+        to_come.clear();
+        to_come.extend(columns.iter().rev());
+        let numbers = std::mem::replace(&mut self.writer.numbers, Numbers::Columns);
+        let written = self.item(first);
+        self.writer.numbers = numbers;
+        written?;
+        if self.writer.state.template.columns.is_empty() { Ok(()) } else { Err(changed()) }
     }
 }
 

@@ -17,7 +17,7 @@ macro_rules! numbers {
             let written = match self.numbers {
                 Numbers::Wide => self.out.try_put(Encoded::new(tag::$tag, $bits, size_of::<$type>())),
                 Numbers::Narrow => self.out.try_put($narrow),
-                Numbers::Columns => false,
+                Numbers::Columns | Numbers::Events => false,
             };
             if written {
                 return Ok(());
@@ -29,7 +29,7 @@ macro_rules! numbers {
         #[inline(never)]
         fn $slowly(&mut self, $number: $type) -> Result<()> {
             if let Some(printer) = self.scalar_printer() {
-                printer.primitive($number);
+                printer.number($number.into());
                 return Ok(());
             }
             let encoded = if self.is_compact() { $narrow } else { Encoded::new(tag::$tag, $bits, size_of::<$type>()) };
@@ -78,7 +78,7 @@ impl Writer {
         let written = match self.numbers {
             Numbers::Wide => self.out.try_put(Encoded::wide_bool(flag)),
             Numbers::Narrow => self.out.try_put(Encoded::narrow_bool(flag)),
-            Numbers::Columns => false,
+            Numbers::Columns | Numbers::Events => false,
         };
         if written {
             return Ok(());
@@ -102,11 +102,10 @@ impl Writer {
 
     #[inline(never)]
     fn scalar(&mut self, encoded: Encoded, event: Event<'_>) -> Result<()> {
+        self.begin_value("a number, a boolean or a char")?;
         if self.numbers == Numbers::Columns {
             return self.column();
-        }
-        self.begin_value("a number, a boolean or a char")?;
-        if self.has_sink() {
+        } else if self.has_sink() {
             return self.emit(event);
         }
         self.out.put(encoded);
@@ -144,7 +143,9 @@ impl Writer {
 
     #[inline(never)]
     pub fn str(&mut self, text: &str) -> Result<()> {
-        if self.out.len() == self.key_at {
+        if self.numbers == Numbers::Events {
+            return self.str_event(text);
+        } else if self.out.len() == self.key_at {
             return self.binary_key(text);
         }
         let is_written = self.out.try_put_string_here(tag::STRING, text, self.is_compact());
@@ -152,12 +153,18 @@ impl Writer {
     }
 
     #[inline(never)]
-    fn other_str(&mut self, text: &str) -> Result<()> {
+    fn str_event(&mut self, text: &str) -> Result<()> {
         if !(self.state.at_key && text.starts_with('$'))
             && let Some(printer) = self.scalar_printer()
         {
-            return printer.put(Event::Text(text));
+            printer.text(text);
+            return Ok(());
         }
+        self.other_str(text)
+    }
+
+    #[inline(never)]
+    fn other_str(&mut self, text: &str) -> Result<()> {
         if spells_envelope(text) {
             self.raise_shield()?;
         }

@@ -91,9 +91,9 @@ impl<'w> ser::Serializer for &'w mut Writer {
         let (least, most) = items.size_hint();
         let len = most.filter(|&most| most == least);
         if let (Some(element), Some(len @ 1..)) = (bits::tag_of::<I::Item>(), len)
-            && self.takes_runs()
+            && self.takes_numbers()
         {
-            return self.run(element, len, items.map(bits::bits_of));
+            return self.numbers(element, len, items.map(bits::bits_of));
         }
         if len == Some(0) && self.quick().tag(tag::ARRAYS.first) {
             return if items.count() == 0 { Ok(()) } else { Err(super::wrong_length(0)) };

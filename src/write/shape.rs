@@ -11,11 +11,12 @@ use super::handover::HANDOVER;
 use crate::binary::{Column, tag};
 use crate::identify::is_type;
 use crate::markers::MARKED_ROW;
+use crate::short_text::PackedName;
 
 pub(super) const MAX_STEPS: usize = 64;
 
-/// Any number at the sum of two offsets that a byte can give lies within this many bytes.
-pub(super) const WINDOW: usize = 2 * 256 + 8;
+/// Any number at any offset that a byte can give lies within this many bytes.
+pub(super) const WINDOW: usize = 256 + 8;
 
 /// A `Value` has every name once for each row. Longer ones could exceed the default `max_expansion`.
 const NAME_BYTES_PER_COLUMN: usize = 48;
@@ -27,8 +28,9 @@ const TUPLE: usize = 65;
 /// What all rows of a run have in common. It is too large to make for each, so what lies beyond its steps is left from
 /// earlier runs.
 pub(super) struct Shape {
-    /// The second half is unused, so that the sum of two places needs no test.
-    steps: [Step; 2 * MAX_STEPS],
+    steps: [usize; MAX_STEPS],
+    /// For the field of a plain struct, its name.
+    names: [PackedName; MAX_STEPS],
     name_bytes: usize,
     columns: [Column; MAX_STEPS],
     column_count: usize,
@@ -40,20 +42,14 @@ pub(super) struct Shape {
     collected: Option<SizeHint>,
 }
 
-#[derive(Clone, Copy)]
-struct Step {
-    kind: usize,
-    /// For the field of a plain struct, its name.
-    name: &'static str,
-}
-
 type SizeHint = (usize, Option<usize>);
 
 impl Shape {
     #[cold]
     pub fn new() -> Box<Self> {
         Box::new(Self {
-            steps: [Step { kind: 0, name: "" }; _],
+            steps: [0; MAX_STEPS],
+            names: [PackedName::of(""); MAX_STEPS],
             name_bytes: 0,
             columns: [Column { kind: 0, offset: 0 }; MAX_STEPS],
             column_count: 0,
@@ -68,7 +64,7 @@ impl Shape {
     #[inline]
     pub fn learn<T: Serialize>(&mut self, first: &T) -> bool {
         (self.name_bytes, self.column_count, self.is_own, self.collected) = (0, 0, false, None);
-        let Ok(Passed { end, fits: true }) = first.serialize(Row { target: self, at: Place::START }) else {
+        let Ok(Passed { end, fits: true }) = first.serialize(Row { target: self, at: Cursor(0) }) else {
             return false;
         };
         self.stride = end.offset();
@@ -94,7 +90,7 @@ impl Shape {
     /// Writes `item` at the start of `window`, and returns whether it has this shape.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn fill<T: Serialize>(&self, item: &T, window: &mut [u8; WINDOW]) -> bool {
-        let row = Row { target: &mut Filling { shape: self, window }, at: Place::START };
+        let row = Row { target: &mut Filling { shape: self, window }, at: Cursor(0) };
         matches!(item.serialize(row), Ok(Passed { fits: true, .. }))
     }
 
@@ -166,40 +162,7 @@ impl Cursor {
 
     #[inline]
     fn past(self, bytes: usize) -> Self {
-        self.plus(Self(1 + ((bytes as u32) << 8)))
-    }
-
-    #[inline]
-    fn plus(self, distance: Self) -> Self {
-        Self(self.0.wrapping_add(distance.0))
-    }
-}
-
-/// Where a value lies in its row. It counts from the first part of its holder, so that the distance is a constant even
-/// where that holder is not inlined.
-#[derive(Clone, Copy)]
-struct Place {
-    first_part: Cursor,
-    distance: Cursor,
-}
-
-impl Place {
-    const START: Self = Self { first_part: Cursor(0), distance: Cursor(0) };
-
-    #[inline]
-    fn cursor(self) -> Cursor {
-        self.first_part.plus(self.distance)
-    }
-
-    /// This and the offset are those of its cursor, in a row that is not too long.
-    #[inline]
-    fn step(self) -> usize {
-        self.first_part.step() % MAX_STEPS + self.distance.step() % MAX_STEPS
-    }
-
-    #[inline]
-    fn offset(self) -> usize {
-        usize::from(self.first_part.offset()) + usize::from(self.distance.offset())
+        Self(self.0.wrapping_add(1 + ((bytes as u32) << 8)))
     }
 }
 
@@ -207,42 +170,41 @@ impl Place {
 /// from inlining the later ones.
 #[derive(Clone, Copy)]
 struct Passed {
-    /// The distance of the next value.
     end: Cursor,
     fits: bool,
 }
 
 /// Records the steps of a row, or compares them. Each method returns whether the step fits.
 trait Target {
-    fn step(&mut self, at: Place, kind: usize) -> bool;
+    fn step(&mut self, at: Cursor, step: usize) -> bool;
 
-    fn name(&mut self, at: Place, name: &'static str) -> bool;
+    fn name(&mut self, at: Cursor, name: &'static str) -> bool;
 
-    fn number(&mut self, at: Place, kind: u8) -> bool;
+    fn number(&mut self, at: Cursor, kind: u8) -> bool;
 
     fn window(&mut self) -> &mut [u8; WINDOW];
 
-    fn meet_own(&mut self, _: Place) {}
+    fn meet_own(&mut self, _: Cursor) {}
 
     fn meet_collection(&mut self, _: SizeHint) {}
 }
 
 impl Target for Shape {
-    fn step(&mut self, at: Place, kind: usize) -> bool {
-        self.steps[..MAX_STEPS].get_mut(at.cursor().step()).map(|step| step.kind = kind).is_some()
+    fn step(&mut self, at: Cursor, step: usize) -> bool {
+        self.steps.get_mut(at.step()).map(|slot| *slot = step).is_some()
     }
 
-    fn name(&mut self, at: Place, name: &'static str) -> bool {
+    fn name(&mut self, at: Cursor, name: &'static str) -> bool {
         self.name_bytes += name.len();
-        let step = self.steps[..MAX_STEPS].get_mut(at.cursor().step());
-        step.map(|step| step.name = name).is_some() && !name.starts_with('$')
+        self.names.get_mut(at.step()).map(|slot| *slot = PackedName::of(name)).is_some()
+            && !name.starts_with('$')
     }
 
-    fn number(&mut self, at: Place, kind: u8) -> bool {
-        let column = Column { kind, offset: at.cursor().offset() };
+    fn number(&mut self, at: Cursor, kind: u8) -> bool {
+        let column = Column { kind, offset: at.offset() };
         let Some(slot) = self.columns.get_mut(self.column_count) else { return false };
         (*slot, self.column_count) = (column, self.column_count + 1);
-        self.step(at, kind.into()) && usize::from(column.offset) + column.width() <= u8::MAX.into()
+        self.step(at, kind.into()) && usize::from(at.offset()) + column.width() <= u8::MAX.into()
     }
 
     #[inline]
@@ -251,8 +213,8 @@ impl Target for Shape {
     }
 
     #[inline]
-    fn meet_own(&mut self, at: Place) {
-        self.is_own = at.cursor().0 == 0;
+    fn meet_own(&mut self, at: Cursor) {
+        self.is_own = at.0 == 0;
     }
 
     #[inline]
@@ -268,22 +230,17 @@ struct Filling<'a> {
 
 impl Target for Filling<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn step(&mut self, at: Place, kind: usize) -> bool {
-        self.shape.steps[at.step()].kind == kind
+    fn step(&mut self, at: Cursor, step: usize) -> bool {
+        self.shape.steps[at.step() % MAX_STEPS] == step
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn name(&mut self, at: Place, name: &'static str) -> bool {
-        #[cold]
-        fn is_equal(name: &str, other: &str) -> bool {
-            name == other
-        }
-        let expected = self.shape.steps[at.step()].name;
-        std::ptr::eq(name, expected) || is_equal(name, expected)
+    fn name(&mut self, at: Cursor, name: &'static str) -> bool {
+        self.shape.names[at.step() % MAX_STEPS].is(name)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn number(&mut self, at: Place, kind: u8) -> bool {
+    fn number(&mut self, at: Cursor, kind: u8) -> bool {
         self.step(at, kind.into())
     }
 
@@ -295,14 +252,12 @@ impl Target for Filling<'_> {
 
 struct Row<'t, T> {
     target: &'t mut T,
-    at: Place,
+    at: Cursor,
 }
 
 /// A struct or a tuple. Its step says how many parts it has, so equal steps end at the same place.
 struct Parts<'t, T> {
     row: Row<'t, T>,
-    /// The distance of its first part, in its own holder.
-    distance: Cursor,
     fits: bool,
     /// `None` for a marked type, whose parts are always the same.
     left: Option<usize>,
@@ -312,15 +267,14 @@ impl<'t, T: Target> Row<'t, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn number<const WIDTH: usize>(self, kind: u8, bytes: [u8; WIDTH]) -> Result<Passed, NoRow> {
         let fits = self.target.number(self.at, kind);
-        self.target.window()[self.at.offset()..][..WIDTH].copy_from_slice(&bytes);
-        Ok(Passed { end: self.at.distance.past(WIDTH), fits })
+        self.target.window()[self.at.offset().into()..][..WIDTH].copy_from_slice(&bytes);
+        Ok(Passed { end: self.at.past(WIDTH), fits })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn open(self, kind: usize, left: Option<usize>) -> Result<Parts<'t, T>, NoRow> {
-        let fits = self.target.step(self.at, kind) & left.is_none_or(|len| len < MAX_STEPS);
-        let at = Place { first_part: self.at.cursor().past(0), distance: Cursor(0) };
-        Ok(Parts { distance: self.at.distance.past(0), row: Row { at, ..self }, fits, left })
+    fn open(self, step: usize, left: Option<usize>) -> Result<Parts<'t, T>, NoRow> {
+        let fits = self.target.step(self.at, step) & left.is_none_or(|len| len < MAX_STEPS);
+        Ok(Parts { row: Row { at: self.at.past(0), ..self }, fits, left })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -337,9 +291,8 @@ impl<T: Target> Parts<'_, T> {
             Err(NoRow)
         } else {
             let (target, at) = (&mut *self.row.target, self.row.at);
-            let passed =
-                value.serialize(Row { target, at }).unwrap_or(Passed { end: at.distance, fits: false });
-            (self.row.at.distance, self.fits) = (passed.end, self.fits & passed.fits);
+            let passed = value.serialize(Row { target, at }).unwrap_or(Passed { end: at, fits: false });
+            (self.row.at, self.fits) = (passed.end, self.fits & passed.fits);
             self.left = self.left.map(|left| left.wrapping_sub(1));
             Ok(())
         }
@@ -347,8 +300,7 @@ impl<T: Target> Parts<'_, T> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn close(self) -> Result<Passed, NoRow> {
-        let end = self.distance.plus(self.row.at.distance);
-        Ok(Passed { end, fits: self.fits & self.left.is_none_or(|left| left == 0) })
+        Ok(Passed { end: self.row.at, fits: self.fits & self.left.is_none_or(|left| left == 0) })
     }
 }
 
