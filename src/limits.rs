@@ -243,6 +243,14 @@ impl Expansion {
         }
     }
 
+    /// Begins again, for a document of `len` bytes that was not compressed.
+    #[inline]
+    pub fn restart(&self, len: usize, multiple: u32) {
+        // All small ones count alike, and with constants little is left to work out.
+        let is_small = len <= Self::MIN_FILE;
+        self.resume(&if is_small { Self::new(0, 0, multiple) } else { Self::new(len, len, multiple) });
+    }
+
     /// Charges for a name that is shown again.
     #[inline]
     pub fn name(&self, bytes: usize) -> Result<()> {
@@ -267,6 +275,7 @@ impl Expansion {
     }
 
     /// Goes on from where `earlier` stopped.
+    #[inline]
     pub fn resume(&self, earlier: &Self) {
         self.names.set(earlier.names.get());
         self.copies.set(earlier.copies.get());

@@ -232,7 +232,10 @@ pub fn expand(model: &Model) -> TokenStream {
     let (this, steps, tables) = (model.this(), steps::expand(model), tables::expand(model, &groups));
     let (in_order, by_table) = (by_variant(&in_order), by_variant(&by_table));
     let only_scalars = groups.iter().all(|group| has_only_scalars(model, group));
-    let load = if model.only_names().is_some() { quote!(load_name) } else { quote!(load_marked) };
+    let (load, inline_name) = match model.only_names() {
+        Some(_) => (quote!(load_name), quote!(#[inline])),
+        None => (quote!(load_marked), quote!()),
+    };
     let is_struct = model.inline_fields().is_some() && model.read_as().is_none();
     let kind = is_struct.then(|| {
         quote!(
@@ -273,6 +276,7 @@ pub fn expand(model: &Model) -> TokenStream {
         impl #parameters __scylla::Decode<'de> for #this #where_clause {
             #kind
 
+            #inline_name
             fn decode(__reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
                 __scylla::#load(__reader)
             }

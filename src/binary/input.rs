@@ -139,12 +139,16 @@ impl<'a> Input<'a> {
 
     /// The number of the stamp or layout that the next tag names, of any size, and the input behind it.
     #[inline]
-    pub fn peek_numbered(mut self, family: tag::Short) -> Option<(usize, Self)> {
-        let number = match self.short(family) {
-            Some(number) => number,
-            None => self.eat(family.long).then(|| self.index().ok())??,
-        };
-        Some((number, self))
+    pub fn peek_numbered(&self, family: tag::Short) -> Option<(usize, Self)> {
+        // Copied as a whole, an input that has just been moved would stall the processor.
+        let (number, rest) = self.peek_short(family).or_else(|| self.peek_long(family))?;
+        Some((number, Self { rest, ..*self }))
+    }
+
+    #[inline]
+    fn peek_long(&self, family: tag::Short) -> Option<(usize, &'a [u8])> {
+        let mut behind = Self { rest: self.rest.strip_prefix(&[family.long])?, ..*self };
+        Some((behind.index().ok()?, behind.rest))
     }
 
     #[inline]

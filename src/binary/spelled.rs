@@ -7,12 +7,13 @@ impl Input<'_> {
     /// Takes the next key if it is `name`, spelled out.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_property(&mut self, name: &str) -> bool {
-        let [tag::PROPERTY_NAME, len @ ..0x80, rest @ ..] = self.rest else { return false };
-        let same = usize::from(*len) == name.len() && starts_with(rest, name);
-        if same {
-            self.rest = &rest[name.len()..];
+        let len @ ..0x80 = name.len() else { return false };
+        let Some((key, rest)) = self.rest.split_at_checked(2 + len) else { return false };
+        let is_same = key[..2] == [tag::PROPERTY_NAME, len as u8] && is_name(&key[2..], name);
+        if is_same {
+            self.rest = rest;
         }
-        same
+        is_same
     }
 
     /// Takes the next tag if it opens an object that has an end tag, and is not known to have markers.

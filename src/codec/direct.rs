@@ -161,7 +161,7 @@ impl<T: Encode> Put<T> for Direct {
 impl<'de, T: Decode<'de>> Get<'de, T> for Direct {
     const KIND: Kind = T::KIND;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn get(reader: &mut Reader<'_, 'de>) -> Result<T> {
         T::decode(reader)
     }
@@ -226,7 +226,7 @@ impl<T: Encode> Encode for Option<T> {
 }
 
 impl<'de, T: Decode<'de>> Decode<'de> for Option<T> {
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
         if reader.input.eat(tag::NULL) {
             return Ok(None);

@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::limits::Depth;
 use crate::markers::{self, spells_envelope};
 use crate::read::{Branch, Envelope, Origin, Reader, Sharing};
+use crate::short_text::is_name;
 
 /// Opens a value if it is known to be just as today's type would write it, but for fields that may be absent.
 /// Gives its variant, and the fields that it lacks.
@@ -113,7 +114,7 @@ fn try_definitions(
     let Some(rest) = rest.strip_prefix(fields.definition).filter(|_| !fields.definition.is_empty()) else {
         return false;
     };
-    let is_current = u32::from(version) == info.version() && name == info.name().as_bytes();
+    let is_current = u32::from(version) == info.version() && is_name(name, info.name());
     if !is_current || !reader.depth.has_room(1) || custom::is_overridden(reader.session(), type_id()) {
         return false;
     }

@@ -112,7 +112,11 @@ pub(super) fn visit_fields<'de, V: Visitor<'de>>(
             Err(error) => access.refused(error),
             Ok(value) => match access.end(typeid::of::<V>(), type_name::<V>()) {
                 Err(error) => error,
-                Ok(()) => return Ok(value),
+                Ok(()) => {
+                    // It holds nothing any more, which a drop would have to find out.
+                    std::mem::forget(access);
+                    return Ok(value);
+                }
             },
         },
     };
@@ -130,6 +134,8 @@ struct Fields<'r, 'a, 'de> {
     shows_all: bool,
     /// A key has been shown, and its value has not been asked for.
     is_at_value: bool,
+    /// Its keys have been the visitor's in order, and the end tag comes next.
+    is_at_end_tag: bool,
     /// How the visitor may read the record, if that is known.
     reading: Option<Reading>,
     /// If it may read them by index: a bit for the index of each field that is still to be shown.
@@ -205,6 +211,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             shown: 0,
             shows_all: false,
             is_at_value: false,
+            is_at_end_tag: false,
             reading,
             indexes: 0,
             same_by_index: 0,
@@ -282,22 +289,19 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     fn next(&mut self) -> Result<Option<Name<'a, 'de>>> {
         match self.next_in_order() {
             Some(field) => Ok(Some(Name::Lent(field))),
-            None if self.is_at_end_tag() => Ok(None),
+            None if self.is_at_end_tag => Ok(None),
             None => self.other_name(),
         }
-    }
-
-    #[inline(never)]
-    fn is_at_end_tag(&self) -> bool {
-        let Stored::Opened { reader, keys: Keys::InOrder, .. } = &self.stored else { return false };
-        reader.input.peek() == Some(tag::END_OBJECT)
     }
 
     /// Takes the next key if it is the visitor's next, as all before it have been.
     #[inline(never)]
     fn next_in_order(&mut self) -> Option<&'static str> {
         let Stored::Opened { reader, keys: Keys::InOrder, .. } = &mut self.stored else { return None };
-        let field = self.fields.get(self.shown)?;
+        let Some(&field) = self.fields.get(self.shown) else {
+            self.is_at_end_tag = reader.input.peek() == Some(tag::END_OBJECT);
+            return None;
+        };
         if !reader.input.eat_short_key(field) {
             return self.other_in_order(field);
         }
@@ -308,6 +312,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     #[inline(never)]
     fn other_in_order(&mut self, field: &'static str) -> Option<&'static str> {
         let Stored::Opened { reader, .. } = &mut self.stored else { return None };
+        self.is_at_end_tag = reader.input.peek() == Some(tag::END_OBJECT);
         reader.input.eat_key(field).then(|| {
             self.shown += 1;
             field
@@ -387,26 +392,35 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         Ok(Some(key))
     }
 
+    /// Fails unless the visitor has been shown every field. If it has, nothing is left to drop.
     #[inline(never)]
     pub fn end(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
-        if let Stored::Opened { reader, keys: Keys::InOrder, .. } = &mut self.stored
-            && reader.input.eat(tag::END_OBJECT)
-        {
-            return reader.depth.check();
-        }
-        if self.is_indexed() && self.indexes == 0 {
-            return Ok(());
+        if let Stored::Opened { reader, outer, keys } = &mut self.stored {
+            let is_read = match keys {
+                Keys::InOrder => reader.input.eat(tag::END_OBJECT),
+                Keys::Indexed { .. } => self.indexes == 0,
+                Keys::Planned { .. } => false,
+            };
+            if is_read {
+                return std::mem::replace(&mut reader.depth, *outer).check();
+            }
         }
         self.end_other(visitor, visitor_name)
     }
 
-    /// If the names were just the visitor's own, and so none was an alias of another, it reads later
-    /// records by position. Only a derived visitor is sure to take a sequence.
     #[inline(never)]
     fn end_other(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
+        self.check_rest(visitor, visitor_name)?;
+        *self = Self::unopened(self.name, self.fields);
+        Ok(())
+    }
+
+    /// If the names were just the visitor's own, and so none was an alias of another, it reads later
+    /// records by position. Only a derived visitor is sure to take a sequence.
+    fn check_rest(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
         let (reader, layout, plan) = match &mut self.stored {
             Stored::Opened { keys: Keys::InOrder, .. } => {
-                return self.leave_order().and_then(|()| self.end(visitor, visitor_name));
+                return self.leave_order().and_then(|()| self.check_rest(visitor, visitor_name));
             }
             Stored::Opened { reader, keys: Keys::Planned { layout, plan }, .. }
                 if self.shown >= plan.len() =>

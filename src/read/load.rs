@@ -258,7 +258,7 @@ impl Load {
     #[inline]
     pub fn take_idle(options: &Options, len: usize) -> Option<Rc<Self>> {
         let idle = IDLE.try_with(Cell::take).ok()?.filter(|idle| idle.session.options == *options)?;
-        idle.expansion.resume(&Expansion::new(len, len, options.max_expansion));
+        idle.expansion.restart(len, options.max_expansion);
         Some(idle)
     }
 

@@ -41,13 +41,13 @@ impl Progress {
     }
 }
 
-/// A field that is not on its record's list, in few enough bytes for a register.
+/// A field that is not on its record's list, in one register. With an `Option<Omit>` it would be a pair, and take two.
 #[derive(Clone, Copy)]
 struct Unlisted {
     /// It matters only while the record has a list, and is then small.
     index: u8,
-    /// `None` if it is skipped.
-    omit: Option<Omit>,
+    is_skipped: bool,
+    omit: Omit,
 }
 
 impl Writer {
@@ -193,7 +193,7 @@ impl Writer {
         skipped: u64,
     ) -> Result<&'static FieldList> {
         let is_written = match list.naming {
-            _ if field.omit.is_none() => false,
+            _ if field.is_skipped => false,
             Naming::Printed => {
                 !name.starts_with('$') && self.printer().is_some_and(|printer| printer.try_field(name))
             }
@@ -211,12 +211,10 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        match (list.naming, field.omit) {
-            (Naming::Spelled | Naming::Merged, Some(omit)) if !self.has_sink() => {
-                self.spelled_field(name, omit).map(|()| list)
-            }
-            _ => self.unusual_field(name, field, list, skipped),
+        if matches!(list.naming, Naming::Spelled | Naming::Merged) && !field.is_skipped && !self.has_sink() {
+            return self.spelled_field(name, field.omit).map(|()| list);
         }
+        self.unusual_field(name, field, list, skipped)
     }
 
     #[inline(never)]
@@ -227,7 +225,7 @@ impl Writer {
         list: &'static FieldList,
         skipped: u64,
     ) -> Result<&'static FieldList> {
-        match (list.naming, field.omit) {
+        match (list.naming, (!field.is_skipped).then_some(field.omit)) {
             (Naming::Listed, _) => {
                 let (layouts, index) = (&mut self.state.layouts, field.index.into());
                 if let Some(detour) = layouts.detour(list, index, name) {
@@ -408,7 +406,7 @@ impl Record<'_> {
     pub(super) fn name(&mut self, name: &'static str, omit: Omit) -> Result<()> {
         if !self.is_next_on_list(name) {
             rarely();
-            self.leave_list(name, Some(omit))?;
+            self.leave_list(name, false, omit)?;
         }
         self.progress.count += 1;
         Ok(())
@@ -420,9 +418,9 @@ impl Record<'_> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn leave_list(&mut self, name: &'static str, omit: Option<Omit>) -> Result<()> {
+    fn leave_list(&mut self, name: &'static str, is_skipped: bool, omit: Omit) -> Result<()> {
         let Progress { list, count, skipped } = self.progress;
-        let field = Unlisted { index: count as u8, omit };
+        let field = Unlisted { index: count as u8, is_skipped, omit };
         self.progress.list = self.writer.other_field(name, field, list, skipped)?;
         Ok(())
     }
@@ -436,7 +434,7 @@ impl Record<'_> {
     pub fn skip(&mut self, name: &'static str) -> Result<()> {
         if !self.is_next_on_list(name) {
             rarely();
-            self.leave_list(name, None)?;
+            self.leave_list(name, true, Omit::Never)?;
         }
         self.progress.skipped |= 1 << (self.progress.count % FieldList::CAPACITY);
         self.progress.count += 1;
