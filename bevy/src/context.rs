@@ -93,19 +93,21 @@ impl Context {
     pub fn finish(&self, captured: Captured) -> Result<Snapshot> {
         let Captured { snapshot, numbers, issued } = captured;
         let (seed, mut audit) = (self.registry.seed(), Audit::of(snapshot.bytes(), issued, self)?);
-        let renumber = |copy: &mut LoadedDocument| {
-            audit.before_numbering(copy)?;
-            numbers.number(copy)?;
-            check_relationships(copy, &self.registry)?;
-            audit.after_numbering(copy)?;
-            copy.sort();
-            Ok((self.serialize_numbered(copy)?, Links::of(copy, self)))
-        };
         self.with_assets(|| {
+            let renumber = |copy: &mut LoadedDocument| {
+                audit.before_numbering(copy)?;
+                numbers.number(copy)?;
+                check_relationships(copy, &self.registry)?;
+                audit.after_numbering(copy)?;
+                copy.sort();
+                Ok((self.serialize_numbered(copy)?, Links::of(copy, self)))
+            };
             let (numbered, links) = snapshot.check_and_inspect(seed, renumber).and_then(|(_, made)| made)?;
-            let (checked, loaded_links) = numbered.check_and_inspect(seed, |copy| Links::of(copy, self))?;
-            links.check(&loaded_links)?;
-            Ok(checked)
+            let (checked, outcome) = numbered.check_and_inspect(seed, |copy| {
+                links.check(&Links::of(copy, self))?;
+                audit.check_generations(copy)
+            })?;
+            outcome.map(|()| checked)
         })
     }
 

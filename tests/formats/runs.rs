@@ -11,6 +11,7 @@ use scylla_ser::{
     ErrorKind, Result, Settings, Value, from_slice_tagged, serializable, to_value, to_vec_tagged,
 };
 use serde::de::DeserializeOwned;
+use serde::ser::{SerializeSeq, SerializeStruct};
 use serde::{Deserialize, Serialize};
 
 use crate::common::{assert_error, binary, load_errors, loads_as, round_trips};
@@ -94,6 +95,88 @@ fn marked_and_plain_types_hold_each_other_in_a_row() {
         pairs: list(30, |n| [n.into(), 0.3]),
     };
     round_trips(&vec![world; 3]);
+}
+
+/// The elements of a sequence, given one at a time so that they are never rows.
+struct OneByOne<'a, T>(&'a [T]);
+
+impl<T: Serialize> Serialize for OneByOne<'_, T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let mut sequence = serializer.serialize_seq(Some(self.0.len()))?;
+        self.0.iter().try_for_each(|element| sequence.serialize_element(element))?;
+        sequence.end()
+    }
+}
+
+/// Requires that `elements` have the JSON that they would have one by one, also in a key and between other values.
+#[track_caller]
+fn prints_alike<T: Serialize>(elements: &[T]) {
+    struct Keyed<K>(K);
+    impl<K: Serialize> Serialize for Keyed<K> {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            serializer.collect_map([(&self.0, (1, Some(&self.0), "last"))])
+        }
+    }
+
+    for switches in 0..32 {
+        let is_on = |bit: u8| switches >> bit & 1 == 1;
+        let settings = Settings::default().pretty(is_on(0)).skip_nulls(is_on(1)).skip_defaults(is_on(2));
+        let settings = settings.type_info(is_on(3)).version_info(is_on(4));
+        let text = |json: Result<Vec<u8>>| String::from_utf8(json.unwrap()).unwrap();
+        let expected = text(settings.serialize(&Keyed(OneByOne(elements))));
+        assert_eq!(text(settings.serialize(&Keyed(elements))), expected);
+    }
+}
+
+#[test]
+fn rows_have_the_json_of_their_elements() {
+    let floats = [0.0, -0.0, f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 7.038531e-26, f32::MAX, 0.1, 1e-40];
+    prints_alike(&floats);
+    prints_alike(&floats.map(|float| (float, f64::from(float))));
+    prints_alike(&[i64::MIN, -1, 0, i64::MAX]);
+    prints_alike(&list(9, |n| (n as i8 - 4, u64::MAX - n as u64, n % 2 == 0)));
+    prints_alike(&list(300, tile));
+    prints_alike(&list(9, |n| Span(n as u16, Id(7))));
+    prints_alike(&list(9, |n| Mixed {
+        tile: tile(n),
+        id: Id(9),
+        pair: (n as u8, 0.1),
+        grid: [[-n as i8, 4]; 9],
+    }));
+    prints_alike(&list(9, |n| Body {
+        place: glam::Vec3::splat(n as f32),
+        home: point(n),
+        span: Span(0, Id(1 << n)),
+        weights: [0.5; 12],
+        cached: 0,
+    }));
+}
+
+#[test]
+fn rows_differ_by_any_byte_of_a_name() {
+    struct Named(&'static str);
+    impl Serialize for Named {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            let mut fields = serializer.serialize_struct("Named", 1)?;
+            fields.serialize_field(self.0, &1u8)?;
+            fields.end()
+        }
+    }
+
+    let name = "\0b\"defghijklmnopqr";
+    for len in 1..=name.len() {
+        let changed = (0..len).map(|at| format!("{}_{}", &name[..at], &name[at + 1..len]));
+        for other in changed.chain([name[..len - 1].to_owned(), format!("{}\0", &name[..len])]) {
+            let other = other.leak() as &str;
+            let rows = list(10, |n| Named(if n == 8 { other } else { &name[..len] }));
+            let expected = serde_json::to_string(&rows).unwrap();
+            assert_eq!(scylla_ser::to_json(&rows).unwrap(), expected);
+            assert_eq!(
+                from_slice_tagged::<Value>(&to_vec_tagged(&rows).unwrap()).unwrap().to_string(),
+                expected
+            );
+        }
+    }
 }
 
 #[test]

@@ -16,7 +16,8 @@ use std::collections::BTreeMap;
 use bevy_ecs::prelude::*;
 use bevy_platform::collections::HashSet;
 use scylla_ser::binary::Outline;
-use scylla_ser::{Error, ErrorKind, Result};
+use scylla_ser::file::Snapshot;
+use scylla_ser::{Error, ErrorKind, Format, Result};
 
 use crate::context::Context;
 use crate::layout::LoadedDocument;
@@ -57,6 +58,8 @@ pub(crate) struct Audit<'c> {
     may_have_entities: bool,
     /// Whether something that is not visited could pass for an entity's number.
     may_have_numbers: bool,
+    /// Whether a visited link may be stored as something else than its bits.
+    may_have_other_forms: bool,
 }
 
 impl<'c> Audit<'c> {
@@ -72,7 +75,15 @@ impl<'c> Audit<'c> {
             may_have_numbers |= may_be_number(bits);
         }
         // A pointee is stored once but visited for each holder, so the tallies prove nothing about it.
-        Ok(Self { context, issued, stored, pointees, may_have_entities: pointees > 0, may_have_numbers })
+        Ok(Self {
+            context,
+            issued,
+            stored,
+            pointees,
+            may_have_entities: pointees > 0,
+            may_have_numbers,
+            may_have_other_forms: false,
+        })
     }
 
     /// Refuses a number that has been loaded as a link, and finds out what there is to search for later.
@@ -105,7 +116,8 @@ impl<'c> Audit<'c> {
                 (self.may_have_entities, self.may_have_numbers) = (true, true);
             }
         }
-        self.may_have_entities |= visited != self.stored;
+        self.may_have_other_forms = visited != self.stored;
+        self.may_have_entities |= self.may_have_other_forms;
         Ok(())
     }
 
@@ -130,6 +142,23 @@ impl<'c> Audit<'c> {
             search_for_entities(copy, self.context, self.issued)?;
         }
         Ok(())
+    }
+
+    /// Refuses a link whose stored form loses a part of its generation. Numbers have none, so they would not show that.
+    /// It leaves the links of the numbered `copy` changed.
+    pub fn check_generations(&self, copy: &mut LoadedDocument) -> Result<()> {
+        if !self.may_have_other_forms {
+            return Ok(());
+        }
+        let oldest = u64::from(BEYOND_ANY_WORLD - 1) << u32::BITS;
+        copy.map_links(
+            |link| if is_number(link) { Entity::from_bits(link.to_bits() | oldest) } else { link },
+        );
+        let settings = self.context.wide_settings();
+        let stored = Snapshot::from_bytes(settings.serialize(copy)?, Format::Binary, &settings);
+        let loaded =
+            stored.inspect_seed(self.context.registry.seed(), |loaded| Links::of(loaded, self.context))?;
+        Links::of(copy, self.context).check(&loaded)
     }
 }
 

@@ -50,6 +50,14 @@ stored_as!(
     |link| (link.index_u32() as u16, link.generation().to_bits()),
     |pair| { join((pair.0.into(), pair.1)) }
 );
+stored_as!(Index, u32, "u32", |link| link.index_u32(), |index| join((index, 0)));
+stored_as!(
+    Young,
+    (u32, u16),
+    "(u32, u16)",
+    |link| (link.index_u32(), link.generation().to_bits() as u16),
+    |pair| { join((pair.0, pair.1.into())) }
+);
 stored_as!(Bits, u64, "u64", Entity::to_bits, Entity::from_bits);
 stored_as!(Lenient, u64, "u64", Entity::to_bits, |bits| {
     Entity::try_from_bits(bits).unwrap_or(Entity::PLACEHOLDER)
@@ -95,6 +103,8 @@ fn an_unvisited_link_that_an_adapter_stores_as_its_bits_is_refused() {
 #[test]
 fn a_form_that_cannot_hold_every_entity_is_refused() {
     assert_refused("to_bits", |a, _| Mapped(Short(a)));
+    assert_refused("to_bits", |a, _| Mapped(Index(a)));
+    assert_refused("to_bits", |a, b| Mapped([Young(a), Young(b)]));
 }
 
 #[test]
