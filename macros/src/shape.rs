@@ -152,6 +152,15 @@ pub fn is_scalar(ty: &Type) -> bool {
     }
 }
 
+/// Whether `ty` may be a scalar, a marked type or an option of one, as far as its spelling shows.
+pub fn may_be_flat(ty: &Type) -> bool {
+    match parts(ty).as_ref().map(|(name, arguments)| (name.as_str(), &arguments[..])) {
+        Some(("Option", [inner])) => may_be_flat(inner),
+        Some((_, arguments)) => arguments.is_empty(),
+        None => false,
+    }
+}
+
 /// Whether `ty` may hold nothing but numbers and booleans, as far as its spelling shows.
 pub fn may_be_numbers(ty: &Type) -> bool {
     match (ungroup(ty), parts(ty)) {

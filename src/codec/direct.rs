@@ -44,6 +44,25 @@ pub trait Encode: Sized {
         false
     }
 
+    /// Whether most values of it are written by [`Encode::try_encode_flat`]: it is a scalar, a name, or a marked
+    /// struct or an option of those.
+    #[inline]
+    fn is_flat() -> bool {
+        false
+    }
+
+    /// The same as [`Encode::try_encode`] for a flat struct. That takes more code, which only pays in a collection.
+    #[inline]
+    fn try_encode_record(&self, _: Quick<'_>) -> bool {
+        false
+    }
+
+    /// Tries both.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_encode_flat(&self, mut quick: Quick<'_>) -> bool {
+        self.try_encode(quick.reborrow()) || self.try_encode_record(quick)
+    }
+
     /// See `Put::as_guest`.
     #[inline]
     fn as_guest(&self, _: &Writer) -> Option<GuestRecord<'_>> {
@@ -92,7 +111,7 @@ pub(super) fn encode_items<T: Encode>(values: &[T], writer: &mut Writer, open: O
 #[inline]
 fn encode_tagged<T: Encode>(values: &[T], mut items: write::Items<'_>) -> Result<()> {
     for value in values {
-        if value.try_encode(items.writer.quick()) {
+        if value.try_encode_flat(items.writer.quick()) {
             items.count(1);
         } else {
             items.item(|writer| value.encode(writer))?;
@@ -150,6 +169,16 @@ impl<T: Encode> Put<T> for Direct {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_put(value: &T, quick: Quick<'_>) -> bool {
         value.try_encode(quick)
+    }
+
+    #[inline]
+    fn is_flat() -> bool {
+        T::is_flat()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_put_flat(value: &T, quick: Quick<'_>) -> bool {
+        value.try_encode_flat(quick)
     }
 
     #[inline]
@@ -216,6 +245,16 @@ impl<T: Encode> Encode for Option<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_encode(&self, quick: Quick<'_>) -> bool {
         T::try_encode_option(self, quick)
+    }
+
+    #[inline]
+    fn is_flat() -> bool {
+        T::is_flat()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_encode_flat(&self, mut quick: Quick<'_>) -> bool {
+        self.try_encode(quick.reborrow()) || self.as_ref().is_some_and(|value| value.try_encode_record(quick))
     }
 
     /// A null in a `Some` needs a tag for that.

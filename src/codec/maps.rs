@@ -23,7 +23,7 @@ fn encode_entries<'m, K: Encode + 'm, V: Encode + 'm>(
         if !key.try_encode_key(&mut map) {
             map.key(|writer| key.encode(writer))?;
         }
-        if !value.try_encode(map.writer.quick()) {
+        if !value.try_encode_flat(map.writer.quick()) {
             map.value(&|writer| key.encode(writer), |writer| value.encode(writer))?;
         }
     }

@@ -35,7 +35,7 @@ pub use kind::{Kind, kind_of, unknown_kind};
 pub(crate) use known::{try_fields, try_variant};
 pub(crate) use live::load_body;
 pub use rows::put_in_row;
-pub use shape::{Borrowing, Get, Plain, Put, as_guest, put, put_field};
+pub use shape::{Borrowing, Get, Plain, Put, as_guest, is_flat, put, put_field, try_put_flat};
 pub use slot::{Fallback, HasDefault, HasNeither, HasZero, Holder, Input, Live, Of, Slot, Slots, unfilled};
 pub(crate) use slot::{lift, store};
 pub(crate) use spelled::InOrder;

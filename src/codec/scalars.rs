@@ -30,6 +30,11 @@ macro_rules! serializes {
 /// The items of [`Encode`] for a number with these two forms.
 macro_rules! has_forms {
     ($number:ident => $wide:expr, $narrow:expr) => {
+        #[inline]
+        fn is_flat() -> bool {
+            true
+        }
+
         #[cfg_attr(not(debug_assertions), inline(always))]
         fn try_encode(&self, quick: Quick<'_>) -> bool {
             Self::try_encode_option(&Some(*self), quick)
@@ -184,6 +189,11 @@ impl Encode for usize {
 
 impl Encode for String {
     serializes!();
+
+    #[inline]
+    fn is_flat() -> bool {
+        true
+    }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_encode(&self, quick: Quick<'_>) -> bool {

@@ -33,6 +33,17 @@ pub trait Put<T: ?Sized> {
         false
     }
 
+    /// See `Encode::is_flat`.
+    #[inline]
+    fn is_flat() -> bool {
+        false
+    }
+
+    #[inline]
+    fn try_put_flat(_: &T, _: Quick<'_>) -> bool {
+        false
+    }
+
     /// The value, if it is a marked struct whose fields can join another record.
     #[inline]
     fn as_guest<'v>(_: &'v T, _: &Writer) -> Option<GuestRecord<'v>> {
@@ -106,6 +117,18 @@ borrow!(str, [u8]);
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn put<T: ?Sized, M: Put<T>>(field: &T, _: M, writer: &mut Writer) -> Result<()> {
     M::put(field, writer)
+}
+
+/// Whether a field of the type `T` is flat.
+#[inline]
+pub fn is_flat<T: ?Sized, M: Put<T>>(_: M) -> bool {
+    M::is_flat()
+}
+
+/// Writes the next field of a flat struct if that is quickly done, and returns whether it did.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn try_put_flat<T: ?Sized, M: Put<T>>(field: &T, _: M, quick: &mut Quick<'_>) -> bool {
+    M::try_put_flat(field, quick.reborrow())
 }
 
 /// See `Put::as_guest`.

@@ -2,9 +2,8 @@
 
 use super::names::{Known, Static};
 use super::record::under_field;
-use super::sites::Head;
-use super::{Numbers, Site, Stamp, Writer};
-use crate::binary::{Encoded, Output, tag};
+use super::{Numbers, Quick, Site, Stamp, Writer};
+use crate::binary::{Output, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit, VariantName};
 use crate::hint::rarely;
@@ -32,7 +31,7 @@ impl Layout {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn place(&self, skipped: u32) -> Option<u32> {
+    pub(super) fn place(&self, skipped: u32) -> Option<u32> {
         (skipped < Self::SITES).then_some(skipped)
     }
 
@@ -44,7 +43,7 @@ impl Layout {
 
 /// How the fields of a record are written.
 #[derive(Clone, Copy, PartialEq)]
-enum Mode {
+pub(super) enum Mode {
     Wide,
     Narrow,
     /// Without names, but never by [`Quick`].
@@ -55,58 +54,6 @@ enum Mode {
     Merged,
     /// With names, straight to the printer. None can be a marker, so it is not among the writer's open objects.
     Printed,
-}
-
-/// Writes a value that needs nothing but room in the buffer. Each method returns whether it did.
-pub struct Quick<'w> {
-    out: &'w mut Output,
-    heads: &'w [Option<Head>],
-    mode: Mode,
-}
-
-impl Quick<'_> {
-    /// A number or a boolean, if it `is_some`, and otherwise null. Nothing here branches on that.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn number(
-        self,
-        is_some: bool,
-        wide: Encoded,
-        narrow: impl FnOnce() -> Option<Encoded>,
-    ) -> bool {
-        let or_null = |encoded: Encoded| {
-            let keeps = u8::from(is_some).wrapping_neg();
-            Encoded::new(encoded.tag & keeps, encoded.bits, encoded.width & usize::from(keeps))
-        };
-        match self.mode {
-            Mode::Wide => self.out.try_put(or_null(wide)),
-            Mode::Narrow => narrow().is_some_and(|narrow| self.out.try_put(or_null(narrow))),
-            _ => false,
-        }
-    }
-
-    /// A value that is nothing but this tag.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn tag(self, tag: u8) -> bool {
-        matches!(self.mode, Mode::Wide | Mode::Narrow) && self.out.try_put(Encoded::new(tag, 0, 0))
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn empty_map(self) -> bool {
-        matches!(self.mode, Mode::Wide | Mode::Narrow) && self.out.try_put(Encoded::new(tag::MAP, 0, 1))
-    }
-
-    /// The variant at `index` of a marked enum, which has no payload.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn variant(self, names: &Site, index: u32) -> bool {
-        matches!(self.mode, Mode::Wide | Mode::Narrow)
-            && names.find_joined(index, self.heads).is_some_and(|head| head.try_put(self.out))
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn string(self, text: &str) -> bool {
-        matches!(self.mode, Mode::Wide | Mode::Narrow)
-            && self.out.try_put_string(tag::STRING, text, self.mode == Mode::Narrow)
-    }
 }
 
 /// A struct whose tags have been written. It is passed in registers.
@@ -144,7 +91,7 @@ impl Writer {
     /// For the next value, which is no key.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn quick(&mut self) -> Quick<'_> {
-        Quick { mode: self.mode(), out: &mut self.out, heads: &self.state.heads }
+        Quick::new(self.mode(), self)
     }
 
     /// Opens a struct. `skipped` has the bits of the fields that it leaves out.
@@ -376,7 +323,7 @@ impl Layout {
 impl KnownRecord<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn quick(&mut self) -> Quick<'_> {
-        Quick { out: &mut self.writer.out, heads: &self.writer.state.heads, mode: self.mode }
+        Quick::new(self.mode, self.writer)
     }
 
     /// The writer, and what a guest that writes its fields into this record takes for having been opened.

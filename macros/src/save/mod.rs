@@ -22,6 +22,8 @@ struct Saver<'a> {
     layouts: Vec<Option<String>>,
     /// The items of `impl SaveQuickly` for a struct that is nothing but a known record.
     record_items: Option<TokenStream>,
+    /// Those of `impl Encode`, if it may be flat too.
+    flat_items: Option<TokenStream>,
 }
 
 impl Saver<'_> {
@@ -196,9 +198,15 @@ fn style_of(variant: &Variant) -> Style {
 }
 
 pub fn expand(model: &Model) -> TokenStream {
-    let mut saver = Saver { model, statics: Vec::new(), layouts: Vec::new(), record_items: None };
+    let mut saver =
+        Saver { model, statics: Vec::new(), layouts: Vec::new(), record_items: None, flat_items: None };
     let quick_name = saver.name_index().map(|index| {
         quote! {
+            #[inline]
+            fn is_flat() -> bool {
+                true
+            }
+
             #[inline]
             fn try_encode(&self, __quick: __scylla::Quick<'_>) -> bool {
                 __quick.variant(&__SITE, #index)
@@ -206,7 +214,7 @@ pub fn expand(model: &Model) -> TokenStream {
         }
     });
     let (body, this) = (saver.body(), model.this());
-    let Saver { statics, record_items, .. } = saver;
+    let Saver { statics, record_items, flat_items, .. } = saver;
     let as_guest = record_items.is_some().then(|| {
         quote! {
             #[inline]
@@ -272,6 +280,7 @@ pub fn expand(model: &Model) -> TokenStream {
 
             #in_row
             #quick_name
+            #flat_items
             #as_guest
         }
 

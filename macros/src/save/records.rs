@@ -114,13 +114,14 @@ impl Saver<'_> {
     /// The same for a struct that has nothing else, and so can be opened together with its stamp.
     pub(super) fn whole_record(
         &mut self,
-        fields: &[Field],
+        stored_fields: &[Field],
         name: &str,
         bindings: &TokenStream,
     ) -> TokenStream {
         let KnownRecord { layout, skipped, fields, .. } =
-            self.parts_of_record(Members::of(fields), name, false, false);
+            self.parts_of_record(Members::of(stored_fields), name, false, false);
         let skipped = skipped.into_iter();
+        self.flat_items = self.flat_record(stored_fields, &layout, bindings);
         self.record_items = Some(quote! {
             const LAYOUT: ::core::option::Option<&'static __scylla::Layout> = ::core::option::Option::Some(&#layout);
 
@@ -132,6 +133,52 @@ impl Saver<'_> {
             }
         });
         quote!(__scylla::save_record(self, &#layout, __writer))
+    }
+
+    /// The items of `impl Encode` by which a collection writes that struct at once, if its fields may all be flat.
+    fn flat_record(
+        &self,
+        fields: &[Field],
+        layout: &syn::Ident,
+        bindings: &TokenStream,
+    ) -> Option<TokenStream> {
+        let (mut are_flat, mut writes, mut skippable) = (Vec::new(), Vec::new(), 0);
+        for (index, field) in stored(fields) {
+            let (ty, binding, shape) = (field.ty, binding(index), shape::shape(field.ty));
+            if !shape::may_be_flat(ty) || !self.is_written_by_shape(field) {
+                return None;
+            }
+            are_flat.push(quote!(__scylla::is_flat::<#ty, _>(#shape)));
+            let write = quote!(__scylla::try_put_flat(#binding, #shape, __quick));
+            if field.attrs.skip_serializing_if().is_some() {
+                let bit = 1u32 << skippable;
+                writes.push(quote!((__skipped & #bit != 0 || #write)));
+                skippable += 1;
+            } else {
+                writes.push(write);
+            }
+        }
+        Some(quote! {
+            #[inline]
+            fn is_flat() -> bool {
+                true #(&& #are_flat)*
+            }
+
+            #[inline]
+            fn try_encode_record(&self, __quick: __scylla::Quick<'_>) -> bool {
+                if !<Self as __scylla::Encode>::is_flat() {
+                    return false;
+                }
+                #bindings
+                let __skipped = __scylla::SaveQuickly::skipped_fields(self);
+                __quick.record(&#layout, __skipped, |__quick| true #(&& #writes)*)
+            }
+        })
+    }
+
+    fn is_written_by_shape(&self, field: &Field) -> bool {
+        let is_adapted = field.attrs.serialize_with().or(field.attrs.deserialize_with()).is_some();
+        !is_adapted && !self.model.is_misnamed(field)
     }
 
     fn parts_of_record(
@@ -158,8 +205,7 @@ impl Saver<'_> {
             }
             let place = names.len() as u32;
             let (attrs, binding, omit) = (&field.attrs, binding(index), self.omit(field, in_variant));
-            let is_adapted = attrs.serialize_with().or(attrs.deserialize_with()).is_some();
-            let write = if is_adapted || self.model.is_misnamed(field) {
+            let write = if !self.is_written_by_shape(field) {
                 let value = self.named_value(index, field);
                 or_return(quote!(__record.field(#place, #omit, |__writer| #value)))
             } else {
