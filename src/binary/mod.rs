@@ -17,6 +17,7 @@
 //! # Ok::<(), scylla_ser::Error>(())
 //! ```
 
+mod encoded;
 mod encoder;
 mod input;
 mod keys;
@@ -26,6 +27,7 @@ mod outline;
 mod output;
 mod rows;
 pub(crate) mod runs;
+mod short_strings;
 mod skip;
 mod spelled;
 mod strings;
@@ -33,12 +35,14 @@ pub(crate) mod tables;
 pub(crate) mod tag;
 mod token;
 
+pub(crate) use encoded::Encoded;
 pub(crate) use encoder::Encoder;
 pub(crate) use input::{Input, short_id, utf8};
 pub(crate) use keys::{Keys, begins_plain_key};
 pub(crate) use narrow::{Column, Spread, narrow};
-pub(crate) use output::{Encoded, LEAST_ROOM, Output};
+pub(crate) use output::{LEAST_ROOM, Output};
 pub(crate) use rows::{MAX_PARTS, NO_ROW, Part, Parts, Rows, Template};
+pub(crate) use short_strings::store_string;
 pub(crate) use tables::{FieldNames, Plan, Reading, Span, Tables};
 pub(crate) use token::{StoredStamp, Token, decimal_text, number_from, with_number};
 

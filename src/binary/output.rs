@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::Encoded;
+use super::short_strings::{store_name, store_string, store_string_here};
 use super::tag::{self, Short};
 use crate::value::{Number, Width};
 
@@ -9,111 +11,6 @@ use crate::value::{Number, Width};
 pub(crate) const LEAST_ROOM: usize = 256;
 /// The largest buffer that an output keeps from one document to the next.
 const MOST_KEPT: usize = 2048;
-
-/// The tag and payload size of an unsigned integer, by its highest bit.
-static NARROWEST: [(u8, u8); 64] = {
-    let mut table = [(tag::U64, 8); 64];
-    let mut bit = 0;
-    while bit < 32 {
-        table[bit] = match bit {
-            ..6 => (tag::SMALL_INTEGERS.first, 0),
-            6..8 => (tag::U8, 1),
-            8..16 => (tag::U16, 2),
-            16..24 => (tag::U24, 3),
-            _ => (tag::U32, 4),
-        };
-        bit += 1;
-    }
-    table
-};
-
-/// A tag, and a payload of the low `width` bytes of `bits`.
-#[derive(Clone, Copy)]
-pub(crate) struct Encoded {
-    pub tag: u8,
-    pub bits: u64,
-    pub width: usize,
-}
-
-impl Encoded {
-    #[inline]
-    pub const fn new(tag: u8, bits: u64, width: usize) -> Self {
-        Self { tag, bits, width }
-    }
-
-    #[inline]
-    pub fn wide_bool(flag: bool) -> Self {
-        Self::new(tag::BOOL, flag.into(), 1)
-    }
-
-    #[inline]
-    pub fn narrow_bool(flag: bool) -> Self {
-        Self::new(tag::FALSE + u8::from(flag), 0, 0)
-    }
-
-    /// An integer in the fewest bytes. Its size is hard to predict, so nothing here branches on it.
-    #[inline]
-    pub fn narrow_unsigned(number: u64) -> Self {
-        let (tag, width) = NARROWEST[(number | 1).ilog2() as usize];
-        Self::new(if width == 0 { tag + number as u8 } else { tag }, number, width.into())
-    }
-
-    #[inline]
-    pub fn narrow_signed(number: i64) -> Self {
-        match number {
-            0.. => Self::narrow_unsigned(number as u64),
-            -0x80.. => Self::new(tag::I8, number as u64, 1),
-            -0x8000.. => Self::new(tag::I16, number as u64, 2),
-            -0x8000_0000.. => Self::new(tag::I32, number as u64, 4),
-            _ => Self::new(tag::I64, number as u64, 8),
-        }
-    }
-
-    #[inline]
-    pub fn narrow_f32(number: f32) -> Self {
-        let tag = tag::TAG_OF_FLOAT[(number.to_bits() >> 24) as usize];
-        match number.to_bits() {
-            0 => Self::new(tag::F32_ZERO, 0, 0),
-            bits => Self::new(tag, bits.into(), 3 + usize::from(tag == tag::F32)),
-        }
-    }
-
-    #[inline]
-    pub fn narrow_f64(number: f64) -> Self {
-        if number.to_bits() == 0 {
-            Self::new(tag::F32_ZERO, 0, 0)
-        } else if f64::from(number as f32) == number {
-            Self::new(tag::F64_AS_F32, (number as f32).to_bits().into(), 4)
-        } else {
-            Self::new(tag::F64, number.to_bits(), 8)
-        }
-    }
-
-    /// A tag, and `number` as a varint. The size of an id is hard to predict too.
-    #[inline]
-    pub fn id(tag: u8, number: u32) -> Self {
-        let (number, more) = (u64::from(number), (number | 1).ilog2() / 7);
-        let groups = (0..5).fold(0, |bits, at| bits | (number >> (7 * at) & 0x7f) << (8 * at));
-        Self::new(tag, groups | 0x8080_8080 & ((1 << (8 * more)) - 1), more as usize + 1)
-    }
-
-    /// A tag of `family`, if its number takes at most one more byte.
-    #[inline]
-    pub fn short(family: Short, number: usize) -> Option<Self> {
-        match family.tag(number) {
-            Some(tag) => Some(Self::new(tag, 0, 0)),
-            None => (number < 0x80).then(|| Self::new(family.long, number as u64, 1)),
-        }
-    }
-}
-
-/// Copies the first and the last `N` bytes, which are all of a text of up to twice that length.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn copy_ends<const N: usize>(text: &[u8], to: &mut [u8]) {
-    let last = text.len() - N;
-    to[..N].copy_from_slice(&text[..N]);
-    to[last..][..N].copy_from_slice(&text[last..]);
-}
 
 /// A buffer that is filled ahead of its end, so that a write is one test and plain stores.
 #[derive(Default)]
@@ -223,9 +120,7 @@ impl Output {
         let Some(window) = self.window::<9>() else {
             return false;
         };
-        window[0] = encoded.tag;
-        window[1..].copy_from_slice(&encoded.bits.to_le_bytes());
-        self.end = end + 1 + encoded.width;
+        self.end = end + encoded.store(window);
         true
     }
 
@@ -242,66 +137,35 @@ impl Output {
     }
 
     /// The same for a string of under 128 bytes. If it `is_compact`, its length may go into its tag.
-    #[inline(never)]
+    #[inline]
     pub fn try_put_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
-        self.try_put_string_here(plain_tag, text, is_compact)
+        self.try_store(|room| store_string(room, plain_tag, text, is_compact))
     }
 
     /// The same, for a caller that is itself out of line.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put_string_here(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
-        // Most strings have such a length. For them, overlapping words cost less than a call to copy.
-        let (text, len @ 4..=16) = (text.as_bytes(), text.len()) else {
-            return self.try_put_other_string(plain_tag, text, is_compact);
-        };
-        self.try_string(plain_tag, len, is_compact, |to| {
-            for at in [0, 4, 8, 12].map(|at| (len - 4).min(at)) {
-                to[at..at + 4].copy_from_slice(&text[at..at + 4]);
-            }
-        })
+        self.try_store(|room| store_string_here(room, plain_tag, text, is_compact))
     }
 
-    /// The same for a field's name that is short and surely no marker. It makes no call.
+    /// The same for a field's name that is short and surely no marker.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put_name(&mut self, name: &str) -> bool {
-        let (name @ [first, ..], len @ ..=16) = (name.as_bytes(), name.len()) else { return false };
-        *first != b'$'
-            && self.try_string(tag::PROPERTY_NAME, len, false, |to| match len {
-                8.. => copy_ends::<8>(name, to),
-                4.. => copy_ends::<4>(name, to),
-                2.. => copy_ends::<2>(name, to),
-                _ => to[0] = *first,
-            })
+        self.try_store(|room| store_name(room, name))
     }
 
-    /// For a length that is not from 4 to 16.
-    #[inline(never)]
-    fn try_put_other_string(&mut self, plain_tag: u8, text: &str, is_compact: bool) -> bool {
-        let (text, len @ ..0x80) = (text.as_bytes(), text.len()) else { return false };
-        self.try_string(plain_tag, len, is_compact, |to| match len {
-            64.. => copy_ends::<64>(text, to),
-            32.. => copy_ends::<32>(text, to),
-            16.. => copy_ends::<16>(text, to),
-            1.. => [0, len / 2, len - 1].into_iter().for_each(|at| to[at] = text[at]),
-            0 => {}
-        })
-    }
-
-    /// Writes what comes before a string of `len` bytes, and lets `copy` write those.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_string(&mut self, plain_tag: u8, len: usize, is_compact: bool, copy: impl Fn(&mut [u8])) -> bool {
-        let end = self.end;
-        let Some(window) = self.window::<{ 2 + 0x7f }>() else { return false };
-        if is_compact && let Some(short_tag) = tag::STRINGS.tag(len) {
-            window[0] = short_tag;
-            copy(&mut window[1..]);
-            self.end = end + 1 + len;
-        } else {
-            (window[0], window[1]) = (plain_tag, len as u8);
-            copy(&mut window[2..]);
-            self.end = end + 2 + len;
-        }
-        true
+    fn try_store(&mut self, store: impl FnOnce(&mut [u8]) -> usize) -> bool {
+        let Some((room, end)) = self.at_hand() else { return false };
+        let (start, len) = (*end, store(room));
+        *end = start + len;
+        len != 0
+    }
+
+    /// Unless it is suspended: the room that is at hand, and the end, to which the caller adds what it fills of that.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn at_hand(&mut self) -> Option<(&mut [u8], &mut usize)> {
+        Some((self.bytes.get_mut(self.end..)?, &mut self.end))
     }
 
     pub fn reserve(&mut self, len: usize) {

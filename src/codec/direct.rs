@@ -40,7 +40,7 @@ pub trait Encode: Sized {
 
     /// Writes the value if that is quickly done, and returns whether it did.
     #[inline]
-    fn try_encode(&self, _: Quick<'_>) -> bool {
+    fn try_encode(&self, _: &mut Quick<'_>) -> bool {
         false
     }
 
@@ -53,14 +53,14 @@ pub trait Encode: Sized {
 
     /// The same as [`Encode::try_encode`] for a flat struct. That takes more code, which only pays in a collection.
     #[inline]
-    fn try_encode_record(&self, _: Quick<'_>) -> bool {
+    fn try_encode_record(&self, _: &mut Quick<'_>) -> bool {
         false
     }
 
     /// Tries both.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_encode_flat(&self, mut quick: Quick<'_>) -> bool {
-        self.try_encode(quick.reborrow()) || self.try_encode_record(quick)
+    fn try_encode_flat(&self, quick: &mut Quick<'_>) -> bool {
+        self.try_encode(quick) || self.try_encode_record(quick)
     }
 
     /// See `Put::as_guest`.
@@ -71,7 +71,7 @@ pub trait Encode: Sized {
 
     /// The same as [`Encode::try_encode`] for an option of it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_encode_option(option: &Option<Self>, quick: Quick<'_>) -> bool {
+    fn try_encode_option(option: &Option<Self>, quick: &mut Quick<'_>) -> bool {
         match option {
             Some(value) => value.try_encode(quick),
             None => quick.tag(tag::NULL),
@@ -110,10 +110,19 @@ pub(super) fn encode_items<T: Encode>(values: &[T], writer: &mut Writer, open: O
 
 #[inline]
 fn encode_tagged<T: Encode>(values: &[T], mut items: write::Items<'_>) -> Result<()> {
-    for value in values {
-        if value.try_encode_flat(items.writer.quick()) {
-            items.count(1);
-        } else {
+    let mut rest = values;
+    while !rest.is_empty() {
+        let left = rest.len();
+        if let Some(mut quick) = items.writer.quick() {
+            while let [value, later @ ..] = rest
+                && value.try_encode_flat(&mut quick)
+                && quick.keep()
+            {
+                rest = later;
+            }
+        }
+        items.count(left - rest.len());
+        if let Some(value) = rest.split_off_first() {
             items.item(|writer| value.encode(writer))?;
         }
     }
@@ -167,7 +176,7 @@ impl<T: Encode> Put<T> for Direct {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_put(value: &T, quick: Quick<'_>) -> bool {
+    fn try_put(value: &T, quick: &mut Quick<'_>) -> bool {
         value.try_encode(quick)
     }
 
@@ -177,7 +186,7 @@ impl<T: Encode> Put<T> for Direct {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_put_flat(value: &T, quick: Quick<'_>) -> bool {
+    fn try_put_flat(value: &T, quick: &mut Quick<'_>) -> bool {
         value.try_encode_flat(quick)
     }
 
@@ -243,7 +252,7 @@ impl<T: Encode> Encode for Option<T> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_encode(&self, quick: Quick<'_>) -> bool {
+    fn try_encode(&self, quick: &mut Quick<'_>) -> bool {
         T::try_encode_option(self, quick)
     }
 
@@ -253,13 +262,13 @@ impl<T: Encode> Encode for Option<T> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_encode_flat(&self, mut quick: Quick<'_>) -> bool {
-        self.try_encode(quick.reborrow()) || self.as_ref().is_some_and(|value| value.try_encode_record(quick))
+    fn try_encode_flat(&self, quick: &mut Quick<'_>) -> bool {
+        self.try_encode(quick) || matches!(self, Some(value) if value.try_encode_record(quick))
     }
 
     /// A null in a `Some` needs a tag for that.
     #[inline]
-    fn try_encode_option(option: &Option<Option<T>>, quick: Quick<'_>) -> bool {
+    fn try_encode_option(option: &Option<Option<T>>, quick: &mut Quick<'_>) -> bool {
         option.is_none() && quick.tag(tag::NULL)
     }
 }
@@ -316,7 +325,7 @@ impl<T: Encode> Encode for Vec<T> {
     }
 
     #[inline]
-    fn try_encode(&self, quick: Quick<'_>) -> bool {
+    fn try_encode(&self, quick: &mut Quick<'_>) -> bool {
         self.is_empty() && quick.tag(tag::ARRAYS.first)
     }
 }

@@ -23,7 +23,7 @@ fn encode_entries<'m, K: Encode + 'm, V: Encode + 'm>(
         if !key.try_encode_key(&mut map) {
             map.key(|writer| key.encode(writer))?;
         }
-        if !value.try_encode_flat(map.writer.quick()) {
+        if !map.writer.try_quickly(|quick| value.try_encode_flat(quick)) {
             map.value(&|writer| key.encode(writer), |writer| value.encode(writer))?;
         }
     }
@@ -48,7 +48,7 @@ impl<K: Encode, V: Encode, S> Encode for HashMap<K, V, S> {
     }
 
     #[inline]
-    fn try_encode(&self, quick: Quick<'_>) -> bool {
+    fn try_encode(&self, quick: &mut Quick<'_>) -> bool {
         self.is_empty() && quick.empty_map()
     }
 }
@@ -81,7 +81,7 @@ impl<K: Encode, V: Encode> Encode for BTreeMap<K, V> {
     }
 
     #[inline]
-    fn try_encode(&self, quick: Quick<'_>) -> bool {
+    fn try_encode(&self, quick: &mut Quick<'_>) -> bool {
         self.is_empty() && quick.empty_map()
     }
 }

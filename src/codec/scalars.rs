@@ -36,12 +36,12 @@ macro_rules! has_forms {
         }
 
         #[cfg_attr(not(debug_assertions), inline(always))]
-        fn try_encode(&self, quick: Quick<'_>) -> bool {
+        fn try_encode(&self, quick: &mut Quick<'_>) -> bool {
             Self::try_encode_option(&Some(*self), quick)
         }
 
         #[cfg_attr(not(debug_assertions), inline(always))]
-        fn try_encode_option(option: &Option<Self>, quick: Quick<'_>) -> bool {
+        fn try_encode_option(option: &Option<Self>, quick: &mut Quick<'_>) -> bool {
             let $number = option.unwrap_or_default();
             quick.number(option.is_some(), $wide, || $narrow)
         }
@@ -196,7 +196,7 @@ impl Encode for String {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_encode(&self, quick: Quick<'_>) -> bool {
+    fn try_encode(&self, quick: &mut Quick<'_>) -> bool {
         quick.string(self)
     }
 

@@ -29,7 +29,7 @@ pub trait Put<T: ?Sized> {
 
     /// Writes the value if that is quickly done, and returns whether it did.
     #[inline]
-    fn try_put(_: &T, _: Quick<'_>) -> bool {
+    fn try_put(_: &T, _: &mut Quick<'_>) -> bool {
         false
     }
 
@@ -40,7 +40,7 @@ pub trait Put<T: ?Sized> {
     }
 
     #[inline]
-    fn try_put_flat(_: &T, _: Quick<'_>) -> bool {
+    fn try_put_flat(_: &T, _: &mut Quick<'_>) -> bool {
         false
     }
 
@@ -125,10 +125,10 @@ pub fn is_flat<T: ?Sized, M: Put<T>>(_: M) -> bool {
     M::is_flat()
 }
 
-/// Writes the next field of a flat struct if that is quickly done, and returns whether it did.
+/// Writes the next of several flat fields if that is quickly done, and returns whether it did.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn try_put_flat<T: ?Sized, M: Put<T>>(field: &T, _: M, quick: &mut Quick<'_>) -> bool {
-    M::try_put_flat(field, quick.reborrow())
+    M::try_put_flat(field, quick)
 }
 
 /// See `Put::as_guest`.
@@ -146,21 +146,21 @@ pub fn put_field<T: ?Sized, M: Put<T>>(
     index: u32,
     omit: Omit,
 ) -> Result<()> {
-    if M::try_put(field, record.quick()) {
-        return Ok(());
-    }
     let (writer, layout, at) = record.place(index, omit);
-    put_other_field::<T, M>(field, writer, layout, at)
+    put_field_at::<T, M>(field, writer, layout, at)
 }
 
 /// Out of line, so that all fields of one type share it.
 #[inline(never)]
-fn put_other_field<T: ?Sized, M: Put<T>>(
+fn put_field_at<T: ?Sized, M: Put<T>>(
     field: &T,
     writer: &mut Writer,
     layout: &'static Layout,
     at: FieldAt,
 ) -> Result<()> {
+    if !at.is_named && writer.try_quickly(|quick| M::try_put(field, quick)) {
+        return Ok(());
+    }
     writer.begin_known_field(layout, at)?;
     layout.locate(at, M::put(field, writer))
 }

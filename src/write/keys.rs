@@ -304,8 +304,8 @@ impl Entries<'_> {
 
     /// Adds a key that is no string, if `write` can.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn try_key(&mut self, write: impl FnOnce(Quick<'_>) -> bool) -> bool {
-        let is_written = write(self.writer.quick());
+    pub(crate) fn try_key(&mut self, write: impl FnOnce(&mut Quick<'_>) -> bool) -> bool {
+        let is_written = self.writer.try_quickly(write);
         self.written += usize::from(is_written);
         is_written
     }

@@ -90,8 +90,15 @@ impl Writer {
 
     /// For the next value, which is no key.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn quick(&mut self) -> Quick<'_> {
+    pub(crate) fn quick(&mut self) -> Option<Quick<'_>> {
         Quick::new(self.mode(), self)
+    }
+
+    /// Writes the next value, which is no key, if `write` can.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn try_quickly(&mut self, write: impl FnOnce(&mut Quick<'_>) -> bool) -> bool {
+        let Some(mut quick) = self.quick() else { return false };
+        write(&mut quick) && quick.keep()
     }
 
     /// Opens a struct. `skipped` has the bits of the fields that it leaves out.
@@ -278,7 +285,7 @@ pub(super) fn define_names<'n>(out: &mut Output, names: impl Iterator<Item = &'n
 pub struct FieldAt {
     index: u32,
     omit: Omit,
-    is_named: bool,
+    pub(crate) is_named: bool,
 }
 
 impl Writer {
@@ -322,7 +329,7 @@ impl Layout {
 
 impl KnownRecord<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn quick(&mut self) -> Quick<'_> {
+    pub fn quick(&mut self) -> Option<Quick<'_>> {
         Quick::new(self.mode, self.writer)
     }
 

@@ -3,57 +3,59 @@
 use super::known::Mode;
 use super::sites::Head;
 use super::{Layout, Site, Writer};
-use crate::binary::{Encoded, Output, tag};
+use crate::binary::{Encoded, store_string, tag};
 use crate::limits::Depth;
 
-/// Writes a value that needs nothing but room in the buffer. Each method returns whether it did.
+/// Writes values that need nothing but room in the buffer. Each method returns whether it did. The values count only once
+/// they are [kept](Quick::keep), so a struct may fail halfway. Nothing must be kept after that.
 pub struct Quick<'w> {
-    out: &'w mut Output,
+    /// What is left of the room at hand, and the offset at which that ends.
+    room: &'w mut [u8],
+    limit: usize,
+    /// Where the output ends.
+    end: &'w mut usize,
     heads: &'w [Option<Head>],
-    mode: Mode,
+    is_compact: bool,
     depth: Depth,
 }
 
 impl<'w> Quick<'w> {
+    /// `None` unless the writer's `mode` allows it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn new(mode: Mode, writer: &'w mut Writer) -> Self {
-        Self { out: &mut writer.out, heads: &writer.state.heads, mode, depth: writer.depth }
+    pub(super) fn new(mode: Mode, writer: &'w mut Writer) -> Option<Self> {
+        if !matches!(mode, Mode::Wide | Mode::Narrow) {
+            return None;
+        }
+        let ((room, end), is_compact) = (writer.out.at_hand()?, mode == Mode::Narrow);
+        Some(Self {
+            limit: *end + room.len(),
+            room,
+            end,
+            heads: &writer.state.heads,
+            is_compact,
+            depth: writer.depth,
+        })
     }
 
-    /// For one of several values.
+    /// Adds what has been written to the output. It returns true, and so can end a chain of the other methods.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn reborrow(&mut self) -> Quick<'_> {
-        Quick { out: self.out, ..*self }
+    pub fn keep(&mut self) -> bool {
+        *self.end = self.limit - self.room.len();
+        true
     }
 
-    /// A marked struct with its stamp, if `write_fields` can write all that are not `skipped`.
+    /// Lets `store` write to the next `N` bytes, if they are at hand, and passes as many as it gives.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn record(
-        mut self,
-        layout: &Layout,
-        skipped: u32,
-        write_fields: impl FnOnce(&mut Self) -> bool,
-    ) -> bool {
-        let start = self.out.len();
-        let head = layout.place(skipped).and_then(|place| layout.site.find_joined(place, self.heads));
-        let is_opened = matches!(self.mode, Mode::Wide | Mode::Narrow)
-            && self.depth.has_room(2)
-            && head.is_some_and(|head| head.try_put(self.out));
-        if !is_opened {
-            return false;
-        }
-        self.depth.descend_with_room(1);
-        let is_written = write_fields(&mut self);
-        if !is_written {
-            self.out.truncate(start);
-        }
-        is_written
+    fn put<const N: usize>(&mut self, store: impl FnOnce(&mut [u8; N]) -> usize) -> bool {
+        let Some(window) = self.room.first_chunk_mut() else { return false };
+        let len = store(window);
+        self.room.split_off_mut(..len).is_some()
     }
 
     /// A number or a boolean, if it `is_some`, and otherwise null. Nothing here branches on that.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn number(
-        self,
+        &mut self,
         is_some: bool,
         wide: Encoded,
         narrow: impl FnOnce() -> Option<Encoded>,
@@ -62,34 +64,61 @@ impl<'w> Quick<'w> {
             let keeps = u8::from(is_some).wrapping_neg();
             Encoded::new(encoded.tag & keeps, encoded.bits, encoded.width & usize::from(keeps))
         };
-        match self.mode {
-            Mode::Wide => self.out.try_put(or_null(wide)),
-            Mode::Narrow => narrow().is_some_and(|narrow| self.out.try_put(or_null(narrow))),
-            _ => false,
+        if !self.is_compact {
+            return self.encoded(or_null(wide));
         }
+        narrow().is_some_and(|narrow| self.encoded(or_null(narrow)))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn encoded(&mut self, encoded: Encoded) -> bool {
+        self.put(|window| encoded.store(window))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn head(&mut self, site: &Site, place: u32) -> bool {
+        let Some(head) = site.find_joined(place, self.heads) else { return false };
+        self.put(|window| head.store(window))
     }
 
     /// A value that is nothing but this tag.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn tag(self, tag: u8) -> bool {
-        matches!(self.mode, Mode::Wide | Mode::Narrow) && self.out.try_put(Encoded::new(tag, 0, 0))
+    pub(crate) fn tag(&mut self, tag: u8) -> bool {
+        self.encoded(Encoded::new(tag, 0, 0))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn empty_map(self) -> bool {
-        matches!(self.mode, Mode::Wide | Mode::Narrow) && self.out.try_put(Encoded::new(tag::MAP, 0, 1))
+    pub(crate) fn empty_map(&mut self) -> bool {
+        self.encoded(Encoded::new(tag::MAP, 0, 1))
     }
 
     /// The variant at `index` of a marked enum, which has no payload.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn variant(self, names: &Site, index: u32) -> bool {
-        matches!(self.mode, Mode::Wide | Mode::Narrow)
-            && names.find_joined(index, self.heads).is_some_and(|head| head.try_put(self.out))
+    pub fn variant(&mut self, names: &Site, index: u32) -> bool {
+        self.head(names, index)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn string(self, text: &str) -> bool {
-        matches!(self.mode, Mode::Wide | Mode::Narrow)
-            && self.out.try_put_string(tag::STRING, text, self.mode == Mode::Narrow)
+    pub(crate) fn string(&mut self, text: &str) -> bool {
+        let len = store_string(self.room, tag::STRING, text, self.is_compact);
+        len != 0 && self.room.split_off_mut(..len).is_some()
+    }
+
+    /// A marked struct with its stamp, if `write_fields` can write all that are not `skipped`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn record(
+        &mut self,
+        layout: &Layout,
+        skipped: u32,
+        write_fields: impl FnOnce(&mut Self) -> bool,
+    ) -> bool {
+        let (Some(place), outer) = (layout.place(skipped), self.depth) else { return false };
+        if !(outer.has_room(2) && self.head(&layout.site, place)) {
+            return false;
+        }
+        self.depth.descend_with_room(1);
+        let is_written = write_fields(self);
+        self.depth = outer;
+        is_written
     }
 }

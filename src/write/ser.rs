@@ -95,7 +95,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
         {
             return self.numbers(element, len, items.map(bits::bits_of));
         }
-        if len == Some(0) && self.quick().tag(tag::ARRAYS.first) {
+        if len == Some(0) && self.try_quickly(|quick| quick.tag(tag::ARRAYS.first)) {
             return if items.count() == 0 { Ok(()) } else { Err(super::wrong_length(0)) };
         }
         self.rows_or_items::<true, _>(

@@ -35,7 +35,14 @@ impl Head {
         out.try_put_word(self.0.get(), self.len())
     }
 
-    /// The same with `tag` in front.
+    /// Writes it at the start of `window`, and gives its length.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn store(self, window: &mut [u8; 8]) -> usize {
+        *window = self.0.get().to_le_bytes();
+        self.len() % window.len()
+    }
+
+    /// Writes it with `tag` in front, if there is room at hand.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn try_put_behind(self, tag: u8, out: &mut Output) -> bool {
         out.try_put_word(self.0.get() << 8 | u64::from(tag), 1 + self.len())

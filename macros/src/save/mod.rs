@@ -1,6 +1,7 @@
 //! `impl Serialize`, and the code that writes the type's fields.
 
 mod fields;
+mod quick;
 mod records;
 
 use proc_macro2::TokenStream;
@@ -208,7 +209,7 @@ pub fn expand(model: &Model) -> TokenStream {
             }
 
             #[inline]
-            fn try_encode(&self, __quick: __scylla::Quick<'_>) -> bool {
+            fn try_encode(&self, __quick: &mut __scylla::Quick<'_>) -> bool {
                 __quick.variant(&__SITE, #index)
             }
         }

@@ -6,11 +6,12 @@ use serde_derive_internals::ast::Field;
 
 use super::Saver;
 use super::fields::{bare_value, binding, stored, value};
+use super::quick::{Entry, QuickField, flat_record, in_groups};
 use crate::model::or_return;
 use crate::{shape, tables};
 
 /// The code for fields that [`has_layout`] accepts.
-struct KnownRecord {
+struct KnownRecord<'a> {
     layout: syn::Ident,
     /// How many of its keys come before those of the guest, if it has one.
     guest_place: Option<usize>,
@@ -18,6 +19,7 @@ struct KnownRecord {
     skipped: Option<TokenStream>,
     /// Writes the fields of what is `__opened`, but for those that are `__skipped`.
     fields: TokenStream,
+    entries: Vec<Entry<'a>>,
 }
 
 /// A field that the type does not declare: the tag or the content of a variant.
@@ -114,14 +116,14 @@ impl Saver<'_> {
     /// The same for a struct that has nothing else, and so can be opened together with its stamp.
     pub(super) fn whole_record(
         &mut self,
-        stored_fields: &[Field],
+        fields: &[Field],
         name: &str,
         bindings: &TokenStream,
     ) -> TokenStream {
-        let KnownRecord { layout, skipped, fields, .. } =
-            self.parts_of_record(Members::of(stored_fields), name, false, false);
+        let KnownRecord { layout, skipped, fields, entries, .. } =
+            self.parts_of_record(Members::of(fields), name, false, false);
         let skipped = skipped.into_iter();
-        self.flat_items = self.flat_record(stored_fields, &layout, bindings);
+        self.flat_items = flat_record(&entries, &layout, bindings);
         self.record_items = Some(quote! {
             const LAYOUT: ::core::option::Option<&'static __scylla::Layout> = ::core::option::Option::Some(&#layout);
 
@@ -135,64 +137,18 @@ impl Saver<'_> {
         quote!(__scylla::save_record(self, &#layout, __writer))
     }
 
-    /// The items of `impl Encode` by which a collection writes that struct at once, if its fields may all be flat.
-    fn flat_record(
-        &self,
-        fields: &[Field],
-        layout: &syn::Ident,
-        bindings: &TokenStream,
-    ) -> Option<TokenStream> {
-        let (mut are_flat, mut writes, mut skippable) = (Vec::new(), Vec::new(), 0);
-        for (index, field) in stored(fields) {
-            let (ty, binding, shape) = (field.ty, binding(index), shape::shape(field.ty));
-            if !shape::may_be_flat(ty) || !self.is_written_by_shape(field) {
-                return None;
-            }
-            are_flat.push(quote!(__scylla::is_flat::<#ty, _>(#shape)));
-            let write = quote!(__scylla::try_put_flat(#binding, #shape, __quick));
-            if field.attrs.skip_serializing_if().is_some() {
-                let bit = 1u32 << skippable;
-                writes.push(quote!((__skipped & #bit != 0 || #write)));
-                skippable += 1;
-            } else {
-                writes.push(write);
-            }
-        }
-        Some(quote! {
-            #[inline]
-            fn is_flat() -> bool {
-                true #(&& #are_flat)*
-            }
-
-            #[inline]
-            fn try_encode_record(&self, __quick: __scylla::Quick<'_>) -> bool {
-                if !<Self as __scylla::Encode>::is_flat() {
-                    return false;
-                }
-                #bindings
-                let __skipped = __scylla::SaveQuickly::skipped_fields(self);
-                __quick.record(&#layout, __skipped, |__quick| true #(&& #writes)*)
-            }
-        })
-    }
-
-    fn is_written_by_shape(&self, field: &Field) -> bool {
-        let is_adapted = field.attrs.serialize_with().or(field.attrs.deserialize_with()).is_some();
-        !is_adapted && !self.model.is_misnamed(field)
-    }
-
-    fn parts_of_record(
+    fn parts_of_record<'a>(
         &mut self,
-        Members { leads, fields, guest }: Members,
+        Members { leads, fields, guest }: Members<'a>,
         name: &str,
         is_variant: bool,
         in_variant: bool,
-    ) -> KnownRecord {
+    ) -> KnownRecord<'a> {
         let (mut bits, mut names) = (Vec::new(), Vec::new());
         let (mut tests, mut entries, mut guest_place) = (Vec::new(), Vec::new(), None);
         for (Lead { key, value }, place) in leads.iter().zip(0u32..) {
             let write = or_return(quote!(__record.field(#place, __scylla::Omit::Never, |__writer| #value)));
-            entries.push(quote!(#write;));
+            entries.push(Entry { write: quote!(#write;), quick: None });
             bits.push(0);
             names.push(*key);
         }
@@ -200,12 +156,14 @@ impl Saver<'_> {
             if guest == Some(index) {
                 guest_place = Some(names.len());
                 let write = or_return(quote!(__record.guest(__guest)));
-                entries.push(quote!(#write;));
+                entries.push(Entry { write: quote!(#write;), quick: None });
                 continue;
             }
             let place = names.len() as u32;
             let (attrs, binding, omit) = (&field.attrs, binding(index), self.omit(field, in_variant));
-            let write = if !self.is_written_by_shape(field) {
+            let is_adapted = attrs.serialize_with().or(attrs.deserialize_with()).is_some();
+            let has_shape = !is_adapted && !self.model.is_misnamed(field);
+            let mut write = if !has_shape {
                 let value = self.named_value(index, field);
                 or_return(quote!(__record.field(#place, #omit, |__writer| #value)))
             } else {
@@ -216,10 +174,10 @@ impl Saver<'_> {
             if let Some(test) = attrs.skip_serializing_if() {
                 bit = 1 << tests.len();
                 tests.push(quote!((if #test(#binding) { #bit } else { 0 })));
-                entries.push(quote!(if __skipped & #bit == 0 { #write } else { __record.skip(#name)?; }));
-            } else {
-                entries.push(quote!(#write;));
+                write = quote!(if __skipped & #bit == 0 { #write } else { __record.skip(#name)?; });
             }
+            let quick = has_shape.then_some(QuickField { ty: field.ty, binding, bit });
+            entries.push(Entry { write: quote!(#write;), quick });
             bits.push(bit);
             names.push(name);
         }
@@ -236,12 +194,14 @@ impl Saver<'_> {
                 }
             },
         );
+        let writes = in_groups(&entries);
         let fields = quote! {
             let mut __record = __writer.fields_of(&#layout, __opened);
-            #(#entries)*
+            #writes
             __record.close()
         };
-        KnownRecord { layout, guest_place, skipped: (!tests.is_empty()).then(|| quote!(#(#tests)|*)), fields }
+        let skipped = (!tests.is_empty()).then(|| quote!(#(#tests)|*));
+        KnownRecord { layout, guest_place, skipped, fields, entries }
     }
 
     /// The name of a static that holds this layout. If it `is_whole`, variants with equal ones share it, and so a
@@ -323,7 +283,7 @@ impl Saver<'_> {
         {
             return otherwise.clone();
         }
-        let KnownRecord { layout, guest_place, skipped, fields } =
+        let KnownRecord { layout, guest_place, skipped, fields, .. } =
             self.parts_of_record(members, name, false, in_variant);
         let (shape, skipped) = (shape::shape(field.ty), skipped.unwrap_or_else(|| quote!(0u32)));
         quote!({
