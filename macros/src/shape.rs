@@ -152,10 +152,11 @@ pub fn is_scalar(ty: &Type) -> bool {
     }
 }
 
-/// Whether `ty` may be a scalar, a marked type or an option of one, as far as its spelling shows.
+/// Whether `ty` may be a scalar, a list of strings, a marked type or an option of one, as far as its spelling shows.
 pub fn may_be_flat(ty: &Type) -> bool {
     match parts(ty).as_ref().map(|(name, arguments)| (name.as_str(), &arguments[..])) {
         Some(("Option", [inner])) => may_be_flat(inner),
+        Some(("Vec", [element])) => parts(element).is_some_and(|(name, _)| name == "String"),
         Some((_, arguments)) => arguments.is_empty(),
         None => false,
     }

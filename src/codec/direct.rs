@@ -13,6 +13,7 @@ use super::rows::InRow;
 use super::{Get, Kind, Put};
 use crate::binary::{runs, tag};
 use crate::error::{Error, Result};
+use crate::identify::is_type;
 use crate::limits::Depth;
 use crate::read::{Elements, Items, Optional, Read, Reader, Run, Wants, may_be_row};
 use crate::value::Value;
@@ -44,8 +45,8 @@ pub trait Encode: Sized {
         false
     }
 
-    /// Whether most values of it are written by [`Encode::try_encode_flat`]: it is a scalar, a name, or a marked
-    /// struct or an option of those.
+    /// Whether most values of it are written by [`Encode::try_encode_flat`]: it is a scalar, a name, a list of
+    /// strings, or a marked struct or an option of those.
     #[inline]
     fn is_flat() -> bool {
         false
@@ -76,6 +77,12 @@ pub trait Encode: Sized {
             Some(value) => value.try_encode(quick),
             None => quick.tag(tag::NULL),
         }
+    }
+
+    /// The same for a list of it.
+    #[inline]
+    fn try_encode_list(values: &[Self], quick: &mut Quick<'_>) -> bool {
+        values.is_empty() && quick.array(0)
     }
 
     /// The same as the next key of a map.
@@ -326,7 +333,12 @@ impl<T: Encode> Encode for Vec<T> {
 
     #[inline]
     fn try_encode(&self, quick: &mut Quick<'_>) -> bool {
-        self.is_empty() && quick.tag(tag::ARRAYS.first)
+        T::try_encode_list(self, quick)
+    }
+
+    #[inline]
+    fn is_flat() -> bool {
+        is_type::<T, String>()
     }
 }
 

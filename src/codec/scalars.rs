@@ -201,6 +201,11 @@ impl Encode for String {
     }
 
     #[inline]
+    fn try_encode_list(texts: &[Self], quick: &mut Quick<'_>) -> bool {
+        quick.array(texts.len()) && texts.iter().all(|text| quick.string(text))
+    }
+
+    #[inline]
     fn try_encode_key(&self, map: &mut Entries<'_>) -> bool {
         map.try_text_key(self)
     }

@@ -87,6 +87,12 @@ impl<'w> Quick<'w> {
         self.encoded(Encoded::new(tag, 0, 0))
     }
 
+    /// What comes before `len` values that hold no others.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn array(&mut self, len: usize) -> bool {
+        Encoded::short(tag::ARRAYS, len).is_some_and(|head| self.encoded(head))
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn empty_map(&mut self) -> bool {
         self.encoded(Encoded::new(tag::MAP, 0, 1))

@@ -4,7 +4,6 @@ use serde::ser::{self, Serialize};
 
 use super::handover::HANDOVER;
 use super::{Entries, Items, Record, Writer, bits};
-use crate::binary::tag;
 use crate::error::{Error, Result};
 use crate::event::{Omit, VariantName};
 
@@ -95,7 +94,7 @@ impl<'w> ser::Serializer for &'w mut Writer {
         {
             return self.numbers(element, len, items.map(bits::bits_of));
         }
-        if len == Some(0) && self.try_quickly(|quick| quick.tag(tag::ARRAYS.first)) {
+        if len == Some(0) && self.try_quickly(|quick| quick.array(0)) {
             return if items.count() == 0 { Ok(()) } else { Err(super::wrong_length(0)) };
         }
         self.rows_or_items::<true, _>(
