@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::names::{Names, REMEMBERED_KEYS};
 use super::recording::Part;
 use super::{NOWHERE, Note, Quick, Writer, wrong_length};
-use crate::binary::tag;
+use crate::binary::{Encoded, tag};
 use crate::error::{Error, Result};
 use crate::event::{Container, Event, Omit};
 use crate::identify::is_type;
@@ -230,14 +230,27 @@ impl Writer {
         Ok(())
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn map(&mut self, len: Option<usize>) -> Result<Entries<'_>> {
         let outer = self.depth;
         // A plain struct with flattened fields is a map that does not say its length.
         let notes_keys =
             self.state.session.takes_notes && (len.is_none() || self.state.pending.is_flattened());
-        let is_merged = self.begin_object(Container::Map(len))?;
+        let is_merged = self.begin_map(len)?;
         Ok(Entries { writer: self, outer, announced: len, written: 0, is_merged, notes_keys })
+    }
+
+    /// Returns true if its entries join the open object.
+    #[inline(never)]
+    fn begin_map(&mut self, len: Option<usize>) -> Result<bool> {
+        let start = self.out.len();
+        if let Some(len @ ..0x80) = len
+            && self.out.try_put(Encoded::new(tag::MAP, len as u64, 1))
+        {
+            self.state.objects.push(Object { start, is_map: true, ..Object::default() });
+            return self.depth.enter_object().map(|()| false);
+        }
+        self.begin_object(Container::Map(len))
     }
 }
 
