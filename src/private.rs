@@ -19,7 +19,7 @@ pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{
     LoadBody, Outcome, SaveBody, SaveQuickly, deserialize as deserialize_marked, guest_record,
     kind_of_struct, load as load_marked, load_name, save as save_marked, save_in_row, save_name, save_record,
-    serialize as serialize_marked, skipped_variant,
+    serialize as serialize_marked, skipped_variant, try_name,
 };
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;

@@ -216,6 +216,33 @@ fn by_variant(blocks: &[Option<TokenStream>]) -> TokenStream {
     quote!(match __variant { #(#arms)* _ => ::core::result::Result::Err(__scylla::declined()) })
 }
 
+/// The items of `impl Decode` that use the reader.
+fn decode(model: &Model, groups: &[Group]) -> TokenStream {
+    let names = groups.iter().map(|group| Some(&group.variant.filter(|_| !group.is_adapted)?.ident));
+    let names = model.only_names().and_then(|_| names.collect::<Option<Vec<_>>>()).unwrap_or_default();
+    let Some((last, others)) = names.split_last() else {
+        return quote! {
+            fn decode(__reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
+                __scylla::load_marked(__reader)
+            }
+        };
+    };
+    // With no arm that fails, the match becomes a table, and not a jump that is hard to predict.
+    let places = 0..others.len();
+    quote! {
+        #[inline]
+        fn decode(__reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
+            __scylla::load_name(__reader)
+        }
+
+        #[inline]
+        fn try_decode(__reader: &mut __scylla::Reader<'_, 'de>) -> ::core::option::Option<Self> {
+            let __place = __scylla::try_name::<Self>(__reader)?;
+            ::core::option::Option::Some(match __place { #(#places => Self::#others,)* _ => Self::#last })
+        }
+    }
+}
+
 pub fn expand(model: &Model) -> TokenStream {
     let mut loader = Loader { model, header: bounds::header(model, Direction::Load), adapters: Vec::new() };
     let (groups, mut in_order, mut by_table) = (Group::all(model), Vec::new(), Vec::new());
@@ -232,10 +259,7 @@ pub fn expand(model: &Model) -> TokenStream {
     let (this, steps, tables) = (model.this(), steps::expand(model), tables::expand(model, &groups));
     let (in_order, by_table) = (by_variant(&in_order), by_variant(&by_table));
     let only_scalars = groups.iter().all(|group| has_only_scalars(model, group));
-    let (load, inline_name) = match model.only_names() {
-        Some(_) => (quote!(load_name), quote!(#[inline])),
-        None => (quote!(load_marked), quote!()),
-    };
+    let decode = decode(model, &groups);
     let is_struct = model.inline_fields().is_some() && model.read_as().is_none();
     let kind = is_struct.then(|| {
         quote!(
@@ -276,10 +300,7 @@ pub fn expand(model: &Model) -> TokenStream {
         impl #parameters __scylla::Decode<'de> for #this #where_clause {
             #kind
 
-            #inline_name
-            fn decode(__reader: &mut __scylla::Reader<'_, 'de>) -> __scylla::Result<Self> {
-                __scylla::#load(__reader)
-            }
+            #decode
 
             #inline
             fn decode_from<__D: __serde::Deserializer<'de>>(__deserializer: __D) -> ::core::result::Result<Self, __D::Error> {

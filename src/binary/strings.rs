@@ -78,34 +78,29 @@ impl<'a> Input<'a> {
     /// Takes the next value if it is such a string and valid, and shows it to `take`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn with_short_string<T>(&mut self, take: impl FnOnce(&str) -> T) -> Option<T> {
-        self.take_short_string(|from_there, len| with_text(from_there, len, take))
+        let mut behind = *self;
+        let bytes = behind.short_string()?;
+        let made = with_text(&self.whole[self.offset_of(bytes)..], bytes.len(), take)?;
+        self.rest = behind.rest;
+        Some(made)
     }
 
-    /// The same in a box. If that has zeros behind the string, it sets `unpadded` to the length without those.
+    /// The same in a box with zeros behind it, if it has the most usual form and length. Also gives its length.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn boxed_short_string(&mut self, unpadded: &mut usize) -> Option<Box<str>> {
+    pub fn padded_string(&mut self) -> Option<(Box<str>, usize)> {
         /// glibc gives out no smaller block, and other allocators hardly do.
         const LEAST_BLOCK: usize = 24;
 
-        self.take_short_string(|from_there, len| {
-            if !matches!(len, 1..=LEAST_BLOCK) || from_there.len() < SHORT_WINDOW {
-                return with_text(from_there, len, |text| Box::from(text));
-            }
-            // A copy of a constant length takes no call, and no branch that is hard to predict.
-            let text = Box::from(Padded::<SHORT_WINDOW>::of(from_there, len)?.text(LEAST_BLOCK)?);
-            *unpadded = len;
-            Some(text)
-        })
-    }
-
-    /// Takes a short string if `make` gives a value for the input from its first byte on, and its length.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn take_short_string<T>(&mut self, make: impl FnOnce(&[u8], usize) -> Option<T>) -> Option<T> {
-        let mut behind = *self;
-        let bytes = behind.short_string()?;
-        let made = make(&self.whole[self.offset_of(bytes)..], bytes.len())?;
-        self.rest = behind.rest;
-        Some(made)
+        let window = self.rest.first_chunk::<{ 2 + SHORT_WINDOW }>()?;
+        let (head, len) = match *window {
+            [tag::STRING | tag::PROPERTY_NAME, len, ..] => (2, len.into()),
+            [tag, ..] => (1, tag::STRINGS.number(tag)?),
+        };
+        let 1..=LEAST_BLOCK = len else { return None };
+        // A copy of a constant length takes no call, and no branch that is hard to predict.
+        let text = Box::from(Padded::<SHORT_WINDOW>::of(&window[head..], len)?.text(LEAST_BLOCK)?);
+        self.rest = &self.rest[head + len..];
+        Some((text, len))
     }
 }
 

@@ -141,7 +141,7 @@ pub trait Decode<'de>: Sized {
 
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self>;
 
-    /// Reads a number or a boolean in its usual form, or else leaves the input as it is.
+    /// Reads a number, a boolean or a name in its usual form, or else leaves the input as it is.
     #[inline]
     fn try_decode(_: &mut Reader<'_, 'de>) -> Option<Self> {
         None

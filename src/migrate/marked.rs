@@ -260,12 +260,17 @@ pub fn load_name<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Result<
         load_here(reader)
     }
 
-    if let Opening::Variant(variants) = const { Opening::of(T::BODY) }
-        && let Some(variant) = reader.try_stamped_name(T::type_info().address(), variants.address())
-    {
-        return T::read_in_order(variant, &mut OpenBody { reader, holes: Holes::NONE });
+    match T::try_decode(reader) {
+        Some(name) => Ok(name),
+        None => in_any_form(reader),
     }
-    in_any_form(reader)
+}
+
+/// Takes the next value if it is known to be one of today's names of such an enum, and gives the place of its variant.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn try_name<'de, T: LoadBody<'de>>(reader: &mut Reader<'_, 'de>) -> Option<usize> {
+    let Opening::Variant(variants) = (const { Opening::of(T::BODY) }) else { return None };
+    reader.try_stamped_name(T::type_info().address(), variants.address())
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -116,8 +116,15 @@ impl<'a, 'de> Reader<'a, 'de> {
     /// `String` would go through memory and stall its caller.
     #[inline(never)]
     fn boxed_string(&mut self, len: &mut usize) -> Option<Box<str>> {
+        let Some((text, unpadded)) = self.input.padded_string() else { return self.other_boxed_string() };
+        *len = unpadded;
+        Some(text)
+    }
+
+    #[inline(never)]
+    fn other_boxed_string(&mut self) -> Option<Box<str>> {
         let Some((number, rest)) = self.input.peek_short(tag::NAMES) else {
-            return self.input.boxed_short_string(len);
+            return self.input.with_short_string(|text| text.into());
         };
         let tables = self.input.tables.borrow();
         let name = tables.names.get(number.wrapping_sub(1))?.checked.as_str();
