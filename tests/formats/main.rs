@@ -9,6 +9,7 @@ mod dotnet;
 mod dotnet_documents;
 mod ecosystem;
 mod errors;
+mod flat;
 mod json;
 mod layouts;
 mod limits;

@@ -446,8 +446,10 @@ fn an_element_that_drains_itself_is_refused() {
             serializer.collect_seq(self.0.borrow_mut().drain(..))
         }
     }
-    let error = to_vec_tagged(&list(9, |_| Draining(vec![1, 2].into()))).unwrap_err();
-    assert!(error.to_string().contains("serialized again"), "{error}");
+    for settings in [binary(), Settings::default()] {
+        let error = settings.serialize(&list(9, |_| Draining(vec![1, 2].into()))).unwrap_err();
+        assert!(error.to_string().contains("serialized again"), "{error}");
+    }
 }
 
 #[test]
