@@ -168,6 +168,14 @@ impl Depth {
         self.spend(OPTIONS, 1)
     }
 
+    /// The same if there is room, and returns whether there was.
+    #[inline]
+    pub fn try_option(&mut self) -> bool {
+        let has_room = self.get(OPTIONS) > 0;
+        self.lower(OPTIONS, has_room.into());
+        has_room
+    }
+
     /// Whether a null may be stored inside this many `Some`s.
     pub fn check_somes(mut self, somes: usize) -> Result<()> {
         self.spend(SPARE, somes.try_into().unwrap_or(i16::MAX))

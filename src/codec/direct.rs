@@ -74,7 +74,7 @@ pub trait Encode: Sized {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_encode_option(option: &Option<Self>, quick: &mut Quick<'_>) -> bool {
         match option {
-            Some(value) => value.try_encode(quick),
+            Some(value) => quick.some(|quick| value.try_encode(quick)),
             None => quick.tag(tag::NULL),
         }
     }
@@ -270,7 +270,8 @@ impl<T: Encode> Encode for Option<T> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn try_encode_flat(&self, quick: &mut Quick<'_>) -> bool {
-        self.try_encode(quick) || matches!(self, Some(value) if value.try_encode_record(quick))
+        self.try_encode(quick)
+            || matches!(self, Some(value) if quick.some(|quick| value.try_encode_record(quick)))
     }
 
     /// A null in a `Some` needs a tag for that.

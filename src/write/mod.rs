@@ -13,9 +13,12 @@ macro_rules! refuse {
         }
     };
     (@other_leaves $error:expr; $ok:ty) => {
+        refuse! { $error; serialize_str(&str) -> $ok; serialize_bytes(&[u8]) -> $ok; serialize_some<V>(&V) -> $ok; }
+        refuse! { @fixed_leaves $error; $ok }
+    };
+    (@fixed_leaves $error:expr; $ok:ty) => {
         refuse! { $error;
-            serialize_char(char) -> $ok; serialize_str(&str) -> $ok; serialize_bytes(&[u8]) -> $ok;
-            serialize_none() -> $ok; serialize_some<V>(&V) -> $ok; serialize_unit() -> $ok;
+            serialize_char(char) -> $ok; serialize_none() -> $ok; serialize_unit() -> $ok;
             serialize_unit_variant(Name, u32, Name) -> $ok; serialize_newtype_variant<V>(Name, u32, Name, &V) -> $ok;
         }
     };

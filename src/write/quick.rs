@@ -110,6 +110,15 @@ impl<'w> Quick<'w> {
         len != 0 && self.room.split_off_mut(..len).is_some()
     }
 
+    /// A `Some` that needs no tag, if `write` can write its value.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn some(&mut self, write: impl FnOnce(&mut Self) -> bool) -> bool {
+        let outer = self.depth;
+        let is_written = self.depth.try_option() && write(self);
+        self.depth = outer;
+        is_written
+    }
+
     /// A marked struct with its stamp, if `write_fields` can write all that are not `skipped`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn record(

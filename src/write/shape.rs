@@ -38,11 +38,9 @@ pub(super) struct Shape {
     stride: u8,
     /// The first element is no row, but writes itself to the writer.
     pub is_own: bool,
-    /// The size hint of the collection that the first element gave in place of a row.
-    collected: Option<SizeHint>,
+    /// How much the first element gave that no row can hold: in options, strings and collections.
+    given: Option<usize>,
 }
-
-type SizeHint = (usize, Option<usize>);
 
 impl Shape {
     #[cold]
@@ -56,14 +54,14 @@ impl Shape {
             first_row: [0; WINDOW],
             stride: 0,
             is_own: false,
-            collected: None,
+            given: None,
         })
     }
 
     /// Takes the shape of `first`, and returns whether that can be a row.
     #[inline]
     pub fn learn<T: Serialize>(&mut self, first: &T) -> bool {
-        (self.name_bytes, self.column_count, self.is_own, self.collected) = (0, 0, false, None);
+        (self.name_bytes, self.column_count, self.is_own, self.given) = (0, 0, false, None);
         let Ok(Passed { end, fits: true }) = first.serialize(Row { target: self, at: Cursor(0) }) else {
             return false;
         };
@@ -79,12 +77,12 @@ impl Shape {
         self.name_bytes + marked <= NAME_BYTES_PER_COLUMN * self.column_count
     }
 
-    /// Whether `first`, which is no row, gave away a collection that it cannot give again.
+    /// Whether `first`, which is no row, gave away something that it cannot give again.
     #[inline]
     pub fn has_used_up<T: Serialize>(&mut self, first: &T) -> bool {
-        let Some(before) = self.collected.take() else { return false };
+        let Some(before) = self.given.take() else { return false };
         self.learn(first);
-        self.collected != Some(before)
+        self.given != Some(before)
     }
 
     /// Writes `item` at the start of `window`, and returns whether it has this shape.
@@ -186,7 +184,7 @@ trait Target {
 
     fn meet_own(&mut self, _: Cursor) {}
 
-    fn meet_collection(&mut self, _: SizeHint) {}
+    fn meet_other(&mut self, _amount: usize) {}
 }
 
 impl Target for Shape {
@@ -218,8 +216,8 @@ impl Target for Shape {
     }
 
     #[inline]
-    fn meet_collection(&mut self, size: SizeHint) {
-        self.collected = Some(size);
+    fn meet_other(&mut self, amount: usize) {
+        self.given = Some(self.given.unwrap_or(0).wrapping_add(amount));
     }
 }
 
@@ -269,6 +267,18 @@ impl<'t, T: Target> Row<'t, T> {
         let fits = self.target.number(self.at, kind);
         self.target.window()[self.at.offset().into()..][..WIDTH].copy_from_slice(&bytes);
         Ok(Passed { end: self.at.past(WIDTH), fits })
+    }
+
+    /// Refuses an `amount` of data, which the value may have given away.
+    #[inline]
+    fn refuse(self, amount: usize) -> Result<Passed, NoRow> {
+        self.target.meet_other(amount);
+        Err(NoRow)
+    }
+
+    #[inline]
+    fn refuse_collection(self, (least, most): (usize, Option<usize>)) -> Result<Passed, NoRow> {
+        self.refuse(least.wrapping_add(most.unwrap_or(usize::MAX)))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -361,14 +371,27 @@ impl<'t, T: Target> Serializer for Row<'t, T> {
 
     #[inline]
     fn collect_seq<I: IntoIterator>(self, items: I) -> Result<Passed, NoRow> {
-        self.target.meet_collection(items.into_iter().size_hint());
-        Err(NoRow)
+        self.refuse_collection(items.into_iter().size_hint())
     }
 
     #[inline]
     fn collect_map<K, V, I: IntoIterator>(self, entries: I) -> Result<Passed, NoRow> {
-        self.target.meet_collection(entries.into_iter().size_hint());
-        Err(NoRow)
+        self.refuse_collection(entries.into_iter().size_hint())
+    }
+
+    #[inline]
+    fn serialize_some<V: Serialize + ?Sized>(self, _: &V) -> Result<Passed, NoRow> {
+        self.refuse(1)
+    }
+
+    #[inline]
+    fn serialize_str(self, text: &str) -> Result<Passed, NoRow> {
+        self.refuse(text.len())
+    }
+
+    #[inline]
+    fn serialize_bytes(self, bytes: &[u8]) -> Result<Passed, NoRow> {
+        self.refuse(bytes.len())
     }
 
     #[inline]
@@ -379,7 +402,7 @@ impl<'t, T: Target> Serializer for Row<'t, T> {
         Err(NoRow)
     }
 
-    refuse! { @other_leaves NoRow; Passed }
+    refuse! { @fixed_leaves NoRow; Passed }
     refuse! { @sequences_and_variants NoRow; Never }
     refuse! { NoRow; serialize_map(Option<usize>) -> Never; }
 }

@@ -99,3 +99,27 @@ fn they_count_as_deep_as_they_are() {
     let error = enough.clone().max_depth(5).serialize(&(&bag, (&bag,))).unwrap_err();
     assert_eq!((error.kind(), error.path()), (ErrorKind::Limit, "[1][0].items[0].tags"));
 }
+
+#[test]
+fn their_options_count_against_the_limit() {
+    type Twice<T> = Option<Option<T>>;
+    marked! {
+        struct Chain { next: Twice<Twice<Twice<Twice<Box<Chain>>>>>, end: Twice<Twice<Twice<End>>> }
+        struct End { places: Vec<Option<Place>>, name: Option<String> }
+    }
+    fn twice<T>(value: T) -> Twice<T> {
+        Some(Some(value))
+    }
+
+    let place = Place { x: 1.0, depth: 1.0 };
+    for end in [
+        End { places: vec![Some(place.clone())], name: None },
+        End { places: vec![], name: Some("a".into()) },
+    ] {
+        // 47 links and the end use up all 382 options.
+        let last = Chain { next: None, end: twice(twice(twice(end))) };
+        let link = |next, _| Chain { next: twice(twice(twice(twice(Box::new(next))))), end: None };
+        let value = ([place.clone(), place.clone(), place.clone()], (0..47).fold(last, link));
+        assert_eq!(binary().serialize(&value).unwrap_err().kind(), ErrorKind::Limit);
+    }
+}

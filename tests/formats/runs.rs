@@ -446,9 +446,23 @@ fn an_element_that_drains_itself_is_refused() {
             serializer.collect_seq(self.0.borrow_mut().drain(..))
         }
     }
+    struct Taking<T>(std::cell::Cell<T>);
+    impl<T: Serialize + Default> Serialize for Taking<T> {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+            self.0.take().serialize(serializer)
+        }
+    }
     for settings in [binary(), Settings::default()] {
-        let error = settings.serialize(&list(9, |_| Draining(vec![1, 2].into()))).unwrap_err();
-        assert!(error.to_string().contains("serialized again"), "{error}");
+        let outcomes = [
+            settings.serialize(&list(9, |_| Draining(vec![1, 2].into()))),
+            settings.serialize(&list(9, |n| (n, Taking(Some(n).into())))),
+            settings.serialize(&list(9, |n| Taking(n.to_string().into()))),
+        ];
+        for error in outcomes.map(Result::unwrap_err) {
+            assert!(error.to_string().contains("serialized again"), "{error}");
+        }
+        let numbers = settings.serialize(&list(9, |n| (Taking((n + 1).into()),))).unwrap();
+        assert_eq!(settings.deserialize::<Vec<(i32,)>>(&numbers).unwrap(), list(9, |n| (n + 1,)));
     }
 }
 
