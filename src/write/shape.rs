@@ -15,8 +15,11 @@ use crate::short_text::PackedName;
 
 pub(super) const MAX_STEPS: usize = 64;
 
-/// Any number at any offset that a byte can give lies within this many bytes.
-pub(super) const WINDOW: usize = 256 + 8;
+/// A row is shorter than this.
+const MAX_BYTES: usize = 256;
+
+/// Any number at any offset that a [`Cursor`] can give lies within this many bytes.
+pub(super) const WINDOW: usize = 2 * MAX_BYTES + 8;
 
 /// A `Value` has every name once for each row. Longer ones could exceed the default `max_expansion`.
 const NAME_BYTES_PER_COLUMN: usize = 48;
@@ -28,9 +31,10 @@ const TUPLE: usize = 65;
 /// What all rows of a run have in common. It is too large to make for each, so what lies beyond its steps is left from
 /// earlier runs.
 pub(super) struct Shape {
-    steps: [usize; MAX_STEPS],
+    /// The second half is unused, so that no step that a [`Cursor`] can give needs a test.
+    steps: [usize; 2 * MAX_STEPS],
     /// For the field of a plain struct, its name.
-    names: [PackedName; MAX_STEPS],
+    names: [PackedName; 2 * MAX_STEPS],
     name_bytes: usize,
     columns: [Column; MAX_STEPS],
     column_count: usize,
@@ -46,8 +50,8 @@ impl Shape {
     #[cold]
     pub fn new() -> Box<Self> {
         Box::new(Self {
-            steps: [0; MAX_STEPS],
-            names: [PackedName::of(""); MAX_STEPS],
+            steps: [0; _],
+            names: [PackedName::of(""); _],
             name_bytes: 0,
             columns: [Column { kind: 0, offset: 0 }; MAX_STEPS],
             column_count: 0,
@@ -65,7 +69,7 @@ impl Shape {
         let Ok(Passed { end, fits: true }) = first.serialize(Row { target: self, at: Cursor(0) }) else {
             return false;
         };
-        self.stride = end.offset();
+        self.stride = end.offset() as u8;
         // Single numbers have a run of their own, and a reader takes only so many tags for each column.
         let is_number = end.step() == 1 && self.columns[0].kind != tag::BOOL;
         !is_number && end.step() <= 4 * self.column_count
@@ -145,22 +149,34 @@ impl ser::Error for NoRow {
 /// How far a row has come, in steps and in bytes. It is passed by value, so that it stays in a register, or
 /// folds to a constant once a type is inlined.
 #[derive(Clone, Copy)]
-struct Cursor(u32);
+struct Cursor(usize);
 
 impl Cursor {
     #[inline]
-    fn step(self) -> usize {
-        usize::from(self.0 as u8)
+    fn new(step: usize, offset: usize) -> Self {
+        Self(((step % (2 * MAX_STEPS)) << 16) | (offset % (2 * MAX_BYTES)))
     }
 
     #[inline]
-    fn offset(self) -> u8 {
-        (self.0 >> 8) as u8
+    fn step(self) -> usize {
+        (self.0 >> 16) % (2 * MAX_STEPS)
+    }
+
+    #[inline]
+    fn offset(self) -> usize {
+        self.0 % (2 * MAX_BYTES)
     }
 
     #[inline]
     fn past(self, bytes: usize) -> Self {
-        Self(self.0.wrapping_add(1 + ((bytes as u32) << 8)))
+        Self::new(self.step() + 1, self.offset() + bytes)
+    }
+
+    /// The place of the first part of what is here. In a row that fits, the remainders change nothing. They show the
+    /// compiler that the further parts need none, even where their holder is not inlined.
+    #[inline]
+    fn inside(self) -> Self {
+        Self::new(self.step() % MAX_STEPS + 1, self.offset() % MAX_BYTES)
     }
 }
 
@@ -189,20 +205,20 @@ trait Target {
 
 impl Target for Shape {
     fn step(&mut self, at: Cursor, step: usize) -> bool {
-        self.steps.get_mut(at.step()).map(|slot| *slot = step).is_some()
+        self.steps[..MAX_STEPS].get_mut(at.step()).map(|slot| *slot = step).is_some()
     }
 
     fn name(&mut self, at: Cursor, name: &'static str) -> bool {
         self.name_bytes += name.len();
-        self.names.get_mut(at.step()).map(|slot| *slot = PackedName::of(name)).is_some()
+        self.names[..MAX_STEPS].get_mut(at.step()).map(|slot| *slot = PackedName::of(name)).is_some()
             && !name.starts_with('$')
     }
 
     fn number(&mut self, at: Cursor, kind: u8) -> bool {
-        let column = Column { kind, offset: at.offset() };
+        let column = Column { kind, offset: at.offset() as u8 };
         let Some(slot) = self.columns.get_mut(self.column_count) else { return false };
         (*slot, self.column_count) = (column, self.column_count + 1);
-        self.step(at, kind.into()) && usize::from(at.offset()) + column.width() <= u8::MAX.into()
+        self.step(at, kind.into()) && at.offset() + column.width() < MAX_BYTES
     }
 
     #[inline]
@@ -229,12 +245,12 @@ struct Filling<'a> {
 impl Target for Filling<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn step(&mut self, at: Cursor, step: usize) -> bool {
-        self.shape.steps[at.step() % MAX_STEPS] == step
+        self.shape.steps[at.step()] == step
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn name(&mut self, at: Cursor, name: &'static str) -> bool {
-        self.shape.names[at.step() % MAX_STEPS].is(name)
+        self.shape.names[at.step()].is(name)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -265,7 +281,7 @@ impl<'t, T: Target> Row<'t, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn number<const WIDTH: usize>(self, kind: u8, bytes: [u8; WIDTH]) -> Result<Passed, NoRow> {
         let fits = self.target.number(self.at, kind);
-        self.target.window()[self.at.offset().into()..][..WIDTH].copy_from_slice(&bytes);
+        self.target.window()[self.at.offset()..][..WIDTH].copy_from_slice(&bytes);
         Ok(Passed { end: self.at.past(WIDTH), fits })
     }
 
@@ -284,7 +300,7 @@ impl<'t, T: Target> Row<'t, T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn open(self, step: usize, left: Option<usize>) -> Result<Parts<'t, T>, NoRow> {
         let fits = self.target.step(self.at, step) & left.is_none_or(|len| len < MAX_STEPS);
-        Ok(Parts { row: Row { at: self.at.past(0), ..self }, fits, left })
+        Ok(Parts { row: Row { at: self.at.inside(), ..self }, fits, left })
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
