@@ -124,7 +124,14 @@ impl<'r> Row<'r> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value, Declined> {
-        if is_asked_for { self.within(len, |children| visitor.visit_seq(children)) } else { self.decline() }
+        if !is_asked_for {
+            return self.decline();
+        }
+        self.within(
+            len,
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |children| visitor.visit_seq(children),
+        )
     }
 
     /// Requires that `read` takes just the next `len` values.
