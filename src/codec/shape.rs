@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::Kind;
 use crate::error::Result;
 use crate::event::Omit;
-use crate::read::{Reader, Unread};
+use crate::read::Reader;
 use crate::value::Value;
 use crate::write::{FieldAt, GuestRecord, KnownRecord, Layout, Quick, Writer, no_row};
 
@@ -57,7 +57,7 @@ pub trait Get<'de, T> {
 
     #[inline]
     fn get(reader: &mut Reader<'_, 'de>) -> Result<T> {
-        Self::load(Unread::at(reader).reader.source())
+        Self::load(reader.source())
     }
 
     /// See `Decode::of_scalar`.

@@ -2,11 +2,12 @@
 
 use std::any::type_name;
 use std::cell::OnceCell;
+use std::mem::ManuallyDrop;
 
 use serde::de::{self, Expected, Visitor};
 
 use super::fields::visit_fields;
-use super::handover::{HANDOVER, ReaderMark, is_list_of_pointers};
+use super::handover::{HANDOVER, is_list_of_pointers};
 use super::json_types::{digits_for_serde_json, json_keeps_digits, outermost_json_value, raw_json};
 use super::map_entries::MapEntries;
 use super::number_lists::try_number_list;
@@ -27,12 +28,14 @@ type Names = &'static [&'static str];
 /// The name of a type that must be shown a JSON number's digits.
 pub(super) const DECIMAL: &str = "rust_decimal::decimal::Decimal";
 
-pub(crate) struct Source<'r, 'a, 'de>(&'r mut Reader<'a, 'de>, ReaderMark);
+/// The reader's next value. If the user's code drops it unread, the value is passed, so that it is not taken for the
+/// one behind it. Each request therefore begins by disarming the drop.
+pub(crate) struct Source<'r, 'a, 'de>(pub(super) &'r mut Reader<'a, 'de>);
 
-impl<'r, 'a, 'de> Source<'r, 'a, 'de> {
+impl Drop for Source<'_, '_, '_> {
     #[inline]
-    pub(super) fn new(reader: &'r mut Reader<'a, 'de>) -> Self {
-        Self(reader, ReaderMark)
+    fn drop(&mut self) {
+        self.0.pass_again(self.0.input.rest);
     }
 }
 
@@ -274,9 +277,10 @@ macro_rules! integers {
     ($($method:ident: $tag:ident $type:ty => $visit:ident,)*) => {$(
         #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            match self.0.input.payload_of(tag::$tag) {
+            let reader = &mut *ManuallyDrop::new(self).0;
+            match reader.input.payload_of(tag::$tag) {
                 Some(bytes) => visitor.$visit(<$type>::from_le_bytes(*bytes)),
-                None => other_integer(self.0, visitor),
+                None => other_integer(reader, visitor),
             }
         }
     )*};
@@ -353,7 +357,7 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let reader = self.0;
+        let reader = &mut *ManuallyDrop::new(self).0;
         // Most values are shown without making a token of them.
         if let Some(flag) = reader.input.flag() {
             return visitor.visit_bool(flag);
@@ -388,59 +392,67 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let whole = self.0.input.payload_of(tag::F32).map(|bytes| f32::from_le_bytes(*bytes));
-        match whole.or_else(|| self.0.input.short_float()) {
+        let reader = &mut *ManuallyDrop::new(self).0;
+        let whole = reader.input.payload_of(tag::F32).map(|bytes| f32::from_le_bytes(*bytes));
+        match whole.or_else(|| reader.input.short_float()) {
             Some(number) => visitor.visit_f32(number),
-            None => other_scalar(self.0, Hint::F32, visitor),
+            None => other_scalar(reader, Hint::F32, visitor),
         }
     }
 
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.0.input.payload_of(tag::F64) {
+        let reader = &mut *ManuallyDrop::new(self).0;
+        match reader.input.payload_of(tag::F64) {
             Some(bytes) => visitor.visit_f64(f64::from_le_bytes(*bytes)),
-            None => other_scalar(self.0, Hint::F64, visitor),
+            None => other_scalar(reader, Hint::F64, visitor),
         }
     }
 
     #[inline]
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.0.input.flag() {
+        let reader = &mut *ManuallyDrop::new(self).0;
+        match reader.input.flag() {
             Some(flag) => visitor.visit_bool(flag),
-            None => other_scalar(self.0, Hint::Bool, visitor),
+            None => other_scalar(reader, Hint::Bool, visitor),
         }
     }
 
     #[inline]
     fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.0.lent_string() {
+        let reader = &mut *ManuallyDrop::new(self).0;
+        match reader.lent_string() {
             Some(text) => visitor.visit_borrowed_str(text),
-            None => other_scalar(self.0, Hint::Str, visitor),
+            None => other_scalar(reader, Hint::Str, visitor),
         }
     }
 
     #[inline]
     fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.0.owned_string() {
+        let reader = &mut *ManuallyDrop::new(self).0;
+        match reader.owned_string() {
             Some(text) => visitor.visit_string(text),
-            None => other_scalar(self.0, Hint::String, visitor),
+            None => other_scalar(reader, Hint::String, visitor),
         }
     }
 
     fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        match self.0.discriminator() {
-            Some(name) => self.0.skip().and_then(|()| visitor.visit_str(&name)),
-            None => self.deserialize_str(visitor),
+        let reader = &mut *ManuallyDrop::new(self).0;
+        match reader.discriminator() {
+            Some(name) => reader.skip().and_then(|()| visitor.visit_str(&name)),
+            None => reader.source().deserialize_str(visitor),
         }
     }
 
     fn deserialize_char<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        other_scalar(self.0, Hint::Char, visitor)
+        let reader = &mut *ManuallyDrop::new(self).0;
+        other_scalar(reader, Hint::Char, visitor)
     }
 
     fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let reader = &mut *ManuallyDrop::new(self).0;
         let key = OnceCell::new();
-        let mut branch = self.0.plain(Wants::Other, &key)?;
+        let mut branch = reader.plain(Wants::Other, &key)?;
         // So that adding `serde_bytes` to a `Vec<u8>` needs no migration, even to borrow it.
         match branch.input.peek_token() {
             Ok(Token::Array(Some(0))) => branch.skip().and_then(|()| visitor.visit_borrowed_bytes(&[])),
@@ -456,42 +468,47 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.0.input.eat(tag::NULL) {
+        let reader = &mut *ManuallyDrop::new(self).0;
+        if reader.input.eat(tag::NULL) {
             return visitor.visit_none();
         }
-        if !self.0.is_at_plain_some() {
-            return other_option(self.0, visitor);
+        if !reader.is_at_plain_some() {
+            return other_option(reader, visitor);
         }
-        visitor.visit_some(self.0.inside(Depth::enter_option)?.reader.source())
+        visitor.visit_some(reader.inside(Depth::enter_option)?.reader.source())
     }
 
     #[inline]
     fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        if self.0.is_at_unit() { visitor.visit_unit() } else { other_scalar(self.0, Hint::Unit, visitor) }
+        let reader = &mut *ManuallyDrop::new(self).0;
+        if reader.is_at_unit() { visitor.visit_unit() } else { other_scalar(reader, Hint::Unit, visitor) }
     }
 
     #[inline]
     fn deserialize_unit_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        let reader = &mut *ManuallyDrop::new(self).0;
         if name == HANDOVER {
-            return self.0.hand_over(visitor);
+            return reader.hand_over(visitor);
         }
-        self.0.unit_struct()?;
+        reader.unit_struct()?;
         visitor.visit_unit()
     }
 
     #[inline]
     fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        let reader = &mut *ManuallyDrop::new(self).0;
         if name == RAW_JSON {
-            return raw_json(self.0, visitor);
-        } else if self.0.input.rest.is_empty() && self.0.is_missing() {
-            self.0.skip()?;
+            return raw_json(reader, visitor);
+        } else if reader.input.rest.is_empty() && reader.is_missing() {
+            reader.skip()?;
         }
-        visitor.visit_newtype_struct(self)
+        visitor.visit_newtype_struct(reader.source())
     }
 
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        let inside = self.0.inside(|depth| {
+        let reader = &mut *ManuallyDrop::new(self).0;
+        let inside = reader.inside(|depth| {
             if may_be_keyed(type_name::<V::Value>()) {
                 depth.set_keyed(true);
             }
@@ -520,10 +537,11 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
 
     #[inline]
     fn deserialize_tuple<V: Visitor<'de>>(self, len: usize, visitor: V) -> Result<V::Value> {
-        if !tag::ARRAYS.tag(len).is_some_and(|tag| self.0.input.eat(tag)) {
-            return other_sequence(self.0, Some(len), visitor);
+        let reader = &mut *ManuallyDrop::new(self).0;
+        if !tag::ARRAYS.tag(len).is_some_and(|tag| reader.input.eat(tag)) {
+            return other_sequence(reader, Some(len), visitor);
         }
-        visit_items(self.0, Some(len), &[], visitor)
+        visit_items(reader, Some(len), &[], visitor)
     }
 
     #[inline]
@@ -533,20 +551,22 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value> {
+        let reader = &mut *ManuallyDrop::new(self).0;
         if name != HANDOVER {
-            return self.deserialize_tuple(len, visitor);
+            return reader.source().deserialize_tuple(len, visitor);
         }
         // A marked type of scalars gives its address as the length.
         let owner = len;
-        match OpenScalars::open(self.0, owner) {
+        match OpenScalars::open(reader, owner) {
             Ok(scalars) => visitor.visit_map(scalars),
             Err(reader) => hand_over_out_of_line(reader, visitor),
         }
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let reader = &mut *ManuallyDrop::new(self).0;
         let (flattens, map) = (may_be_derived(type_name::<V>()), type_name::<V::Value>());
-        self.0.whole(|reader| {
+        reader.whole(|reader| {
             if reader.is_at_plain_object() {
                 return visit_entries(reader, flattens, map, visitor);
             }
@@ -563,10 +583,11 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
         fields: Names,
         visitor: V,
     ) -> Result<V::Value> {
-        if !self.0.try_positional(typeid::of::<V>()) {
-            return other_struct(self.0, name, fields, visitor);
+        let reader = &mut *ManuallyDrop::new(self).0;
+        if !reader.try_positional(typeid::of::<V>()) {
+            return other_struct(reader, name, fields, visitor);
         }
-        visit_items(self.0, Some(fields.len()), fields, visitor)
+        visit_items(reader, Some(fields.len()), fields, visitor)
     }
 
     #[inline]
@@ -576,11 +597,13 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
         variants: Names,
         visitor: V,
     ) -> Result<V::Value> {
-        Variant::visit(self.0, variants, visitor)
+        let reader = &mut *ManuallyDrop::new(self).0;
+        Variant::visit(reader, variants, visitor)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.0.skip()?;
+        let reader = &mut *ManuallyDrop::new(self).0;
+        reader.skip()?;
         visitor.visit_unit()
     }
 

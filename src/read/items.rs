@@ -2,7 +2,7 @@
 
 use serde::de::{self, DeserializeSeed, Expected, SeqAccess};
 
-use super::{NOWHERE, Reader};
+use super::Reader;
 use crate::binary::{Rows, Token, number_from, tag};
 use crate::error::{Error, Result};
 use crate::session;
@@ -97,26 +97,24 @@ pub(crate) struct Items<'r, 'a, 'de> {
     read: usize,
     /// An end tag is still to come.
     is_open: bool,
-    /// In an open array, the offset of the element that was given out last.
-    last_start: usize,
     fields: &'static [&'static str],
 }
 
 impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
     #[inline]
     pub fn new(reader: &'r mut Reader<'a, 'de>, len: Option<usize>, fields: &'static [&'static str]) -> Self {
-        Self { reader, len: len.unwrap_or(0), read: 0, is_open: len.is_none(), last_start: NOWHERE, fields }
+        Self { reader, len: len.unwrap_or(0), read: 0, is_open: len.is_none(), fields }
     }
 
     /// Moves to the next element, if there is one.
     #[inline]
     pub fn advance(&mut self) -> bool {
         if self.read == self.len {
-            self.is_open = self.is_open && goes_on(self.reader, self.last_start);
+            self.is_open = self.is_open && goes_on(self.reader);
             if !self.is_open {
                 return false;
             }
-            (self.len, self.last_start) = (self.len + 1, self.reader.offset());
+            self.len += 1;
         }
         self.read += 1;
         true
@@ -146,11 +144,7 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
 
 /// Whether an open array has another element. If not, takes its end tag.
 #[inline(never)]
-fn goes_on(reader: &mut Reader<'_, '_>, last_start: usize) -> bool {
-    // A `Deserialize` that reads nothing would be given the same element for ever.
-    if reader.offset() == last_start {
-        reader.pass_again(reader.input.rest);
-    }
+fn goes_on(reader: &mut Reader<'_, '_>) -> bool {
     !reader.input.eat(tag::END_ARRAY) && !reader.has_run_out()
 }
 

@@ -57,7 +57,6 @@ pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
 pub(crate) use map_entries::MapEntries;
 pub(crate) use number_lists::RunNumber;
 pub(crate) use optional::Optional;
-pub(crate) use recovery::Unread;
 pub(crate) use rows::Run;
 pub(crate) use stream::{account_for_markers, is_stream, looks_like_stream, refuse_stream, try_stream};
 pub(crate) use verdicts::ScalarType;
@@ -257,7 +256,7 @@ impl<'a, 'de> Reader<'a, 'de> {
     /// The reader as a serde deserializer.
     #[inline]
     pub(crate) fn source(&mut self) -> Source<'_, 'a, 'de> {
-        Source::new(self)
+        Source(self)
     }
 
     /// Takes the next token. A repeated name counts against the expansion limit.

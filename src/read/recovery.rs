@@ -54,24 +54,3 @@ impl<'a> Reader<'a, '_> {
         }
     }
 }
-
-/// Passes the next value when dropped, unless any of it has been read. Doing so in any other way would cost a copy of what
-/// was made of it.
-pub(crate) struct Unread<'r, 'a, 'de> {
-    pub reader: &'r mut Reader<'a, 'de>,
-    rest: &'a [u8],
-}
-
-impl<'r, 'a, 'de> Unread<'r, 'a, 'de> {
-    #[inline]
-    pub fn at(reader: &'r mut Reader<'a, 'de>) -> Self {
-        Self { rest: reader.input.rest, reader }
-    }
-}
-
-impl Drop for Unread<'_, '_, '_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.reader.pass_if_unread(self.rest);
-    }
-}

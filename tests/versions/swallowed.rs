@@ -1,6 +1,7 @@
 //! User code that swallows an error, or does not read its value, must not shift the values behind it.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 
 use scylla_ser::serializable;
 use serde::de::DeserializeOwned;
@@ -58,15 +59,24 @@ macro_rules! holders {
 holders!(plain:);
 holders!(marked: #[serializable]);
 
-/// Requires that `stored` is no `T`, and that all values around it load.
+/// Requires that `stored` loads as `expected` in every holder, and that all values around it load.
 #[track_caller]
-fn is_passed_over<T: DeserializeOwned + Clone + PartialEq + std::fmt::Debug>(stored: impl Serialize + Clone) {
+fn loads_as<T: DeserializeOwned + Clone + PartialEq + Debug>(stored: impl Serialize + Clone, expected: T) {
     for settings in usual_settings() {
         let bytes = settings.serialize(&marked::all(stored.clone())).unwrap();
-        assert_eq!(settings.deserialize::<Vec<marked::All<Lax<T>>>>(&bytes).unwrap(), marked::all(Lax(None)));
+        assert_eq!(
+            settings.deserialize::<Vec<marked::All<T>>>(&bytes).unwrap(),
+            marked::all(expected.clone())
+        );
         let bytes = settings.serialize(&plain::all(stored.clone())).unwrap();
-        assert_eq!(settings.deserialize::<Vec<plain::All<Lax<T>>>>(&bytes).unwrap(), plain::all(Lax(None)));
+        assert_eq!(settings.deserialize::<Vec<plain::All<T>>>(&bytes).unwrap(), plain::all(expected.clone()));
     }
+}
+
+/// Requires that `stored` is no `T`, and that all values around it load.
+#[track_caller]
+fn is_passed_over<T: DeserializeOwned + Clone + PartialEq + Debug>(stored: impl Serialize + Clone) {
+    loads_as(stored, Lax::<T>(None));
 }
 
 #[test]
@@ -93,7 +103,7 @@ fn a_value_that_fails_halfway_is_passed_whole() {
 }
 
 #[test]
-fn a_field_of_a_marked_type_may_ignore_its_deserializer() {
+fn a_value_whose_deserializer_is_ignored_is_passed_whole() {
     #[derive(Debug, Clone, PartialEq)]
     struct Ignored;
 
@@ -102,12 +112,16 @@ fn a_field_of_a_marked_type_may_ignore_its_deserializer() {
             Ok(Self)
         }
     }
-    for settings in usual_settings() {
-        let stored = vec![marked::Internal::Pair { first: ["a"], second: "behind".into() }; 5];
-        let loaded: Vec<marked::Internal<Ignored>> =
-            settings.deserialize(&settings.serialize(&stored).unwrap()).unwrap();
-        assert_eq!(loaded, vec![marked::Internal::Pair { first: Ignored, second: "behind".into() }; 5]);
+    fn check(stored: impl Serialize + Clone) {
+        loads_as(stored.clone(), Ignored);
+        loads_as((stored.clone(), 7), (Ignored, 7));
+        loads_as(Some(stored), Some(Ignored));
     }
+    check(1);
+    check("a");
+    check(["a", "b"]);
+    check(plain::Pair { first: 1, second: "a".into() });
+    check(marked::Pair { first: 1, second: "a".into() });
 }
 
 #[test]
