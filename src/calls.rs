@@ -11,6 +11,7 @@ use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde::{Deserialize, Serialize};
 
 use crate::binary::{self, Encoder};
+use crate::codec::store;
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
 use crate::json::{self, Printer, Transcoded};
@@ -48,10 +49,7 @@ pub(crate) fn seeded<'de, S: DeserializeSeed<'de>>(
     run: impl FnOnce(ReadRoot<'_, 'de>) -> Result<()>,
 ) -> Result<S::Value> {
     let (mut seed, mut value) = (Some(seed), None);
-    run(&mut |reader| {
-        value = Some(seed.take().ok_or_else(not_read_once)?.deserialize(reader.source())?);
-        Ok(())
-    })?;
+    run(&mut |reader| store!(value, seed.take().ok_or_else(not_read_once)?.deserialize(reader.source())))?;
     value.ok_or_else(not_read_once)
 }
 
@@ -372,17 +370,25 @@ impl Settings {
         stored: Stored<'de>,
         seed: S,
     ) -> Result<S::Value> {
-        seeded(seed, |root| self.read_root(stored, root))
+        seeded(seed, |root| match stored {
+            Stored::Binary(bytes) => self.read_binary(bytes, root),
+            Stored::Json(text) => Loading::new(self, stored, text.len(), false).read(root),
+        })
     }
 
-    fn read_root<'de>(&self, stored: Stored<'de>, root: ReadRoot<'_, 'de>) -> Result<()> {
-        let len = stored.bytes().len();
-        let is_plain = matches!(stored, Stored::Binary(_)) && self.extensions.is_none();
-        let loading = match is_plain.then(|| Load::take_idle(&self.options, len)).flatten() {
-            Some(load) => Loading { load, stored, fault: None },
-            None => Loading::new(self, stored, len, false),
-        };
-        loading.read(root).map(|()| loading.load.keep_idle())
+    fn read_binary<'de>(&self, bytes: &'de [u8], root: ReadRoot<'_, 'de>) -> Result<()> {
+        let stored = Stored::Binary(bytes);
+        let idle = self.extensions.is_none().then(|| Load::take_idle(&self.options, bytes.len())).flatten();
+        let load = idle.unwrap_or_else(|| Loading::new(self, stored, bytes.len(), false).load);
+        let mut whole =
+            |reader: &mut Reader<'_, 'de>| root(reader).and_then(|()| check_end(bytes, reader.offset()));
+        match run_load(&load, bytes, &mut whole) {
+            Ok(()) => {
+                load.keep_idle();
+                Ok(())
+            }
+            Err(error) => Err(Loading { load, stored, fault: None }.fail(error)),
+        }
     }
 
     /// A binary serializer with these settings, whatever their format.

@@ -9,7 +9,7 @@ use serde::de::{self, IgnoredAny, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::error::Error;
-use crate::value::Value;
+use crate::value::{Value, ValueVisitor};
 
 /// Whether `T` is `U`, but for lifetimes.
 #[inline]
@@ -83,6 +83,23 @@ pub(crate) fn may_be_derived(visitor: &str) -> bool {
 #[inline]
 pub(crate) fn takes_keys_as_text(visitor: &str) -> bool {
     visitor.starts_with("serde::") || visitor.starts_with("serde_core::") || is_derived(visitor)
+}
+
+/// Whether `V` is known to ask for elements or entries until none is left, unless the first key begins with `$`. Its
+/// value can then be returned from where it was made, since no check has to come in between.
+#[inline]
+pub(crate) fn takes_all<'de, V: Visitor<'de>>() -> bool {
+    let visitor = type_name::<V>();
+    is_serdes_vec_visitor::<V>()
+        || (is_type::<V::Value, serde_json::Value>() && visitor.starts_with("serde_json::value::"))
+        || is_type::<V, ValueVisitor>()
+}
+
+/// Whether `V` is serde's own visitor for a `Vec`, which only collects what it is shown.
+#[inline]
+pub(crate) fn is_serdes_vec_visitor<'de, V: Visitor<'de>>() -> bool {
+    type_name::<V::Value>().starts_with("alloc::vec::Vec<")
+        && ["serde::", "serde_core::"].iter().any(|name| type_name::<V>().starts_with(name))
 }
 
 /// Whether a visitor that makes a `T` may be filling serde's buffer, or the like of it in typetag or serde_with.

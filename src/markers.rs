@@ -31,11 +31,13 @@ pub const SOME: &str = "$some";
 
 /// serde_json's name for the text of a `RawValue`. It is written as a struct with one field, both so named.
 pub(crate) const RAW_JSON: &str = "$serde_json::private::RawValue";
+/// The same for the digits of its `Number`, under `arbitrary_precision`.
+pub(crate) const JSON_NUMBER: &str = "$serde_json::private::Number";
 
 /// In a row, a marked type poses as a tuple struct with this name, and with its address as the length.
 pub(crate) const MARKED_ROW: &str = "\0marked";
-/// The same for the digits of its `Number`, under `arbitrary_precision`.
-pub(crate) const JSON_NUMBER: &str = "$serde_json::private::Number";
+/// A packed one first poses as a tuple struct with this name, and with its width in bytes as the length.
+pub(crate) const PACKED_ROW: &str = "\0packed";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) enum Marker {

@@ -5,8 +5,8 @@ pub use {inventory, serde, typetag};
 
 pub use crate::codec::{
     Body, Borrowing, Decode, Direct, Encode, Fallback, Field, FieldSource, Fields, Get, Holder, Holes, Input,
-    Kind, Need, Of, Plain, Style, Tagging, Variants, as_guest, declined, holds_variant, is_flat, kind_of,
-    put, put_field, put_in_row, try_put_flat, unfilled, unknown_kind,
+    Kind, Need, Of, PackedRow, Plain, Style, Tagging, Variants, as_guest, declined, holds_variant, is_flat,
+    kind_of, packed_width, put, put_field, put_in_row, try_put_flat, unfilled, unknown_kind,
 };
 pub use crate::error::{Error, Result};
 pub use crate::event::{Omit, VariantName};

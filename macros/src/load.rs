@@ -183,6 +183,22 @@ impl Loader<'_> {
     }
 }
 
+/// The items of `impl Decode` by which a struct that may be a row takes the bytes of one.
+fn unpack(parts: &[Part]) -> TokenStream {
+    let (types, shapes) = (parts.iter().map(|part| &part.ty), parts.iter().map(|part| &part.shape));
+    quote! {
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn packed_width() -> ::core::option::Option<usize> {
+            ::core::option::Option::Some(0 #(+ __scylla::packed_width::<#types, _>(#shapes)?)*)
+        }
+
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn unpack(__row: &mut __scylla::PackedRow<'_>) -> ::core::option::Option<Self> {
+            <Self as __scylla::LoadBody<'de>>::read_in_order(0, __row).ok()
+        }
+    }
+}
+
 /// Whether it is a variant or a struct with named fields, and reads nothing but scalars.
 fn has_only_scalars(model: &Model, group: &Group) -> bool {
     let is_scalar = |field: &Field| {
@@ -246,11 +262,12 @@ fn decode(model: &Model, groups: &[Group]) -> TokenStream {
 pub fn expand(model: &Model) -> TokenStream {
     let mut loader = Loader { model, header: bounds::header(model, Direction::Load), adapters: Vec::new() };
     let (groups, mut in_order, mut by_table) = (Group::all(model), Vec::new(), Vec::new());
-    let (mut row_constants, inline) = (None, rows::inline(model));
+    let (mut row_constants, mut unpacking, inline) = (None, None, rows::inline(model));
     for (place, group) in groups.iter().enumerate() {
         let parts = loader.parts(group);
         if group.variant.is_none() {
             row_constants = loader.row_constants(group, &parts);
+            unpacking = row_constants.is_some().then(|| unpack(&parts));
         }
         in_order.push(loader.in_order(place, group, &parts));
         by_table.push(Some(loader.by_table(group, &parts)));
@@ -301,6 +318,8 @@ pub fn expand(model: &Model) -> TokenStream {
             #kind
 
             #decode
+
+            #unpacking
 
             #inline
             fn decode_from<__D: __serde::Deserializer<'de>>(__deserializer: __D) -> ::core::result::Result<Self, __D::Error> {

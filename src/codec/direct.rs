@@ -10,7 +10,7 @@ use serde::ser::SerializeTuple;
 use serde::{Deserialize, Deserializer, Serializer};
 
 use super::rows::InRow;
-use super::{Get, Kind, Put};
+use super::{Get, Kind, PackedRow, Put};
 use crate::binary::{runs, tag};
 use crate::error::{Error, Result};
 use crate::identify::is_type;
@@ -153,6 +153,17 @@ pub trait Decode<'de>: Sized {
         None
     }
 
+    /// How many bytes [`Decode::unpack`] takes, if the type is packed.
+    #[inline]
+    fn packed_width() -> Option<usize> {
+        None
+    }
+
+    #[inline]
+    fn unpack(_: &mut PackedRow<'_>) -> Option<Self> {
+        None
+    }
+
     /// Reads it from another format.
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>;
 
@@ -214,6 +225,16 @@ impl<'de, T: Decode<'de>> Get<'de, T> for Direct {
     #[inline]
     fn of_scalar(value: &Value) -> Option<T> {
         T::of_scalar(value)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn packed_width() -> Option<usize> {
+        T::packed_width()
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn unpack(row: &mut PackedRow<'_>) -> Option<T> {
+        T::unpack(row)
     }
 
     #[inline]
@@ -471,6 +492,23 @@ impl<'de, T: Decode<'de>, const N: usize> Decode<'de> for [T; N] {
             return decode_short_array(reader, None);
         }
         decode_all(reader, Some(N))?.try_into().map_err(|values: Vec<T>| wrong_length(values.len(), N))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn packed_width() -> Option<usize> {
+        if N <= SHORT_ARRAY { Some(N * T::packed_width()?) } else { None }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn unpack(row: &mut PackedRow<'_>) -> Option<Self> {
+        if const { N > SHORT_ARRAY } {
+            return None;
+        }
+        let mut values = [const { None }; N];
+        for value in &mut values {
+            *value = Some(T::unpack(row)?);
+        }
+        Some(filled(values))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

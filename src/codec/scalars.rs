@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::direct::{Open, encode_items};
-use super::{Decode, Encode, Kind};
+use super::{Decode, Encode, Kind, PackedRow};
 use crate::binary::{Encoded, Input, tag};
 use crate::error::Result;
 use crate::read::{Reader, RunNumber, may_be_row};
@@ -87,6 +87,21 @@ macro_rules! deserializes {
     };
 }
 
+/// The items of [`Decode`] for a number or a boolean that this function makes of its bytes in a row.
+macro_rules! unpacks {
+    ($of_bytes:expr) => {
+        #[inline]
+        fn packed_width() -> Option<usize> {
+            Some(size_of::<Self>())
+        }
+
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        fn unpack(row: &mut PackedRow<'_>) -> Option<Self> {
+            row.number().and_then($of_bytes)
+        }
+    };
+}
+
 #[cold]
 fn in_any_form<'de, T: Deserialize<'de>>(reader: &mut Reader<'_, 'de>) -> Result<T> {
     T::deserialize(reader.source())
@@ -115,6 +130,7 @@ macro_rules! numbers {
                 $($quick,)?;
                 $usual
             }
+            unpacks!(|bytes| Some(Self::from_le_bytes(bytes)));
 
             #[inline]
             fn of_scalar(value: &Value) -> Option<Self> {
@@ -168,6 +184,7 @@ impl<'de> Decode<'de> for bool {
     const KIND: Kind = Kind::Bool;
 
     deserializes!(bool; Input::flag,; Input::column_flag);
+    unpacks!(|[byte]: [u8; 1]| (byte <= 1).then_some(byte == 1));
 
     #[inline]
     fn of_scalar(value: &Value) -> Option<Self> {

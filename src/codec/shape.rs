@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Kind;
+use super::{Kind, PackedRow};
 use crate::error::Result;
 use crate::event::Omit;
 use crate::read::Reader;
@@ -63,6 +63,17 @@ pub trait Get<'de, T> {
     /// See `Decode::of_scalar`.
     #[inline]
     fn of_scalar(_: &Value) -> Option<T> {
+        None
+    }
+
+    /// See `Decode::packed_width`.
+    #[inline]
+    fn packed_width() -> Option<usize> {
+        None
+    }
+
+    #[inline]
+    fn unpack(_: &mut PackedRow<'_>) -> Option<T> {
         None
     }
 

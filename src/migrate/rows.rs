@@ -3,14 +3,14 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::StepKind;
 use super::convert::{FromRow, Stage};
 use super::marked::LoadBody;
 use crate::binary::Part;
-use crate::codec::{Holes, Positional, declined};
-use crate::markers::MARKED_ROW;
+use crate::codec::{Holes, PackedRow, Positional, declined};
+use crate::markers::{MARKED_ROW, PACKED_ROW};
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(cell: D) -> Result<T, D::Error> {
@@ -21,7 +21,13 @@ pub(super) fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(cell: D) -> Resu
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn read_row<'de, T: LoadBody<'de>, D: Deserializer<'de>>(cell: D) -> Result<T, D::Error> {
-    cell.deserialize_tuple_struct(MARKED_ROW, T::type_info().address(), Current(PhantomData))
+    match T::packed_width() {
+        // The instances of a generic type have one address between them.
+        Some(width) if !T::IS_GENERIC => {
+            cell.deserialize_tuple_struct(PACKED_ROW, width, Current(PhantomData))
+        }
+        _ => Current(PhantomData).visit_newtype_struct(cell),
+    }
 }
 
 #[inline]
@@ -45,6 +51,16 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Current<T> {
             return Err(declined());
         }
         T::read_in_order(0, &mut Positional { elements: row, holes: Holes::NONE })
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, cell: D) -> Result<T, D::Error> {
+        cell.deserialize_tuple_struct(MARKED_ROW, T::type_info().address(), self)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn visit_bytes<E: de::Error>(self, row: &[u8]) -> Result<T, E> {
+        T::unpack(&mut PackedRow(row)).ok_or_else(declined)
     }
 
     /// The row is old, or lacks fields.

@@ -14,7 +14,7 @@ use super::handover::ReaderMark;
 use crate::binary::{MAX_PARTS, Part, Parts, tag};
 use crate::hint::rarely;
 use crate::identify::is_type;
-use crate::markers::MARKED_ROW;
+use crate::markers::{MARKED_ROW, PACKED_ROW};
 
 /// Any number at any offset that a byte can give lies within this many bytes.
 pub(super) const WINDOW: usize = 256 + 8;
@@ -62,12 +62,26 @@ pub(super) struct Row<'r> {
     left: usize,
     /// Set even if the type swallows the error.
     is_declined: bool,
+    /// The length of a row, once a cell has served one by this template. Else, and inside a row, it is 0.
+    served_stride: u8,
+    /// The marked type that asks next is as wide as that. No column is wider than its field, so each holds just its
+    /// field's type, and the type may take the bytes as they are.
+    is_packed: bool,
 }
 
 impl<'r> Row<'r> {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn new(window: &'r [u8; WINDOW], known: Known<'r>) -> Self {
-        Self { window, known, first: 0, taken: 0, left: 0, is_declined: false }
+    pub fn new(window: &'r [u8; WINDOW], known: Known<'r>, served_stride: u8) -> Self {
+        Self {
+            window,
+            known,
+            first: 0,
+            taken: 0,
+            left: 0,
+            is_declined: false,
+            served_stride,
+            is_packed: false,
+        }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -143,7 +157,7 @@ impl<'r> Row<'r> {
     ) -> Result<T, Declined> {
         // A row of their own, so that their places are constants even where their holder is not inlined.
         let mut inner =
-            Row { first: self.first + self.taken, taken: 0, left: len, is_declined: false, ..*self };
+            Row { first: self.first + self.taken, left: len, ..Row::new(self.window, self.known, 0) };
         match read(Children(&mut inner)) {
             Ok(value) if inner.left == 0 && !inner.is_declined => {
                 self.taken += inner.taken;
@@ -218,11 +232,15 @@ impl<'de> Deserializer<'de> for Cell<'_, '_> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value, Declined> {
-        if name != MARKED_ROW {
+        if name == PACKED_ROW {
+            self.0.is_packed = self.0.served_stride != 0 && usize::from(self.0.served_stride) == len;
+            return visitor.visit_newtype_struct(self);
+        } else if name != MARKED_ROW {
             return self.deserialize_tuple(len, visitor);
         }
         let part = self.0.take();
         match part.fits {
+            Part::MARKED if part.word == len as u64 && self.0.is_packed => visitor.visit_bytes(self.0.window),
             Part::MARKED if part.word == len as u64 => self.0.visit(true, part.len.into(), visitor),
             Part::CHANGED if part.word == len as u64 => {
                 let change = self.0.take();

@@ -6,8 +6,9 @@ use std::mem::ManuallyDrop;
 
 use serde::de::{self, Expected, Visitor};
 
-use super::fields::visit_fields;
+use super::fields::{Outside, visit_fields};
 use super::handover::{HANDOVER, is_list_of_pointers};
+use super::items::VisitedItems;
 use super::json_types::{digits_for_serde_json, json_keeps_digits, outermost_json_value, raw_json};
 use super::map_entries::MapEntries;
 use super::number_lists::try_number_list;
@@ -15,10 +16,10 @@ use super::open_scalars::OpenScalars;
 use super::optional::Optional;
 use super::scalar::{Hint, Scalar, out_of_range};
 use super::variant::Variant;
-use super::{Branch, Elements, Envelope, Items, MARKER_FIELDS, Reader, Shows, Wants};
+use super::{Branch, Elements, Envelope, MARKER_FIELDS, Reader, Wants};
 use crate::binary::{Input, Token, number_from, tag};
 use crate::error::{Error, Result};
-use crate::identify::{is_type, may_be_buffer, may_be_derived, takes_keys_as_text};
+use crate::identify::{is_type, may_be_buffer, may_be_derived, takes_all, takes_keys_as_text};
 use crate::limits::Depth;
 use crate::markers::RAW_JSON;
 use crate::value::{Number, Value, Width};
@@ -90,7 +91,7 @@ impl<'a, 'de> Reader<'a, 'de> {
 
     /// Whether the next value is an object that can be seen at a glance to have no envelope.
     #[inline]
-    fn is_at_plain_object(&self) -> bool {
+    pub(super) fn is_at_plain_object(&self) -> bool {
         match *self.input.rest {
             [tag::START_OBJECT, tag::PROPERTY_NAME, 1..0x80, first, ..] => first != b'$',
             [tag::START_OBJECT, ref rest @ ..] => Input { rest, ..self.input }.is_at_plain_key(),
@@ -100,6 +101,13 @@ impl<'a, 'de> Reader<'a, 'de> {
             [tag, ..] if tag::RECORDS.number(tag).is_some() => self.is_at_unmarked_object(),
             _ => false,
         }
+    }
+
+    /// Whether the next value is a small map that is to be read whole, and does not begin with a reserved key.
+    #[inline]
+    fn is_at_plain_map(&self) -> bool {
+        let mut input = self.input;
+        input.short_map().is_some_and(|len| len == 0 || input.is_at_plain_key()) && !self.load.is_cutting()
     }
 
     /// The scalar to show for a JSON number to a visitor that makes a `target` out of any value.
@@ -137,9 +145,6 @@ impl<'a, 'de> Reader<'a, 'de> {
         {
             return Ok(token);
         }
-        if let Some(len) = self.input.short_map() {
-            return Ok(Token::Map(Some(len)));
-        }
         match self.input.short(tag::ARRAYS) {
             Some(len) => Ok(Token::Array(Some(len))),
             None => self.token(),
@@ -164,9 +169,11 @@ fn visit_items<'de, V: Visitor<'de>>(
     fields: Names,
     visitor: V,
 ) -> Result<V::Value> {
-    let inside = reader.inside(Depth::enter)?;
-    let mut items = Items::new(inside.reader, len, fields);
-    let value = visitor.visit_seq(&mut items).map_err(|error| items.abandon(error))?;
+    let items = &mut VisitedItems::enter(reader, len, fields)?.items;
+    if takes_all::<V>() {
+        return visitor.visit_seq(items);
+    }
+    let value = visitor.visit_seq(&mut *items)?;
     items.end().map(|()| value)
 }
 
@@ -199,32 +206,22 @@ fn other_sequence<'de, V: Visitor<'de>>(
     })
 }
 
-#[inline(never)]
-fn other_struct<'de, V: Visitor<'de>>(
-    reader: &mut Reader<'_, 'de>,
-    name: &'static str,
-    fields: Names,
-    visitor: V,
-) -> Result<V::Value> {
-    if !reader.is_at_plain_object() {
-        return reader.whole(|reader| enveloped_struct(reader, name, fields, visitor));
-    }
-    visit_fields(reader, name, fields, visitor)
-}
-
+/// Reads a plain struct that may have markers, or be stored as an array.
 #[cold]
-fn enveloped_struct<'de, V: Visitor<'de>>(
+pub(super) fn enveloped_struct<'de, V: Visitor<'de>>(
     reader: &mut Reader<'_, 'de>,
     name: &'static str,
     fields: Names,
     visitor: V,
 ) -> Result<V::Value> {
-    let key = OnceCell::new();
-    let mut branch = reader.struct_branch(fields, &key)?;
-    match branch.struct_len(fields.len(), &visitor)? {
-        Some(len) => visit_items(&mut branch, len, fields, visitor),
-        None => visit_fields(&mut branch, name, fields, visitor),
-    }
+    reader.whole(|reader| {
+        let key = OnceCell::new();
+        let mut branch = reader.struct_branch(fields, &key)?;
+        match branch.struct_len(fields.len(), &visitor)? {
+            Some(len) => visit_items(&mut branch, len, fields, visitor),
+            None => visit_fields(&mut branch, name, fields, Outside::Passed, visitor),
+        }
+    })
 }
 
 impl<'a, 'de> Reader<'a, 'de> {
@@ -313,8 +310,16 @@ fn visit_any<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> 
     if (is_value || (reader.input.peek_short(tag::RECORDS).is_some() && takes_keys_as_text(type_name::<V>())))
         && let Some(mut entries) = reader.try_record_entries(!is_value)?
     {
+        if takes_all::<V>() {
+            return visitor.visit_map(&mut entries);
+        }
         let value = visitor.visit_map(&mut entries)?;
         return entries.end().map(|()| value);
+    }
+    if reader.is_at_plain_map() {
+        let mut map = MapEntries::unopened(reader, false);
+        map.open_any(None, may_be_buffer::<V::Value>, &visitor)?;
+        return if takes_all::<V>() { visitor.visit_map(&mut map) } else { map.visit(visitor) };
     }
     let token = reader.any_token()?;
     let scalar = match token {
@@ -336,10 +341,8 @@ fn visit_any<'de, V: Visitor<'de>>(reader: &mut Reader<'_, 'de>, visitor: V) -> 
         Token::Run(element, bytes) => return reader.visit_run(Elements::Run(element, bytes), visitor),
         Token::Rows(rows) => return reader.visit_run(Elements::Rows(rows), visitor),
         _ => {
-            reader.load.buffered_at.set(reader.depth);
             let mut map = MapEntries::unopened(reader, false);
-            map.entries.open_after(&token, Shows::All, &visitor)?;
-            map.entries.seal_links_if(may_be_buffer::<V::Value>);
+            map.open_any(Some(&token), may_be_buffer::<V::Value>, &visitor)?;
             return map.visit(visitor);
         }
     };
@@ -369,7 +372,9 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
             return number_from(kind, payload).visit(visitor);
         } else if let Some(float) = reader.input.short_float() {
             return visitor.visit_f32(float);
-        } else if let Some(text) = reader.lent_string() {
+        } else if reader.input.peek() != Some(tag::MAP)
+            && let Some(text) = reader.lent_string()
+        {
             return visitor.visit_borrowed_str(text);
         } else if reader.is_at_named_some() {
             return other_any_some(reader, visitor);
@@ -585,9 +590,10 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
     ) -> Result<V::Value> {
         let reader = &mut *ManuallyDrop::new(self).0;
         if !reader.try_positional(typeid::of::<V>()) {
-            return other_struct(reader, name, fields, visitor);
+            return visit_fields(reader, name, fields, Outside::Unknown, visitor);
         }
-        visit_items(reader, Some(fields.len()), fields, visitor)
+        // Only a derived visitor reads by position, and it takes every field.
+        visitor.visit_seq(&mut VisitedItems::enter(reader, Some(fields.len()), fields)?.items)
     }
 
     #[inline]

@@ -1,10 +1,11 @@
 //! A plain struct's fields, as serde's visitors take them.
 
 use std::any::{TypeId, type_name};
-use std::mem::discriminant;
+use std::mem::{ManuallyDrop, discriminant};
 
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
+use super::de::enveloped_struct;
 use super::name::{IndexSource, Name, NameSource};
 use super::scalar::Scalar;
 use super::{Entries, EntryKey, Reader, Shows};
@@ -95,27 +96,43 @@ impl<'a, 'de> Reader<'a, 'de> {
     }
 }
 
+/// What is known of the markers around a struct.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Outside {
+    Unknown,
+    /// The reader has passed any, and stands at an object.
+    Passed,
+}
+
 /// Shows the next value to the visitor of a plain struct by its names.
 #[inline(never)]
 pub(super) fn visit_fields<'de, V: Visitor<'de>>(
     reader: &mut Reader<'_, 'de>,
     name: &'static str,
     fields: &'static [&'static str],
+    outside: Outside,
     visitor: V,
 ) -> Result<V::Value> {
+    if outside == Outside::Unknown && !reader.is_at_plain_object() {
+        return enveloped_struct(reader, name, fields, visitor);
+    }
     // `Reader::whole` would cost a copy of the struct.
     let rest = reader.input.rest;
     let mut access = Fields::unopened(name, fields);
     let error = match access.open(reader, typeid::of::<V>(), &visitor) {
         Err(error) => error,
-        Ok(()) => match visitor.visit_map(&mut access) {
+        // A value that would be dropped if `end` panicked could not stay in registers.
+        Ok(()) => match visitor.visit_map(&mut access).map(ManuallyDrop::new) {
             Err(error) => access.refused(error),
             Ok(value) => match access.end(typeid::of::<V>(), type_name::<V>()) {
-                Err(error) => error,
+                Err(error) => {
+                    drop(ManuallyDrop::into_inner(value));
+                    error
+                }
                 Ok(()) => {
                     // It holds nothing any more, which a drop would have to find out.
                     std::mem::forget(access);
-                    return Ok(value);
+                    return Ok(ManuallyDrop::into_inner(value));
                 }
             },
         },
@@ -191,6 +208,12 @@ impl<'r, 'a, 'de> Stored<'r, 'a, 'de> {
         Ok(Self::Opened { reader, outer, keys })
     }
 
+    /// Takes the place of [`Stored::Moving`]. An assignment would first have to find out that nothing is to be dropped.
+    #[inline]
+    fn begin(&mut self, opened: Self) {
+        std::mem::forget(std::mem::replace(self, opened));
+    }
+
     #[inline(never)]
     fn reader_of_entry(&mut self) -> Result<&mut Reader<'a, 'de>> {
         let Self::Object(entries) = self else { return Err(Error::too_many_entries()) };
@@ -228,18 +251,27 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     ) -> Result<()> {
         // A marked type is asking through an adapter, and does its own matching.
         self.shows_all = std::ptr::eq(self.fields, &super::MARKER_FIELDS);
-        let stored = if !self.shows_all && reader.input.eat_open_object() {
-            let outer = reader.depth;
-            reader.depth.enter_object()?;
-            Stored::Opened { reader, outer, keys: Keys::InOrder }
-        } else if let Some((layout, indexes)) = reader.try_indexed(visitor) {
-            self.indexes = indexes;
-            Stored::record(reader, Keys::Indexed { layout })?
-        } else {
+        if self.shows_all || !reader.input.eat_open_object() {
+            return self.open_indexed(reader, visitor, expected);
+        }
+        let outer = reader.depth;
+        reader.depth.enter_object()?;
+        self.stored.begin(Stored::Opened { reader, outer, keys: Keys::InOrder });
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn open_indexed(
+        &mut self,
+        reader: &'r mut Reader<'a, 'de>,
+        visitor: TypeId,
+        expected: &dyn de::Expected,
+    ) -> Result<()> {
+        let Some((layout, indexes)) = reader.try_indexed(visitor) else {
             return self.open_other(reader, visitor, expected);
         };
-        // Nothing is there, which a drop would have to find out.
-        std::mem::forget(std::mem::replace(&mut self.stored, stored));
+        self.indexes = indexes;
+        self.stored.begin(Stored::record(reader, Keys::Indexed { layout })?);
         Ok(())
     }
 
@@ -290,7 +322,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         match self.next_in_order() {
             Some(field) => Ok(Some(Name::Lent(field))),
             None if self.is_at_end_tag => Ok(None),
-            None => self.other_name(),
+            None => self.other_in_order(),
         }
     }
 
@@ -303,20 +335,26 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             return None;
         };
         if !reader.input.eat_short_key(field) {
-            return self.other_in_order(field);
+            return None;
         }
         self.shown += 1;
         Some(field)
     }
 
+    /// The same for a key that is long or transcoded, and else for a key of any other kind.
     #[inline(never)]
-    fn other_in_order(&mut self, field: &'static str) -> Option<&'static str> {
-        let Stored::Opened { reader, .. } = &mut self.stored else { return None };
-        self.is_at_end_tag = reader.input.peek() == Some(tag::END_OBJECT);
-        reader.input.eat_key(field).then(|| {
-            self.shown += 1;
-            field
-        })
+    fn other_in_order(&mut self) -> Result<Option<Name<'a, 'de>>> {
+        if let Stored::Opened { reader, keys: Keys::InOrder, .. } = &mut self.stored {
+            if reader.input.peek() == Some(tag::END_OBJECT) {
+                return Ok(None);
+            } else if let Some(field) = self.fields.get(self.shown)
+                && reader.input.eat_key(field)
+            {
+                self.shown += 1;
+                return Ok(Some(Name::Lent(field)));
+            }
+        }
+        self.other_name()
     }
 
     #[inline(never)]

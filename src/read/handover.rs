@@ -11,11 +11,12 @@ use std::rc::Rc;
 
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
-use super::number_lists::is_serdes_vec_visitor;
 use super::{Buffer, Document, Lender, Load, NOWHERE, Place, Reader, Source};
 use crate::binary::Input;
 use crate::error::{Error, Result};
-use crate::identify::{is_key, is_standalone, is_type, knows_if_readable, may_be_ours};
+use crate::identify::{
+    is_key, is_serdes_vec_visitor, is_standalone, is_type, knows_if_readable, may_be_ours,
+};
 use crate::limits::Depth;
 use crate::session::raise_de;
 

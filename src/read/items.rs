@@ -5,7 +5,10 @@ use serde::de::{self, DeserializeSeed, Expected, SeqAccess};
 use super::Reader;
 use crate::binary::{Rows, Token, number_from, tag};
 use crate::error::{Error, Result};
+use crate::limits::Depth;
 use crate::session;
+
+type Names = &'static [&'static str];
 
 /// An array whose opening token has been taken.
 #[derive(Clone, Copy)]
@@ -69,7 +72,7 @@ impl<'a, 'de> Reader<'a, 'de> {
             })?;
             return Ok(index);
         };
-        let inside = self.inside(crate::limits::Depth::enter)?;
+        let inside = self.inside(Depth::enter)?;
         let mut items = Items::new(inside.reader, len, &[]);
         while items.advance() {
             let (index, start) = (items.read - 1, items.reader.offset());
@@ -97,12 +100,12 @@ pub(crate) struct Items<'r, 'a, 'de> {
     read: usize,
     /// An end tag is still to come.
     is_open: bool,
-    fields: &'static [&'static str],
+    fields: Names,
 }
 
 impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
     #[inline]
-    pub fn new(reader: &'r mut Reader<'a, 'de>, len: Option<usize>, fields: &'static [&'static str]) -> Self {
+    pub fn new(reader: &'r mut Reader<'a, 'de>, len: Option<usize>, fields: Names) -> Self {
         Self { reader, len: len.unwrap_or(0), read: 0, is_open: len.is_none(), fields }
     }
 
@@ -120,19 +123,10 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
         true
     }
 
+    /// Fails if an element is left.
     #[inline]
-    pub fn end(mut self) -> Result<()> {
-        if self.advance() {
-            Err(too_many(self.reader, self.read - 1, self.len, self.is_open))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Passes the elements that a visitor has left when it ran into `error`.
-    #[inline]
-    pub fn abandon(&mut self, error: Error) -> Error {
-        pass_elements(self.reader, self.len - self.read, self.is_open, error)
+    pub fn end(&mut self) -> Result<()> {
+        if self.advance() { Err(too_many(self.reader, self.read - 1)) } else { Ok(()) }
     }
 
     /// Adds the current element, which begins at `start`, to an error, and passes it if none of it was read.
@@ -148,19 +142,11 @@ fn goes_on(reader: &mut Reader<'_, '_>) -> bool {
     !reader.input.eat(tag::END_ARRAY) && !reader.has_run_out()
 }
 
-/// Passes `count` elements, and if the array `is_open` any more up to its end tag. Gives `error` back.
+/// The error for the element behind the `read` ones, which is passed.
 #[cold]
-fn pass_elements(reader: &mut Reader<'_, '_>, count: usize, is_open: bool, error: Error) -> Error {
-    let mut items = Items { is_open, ..Items::new(reader, Some(count), &[]) };
-    while items.advance() && !items.reader.input.rest.is_empty() {
-        items.reader.pass_again(items.reader.input.rest);
-    }
-    error
-}
-
-#[cold]
-fn too_many(reader: &mut Reader<'_, '_>, read: usize, len: usize, is_open: bool) -> Error {
-    pass_elements(reader, len - read, is_open, Error::too_many_elements(read))
+fn too_many(reader: &mut Reader<'_, '_>, read: usize) -> Error {
+    reader.pass_again(reader.input.rest);
+    Error::too_many_elements(read)
 }
 
 #[cold]
@@ -170,6 +156,43 @@ fn locate(reader: &mut Reader<'_, '_>, error: Error, fields: &[&str], index: usi
     match fields.get(index) {
         Some(field) => session::under_key(error, field),
         None => session::under_index(error, index),
+    }
+}
+
+/// Items that have been entered for a visitor. When dropped, it passes those that a failure has left, and restores the
+/// depth. Doing so in any other way would cost a copy of the value read.
+pub(super) struct VisitedItems<'r, 'a, 'de> {
+    pub items: Items<'r, 'a, 'de>,
+    outer: Depth,
+}
+
+impl<'r, 'a, 'de> VisitedItems<'r, 'a, 'de> {
+    #[inline]
+    pub fn enter(reader: &'r mut Reader<'a, 'de>, len: Option<usize>, fields: Names) -> Result<Self> {
+        let (outer, mut inner) = (reader.depth, reader.depth);
+        inner.enter()?;
+        reader.depth = inner;
+        Ok(Self { items: Items::new(reader, len, fields), outer })
+    }
+}
+
+impl Drop for VisitedItems<'_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        let Items { reader, len, read, is_open, .. } = &mut self.items;
+        if read != len || *is_open {
+            pass_elements(reader, *len - *read, *is_open);
+        }
+        reader.depth = self.outer;
+    }
+}
+
+/// Passes `count` elements, and if the array `is_open` any more up to its end tag.
+#[cold]
+fn pass_elements(reader: &mut Reader<'_, '_>, count: usize, is_open: bool) {
+    let mut items = Items { is_open, ..Items::new(reader, Some(count), &[]) };
+    while items.advance() && !items.reader.input.rest.is_empty() {
+        items.reader.pass_again(items.reader.input.rest);
     }
 }
 

@@ -3,6 +3,7 @@
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
 use super::{Entries, Reader, Shows};
+use crate::binary::Token;
 use crate::error::{Error, Result};
 use crate::identify::is_erased;
 use crate::limits::Depth;
@@ -40,6 +41,24 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         Ok(())
     }
 
+    /// Opens the next value for a visitor of any value, behind its `first` token if that has been taken. If it
+    /// `seals`, see [`seal`](super::seal).
+    #[inline]
+    pub fn open_any(
+        &mut self,
+        first: Option<&Token<'a>>,
+        seals: fn() -> bool,
+        expected: &dyn de::Expected,
+    ) -> Result<()> {
+        let entries = &mut self.entries;
+        entries.reader.load.buffered_at.set(entries.reader.depth);
+        entries.seal_links_if(seals);
+        match first {
+            Some(token) => entries.open_after(token, Shows::All, expected),
+            None => entries.open(Shows::All, expected),
+        }
+    }
+
     #[inline]
     pub fn visit<V: Visitor<'de>>(&mut self, visitor: V) -> Result<V::Value> {
         let value = visitor.visit_map(&mut *self)?;
@@ -58,7 +77,8 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         if self.flattens {
             self.entries.reader.load.flattened_version.set(self.entries.version);
         }
-        Ok(false)
+        // For a visitor that is known to get here, nothing else checks that.
+        self.entries.reader.depth.check().map(|()| false)
     }
 
     /// Moves to the next entry, if there is one, and reads its key.

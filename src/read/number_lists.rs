@@ -1,10 +1,9 @@
 //! Turning a run into a `Vec` of numbers at once.
 
-use std::any::type_name;
-
 use serde::de::Visitor;
 
 use crate::binary::{Part, tag};
+use crate::identify::is_serdes_vec_visitor;
 
 /// A number that a run can hold.
 pub(crate) trait RunNumber: Sized {
@@ -54,11 +53,4 @@ pub(super) fn try_number_list<'de, V: Visitor<'de>>(element: u8, bytes: &[u8]) -
         return None;
     }
     if is_serdes_vec_visitor::<V>() { list_of_any_numbers(element, bytes) } else { None }
-}
-
-/// Whether `V` is serde's own visitor for a `Vec`, which only collects what it is shown.
-#[inline]
-pub(super) fn is_serdes_vec_visitor<'de, V: Visitor<'de>>() -> bool {
-    type_name::<V::Value>().starts_with("alloc::vec::Vec<")
-        && ["serde::", "serde_core::"].iter().any(|name| type_name::<V>().starts_with(name))
 }

@@ -52,6 +52,8 @@ pub(crate) struct Run<'w, 'r, 't, 'a, 'de> {
     ahead: &'t [u8],
     stride: u8,
     known: Known<'t>,
+    /// The stride, once a cell has served a row by what is `known`, and else 0.
+    served_stride: u8,
     walk: &'w mut Walk<'r, 't, 'a, 'de>,
 }
 
@@ -89,7 +91,13 @@ impl<'a, 'de> Reader<'a, 'de> {
             walk.follow(&lent.known, input.at(rows.template).template(rows.stride)?);
         }
         // A row has at most 255 bytes.
-        read(Run { ahead: walk.offer(), stride: rows.stride as u8, known: walk.known, walk: &mut walk })?;
+        read(Run {
+            ahead: walk.offer(),
+            stride: rows.stride as u8,
+            known: walk.known,
+            served_stride: 0,
+            walk: &mut walk,
+        })?;
         if walk.read == rows.len() { Ok(()) } else { Err(Error::too_many_elements(walk.read)) }
     }
 
@@ -253,7 +261,7 @@ impl<'t, 'a, 'de> Run<'_, '_, 't, 'a, 'de> {
         self.walk.catch_up(self.ahead.len());
         (self.ahead, self.walk.offered) = (&[], 0);
         let outcome = self.walk.next(read);
-        self.known = self.walk.known;
+        (self.known, self.served_stride) = (self.walk.known, 0);
         outcome
     }
 }
@@ -269,13 +277,14 @@ fn push_rows<'t, T>(
     visitors: &[TypeId],
     read: impl Fn(Cell<'_, '_>) -> Result<T, Declined> + Copy,
 ) -> &'t [u8] {
+    let mut served_stride = 0;
     while let Some(window) = ahead.first_chunk() {
-        let mut row = Row::new(window, Known { parts, visitors });
+        let mut row = Row::new(window, Known { parts, visitors }, served_stride);
         match read(row.cell()) {
             Ok(value) if row.is_read() => values.push(value),
             _ => break,
         }
-        ahead = &ahead[stride.into()..];
+        (ahead, served_stride) = (&ahead[stride.into()..], stride);
     }
     ahead
 }
@@ -307,11 +316,11 @@ impl<'de> SeqAccess<'de> for Run<'_, '_, '_, '_, 'de> {
             return self.next_element_seed(PhantomData);
         }
         let window = self.window();
-        let mut row = Row::new(window.unwrap_or(&[0; WINDOW]), self.known);
+        let mut row = Row::new(window.unwrap_or(&[0; WINDOW]), self.known, self.served_stride);
         // Both ways leave the value in this one place. Each further move of it would stall the processor.
         let mut outcome = if window.is_some() { T::deserialize(row.cell()) } else { Err(Declined) };
         if outcome.is_ok() && row.is_read() {
-            self.ahead = &self.ahead[self.stride.into()..];
+            (self.ahead, self.served_stride) = (&self.ahead[self.stride.into()..], self.stride);
         } else {
             rarely();
             outcome = self.next_element_seed(PhantomData)?.ok_or(Declined);

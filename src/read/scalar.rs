@@ -116,16 +116,23 @@ impl<'a, 'de> Reader<'a, 'de> {
     /// `String` would go through memory and stall its caller.
     #[inline(never)]
     fn boxed_string(&mut self, len: &mut usize) -> Option<Box<str>> {
-        let Some((text, unpadded)) = self.input.padded_string() else { return self.other_boxed_string() };
+        let Some((text, unpadded)) = self.input.padded_string() else {
+            return match self.input.peek_short(tag::NAMES) {
+                Some((number, rest)) => self.boxed_name(number, rest),
+                None => self.other_boxed_string(),
+            };
+        };
         *len = unpadded;
         Some(text)
     }
 
     #[inline(never)]
     fn other_boxed_string(&mut self) -> Option<Box<str>> {
-        let Some((number, rest)) = self.input.peek_short(tag::NAMES) else {
-            return self.input.with_short_string(|text| text.into());
-        };
+        self.input.with_short_string(|text| text.into())
+    }
+
+    #[inline(never)]
+    fn boxed_name(&mut self, number: usize, rest: &'a [u8]) -> Option<Box<str>> {
         let tables = self.input.tables.borrow();
         let name = tables.names.get(number.wrapping_sub(1))?.checked.as_str();
         self.load.expansion.name(name.len()).ok()?;

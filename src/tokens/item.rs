@@ -135,7 +135,10 @@ fn stored_key(key: Key, beside_markers: bool, value: &Value) -> Result<Key> {
 /// Puts tokens together into a value. They must come in a valid order.
 #[derive(Default)]
 pub(super) struct Builder {
-    open: Vec<(Value, Option<Key>)>,
+    /// The innermost open container, and the key that awaits its value there.
+    open: Option<(Value, Option<Key>)>,
+    /// Those around it. Most values have none, and so need no allocation.
+    outer: Vec<(Value, Option<Key>)>,
     pub finished: Option<Value>,
 }
 
@@ -152,15 +155,15 @@ impl Builder {
             Item::Text(text) => text.into(),
             Item::Bytes(bytes) => Value::Bytes(bytes.into()),
             Item::Name(key) => {
-                if let Some((_, waiting)) = self.open.last_mut() {
+                if let Some((_, waiting)) = &mut self.open {
                     *waiting = Some(key);
                 }
                 return;
             }
-            Item::StartObject => return self.open.push((Object::new().into(), None)),
-            Item::StartArray => return self.open.push((Value::Array(Vec::new()), None)),
+            Item::StartObject => return self.enter(Object::new().into()),
+            Item::StartArray => return self.enter(Value::Array(Vec::new())),
             Item::EndObject | Item::EndArray => {
-                let (mut value, _) = self.open.pop().unwrap_or_default();
+                let (mut value, _) = std::mem::replace(&mut self.open, self.outer.pop()).unwrap_or_default();
                 let inner = value.as_object_mut().and_then(|object| object.take_marker(Marker::Some));
                 inner.map_or(value, |inner| Value::Some(Box::new(inner)))
             }
@@ -169,8 +172,15 @@ impl Builder {
     }
 
     #[inline]
+    fn enter(&mut self, container: Value) {
+        if let Some(outer) = self.open.replace((container, None)) {
+            self.outer.push(outer);
+        }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn put_value(&mut self, value: Value) {
-        match self.open.last_mut() {
+        match &mut self.open {
             Some((Value::Array(items), _)) => items.push(value),
             Some((Value::Object(object), key)) => object.push(key.take().unwrap_or_else(|| "".into()), value),
             _ => self.finished = Some(value),

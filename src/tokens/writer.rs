@@ -106,24 +106,35 @@ pub(super) enum Slot {
 }
 
 /// Where the next token goes.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub(super) struct Order {
-    /// Each container's next slot, and whether that is its first.
-    open: Vec<(Slot, bool)>,
+    /// The next slot, and whether that is the first of its container.
+    next: (Slot, bool),
+    /// The same for the containers around the innermost. Most values have none, and so need no allocation.
+    outer: Vec<(Slot, bool)>,
     pub roots: usize,
 }
 
+impl Default for Order {
+    #[inline]
+    fn default() -> Self {
+        Self { next: (Slot::Root, true), outer: Vec::new(), roots: 0 }
+    }
+}
+
 impl Order {
+    #[inline]
     pub fn nesting(&self) -> usize {
-        self.open.len()
+        self.outer.len() + usize::from(self.next.0 != Slot::Root)
     }
 
+    #[inline]
     pub fn slot(&self) -> (Slot, bool) {
-        self.open.last().copied().unwrap_or((Slot::Root, self.roots == 0))
+        self.next
     }
 
     /// Accepts `token`, and returns the slot that it fills or closes.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn accept(&mut self, token: Token, max_depth: u16) -> Result<(Slot, bool)> {
         let (slot, first) = self.slot();
         let due = match (slot, token) {
@@ -136,31 +147,44 @@ impl Order {
             _ => None,
         };
         if let Some(due) = due {
-            return Err(Error::syntax(format_args!("cannot write {token:?} here: {due} is due")));
+            return Err(out_of_place(token, due));
         }
-        let opens = [(Token::StartObject, Slot::Name), (Token::StartArray, Slot::Element)]
-            .into_iter()
-            .find(|(start, _)| *start == token);
-        if opens.is_some() {
-            Depth::total_only(max_depth).descend(self.open.len() + 1)?;
+        let inner = match token {
+            Token::StartObject => Some(Slot::Name),
+            Token::StartArray => Some(Slot::Element),
+            _ => None,
+        };
+        if inner.is_some() {
+            Depth::total_only(max_depth).descend(self.nesting() + 1)?;
         }
-        match (token, self.open.last_mut()) {
-            (Token::EndObject | Token::EndArray, _) => _ = self.open.pop(),
-            (Token::PropertyName, Some(top)) => *top = (Slot::Entry, false),
-            (_, Some(top)) => *top = (if slot == Slot::Entry { Slot::Name } else { slot }, false),
-            (_, None) => self.roots += 1,
+        self.next = match (token, slot) {
+            (Token::EndObject | Token::EndArray, _) => self.outer.pop().unwrap_or((Slot::Root, false)),
+            (_, Slot::Name) => (Slot::Entry, false),
+            (_, Slot::Entry) => (Slot::Name, false),
+            (_, Slot::Element | Slot::Root) => (slot, false),
+        };
+        self.roots += usize::from(slot == Slot::Root);
+        if let Some(inner) = inner {
+            let behind = std::mem::replace(&mut self.next, (inner, true));
+            if slot != Slot::Root {
+                self.outer.push(behind);
+            }
         }
-        self.open.extend(opens.map(|(_, slot)| (slot, true)));
         Ok((slot, first))
     }
 
     pub fn check_finished(&self) -> Result<()> {
-        match (self.open.len(), self.roots) {
+        match (self.nesting(), self.roots) {
             (0, 0) => Err(Error::syntax("nothing was written")),
             (0, _) => Ok(()),
             (open, _) => Err(Error::syntax(format_args!("{open} objects or arrays are still open"))),
         }
     }
+}
+
+#[cold]
+fn out_of_place(token: Token, due: &str) -> Error {
+    Error::syntax(format_args!("cannot write {token:?} here: {due} is due"))
 }
 
 /// What the two public writers share.

@@ -36,7 +36,7 @@ fn cautious(hint: Option<usize>) -> usize {
     hint.unwrap_or(0).min(256)
 }
 
-struct ValueVisitor;
+pub(crate) struct ValueVisitor;
 
 macro_rules! visit_into {
     ($($method:ident($type:ty))*) => {$(

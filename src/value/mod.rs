@@ -14,6 +14,7 @@ mod ser;
 use std::fmt;
 
 pub(crate) use build::Builder;
+pub(crate) use de::ValueVisitor;
 pub(crate) use deferred::Decoder;
 pub use index::Index;
 pub use key::Key;

@@ -4,12 +4,15 @@
 //! copied, and the first that differs ends the rows. The template is the first element written as usual,
 //! with column tags in place of its numbers. JSON has no runs, but its rows are printed from such a template too.
 
+use std::rc::Rc;
+
 use serde::Serialize;
 
 use super::shape::{MAX_STEPS, Shape, WINDOW};
 use super::{Destination, Items, Numbers, State, Writer, wrong_length};
 use crate::binary::{Column, Output, narrow, tag};
 use crate::error::{Error, Result};
+use crate::session::Session;
 
 /// Shorter sequences are not worth a template.
 const MIN_ROWS: usize = 8;
@@ -26,7 +29,6 @@ pub(super) struct Template {
     pub definitions: Output,
     /// A record that began before this offset cannot use those.
     pub run_start: usize,
-    spare_shape: Option<Box<Shape>>,
     /// Room for the rows that are to be printed.
     block: Output,
 }
@@ -42,6 +44,15 @@ struct Run {
     first_row: usize,
     len: usize,
     rows: usize,
+}
+
+/// Runs `serialize`, whose failure is none of the save's: the value is then written with its tags.
+#[inline]
+fn trying<R>(session: &Session, serialize: impl FnOnce() -> R) -> R {
+    session.is_trying.set(true);
+    let outcome = serialize();
+    session.is_trying.set(false);
+    outcome
 }
 
 /// Fills `room` with rows, for as long as a whole window is left. Gives how many bytes those take, and the element
@@ -116,25 +127,24 @@ impl Writer {
         open: impl FnOnce(&mut Self) -> Result<Items<'_>>,
         write: &dyn Fn(&I::Item, &mut Self) -> Result<()>,
     ) -> Result<(Items<'_>, bool)> {
-        let mut shape = self.state.template.spare_shape.take().unwrap_or_else(Shape::new);
-        self.session().is_trying.set(true);
-        self.session().marked_row_names.set(0);
+        let (mut shape, session) = (Shape::take_spare(), Rc::clone(self.session()));
+        session.marked_row_names.set(0);
         let is_row = |first: &mut I::Item| {
-            shape.learn(first) && shape.has_short_names(self.session().marked_row_names.get())
+            trying(&session, || shape.learn(first)) && shape.has_short_names(session.marked_row_names.get())
         };
         let Some(first) = next.take_if(is_row) else {
-            let is_used_up = next.as_ref().is_some_and(|first| shape.has_used_up(first));
-            self.session().is_trying.set(false);
-            let is_own = self.state.template.spare_shape.insert(shape).is_own;
+            let is_used_up = next.as_ref().is_some_and(|first| trying(&session, || shape.has_used_up(first)));
+            let is_own = shape.is_own;
+            shape.keep_spare();
             return if is_used_up { Err(changed()) } else { Ok((open(self)?, is_own)) };
         };
         let mut fill_room = |room: &mut [u8]| {
             let filled;
-            (filled, *next) = fill(&shape, room, items);
+            (filled, *next) = trying(&session, || fill(&shape, room, items));
             filled
         };
         let rest = self.write_rows(&shape, len, &|writer| write(&first, writer), &mut fill_room)?;
-        rest.writer.state.template.spare_shape = Some(shape);
+        shape.keep_spare();
         *next = next.take().or_else(|| items.next());
         Ok((rest, false))
     }
@@ -165,7 +175,6 @@ impl Writer {
             self.out.advance(filled);
             filled
         });
-        self.session().is_trying.set(false);
         self.close_rows(&run, shape, first)
     }
 
@@ -177,24 +186,19 @@ impl Writer {
         first: First<'_>,
         fill: Fill<'_>,
     ) -> Result<Items<'_>> {
-        self.session().is_trying.set(false);
         let mut items = self.seq(Some(len))?;
         let start = items.writer.printer().map_or(0, |printer| printer.out.len());
         items.template(shape.columns(), first)?;
-        let State { destination: Destination::Json(printer), session, template, .. } =
-            &mut *items.writer.state
-        else {
+        let State { destination: Destination::Json(printer), template, .. } = &mut *items.writer.state else {
             return Err(changed());
         };
         let text = printer.first_row(start, shape.columns(), shape.first_row());
-        session.is_trying.set(true);
         let rows = in_blocks(shape, len, |room| {
             let block = template.block.room(room);
             let filled = fill(block);
             printer.rows(&text, block[..filled].chunks_exact(shape.stride()));
             filled
         });
-        session.is_trying.set(false);
         items.count(rows - 1);
         Ok(items)
     }
@@ -212,9 +216,8 @@ impl Writer {
     /// Writes the template, and gives the array for the elements that are left.
     fn close_rows(&mut self, run: &Run, shape: &Shape, first: First<'_>) -> Result<Items<'_>> {
         self.state.template.run_start = run.start;
-        let mut columns = [Column { kind: 0, offset: 0 }; MAX_STEPS];
+        let mut columns = shape.columns;
         let columns = &mut columns[..shape.columns().len()];
-        columns.copy_from_slice(shape.columns());
         if self.numbers == Numbers::Narrow {
             let stride = narrow(&mut self.out, run.first_row, shape.columns(), columns, true);
             self.out.written_mut()[run.start + 1] = stride as u8;

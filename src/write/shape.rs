@@ -2,6 +2,7 @@
 //!
 //! Each call is one step. The first row records its steps, and every other row must repeat them exactly.
 
+use std::cell::Cell;
 use std::fmt::Display;
 use std::mem::needs_drop;
 
@@ -36,7 +37,7 @@ pub(super) struct Shape {
     /// For the field of a plain struct, its name.
     names: [PackedName; 2 * MAX_STEPS],
     name_bytes: usize,
-    columns: [Column; MAX_STEPS],
+    pub columns: [Column; MAX_STEPS],
     column_count: usize,
     first_row: [u8; WINDOW],
     stride: u8,
@@ -46,9 +47,24 @@ pub(super) struct Shape {
     given: Option<usize>,
 }
 
+thread_local! {
+    static SPARE: Cell<Option<Box<Shape>>> = const { Cell::new(None) };
+}
+
 impl Shape {
+    /// The one that the thread has used last, or else a new one.
+    #[inline(never)]
+    pub fn take_spare() -> Box<Self> {
+        SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(Self::new)
+    }
+
+    #[inline(never)]
+    pub fn keep_spare(self: Box<Self>) {
+        _ = SPARE.try_with(|spare| spare.set(Some(self)));
+    }
+
     #[cold]
-    pub fn new() -> Box<Self> {
+    fn new() -> Box<Self> {
         Box::new(Self {
             steps: [0; _],
             names: [PackedName::of(""); _],

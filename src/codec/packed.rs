@@ -1,0 +1,36 @@
+//! Reading a row whose numbers lie just as a marked type has them, with no look at the template.
+//!
+//! A type is packed if it is a number, a boolean, or an array or a marked struct of packed types. It then asks for the
+//! same numbers in every row, so what has held for one row of a run holds for all.
+
+use super::{FieldSource, Fields, Get, Style};
+use crate::read::Declined;
+
+/// The bytes of such a row from its next number on.
+pub struct PackedRow<'b>(pub(crate) &'b [u8]);
+
+impl PackedRow<'_> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(super) fn number<const WIDTH: usize>(&mut self) -> Option<[u8; WIDTH]> {
+        let (bytes, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*bytes)
+    }
+}
+
+impl<'de> FieldSource<'de> for PackedRow<'_> {
+    type Error = Declined;
+
+    const VARIANT_STYLE: Option<Style> = Some(Style::Tuple);
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn take<T, M: Get<'de, T>>(&mut self, _: M, _: &Fields, _: usize) -> Result<T, Declined> {
+        M::unpack(self).ok_or(Declined)
+    }
+}
+
+/// The width in bytes of a `T` with the shape `M`, if that is packed.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn packed_width<'de, T, M: Get<'de, T>>(_: M) -> Option<usize> {
+    M::packed_width()
+}
