@@ -73,6 +73,13 @@ pub(crate) fn is_derived(visitor: &str) -> bool {
     !visitor.starts_with("serde") && without_last_parameters(visitor).ends_with(*DERIVED_VISITOR)
 }
 
+/// Whether `K` is the derive's type for the names of fields, which takes them as bytes too. Should serde rename it, a
+/// struct is only read more slowly.
+#[inline]
+pub(crate) fn is_derived_key<K>() -> bool {
+    type_name::<K>().ends_with("::deserialize::__Field")
+}
+
 /// Whether the visitor with this `type_name` may be one of the derive's, inside an adapter or erased.
 pub(crate) fn may_be_derived(visitor: &str) -> bool {
     !visitor.starts_with("serde_core::")

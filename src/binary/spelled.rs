@@ -1,9 +1,9 @@
 //! Taking keys that are spelled out and known beforehand, as in the first struct of its kind and in JSON.
 
-use super::{Input, tag};
+use super::{Input, begins_plain_key, tag};
 use crate::short_text::{is_name, starts_with};
 
-impl Input<'_> {
+impl<'a> Input<'a> {
     /// Takes the next key if it is `name`, spelled out.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn eat_property(&mut self, name: &str) -> bool {
@@ -45,10 +45,16 @@ impl Input<'_> {
         !name.starts_with('$') && (self.eat_property(name) || self.eat_transcoded_text(name))
     }
 
-    /// The same for a short name, as binary spells it out. It makes no call.
+    /// Takes the next key if it is a short name as binary spells it out, and surely neither a marker nor JSON.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn eat_short_key(&mut self, name: &str) -> bool {
-        matches!(name.len(), 1..=16) && !name.starts_with('$') && self.eat_property(name)
+    pub fn plain_property(&mut self) -> Option<&'a [u8]> {
+        let [tag::PROPERTY_NAME, len @ ..0x80, ref rest @ ..] = *self.rest else { return None };
+        let (name, rest) = rest.split_at_checked(len.into())?;
+        if !begins_plain_key(*name.first()?) {
+            return None;
+        }
+        self.rest = rest;
+        Some(name)
     }
 
     /// Takes the next value if it is `text`, as a transcoded document stores that.

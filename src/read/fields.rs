@@ -3,15 +3,15 @@
 use std::any::{TypeId, type_name};
 use std::mem::{ManuallyDrop, discriminant};
 
-use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
+use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 
 use super::de::enveloped_struct;
-use super::name::{IndexSource, Name, NameSource};
+use super::name::{BytesSource, IndexSource, Name, NameSource};
 use super::scalar::Scalar;
 use super::{Entries, EntryKey, Reader, Shows};
-use crate::binary::{Input, Plan, Reading, Tables, Token, tag};
+use crate::binary::{Input, Plan, Reading, Tables, Token, tag, utf8};
 use crate::error::{Error, Result};
-use crate::identify::is_derived;
+use crate::identify::{is_derived, is_derived_key, is_type};
 use crate::limits::Depth;
 use crate::report::Happening;
 use crate::session;
@@ -151,8 +151,8 @@ struct Fields<'r, 'a, 'de> {
     shows_all: bool,
     /// A key has been shown, and its value has not been asked for.
     is_at_value: bool,
-    /// Its keys have been the visitor's in order, and the end tag comes next.
-    is_at_end_tag: bool,
+    /// In an object that is spelled out, the key that was shown last. It has not been checked for UTF-8.
+    spelled_key: &'a [u8],
     /// How the visitor may read the record, if that is known.
     reading: Option<Reading>,
     /// If it may read them by index: a bit for the index of each field that is still to be shown.
@@ -177,8 +177,8 @@ enum Stored<'r, 'a, 'de> {
 
 /// Where the keys of a struct come from.
 enum Keys {
-    /// An object with an end tag, whose keys so far have been the first of the visitor's own.
-    InOrder,
+    /// An object with an end tag, whose keys so far have been plain names that are spelled out.
+    Spelled,
     /// A record whose keys are shown by their indexes.
     Indexed {
         layout: usize,
@@ -234,7 +234,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
             shown: 0,
             shows_all: false,
             is_at_value: false,
-            is_at_end_tag: false,
+            spelled_key: &[],
             reading,
             indexes: 0,
             same_by_index: 0,
@@ -256,7 +256,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         }
         let outer = reader.depth;
         reader.depth.enter_object()?;
-        self.stored.begin(Stored::Opened { reader, outer, keys: Keys::InOrder });
+        self.stored.begin(Stored::Opened { reader, outer, keys: Keys::Spelled });
         Ok(())
     }
 
@@ -305,9 +305,9 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         }
     }
 
-    /// Goes on with an object whose keys are no longer the visitor's in order.
+    /// Goes on with an object whose next key needs a closer look.
     #[cold]
-    fn leave_order(&mut self) -> Result<()> {
+    fn leave_spelled(&mut self) -> Result<()> {
         if let Stored::Opened { reader, outer, .. } = std::mem::replace(&mut self.stored, Stored::Moving) {
             reader.depth = outer;
             let mut entries = Box::new(Entries::unopened(reader));
@@ -317,42 +317,38 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         Ok(())
     }
 
+    /// Takes the next key if it is a short name that is spelled out, and no report asks what becomes of it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn try_spelled_key(&mut self) -> Option<&'a [u8]> {
+        let Stored::Opened { reader, keys: Keys::Spelled, .. } = &mut self.stored else { return None };
+        if reader.load.is_reporting() {
+            return None;
+        }
+        self.spelled_key = reader.input.plain_property()?;
+        (self.shown, self.is_at_value) = (self.shown + 1, true);
+        Some(self.spelled_key)
+    }
+
     #[inline]
-    fn next(&mut self) -> Result<Option<Name<'a, 'de>>> {
-        match self.next_in_order() {
-            Some(field) => Ok(Some(Name::Lent(field))),
-            None if self.is_at_end_tag => Ok(None),
-            None => self.other_in_order(),
-        }
-    }
-
-    /// Takes the next key if it is the visitor's next, as all before it have been.
-    #[inline(never)]
-    fn next_in_order(&mut self) -> Option<&'static str> {
-        let Stored::Opened { reader, keys: Keys::InOrder, .. } = &mut self.stored else { return None };
-        let Some(&field) = self.fields.get(self.shown) else {
-            self.is_at_end_tag = reader.input.peek() == Some(tag::END_OBJECT);
-            return None;
-        };
-        if !reader.input.eat_short_key(field) {
-            return None;
-        }
-        self.shown += 1;
-        Some(field)
-    }
-
-    /// The same for a key that is long or transcoded, and else for a key of any other kind.
-    #[inline(never)]
-    fn other_in_order(&mut self) -> Result<Option<Name<'a, 'de>>> {
-        if let Stored::Opened { reader, keys: Keys::InOrder, .. } = &mut self.stored {
-            if reader.input.peek() == Some(tag::END_OBJECT) {
-                return Ok(None);
-            } else if let Some(field) = self.fields.get(self.shown)
-                && reader.input.eat_key(field)
-            {
-                self.shown += 1;
-                return Ok(Some(Name::Lent(field)));
+    fn is_at_end(&self) -> bool {
+        match &self.stored {
+            Stored::Opened { reader, keys: Keys::Spelled, .. } => {
+                reader.input.peek() == Some(tag::END_OBJECT)
             }
+            Stored::Opened { keys: Keys::Indexed { .. }, .. } => self.indexes == 0,
+            _ => false,
+        }
+    }
+
+    /// Takes the next key. Most likely it is the visitor's next.
+    #[inline(never)]
+    fn next(&mut self) -> Result<Option<Name<'a, 'de>>> {
+        if let Stored::Opened { reader, keys: Keys::Spelled, .. } = &mut self.stored
+            && let Some(field) = self.fields.get(self.shown)
+            && reader.input.eat_key(field)
+        {
+            (self.shown, self.spelled_key) = (self.shown + 1, field.as_bytes());
+            return Ok(Some(Name::Lent(field)));
         }
         self.other_name()
     }
@@ -369,8 +365,8 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
                 };
                 (&**reader, key)
             }
-            Stored::Opened { keys: Keys::InOrder, .. } => {
-                return self.leave_order().and_then(|()| self.other_name());
+            Stored::Opened { keys: Keys::Spelled, .. } => {
+                return self.leave_spelled().and_then(|()| self.other_name());
             }
             Stored::Opened { keys: Keys::Indexed { .. }, .. } | Stored::Moving => return Ok(None),
             Stored::Object(entries) => match self.fields.get(position) {
@@ -409,11 +405,6 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         plan.get(position).copied()
     }
 
-    #[inline]
-    fn is_indexed(&self) -> bool {
-        matches!(self.stored, Stored::Opened { keys: Keys::Indexed { .. }, .. })
-    }
-
     /// Shows the next key by its name.
     #[inline]
     fn key_by_name<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
@@ -435,7 +426,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     pub fn end(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
         if let Stored::Opened { reader, outer, keys } = &mut self.stored {
             let is_read = match keys {
-                Keys::InOrder => reader.input.eat(tag::END_OBJECT),
+                Keys::Spelled => reader.input.eat(tag::END_OBJECT),
                 Keys::Indexed { .. } => self.indexes == 0,
                 Keys::Planned { .. } => false,
             };
@@ -457,8 +448,8 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
     /// records by position. Only a derived visitor is sure to take a sequence.
     fn check_rest(&mut self, visitor: TypeId, visitor_name: &str) -> Result<()> {
         let (reader, layout, plan) = match &mut self.stored {
-            Stored::Opened { keys: Keys::InOrder, .. } => {
-                return self.leave_order().and_then(|()| self.check_rest(visitor, visitor_name));
+            Stored::Opened { keys: Keys::Spelled, .. } => {
+                return self.leave_spelled().and_then(|()| self.check_rest(visitor, visitor_name));
             }
             Stored::Opened { reader, keys: Keys::Planned { layout, plan }, .. }
                 if self.shown >= plan.len() =>
@@ -505,7 +496,7 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         match &self.stored {
             Stored::Opened { reader, keys, .. } => {
                 let field = self.shown.checked_sub(1).map_or("", |at| match keys {
-                    Keys::InOrder => self.fields[at],
+                    Keys::Spelled => str::from_utf8(self.spelled_key).unwrap_or_default(),
                     Keys::Indexed { layout } | Keys::Planned { layout, .. } => {
                         reader.layout_field(*layout, at)
                     }
@@ -535,6 +526,9 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
 
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        if self.is_at_end() {
+            return Ok(None);
+        }
         let Some(name) = self.next()? else { return Ok(None) };
         self.is_at_value = true;
         seed.deserialize(NameSource::new(&name)).map(Some).map_err(|error| self.at_key(error))
@@ -543,7 +537,12 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
     #[inline]
     fn next_key<K: de::Deserialize<'de>>(&mut self) -> Result<Option<K>> {
         if self.indexes == 0 {
-            return if self.is_indexed() { Ok(None) } else { self.key_by_name() };
+            if is_derived_key::<K>()
+                && let Some(key) = self.try_spelled_key()
+            {
+                return K::deserialize(BytesSource::new(key)).map(Some).map_err(|error| self.at_key(error));
+            }
+            return if self.is_at_end() { Ok(None) } else { self.key_by_name() };
         }
         let index = self.indexes.trailing_zeros();
         self.indexes &= self.indexes - 1;
@@ -554,6 +553,10 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
     // Out of line, all fields of one type share it.
     #[inline(never)]
     fn next_value<V: de::Deserialize<'de>>(&mut self) -> Result<V> {
+        // A key that the visitor knows is its own name, and so is valid.
+        if is_type::<V, IgnoredAny>() {
+            utf8(self.spelled_key).map_err(|error| self.at_key(error))?;
+        }
         self.next_value_seed(std::marker::PhantomData)
     }
 
