@@ -73,8 +73,8 @@ pub(crate) fn is_derived(visitor: &str) -> bool {
     !visitor.starts_with("serde") && without_last_parameters(visitor).ends_with(*DERIVED_VISITOR)
 }
 
-/// Whether `K` is the derive's type for the names of fields, which takes them as bytes too. Should serde rename it, a
-/// struct is only read more slowly.
+/// Whether `K` is the derive's type for the names of fields, to which a name's bytes mean the same as its text. Should
+/// serde rename it, a struct is only read more slowly.
 #[inline]
 pub(crate) fn is_derived_key<K>() -> bool {
     type_name::<K>().ends_with("::deserialize::__Field")

@@ -45,16 +45,13 @@ impl<'a> Input<'a> {
         !name.starts_with('$') && (self.eat_property(name) || self.eat_transcoded_text(name))
     }
 
-    /// Takes the next key if it is a short name as binary spells it out, and surely neither a marker nor JSON.
+    /// The next key and what lies behind it, if it is a short name as binary spells it out, and surely neither a marker
+    /// nor JSON.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn plain_property(&mut self) -> Option<&'a [u8]> {
+    pub fn peek_plain_property(&self) -> Option<(&'a [u8], &'a [u8])> {
         let [tag::PROPERTY_NAME, len @ ..0x80, ref rest @ ..] = *self.rest else { return None };
         let (name, rest) = rest.split_at_checked(len.into())?;
-        if !begins_plain_key(*name.first()?) {
-            return None;
-        }
-        self.rest = rest;
-        Some(name)
+        begins_plain_key(*name.first()?).then_some((name, rest))
     }
 
     /// Takes the next value if it is `text`, as a transcoded document stores that.

@@ -3,12 +3,13 @@
 use std::any::{TypeId, type_name};
 use std::mem::{ManuallyDrop, discriminant};
 
+use serde::de::value::BytesDeserializer;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 
 use super::de::enveloped_struct;
-use super::name::{BytesSource, IndexSource, Name, NameSource};
+use super::name::{IndexSource, Name, NameSource};
 use super::scalar::Scalar;
-use super::{Entries, EntryKey, Reader, Shows};
+use super::{Declined, Entries, EntryKey, Reader, Shows};
 use crate::binary::{Input, Plan, Reading, Tables, Token, tag, utf8};
 use crate::error::{Error, Result};
 use crate::identify::{is_derived, is_derived_key, is_type};
@@ -317,16 +318,16 @@ impl<'r, 'a, 'de> Fields<'r, 'a, 'de> {
         Ok(())
     }
 
-    /// Takes the next key if it is a short name that is spelled out, and no report asks what becomes of it.
+    /// Takes the next key if it is a short name that is spelled out, `K` takes its bytes, and no report asks what becomes
+    /// of it.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn try_spelled_key(&mut self) -> Option<&'a [u8]> {
+    fn try_spelled_key<K: de::Deserialize<'de>>(&mut self) -> Option<K> {
         let Stored::Opened { reader, keys: Keys::Spelled, .. } = &mut self.stored else { return None };
-        if reader.load.is_reporting() {
-            return None;
-        }
-        self.spelled_key = reader.input.plain_property()?;
+        let (name, rest) = reader.input.peek_plain_property().filter(|_| !reader.load.is_reporting())?;
+        let key = K::deserialize(BytesDeserializer::<Declined>::new(name)).ok()?;
+        (reader.input.rest, self.spelled_key) = (rest, name);
         (self.shown, self.is_at_value) = (self.shown + 1, true);
-        Some(self.spelled_key)
+        Some(key)
     }
 
     #[inline]
@@ -540,7 +541,7 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
             if is_derived_key::<K>()
                 && let Some(key) = self.try_spelled_key()
             {
-                return K::deserialize(BytesSource::new(key)).map(Some).map_err(|error| self.at_key(error));
+                return Ok(Some(key));
             }
             return if self.is_at_end() { Ok(None) } else { self.key_by_name() };
         }

@@ -65,30 +65,6 @@ impl<'de> de::Deserializer<'de> for NameSource<'_, '_, 'de> {
     }
 }
 
-/// The bytes of a field's name as a deserializer.
-pub(super) struct BytesSource<'a>(&'a [u8], ReaderMark);
-
-impl<'a> BytesSource<'a> {
-    #[inline]
-    pub fn new(name: &'a [u8]) -> Self {
-        Self(name, ReaderMark)
-    }
-}
-
-impl<'de> de::Deserializer<'de> for BytesSource<'_> {
-    type Error = Error;
-
-    #[inline]
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        visitor.visit_bytes(self.0)
-    }
-
-    serde::forward_to_deserialize_any! {
-        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option unit
-        unit_struct newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
-    }
-}
-
 /// The index of a field as a deserializer.
 pub(super) struct IndexSource(u64, ReaderMark);
 
