@@ -43,7 +43,7 @@ pub(crate) enum Stored<'de> {
 }
 
 /// Gives `run` a closure that reads with `seed`, and gives the value that it read.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn seeded<'de, S: DeserializeSeed<'de>>(
     seed: S,
     run: impl FnOnce(ReadRoot<'_, 'de>) -> Result<()>,
@@ -74,6 +74,7 @@ pub(crate) fn check_end(bytes: &[u8], offset: usize) -> Result<()> {
 }
 
 /// Runs `read` on a reader of the main document of `load`, and finishes the pointees that it has met.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) fn run_load<'de>(load: &Rc<Load>, input: &'de [u8], read: ReadRoot<'_, 'de>) -> Result<()> {
     let _running = load.run();
     let mut reader = Reader::new(load, &load.main, Lender::of(input));

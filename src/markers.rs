@@ -36,8 +36,6 @@ pub(crate) const JSON_NUMBER: &str = "$serde_json::private::Number";
 
 /// In a row, a marked type poses as a tuple struct with this name, and with its address as the length.
 pub(crate) const MARKED_ROW: &str = "\0marked";
-/// A packed one first poses as a tuple struct with this name, and with its width in bytes as the length.
-pub(crate) const PACKED_ROW: &str = "\0packed";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub(crate) enum Marker {

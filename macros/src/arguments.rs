@@ -1,6 +1,7 @@
 //! Parsing `#[serializable(...)]`, `#[migration(...)]` and `#[scylla(...)]`.
 
-use proc_macro2::Span;
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
 use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
@@ -16,6 +17,16 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Its `StepKind` in generated code.
+    pub fn path(self) -> TokenStream {
+        match self {
+            Self::Edit => quote!(__scylla::StepKind::Edit),
+            Self::Convert => quote!(__scylla::StepKind::Convert),
+            Self::With => quote!(__scylla::StepKind::With),
+            Self::Renames => quote!(__scylla::StepKind::Renames),
+        }
+    }
+
     /// Whether it needs the data before that is read as today's type.
     pub fn reshapes(self) -> bool {
         matches!(self, Self::Edit | Self::Convert)

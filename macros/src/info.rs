@@ -65,14 +65,9 @@ pub fn expand(model: &Model) -> TokenStream {
     });
     let steps = arguments.steps.iter().map(|step| {
         let (from, to) = (step.from, step.to);
-        let kind = match step.kind {
-            Kind::Edit => quote!(Edit),
-            Kind::Convert => quote!(Convert),
-            Kind::With => quote!(With),
-            Kind::Renames => quote!(Renames),
-        };
+        let kind = step.kind.path();
         let (adds, renames) = (&step.adds, step.renames.iter().map(|(old, new)| quote!((#old, #new))));
-        quote!(__scylla::StepInfo::new(#from, #to, __scylla::StepKind::#kind).adding(&[#(#adds),*]).renaming(&[#(#renames),*]))
+        quote!(__scylla::StepInfo::new(#from, #to, #kind).adding(&[#(#adds),*]).renaming(&[#(#renames),*]))
     });
     let has_steps = !arguments.steps.is_empty();
     let is_generic = !model.serde.generics.params.is_empty();

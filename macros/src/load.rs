@@ -131,11 +131,25 @@ impl Loader<'_> {
         }))
     }
 
-    /// The constants of `impl LoadBody` for a struct that may be a row.
-    fn row_constants(&self, group: &Group, parts: &[Part]) -> Option<TokenStream> {
-        rows::fields(self.model).map(|_| {
-            let (len, has_holes) = (parts.len(), group.holes(self.model).iter().any(|&hole| hole != 0));
-            quote!(const ROW_FIELDS: usize = #len; const HAS_HOLES: bool = #has_holes;)
+    /// The items of `impl LoadBody` for a struct that may be a row.
+    fn row_items(&self, group: &Group, parts: &[Part]) -> Option<TokenStream> {
+        rows::fields(self.model)?;
+        let holes = group.holes(self.model);
+        let (len, has_holes) = (parts.len(), holes.iter().any(|&hole| hole != 0));
+        let (types, shapes) = (parts.iter().map(|part| &part.ty), parts.iter().map(|part| &part.shape));
+        let only_step = steps::only_step(self.model);
+        Some(quote! {
+            const ROW_FIELDS: usize = #len;
+            const HAS_HOLES: bool = #has_holes;
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn width_without(_holes: __scylla::Holes) -> ::core::option::Option<usize> {
+                ::core::option::Option::Some(
+                    0 #(+ if _holes.has(#holes) { 0 } else { __scylla::packed_width::<#types, _>(#shapes)? })*
+                )
+            }
+
+            #only_step
         })
     }
 
@@ -184,17 +198,16 @@ impl Loader<'_> {
 }
 
 /// The items of `impl Decode` by which a struct that may be a row takes the bytes of one.
-fn unpack(parts: &[Part]) -> TokenStream {
-    let (types, shapes) = (parts.iter().map(|part| &part.ty), parts.iter().map(|part| &part.shape));
+fn unpack() -> TokenStream {
     quote! {
         #[cfg_attr(not(debug_assertions), inline(always))]
         fn packed_width() -> ::core::option::Option<usize> {
-            ::core::option::Option::Some(0 #(+ __scylla::packed_width::<#types, _>(#shapes)?)*)
+            <Self as __scylla::LoadBody<'de>>::width_without(__scylla::Holes::NONE)
         }
 
         #[cfg_attr(not(debug_assertions), inline(always))]
         fn unpack(__row: &mut __scylla::PackedRow<'_>) -> ::core::option::Option<Self> {
-            <Self as __scylla::LoadBody<'de>>::read_in_order(0, __row).ok()
+            __scylla::unpack_fields::<Self>(__row, __scylla::Holes::NONE)
         }
     }
 }
@@ -262,12 +275,11 @@ fn decode(model: &Model, groups: &[Group]) -> TokenStream {
 pub fn expand(model: &Model) -> TokenStream {
     let mut loader = Loader { model, header: bounds::header(model, Direction::Load), adapters: Vec::new() };
     let (groups, mut in_order, mut by_table) = (Group::all(model), Vec::new(), Vec::new());
-    let (mut row_constants, mut unpacking, inline) = (None, None, rows::inline(model));
+    let (mut row_items, inline) = (None, rows::inline(model));
     for (place, group) in groups.iter().enumerate() {
         let parts = loader.parts(group);
         if group.variant.is_none() {
-            row_constants = loader.row_constants(group, &parts);
-            unpacking = row_constants.is_some().then(|| unpack(&parts));
+            row_items = loader.row_items(group, &parts);
         }
         in_order.push(loader.in_order(place, group, &parts));
         by_table.push(Some(loader.by_table(group, &parts)));
@@ -276,7 +288,7 @@ pub fn expand(model: &Model) -> TokenStream {
     let (this, steps, tables) = (model.this(), steps::expand(model), tables::expand(model, &groups));
     let (in_order, by_table) = (by_variant(&in_order), by_variant(&by_table));
     let only_scalars = groups.iter().all(|group| has_only_scalars(model, group));
-    let decode = decode(model, &groups);
+    let (decode, unpacking) = (decode(model, &groups), row_items.is_some().then(unpack));
     let is_struct = model.inline_fields().is_some() && model.read_as().is_none();
     let kind = is_struct.then(|| {
         quote!(
@@ -298,7 +310,7 @@ pub fn expand(model: &Model) -> TokenStream {
         #[automatically_derived]
         impl #parameters __scylla::LoadBody<'de> for #this #where_clause {
             const BODY: &'static __scylla::Body = &__BODY;
-            #row_constants
+            #row_items
             const HAS_ONLY_SCALARS: bool = #only_scalars;
 
             #[cfg_attr(not(debug_assertions), inline(always))]

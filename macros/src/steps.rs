@@ -87,6 +87,24 @@ fn may_follow_links(step: &Step, model: &Model) -> TokenStream {
     quote!((false #(|| #tests)*))
 }
 
+/// `LoadBody::only_step`, which only a row asks.
+pub fn only_step(model: &Model) -> Option<TokenStream> {
+    let Arguments { steps, version, .. } = &model.arguments;
+    let last_steps = steps.iter().enumerate().filter(|(_, step)| step.to == *version);
+    let arms = last_steps.map(|(index, Step { from, kind, .. })| {
+        let kind = kind.path();
+        quote!(#from => ::core::option::Option::Some((#index, #kind)))
+    });
+    (!steps.is_empty()).then(|| {
+        quote! {
+            #[inline]
+            fn only_step(__version: u32) -> ::core::option::Option<(usize, __scylla::StepKind)> {
+                match __version { #(#arms,)* _ => ::core::option::Option::None }
+            }
+        }
+    })
+}
+
 pub fn expand(model: &Model) -> TokenStream {
     let arguments = &model.arguments;
     // The last arm takes any index, so that none is left to panic on.

@@ -42,7 +42,8 @@ pub(crate) type Plan = Rc<[u32]>;
 pub struct Holes(u64);
 
 impl Holes {
-    pub(crate) const NONE: Self = Self(0);
+    /// It lacks nothing.
+    pub const NONE: Self = Self(0);
 
     pub(crate) fn bits(self) -> u64 {
         self.0

@@ -436,7 +436,10 @@ fn decode_rows<'de, T: Decode<'de>>(mut run: Run<'_, '_, '_, '_, 'de>, values: &
     values.reserve_exact(run.left().min(most));
     loop {
         if const { may_be_row::<T>() } {
-            run.extend_quickly(values, |cell| T::decode_from(cell));
+            match T::packed_width() == Some(run.stride()) {
+                true => run.extend_quickly::<T, true>(values, |cell| T::decode_from(cell)),
+                false => run.extend_quickly::<T, false>(values, |cell| T::decode_from(cell)),
+            }
         }
         if !run.next(&mut |reader| T::decode(reader).map(|value| values.push(value)))? {
             return Ok(());

@@ -20,22 +20,35 @@ pub trait FieldSource<'de> {
 
     fn take<T, M: Get<'de, T>>(&mut self, shape: M, fields: &Fields, index: usize) -> Result<T, Self::Error>;
 
-    /// Whether the next field is not stored.
+    /// The fields that are not stored.
     #[inline]
-    fn lacks(&self, _: &Fields, _index: usize, _hole: u32) -> bool {
-        false
+    fn holes(&self) -> Holes {
+        Holes::NONE
+    }
+
+    /// Whether the next field is one of those.
+    #[inline]
+    fn lacks(&self, _: &Fields, _index: usize, hole: u32) -> bool {
+        self.holes().has(hole)
     }
 
     /// The value of such a field, which has no serde default.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn fill_hole<T, M: Get<'de, T>>(
         &self,
         _shape: M,
-        _: (Fallback<T>, Omit),
-        _: &Fields,
-        _index: usize,
+        (fallback, _): (Fallback<T>, Omit),
+        fields: &Fields,
+        index: usize,
     ) -> Result<T, Self::Error> {
-        Err(declined())
+        match fallback {
+            Fallback::Zero(make) | Fallback::Default(make)
+                if self.holes().added() & fields.fields[index].hole != 0 =>
+            {
+                Ok(make())
+            }
+            _ => Err(declined()),
+        }
     }
 
     /// Called before a conversion sees what has been read.
@@ -80,8 +93,8 @@ impl<'de> FieldSource<'de> for OpenBody<'_, '_, 'de> {
     }
 
     #[inline]
-    fn lacks(&self, _: &Fields, _: usize, hole: u32) -> bool {
-        self.holes.has(hole)
+    fn holes(&self) -> Holes {
+        self.holes
     }
 
     #[inline]
@@ -129,26 +142,8 @@ impl<'de, A: SeqAccess<'de>> FieldSource<'de> for Positional<A> {
     }
 
     #[inline]
-    fn lacks(&self, _: &Fields, _: usize, hole: u32) -> bool {
-        self.holes.has(hole)
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn fill_hole<T, M: Get<'de, T>>(
-        &self,
-        _: M,
-        (fallback, _): (Fallback<T>, Omit),
-        fields: &Fields,
-        index: usize,
-    ) -> Result<T, A::Error> {
-        match fallback {
-            Fallback::Zero(make) | Fallback::Default(make)
-                if self.holes.added() & fields.fields[index].hole != 0 =>
-            {
-                Ok(make())
-            }
-            _ => Err(declined()),
-        }
+    fn holes(&self) -> Holes {
+        self.holes
     }
 }
 

@@ -35,6 +35,7 @@ pub(crate) use in_order::{OpenBody, Positional, Scalars, Shaped};
 pub use kind::{Kind, kind_of, unknown_kind};
 pub(crate) use known::{try_fields, try_variant};
 pub(crate) use live::load_body;
+pub(crate) use packed::PackedFields;
 pub use packed::{PackedRow, packed_width};
 pub use rows::put_in_row;
 pub use shape::{Borrowing, Get, Plain, Put, as_guest, is_flat, put, put_field, try_put_flat};

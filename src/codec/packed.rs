@@ -3,7 +3,7 @@
 //! A type is packed if it is a number, a boolean, or an array or a marked struct of packed types. It then asks for the
 //! same numbers in every row, so what has held for one row of a run holds for all.
 
-use super::{FieldSource, Fields, Get, Style};
+use super::{FieldSource, Fields, Get, Holes, Style};
 use crate::read::Declined;
 
 /// The bytes of such a row from its next number on.
@@ -18,14 +18,25 @@ impl PackedRow<'_> {
     }
 }
 
-impl<'de> FieldSource<'de> for PackedRow<'_> {
+/// The fields of a struct in such a row, which are all but the `holes`.
+pub(crate) struct PackedFields<'r, 'b> {
+    pub row: &'r mut PackedRow<'b>,
+    pub holes: Holes,
+}
+
+impl<'de> FieldSource<'de> for PackedFields<'_, '_> {
     type Error = Declined;
 
     const VARIANT_STYLE: Option<Style> = Some(Style::Tuple);
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn take<T, M: Get<'de, T>>(&mut self, _: M, _: &Fields, _: usize) -> Result<T, Declined> {
-        M::unpack(self).ok_or(Declined)
+        M::unpack(self.row).ok_or(Declined)
+    }
+
+    #[inline]
+    fn holes(&self) -> Holes {
+        self.holes
     }
 }
 

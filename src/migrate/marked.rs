@@ -10,7 +10,7 @@ use serde::{Deserializer, Serializer};
 use super::claim::Subject;
 use super::convert::{Argument, Old, Stage, Supply};
 use super::load::Opening;
-use super::{Marked, TypeInfo, foreign, load};
+use super::{Marked, StepKind, TypeInfo, foreign, load};
 use crate::codec::{
     Body, Decode, FieldSource, Guest, Holes, Input, Kind, OpenBody, Scalars, declined, store, unfilled,
 };
@@ -79,6 +79,12 @@ pub trait LoadBody<'de>: Marked + Decode<'de> {
     /// Whether a row can do without any of them.
     const HAS_HOLES: bool = false;
 
+    /// How many bytes its fields but for the holes take in a row, if they are packed.
+    #[inline]
+    fn width_without(_: Holes) -> Option<usize> {
+        None
+    }
+
     /// Whether all its fields are spelled as numbers, booleans and strings, or options of those.
     const HAS_ONLY_SCALARS: bool;
 
@@ -86,6 +92,12 @@ pub trait LoadBody<'de>: Marked + Decode<'de> {
     fn read_in_order<S: FieldSource<'de>>(variant: usize, source: &mut S) -> Result<Self, S::Error>;
 
     fn build<const IS_LIVE: bool>(variant: usize, input: &mut dyn Input<'de>) -> Result<Self>;
+
+    /// The index and the kind of the step that leads straight from `version` to today's, and so is the whole chain.
+    #[inline]
+    fn only_step(_version: u32) -> Option<(usize, StepKind)> {
+        None
+    }
 
     fn edit(_step: usize, _document: &mut Value) -> Outcome<()> {
         Ok(())

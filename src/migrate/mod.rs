@@ -17,7 +17,7 @@ pub(crate) mod marked;
 mod names;
 mod nested;
 mod route;
-mod rows;
+pub(crate) mod rows;
 mod run;
 mod streamed;
 mod zeros;

@@ -7,14 +7,14 @@ use std::any::TypeId;
 use std::fmt::Display;
 use std::mem::needs_drop;
 
-use serde::de::value::{SeqAccessDeserializer, U128Deserializer};
+use serde::de::value::U128Deserializer;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::handover::ReaderMark;
 use crate::binary::{MAX_PARTS, Part, Parts, tag};
 use crate::hint::rarely;
 use crate::identify::is_type;
-use crate::markers::{MARKED_ROW, PACKED_ROW};
+use crate::markers::MARKED_ROW;
 
 /// Any number at any offset that a byte can give lies within this many bytes.
 pub(super) const WINDOW: usize = 256 + 8;
@@ -64,24 +64,12 @@ pub(super) struct Row<'r> {
     is_declined: bool,
     /// The length of a row, once a cell has served one by this template. Else, and inside a row, it is 0.
     served_stride: u8,
-    /// The marked type that asks next is as wide as that. No column is wider than its field, so each holds just its
-    /// field's type, and the type may take the bytes as they are.
-    is_packed: bool,
 }
 
 impl<'r> Row<'r> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(window: &'r [u8; WINDOW], known: Known<'r>, served_stride: u8) -> Self {
-        Self {
-            window,
-            known,
-            first: 0,
-            taken: 0,
-            left: 0,
-            is_declined: false,
-            served_stride,
-            is_packed: false,
-        }
+        Self { window, known, first: 0, taken: 0, left: 0, is_declined: false, served_stride }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -145,6 +133,21 @@ impl<'r> Row<'r> {
             len,
             #[cfg_attr(not(debug_assertions), inline(always))]
             |children| visitor.visit_seq(children),
+        )
+    }
+
+    /// Shows a marked struct that has the next `len` values.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn visit_marked<'de, V: Visitor<'de>>(
+        &mut self,
+        part: MarkedPart,
+        len: u8,
+        visitor: V,
+    ) -> Result<V::Value, Declined> {
+        self.within(
+            len.into(),
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            |children| visitor.visit_map(Marked { part, children }),
         )
     }
 
@@ -232,20 +235,20 @@ impl<'de> Deserializer<'de> for Cell<'_, '_> {
         len: usize,
         visitor: V,
     ) -> Result<V::Value, Declined> {
-        if name == PACKED_ROW {
-            self.0.is_packed = self.0.served_stride != 0 && usize::from(self.0.served_stride) == len;
-            return visitor.visit_newtype_struct(self);
-        } else if name != MARKED_ROW {
+        if name != MARKED_ROW {
             return self.deserialize_tuple(len, visitor);
         }
-        let part = self.0.take();
+        let (part, served_stride) = (self.0.take(), self.0.served_stride);
+        let current = MarkedPart { is_changed: false, served_stride, version: 0, holes: 0 };
         match part.fits {
-            Part::MARKED if part.word == len as u64 && self.0.is_packed => visitor.visit_bytes(self.0.window),
-            Part::MARKED if part.word == len as u64 => self.0.visit(true, part.len.into(), visitor),
+            Part::MARKED if part.word == len as u64 => self.0.visit_marked(current, part.len, visitor),
             Part::CHANGED if part.word == len as u64 => {
-                let change = self.0.take();
-                let bits = u128::from(change.sign) << 64 | u128::from(change.word);
-                self.0.within(part.len.into(), |children| visitor.visit_map(Changed { bits, children }))
+                let Part { sign: version, word: holes, .. } = *self.0.take();
+                self.0.visit_marked(
+                    MarkedPart { is_changed: true, version, holes, ..current },
+                    part.len,
+                    visitor,
+                )
             }
             _ => self.0.decline(),
         }
@@ -297,23 +300,75 @@ impl<'de> SeqAccess<'de> for Children<'_, '_> {
     }
 }
 
-/// A marked struct that is old or lacks fields. Its one key has the bits of its version and its holes, and
-/// its value the fields.
-struct Changed<'c, 'r> {
-    bits: u128,
+/// What a marked struct is told of its place in a row.
+#[derive(Clone, Copy)]
+pub(crate) struct MarkedPart {
+    /// It is old, or lacks fields. Only then does it have a version and holes.
+    pub is_changed: bool,
+    /// The length of a row, if the struct is all of it and has read an earlier one by this template. Else 0.
+    pub served_stride: u8,
+    pub version: u32,
+    pub holes: u64,
+}
+
+impl MarkedPart {
+    /// serde has no other way to pass it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn bits(self) -> u128 {
+        let high =
+            u64::from(self.is_changed) << 40 | u64::from(self.served_stride) << 32 | u64::from(self.version);
+        u128::from(high) << 64 | u128::from(self.holes)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn from_bits(bits: u128) -> Self {
+        let high = (bits >> 64) as u64;
+        Self {
+            is_changed: high >> 40 != 0,
+            served_stride: (high >> 32) as u8,
+            version: high as u32,
+            holes: bits as u64,
+        }
+    }
+}
+
+/// A marked struct as a map. Its one key has the bits of its [`MarkedPart`], and its value the fields.
+struct Marked<'c, 'r> {
+    part: MarkedPart,
     children: Children<'c, 'r>,
 }
 
-impl<'de> MapAccess<'de> for Changed<'_, '_> {
+impl<'de> MapAccess<'de> for Marked<'_, '_> {
     type Error = Declined;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Declined> {
-        seed.deserialize(U128Deserializer::new(self.bits)).map(Some)
+        seed.deserialize(U128Deserializer::new(self.part.bits())).map(Some)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Declined> {
-        seed.deserialize(SeqAccessDeserializer::new(Children(self.children.0)))
+        seed.deserialize(Children(self.children.0))
+    }
+}
+
+/// The fields of a marked struct: one by one, or as the bytes of the whole row.
+impl<'de> Deserializer<'de> for Children<'_, '_> {
+    type Error = Declined;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
+        visitor.visit_seq(self)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Declined> {
+        self.0.left = 0;
+        visitor.visit_bytes(self.0.window)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string byte_buf option unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
 }

@@ -94,6 +94,13 @@ impl<'a, 'de> Reader<'a, 'de> {
     pub(super) fn is_at_plain_object(&self) -> bool {
         match *self.input.rest {
             [tag::START_OBJECT, tag::PROPERTY_NAME, 1..0x80, first, ..] => first != b'$',
+            _ => self.is_at_other_plain_object(),
+        }
+    }
+
+    #[inline(never)]
+    fn is_at_other_plain_object(&self) -> bool {
+        match *self.input.rest {
             [tag::START_OBJECT, ref rest @ ..] => Input { rest, ..self.input }.is_at_plain_key(),
             [tag::SIZED_OBJECT, ..] | [tag::MAP, 0, ..] => true,
             [tag::MAP, ..0x80, ref rest @ ..] if Input { rest, ..self.input }.is_at_plain_key() => true,

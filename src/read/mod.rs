@@ -42,7 +42,7 @@ use std::rc::Rc;
 pub(crate) use branch::{Branch, Envelope, Wants};
 pub(crate) use buffer::{Buffer, MARKER_FIELDS, within_load};
 pub(crate) use capture::Capture;
-pub(crate) use cell::{Declined, is_cell, looks_like_cell, may_be_row};
+pub(crate) use cell::{Declined, MarkedPart, is_cell, looks_like_cell, may_be_row};
 pub(crate) use cut::Cut;
 pub(crate) use de::{Source, may_be_keyed};
 pub(crate) use drafts::DocumentCopy;

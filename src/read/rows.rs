@@ -224,7 +224,7 @@ impl<'t, 'a, 'de> Run<'_, '_, 't, 'a, 'de> {
     /// How many bytes of input stand for each element that is left, at the least.
     #[inline]
     pub fn least_size(&self) -> usize {
-        if self.walk.rows.more == 0 { self.stride.into() } else { 1 }
+        if self.walk.rows.more == 0 { self.stride() } else { 1 }
     }
 
     /// The window of the next row, if that is offered to a cell.
@@ -237,16 +237,23 @@ impl<'t, 'a, 'de> Run<'_, '_, 't, 'a, 'de> {
         self.ahead.first_chunk()
     }
 
-    /// Reads rows for as long as `read` takes them from a cell.
     #[inline]
-    pub fn extend_quickly<T>(
+    pub fn stride(&self) -> usize {
+        self.stride.into()
+    }
+
+    /// Reads rows for as long as `read` takes them from a cell. Only if they `MAY_BE_PACKED` is it told that it has read
+    /// one before, since a loop with both ways in it would be slower for each.
+    #[inline]
+    pub fn extend_quickly<T, const MAY_BE_PACKED: bool>(
         &mut self,
         values: &mut Vec<T>,
         read: impl Fn(Cell<'_, '_>) -> Result<T, Declined> + Copy,
     ) {
         let Known { parts, visitors } = self.known;
         while self.window().is_some() {
-            self.ahead = push_rows(values, self.ahead, self.stride, parts, visitors, read);
+            self.ahead =
+                push_rows::<T, MAY_BE_PACKED>(values, self.ahead, self.stride, parts, visitors, read);
             let has_declined = self.ahead.len() >= WINDOW;
             if has_declined {
                 return;
@@ -269,7 +276,7 @@ impl<'t, 'a, 'de> Run<'_, '_, 't, 'a, 'de> {
 /// Gives the bytes that are left. It is a function of its own, so that the compiler knows `parts` to stay the same
 /// and tests them only once.
 #[inline(never)]
-fn push_rows<'t, T>(
+fn push_rows<'t, T, const MAY_BE_PACKED: bool>(
     values: &mut Vec<T>,
     mut ahead: &'t [u8],
     stride: u8,
@@ -284,7 +291,7 @@ fn push_rows<'t, T>(
             Ok(value) if row.is_read() => values.push(value),
             _ => break,
         }
-        (ahead, served_stride) = (&ahead[stride.into()..], stride);
+        (ahead, served_stride) = (&ahead[stride.into()..], if MAY_BE_PACKED { stride } else { 0 });
     }
     ahead
 }
