@@ -1,8 +1,9 @@
 //! Finding a key that an object has twice.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
 use foldhash::HashSet;
+use foldhash::quality::RandomState;
 
 /// Up to this many keys, comparing each costs less than hashing.
 const FEW: usize = 16;
@@ -34,5 +35,23 @@ impl<K: Eq + Hash> SeenKeys<K> {
             *self = Self::Many(few.drain(..).chain([key]).collect());
         }
         true
+    }
+}
+
+/// The hashes of an object's keys. It is quicker than [`SeenKeys`], but can only show that no key comes twice.
+#[derive(Default)]
+pub(super) struct KeyHashes {
+    hasher: RandomState,
+    hashes: Vec<u64>,
+}
+
+impl KeyHashes {
+    pub fn add(&mut self, key: &str) {
+        self.hashes.push(self.hasher.hash_one(key));
+    }
+
+    pub fn has_equal_ones(&mut self) -> bool {
+        self.hashes.sort_unstable();
+        self.hashes.windows(2).any(|pair| pair[0] == pair[1])
     }
 }

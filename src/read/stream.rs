@@ -22,7 +22,7 @@ use super::Load;
 use super::de::{DECIMAL, drops_duplicates};
 use super::handover::{ReaderMark, looks_like_reader};
 use super::json_types::json_keeps_digits;
-use super::seen::SeenKeys;
+use super::seen::KeyHashes;
 use crate::error::{Error, Result};
 use crate::extensions::Extensions;
 use crate::identify::{is_type, may_be_ours};
@@ -138,8 +138,16 @@ const fn is_large<T>() -> bool {
 fn pass<T, From, To: de::Error>(outcome: Result<T, From>) -> Result<T, To> {
     match outcome {
         Ok(value) => Ok(value),
-        Err(_) => Err(give_up()),
+        Err(error) => Err(give_up_at(error)),
     }
+}
+
+/// It drops the `error` too, which in line would keep serde_json's own functions from being inlined.
+#[cold]
+#[inline(never)]
+fn give_up_at<From, To: de::Error>(error: From) -> To {
+    drop(error);
+    give_up()
 }
 
 /// One level of nesting, until it is dropped.
@@ -294,8 +302,8 @@ impl<'de, V: Visitor<'de>, const IS_STRUCT: bool> Visitor<'de> for Wrapped<V, IS
         if IS_STRUCT {
             return pass(self.0.visit_map(Access(map)));
         }
-        let seen = drops_duplicates(type_name::<V::Value>()).then(SeenKeys::new);
-        pass(self.0.visit_map(Map { map, seen }))
+        let hashes = drops_duplicates(type_name::<V::Value>()).then(KeyHashes::default);
+        pass(self.0.visit_map(Map { map, hashes }))
     }
 
     #[inline]
@@ -365,27 +373,30 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Access<A> {
     forward!(tuple_variant(len: usize));
 }
 
-/// The entries of a map, with the keys so far if one that comes twice is an error.
-struct Map<'de, A> {
+/// The entries of a map, with the hashes of its keys if one that comes twice is an error.
+struct Map<A> {
     map: A,
-    seen: Option<SeenKeys<Cow<'de, str>>>,
+    hashes: Option<KeyHashes>,
 }
 
 #[derive(Deserialize)]
 #[serde(transparent)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de, A: MapAccess<'de>> MapAccess<'de> for Map<'de, A> {
+impl<'de, A: MapAccess<'de>> MapAccess<'de> for Map<A> {
     type Error = Error;
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let Some(Text(text)) = pass::<_, _, Error>(self.map.next_key())? else { return Ok(None) };
-        let key = pass::<_, _, Error>(seed.deserialize(KeyText(&text, ReaderMark)))?;
-        if self.seen.as_mut().is_some_and(|seen| !seen.insert(text)) {
-            return Err(give_up());
+        let Some(Text(text)) = pass::<_, _, Error>(self.map.next_key())? else {
+            // The maps that have hashes all ask until no key is left.
+            let may_have_duplicate = self.hashes.as_mut().is_some_and(KeyHashes::has_equal_ones);
+            return if may_have_duplicate { Err(give_up()) } else { Ok(None) };
+        };
+        if let Some(hashes) = &mut self.hashes {
+            hashes.add(&text);
         }
-        Ok(Some(key))
+        pass(seed.deserialize(KeyText(&text, ReaderMark))).map(Some)
     }
 
     #[inline]
