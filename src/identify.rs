@@ -92,8 +92,10 @@ pub(crate) fn takes_keys_as_text(visitor: &str) -> bool {
     visitor.starts_with("serde::") || visitor.starts_with("serde_core::") || is_derived(visitor)
 }
 
-/// Whether `V` is known to ask for elements or entries until none is left, unless the first key begins with `$`. Its
-/// value can then be returned from where it was made, since no check has to come in between.
+/// Whether `V` is known to ask for elements or entries until none is left. Its value can then be returned from where it was
+/// made, since no check has to come in between.
+///
+/// The caller must rule out a first key that begins with `$`. serde_json stops at those of its `RawValue` and `Number`.
 #[inline]
 pub(crate) fn takes_all<'de, V: Visitor<'de>>() -> bool {
     let visitor = type_name::<V>();

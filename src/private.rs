@@ -21,7 +21,7 @@ pub use crate::migrate::marked::{
     kind_of_struct, load as load_marked, load_name, save as save_marked, save_in_row, save_name, save_record,
     serialize as serialize_marked, skipped_variant, try_name,
 };
-pub use crate::migrate::rows::unpack_fields;
+pub use crate::migrate::rows::{unpack_fields, width_of_fields};
 pub use crate::migrate::{Concrete, FieldInfo, Marked, StepInfo, StepKind, TypeInfo};
 pub use crate::poly::generated::*;
 pub use crate::read::Reader;

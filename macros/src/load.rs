@@ -202,7 +202,7 @@ fn unpack() -> TokenStream {
     quote! {
         #[cfg_attr(not(debug_assertions), inline(always))]
         fn packed_width() -> ::core::option::Option<usize> {
-            <Self as __scylla::LoadBody<'de>>::width_without(__scylla::Holes::NONE)
+            __scylla::width_of_fields::<Self>()
         }
 
         #[cfg_attr(not(debug_assertions), inline(always))]

@@ -22,7 +22,7 @@ pub(super) fn load<'de, T: LoadBody<'de>, D: Deserializer<'de>>(cell: D) -> Resu
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn read_row<'de, T: LoadBody<'de>, D: Deserializer<'de>>(cell: D) -> Result<T, D::Error> {
-    cell.deserialize_tuple_struct(MARKED_ROW, T::type_info().address(), Row(PhantomData))
+    cell.deserialize_tuple_struct(MARKED_ROW, T::type_info().address(), FromCell(PhantomData))
 }
 
 #[inline]
@@ -30,9 +30,9 @@ fn decline_row<'de, T, D: Deserializer<'de>>(cell: D) -> Result<T, D::Error> {
     cell.deserialize_any(IgnoredAny).and_then(|_| Err(declined()))
 }
 
-struct Row<T>(PhantomData<T>);
+struct FromCell<T>(PhantomData<T>);
 
-impl<'de, T: LoadBody<'de>> Visitor<'de> for Row<T> {
+impl<'de, T: LoadBody<'de>> Visitor<'de> for FromCell<T> {
     type Value = T;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -136,6 +136,12 @@ impl<'de, T: LoadBody<'de>> Visitor<'de> for Unpacked<T> {
     fn visit_bytes<E: de::Error>(self, bytes: &[u8]) -> Result<T, E> {
         unpack_fields(&mut PackedRow(bytes), self.0).ok_or_else(declined)
     }
+}
+
+/// The width of a marked struct, if it is packed. One with no bytes is not, since no width would show that a row lacks it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn width_of_fields<'de, T: LoadBody<'de>>() -> Option<usize> {
+    T::width_without(Holes::NONE).filter(|&width| width > 0)
 }
 
 /// Reads a packed struct that lacks these `holes`.

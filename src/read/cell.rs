@@ -352,7 +352,8 @@ impl<'de> MapAccess<'de> for Marked<'_, '_> {
     }
 }
 
-/// The fields of a marked struct: one by one, or as the bytes of the whole row.
+/// The fields of a marked struct, one by one. If it has been told a `served_stride` it is the whole row, and may ask for
+/// the bytes of that instead.
 impl<'de> Deserializer<'de> for Children<'_, '_> {
     type Error = Declined;
 

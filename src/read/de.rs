@@ -30,7 +30,8 @@ type Names = &'static [&'static str];
 pub(super) const DECIMAL: &str = "rust_decimal::decimal::Decimal";
 
 /// The reader's next value. If the user's code drops it unread, the value is passed, so that it is not taken for the
-/// one behind it. Each request therefore begins by disarming the drop.
+/// one behind it. Each request therefore begins by disarming the drop. No method can do that, since the reader cannot be
+/// moved out.
 pub(crate) struct Source<'r, 'a, 'de>(pub(super) &'r mut Reader<'a, 'de>);
 
 impl Drop for Source<'_, '_, '_> {

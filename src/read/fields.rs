@@ -554,7 +554,7 @@ impl<'de> MapAccess<'de> for &mut Fields<'_, '_, 'de> {
     // Out of line, all fields of one type share it.
     #[inline(never)]
     fn next_value<V: de::Deserialize<'de>>(&mut self) -> Result<V> {
-        // A key that the visitor knows is its own name, and so is valid.
+        // The derive asks for this behind a key that it does not know. One that it knows is valid UTF-8.
         if is_type::<V, IgnoredAny>() {
             utf8(self.spelled_key).map_err(|error| self.at_key(error))?;
         }

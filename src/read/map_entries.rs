@@ -77,7 +77,7 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         if self.flattens {
             self.entries.reader.load.flattened_version.set(self.entries.version);
         }
-        // For a visitor that is known to get here, nothing else checks that.
+        // A visitor that `takes_all` is not followed by `Entries::end`, which would check the depth.
         self.entries.reader.depth.check().map(|()| false)
     }
 

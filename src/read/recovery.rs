@@ -1,7 +1,8 @@
 //! Keeping the reader's place when the user's code swallows an error, or does not read its value at all.
 //!
 //! A `deserialize_with` may fall back on a default. What it has left of its value must not be read as the next one, so each
-//! request that fails passes the whole value before it returns.
+//! request that fails passes the whole value before it returns. A deserializer that is not asked at all does so when it is
+//! dropped.
 
 use super::Reader;
 use crate::error::{Error, ErrorKind, Result};

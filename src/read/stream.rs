@@ -379,6 +379,16 @@ struct Map<A> {
     hashes: Option<KeyHashes>,
 }
 
+// Not at its end, which a visitor need not ask for.
+impl<A> Drop for Map<A> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.hashes.as_mut().is_some_and(KeyHashes::has_equal_ones) {
+            ATTEMPT.set(Attempt::GivenUp);
+        }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(transparent)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
@@ -388,11 +398,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Map<A> {
 
     #[inline]
     fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>> {
-        let Some(Text(text)) = pass::<_, _, Error>(self.map.next_key())? else {
-            // The maps that have hashes all ask until no key is left.
-            let may_have_duplicate = self.hashes.as_mut().is_some_and(KeyHashes::has_equal_ones);
-            return if may_have_duplicate { Err(give_up()) } else { Ok(None) };
-        };
+        let Some(Text(text)) = pass::<_, _, Error>(self.map.next_key())? else { return Ok(None) };
         if let Some(hashes) = &mut self.hashes {
             hashes.add(&text);
         }

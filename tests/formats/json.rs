@@ -223,3 +223,35 @@ fn a_repeated_key_is_found_in_a_map_of_any_size() {
         }
     }
 }
+
+#[test]
+fn a_duplicate_key_is_found_for_a_visitor_that_stops_at_the_last_entry() {
+    use std::collections::BTreeMap;
+
+    use serde::de::{Deserializer, MapAccess, Visitor};
+
+    struct TwoEntries;
+
+    impl<'de> Visitor<'de> for TwoEntries {
+        type Value = BTreeMap<String, u8>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("two entries")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+            Ok([map.next_entry()?, map.next_entry()?].into_iter().flatten().collect())
+        }
+    }
+
+    fn two_entries<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, u8>, D::Error> {
+        deserializer.deserialize_map(TwoEntries)
+    }
+
+    #[derive(serde::Deserialize, Debug)]
+    struct Pair(#[serde(deserialize_with = "two_entries")] BTreeMap<String, u8>);
+
+    assert_eq!(scylla_ser::from_json::<Pair>(r#"{"a":1,"b":2}"#).unwrap().0.len(), 2);
+    let error = scylla_ser::from_json::<Pair>(r#"{"a":1,"a":2}"#).unwrap_err();
+    assert!(error.message().contains("duplicate key `a`"), "{error}");
+}

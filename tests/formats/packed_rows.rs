@@ -89,6 +89,19 @@ fn a_field_that_a_nested_struct_has_gained_takes_no_bytes() {
 }
 
 #[test]
+fn a_gained_field_that_stores_nothing_has_its_default_in_every_row() {
+    marked! { struct Cache { #[serde(skip)] hits: u8, #[serde(skip)] misses: u8 } }
+    fn warm() -> Cache {
+        Cache { hits: 9, misses: 1 }
+    }
+    named! { "Inner": struct OldInner { x: u32 } struct NewInner { x: u32, #[serde(default = "warm")] cache: Cache } }
+    named! { "Outer": struct Old { inner: OldInner, last: u32 } struct New { inner: NewInner, last: u32 } }
+    let old = list(|n| Old { inner: OldInner { x: n as u32 }, last: 7 });
+    let new = list(|n| New { inner: NewInner { x: n as u32, cache: warm() }, last: 7 });
+    assert_eq!(from_slice_tagged::<Vec<New>>(&to_vec_tagged(&old).unwrap()).unwrap(), new);
+}
+
+#[test]
 fn a_step_runs_on_rows_that_have_todays_fields() {
     named! { "Coin": struct Old { worth: u32 } }
     #[serializable(version = 2, alias = "Coin")]
