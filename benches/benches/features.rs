@@ -102,6 +102,9 @@ struct EditedSave {
 /// One `edit` at the root, which leaves the bulk of the save alone.
 fn root_edit(bench: &mut Bench) -> Vec<String> {
     let old = to_vec_tagged(&Save { turn: 1, units: many(COUNT, |rng| (word(rng), record(rng))) }).unwrap();
+    // glibc keeps freed memory only up to twice its largest block so far. Without this one, the smaller load would run on
+    // used pages and the larger on fresh ones.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(30 << 20)));
     let current = bench.time("root", "current", || from_slice_tagged::<Save>(&old).unwrap());
     let time = bench.time("root", "edit", || from_slice_tagged::<EditedSave>(&old).unwrap());
     vec!["one edit at the root".into(), duration(time), format!("{:.2}", time / current)]

@@ -15,7 +15,7 @@ use crate::binary::{runs, tag};
 use crate::error::{Error, Result};
 use crate::identify::is_type;
 use crate::limits::Depth;
-use crate::read::{Elements, Items, Optional, Read, Reader, Run, Wants, may_be_row};
+use crate::read::{Elements, Items, Optional, Read, Reader, Run, Wants, may_be_row, try_point_list};
 use crate::value::Value;
 use crate::write::{self, GuestRecord, Quick, Writer, no_row};
 
@@ -237,7 +237,7 @@ impl<'de, T: Decode<'de>> Get<'de, T> for Direct {
         T::unpack(row)
     }
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
         T::decode_from(deserializer)
     }
@@ -422,6 +422,11 @@ fn decode_other<'de, T: Decode<'de>>(reader: &mut Reader<'_, 'de>, len: Option<u
             && let Some(numbers) = T::decode_run(element, bytes)
         {
             values = { reader.depth }.enter().map(|()| numbers)?;
+        } else if const { may_be_row::<T>() }
+            && let Elements::Rows(rows) = elements
+            && let Some(points) = try_point_list(reader, rows)
+        {
+            values = points;
         } else {
             reader.read_run(elements, &mut |run| decode_rows(run, &mut values))?;
         }

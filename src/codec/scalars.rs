@@ -231,11 +231,17 @@ impl Encode for String {
 impl<'de> Decode<'de> for String {
     const KIND: Kind = Kind::Text;
 
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode(reader: &mut Reader<'_, 'de>) -> Result<Self> {
+        // A box comes back in registers. A `String` would make the quick way go through memory too, and stall.
+        #[inline(never)]
+        fn otherwise(reader: &mut Reader<'_, '_>) -> Result<Box<str>> {
+            in_any_form(reader).map(String::into_boxed_str)
+        }
+
         match reader.owned_string() {
             Some(text) => Ok(text),
-            None => in_any_form(reader),
+            None => otherwise(reader).map(String::from),
         }
     }
 
@@ -244,6 +250,7 @@ impl<'de> Decode<'de> for String {
         if let Value::String(text) = value { Some(text.clone()) } else { None }
     }
 
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn decode_from<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::deserialize(deserializer)
     }

@@ -11,7 +11,7 @@ use super::handover::{HANDOVER, is_list_of_pointers};
 use super::items::VisitedItems;
 use super::json_types::{digits_for_serde_json, json_keeps_digits, outermost_json_value, raw_json};
 use super::map_entries::MapEntries;
-use super::number_lists::try_number_list;
+use super::number_lists::{try_number_list, try_point_list};
 use super::open_scalars::OpenScalars;
 use super::optional::Optional;
 use super::scalar::{Hint, Scalar, out_of_range};
@@ -19,7 +19,9 @@ use super::variant::Variant;
 use super::{Branch, Elements, Envelope, MARKER_FIELDS, Reader, Wants};
 use crate::binary::{Input, Token, number_from, tag};
 use crate::error::{Error, Result};
-use crate::identify::{is_type, may_be_buffer, may_be_derived, takes_all, takes_keys_as_text};
+use crate::identify::{
+    is_serdes_vec_visitor, is_type, may_be_buffer, may_be_derived, takes_all, takes_keys_as_text,
+};
 use crate::limits::Depth;
 use crate::markers::RAW_JSON;
 use crate::value::{Number, Value, Width};
@@ -539,7 +541,14 @@ impl<'de> de::Deserializer<'de> for Source<'_, '_, 'de> {
                         None => reader.visit_run(run, visitor),
                     };
                 }
-                run => return reader.visit_run(run, visitor),
+                run @ Elements::Rows(rows) => {
+                    let points =
+                        if is_serdes_vec_visitor::<V>() { try_point_list(reader, rows) } else { None };
+                    return match points {
+                        Some(points) => Ok(points),
+                        None => reader.visit_run(run, visitor),
+                    };
+                }
             },
         };
         if is_list_of_pointers::<V>() {

@@ -55,7 +55,7 @@ pub(crate) use ids::{IdPlace, IdTable};
 pub(crate) use items::{Elements, Items};
 pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
 pub(crate) use map_entries::MapEntries;
-pub(crate) use number_lists::RunNumber;
+pub(crate) use number_lists::{RunNumber, try_point_list};
 pub(crate) use optional::Optional;
 pub(crate) use rows::Run;
 pub(crate) use stream::{account_for_markers, is_stream, looks_like_stream, refuse_stream, try_stream};

@@ -1,8 +1,9 @@
-//! Turning a run into a `Vec` of numbers at once.
+//! Turning a run into a `Vec` of numbers, or of points, at once.
 
 use serde::de::Visitor;
 
-use crate::binary::{Part, tag};
+use super::Reader;
+use crate::binary::{Input, Part, Rows, tag};
 use crate::identify::is_serdes_vec_visitor;
 
 /// A number that a run can hold.
@@ -53,4 +54,38 @@ pub(super) fn try_number_list<'de, V: Visitor<'de>>(element: u8, bytes: &[u8]) -
         return None;
     }
     if is_serdes_vec_visitor::<V>() { list_of_any_numbers(element, bytes) } else { None }
+}
+
+/// The rows as arrays of `N` floats, if that is just what they hold.
+#[inline(never)]
+fn points<T, const WIDTH: usize, const N: usize>(
+    input: Input<'_>,
+    rows: Rows,
+    (kind, float): (u8, impl Fn([u8; WIDTH]) -> T),
+) -> Option<Vec<[T; N]>> {
+    let (&opening, columns) = input.whole[rows.template..rows.end].split_first()?;
+    let are_floats = columns.as_chunks::<3>().0.iter().all(|column| column[..2] == [tag::COLUMN, kind]);
+    if Some(opening) != tag::ARRAYS.tag(N) || !are_floats || rows.stride != N * WIDTH || rows.more > 0 {
+        return None;
+    }
+    let floats = input.whole[rows.first_row..][..rows.count * rows.stride].as_chunks().0;
+    Some(floats.as_chunks::<N>().0.iter().map(|point| point.map(&float)).collect())
+}
+
+/// The `rows` that the reader has just passed as an `L`, if that is a `Vec` of two, three or four floats each.
+#[inline]
+pub(crate) fn try_point_list<L>(reader: &Reader<'_, '_>, rows: Rows) -> Option<L> {
+    if const { size_of::<L>() != size_of::<Vec<u8>>() } || !reader.depth.has_room(2) {
+        return None;
+    }
+    let mut list = None;
+    macro_rules! try_points {
+        ($($type:ident $tag:ident: $($len:literal)*;)*) => {$($(
+            if let Ok(list) = castaway::cast!(&mut list, &mut Option<Vec<[$type; $len]>>) {
+                *list = points(reader.input, rows, (tag::$tag, $type::from_le_bytes));
+            }
+        )*)*};
+    }
+    try_points! { f32 F32: 2 3 4; f64 F64: 2 3 4; }
+    list
 }

@@ -4,6 +4,7 @@ use serde::de::{DeserializeSeed, IntoDeserializer, MapAccess};
 
 use super::Reader;
 use crate::error::{Error, Result};
+use crate::identify::is_type;
 
 /// A struct or variant whose tags have been taken, and which has all of today's fields in order.
 ///
@@ -35,6 +36,15 @@ fn fail<'a>(reader: &mut Reader<'a, '_>, before: &'a [u8], field: &[u8], error: 
     reader.recover(before, error)
 }
 
+/// A box comes back in a register. A `String` would make the quick way go through memory too, and stall.
+#[inline(never)]
+fn other_string<'de, V: DeserializeSeed<'de>>(
+    reader: &mut Reader<'_, 'de>,
+    seed: V,
+) -> Result<Box<V::Value>> {
+    seed.deserialize(reader.source()).map(Box::new)
+}
+
 impl<'de> MapAccess<'de> for OpenScalars<'_, '_, 'de> {
     type Error = Error;
 
@@ -46,7 +56,14 @@ impl<'de> MapAccess<'de> for OpenScalars<'_, '_, 'de> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
         let field = self.reader.input.rest;
-        match seed.deserialize(self.reader.source()) {
+        let outcome = if !is_type::<V::Value, String>() {
+            seed.deserialize(self.reader.source())
+        } else if let Some(text) = self.reader.owned_string() {
+            seed.deserialize(text.into_deserializer())
+        } else {
+            other_string(self.reader, seed).map(|boxed| *boxed)
+        };
+        match outcome {
             Ok(value) => Ok(value),
             Err(error) => Err(fail(self.reader, self.before, field, error)),
         }

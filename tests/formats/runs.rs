@@ -486,3 +486,24 @@ fn a_run_of_numbers_loads_into_any_list_that_holds_them() {
         assert_eq!(error.path(), "[11]", "{error}");
     }
 }
+
+#[test]
+fn rows_of_floats_load_into_any_list_of_points_that_holds_them() {
+    marked! { struct Mesh { places: Vec<[f32; 3]>, outline: Vec<[f64; 2]> } }
+    let places = list(300, |n| [n as f32, -0.5, f32::MAX]);
+    is_run(&places);
+    is_run(&list(9, |n| [f64::from(n) / 3.0; 4]));
+    round_trips(&Mesh { places, outline: list(300, |n| [f64::from(n) / 7.0, -1e300]) });
+
+    // These have the width of two `f32`s, and other numbers.
+    loads_as(&list(20, |n| [n as u32, 7]), &list(20, |n| [n as f32, 7.0]));
+    loads_as(&list(20, |n| (0.5f32, n)), &list(20, |n| [0.5, n as f32]));
+    for error in load_errors::<Vec<[f32; 2]>>(&list(20, |n| (n as f32, [0u8; 0]))) {
+        assert_error(&error, ErrorKind::Data, "[0][1]", &["f32"]);
+    }
+
+    let bytes = to_vec_tagged(&list(20, |n| [n as f32; 2])).unwrap();
+    assert!(binary().max_depth(2).deserialize::<Vec<[f32; 2]>>(&bytes).is_ok());
+    let error = binary().max_depth(1).deserialize::<Vec<[f32; 2]>>(&bytes).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Limit);
+}
