@@ -143,7 +143,11 @@ impl<'c> Capture<'c> {
         }
         reader.each_element(elements, &mut |_, reader| {
             reserve(reader, &mut items, 1)?;
-            items.push(self.inner(reader)?);
+            let position = items.len();
+            items.push(Value::Null);
+            if !try_scalar(&mut reader.input, &mut items[position]) {
+                items[position] = Self { defers: false, ..self }.other_value(reader)?;
+            }
             Ok(true)
         })?;
         Ok(Value::Array(items))

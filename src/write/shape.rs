@@ -29,13 +29,20 @@ const NAME_BYTES_PER_COLUMN: usize = 48;
 const STRUCT: usize = 64;
 const TUPLE: usize = 65;
 
+/// Its size is a power of two, so that one shift finds both its parts.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Step {
+    kind: usize,
+    /// For the field of a plain struct, its name.
+    name: PackedName,
+}
+
 /// What all rows of a run have in common. It is too large to make for each, so what lies beyond its steps is left from
 /// earlier runs.
 pub(super) struct Shape {
     /// The second half is unused, so that no step that a [`Cursor`] can give needs a test.
-    steps: [usize; 2 * MAX_STEPS],
-    /// For the field of a plain struct, its name.
-    names: [PackedName; 2 * MAX_STEPS],
+    steps: [Step; 2 * MAX_STEPS],
     name_bytes: usize,
     pub columns: [Column; MAX_STEPS],
     column_count: usize,
@@ -66,8 +73,7 @@ impl Shape {
     #[cold]
     fn new() -> Box<Self> {
         Box::new(Self {
-            steps: [0; _],
-            names: [PackedName::of(""); _],
+            steps: [Step { kind: 0, name: PackedName::of("") }; _],
             name_bytes: 0,
             columns: [Column { kind: 0, offset: 0 }; MAX_STEPS],
             column_count: 0,
@@ -221,12 +227,12 @@ trait Target {
 
 impl Target for Shape {
     fn step(&mut self, at: Cursor, step: usize) -> bool {
-        self.steps[..MAX_STEPS].get_mut(at.step()).map(|slot| *slot = step).is_some()
+        self.steps[..MAX_STEPS].get_mut(at.step()).map(|slot| slot.kind = step).is_some()
     }
 
     fn name(&mut self, at: Cursor, name: &'static str) -> bool {
         self.name_bytes += name.len();
-        self.names[..MAX_STEPS].get_mut(at.step()).map(|slot| *slot = PackedName::of(name)).is_some()
+        self.steps[..MAX_STEPS].get_mut(at.step()).map(|slot| slot.name = PackedName::of(name)).is_some()
             && !name.starts_with('$')
     }
 
@@ -261,12 +267,12 @@ struct Filling<'a> {
 impl Target for Filling<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn step(&mut self, at: Cursor, step: usize) -> bool {
-        self.shape.steps[at.step()] == step
+        self.shape.steps[at.step()].kind == step
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn name(&mut self, at: Cursor, name: &'static str) -> bool {
-        self.shape.names[at.step()].is(name)
+        self.shape.steps[at.step()].name.is(name)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
