@@ -138,6 +138,15 @@ impl Session {
         error
     }
 
+    /// Runs `serialize` on an element that is only [being tried](Self::is_trying), and whose failure is none of the save's.
+    #[inline]
+    pub fn trying<R>(&self, serialize: impl FnOnce() -> R) -> R {
+        self.is_trying.set(true);
+        let outcome = serialize();
+        self.is_trying.set(false);
+        outcome
+    }
+
     /// Runs `work`, whose errors the caller deals with even if they are fatal.
     pub fn tolerantly<R>(&self, work: impl FnOnce() -> R) -> R {
         let earlier = self.fatal.take();

@@ -6,7 +6,7 @@ use super::{Output, tag};
 const BLOCK: usize = 128;
 
 /// The numbers at one place in every row.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Column {
     pub kind: u8,
     pub offset: u8,

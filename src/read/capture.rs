@@ -145,10 +145,7 @@ impl<'c> Capture<'c> {
             reserve(reader, &mut items, 1)?;
             let position = items.len();
             items.push(Value::Null);
-            if !try_scalar(&mut reader.input, &mut items[position]) {
-                items[position] = Self { defers: false, ..self }.other_value(reader)?;
-            }
-            Ok(true)
+            Self { defers: false, ..self }.entry(reader, &mut items[position]).map(|()| true)
         })?;
         Ok(Value::Array(items))
     }
@@ -176,9 +173,7 @@ impl<'c> Capture<'c> {
             let position = object.len();
             object.push((key, Value::Null));
             let (_, value) = &mut object[position];
-            if !try_scalar(&mut entries.reader.input, value) {
-                *value = self.entry(entries.reader).map_err(|error| entries.locate(error, start))?;
-            }
+            self.entry(entries.reader, value).map_err(|error| entries.locate(error, start))?;
         }
         entries.reader.depth.check().map(|()| Object(object).into())
     }
@@ -199,18 +194,25 @@ impl<'c> Capture<'c> {
         object.extend(keys.iter().map(|key| (key.clone(), Value::Null)));
         for (key, value) in &mut object {
             let rest = reader.input.rest;
-            if !try_scalar(&mut reader.input, value) {
-                *value = self.entry(reader).map_err(|error| {
-                    let error = reader.locate(error, reader.input.offset_of(rest));
-                    under_key(error, key.as_str().unwrap_or_default())
-                })?;
-            }
+            self.entry(reader, value).map_err(|error| {
+                let error = reader.locate(error, reader.input.offset_of(rest));
+                under_key(error, key.as_str().unwrap_or_default())
+            })?;
         }
         Ok(Object(object).into())
     }
 
-    /// Takes the value of an entry, which [`try_scalar`] has left.
-    fn entry(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
+    /// Puts the value of an entry or an element in place of a `null`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn entry(self, reader: &mut Reader<'_, '_>, null: &mut Value) -> Result<()> {
+        if !try_scalar(&mut reader.input, null) {
+            *null = self.other_entry(reader)?;
+        }
+        Ok(())
+    }
+
+    /// Takes one that [`try_scalar`] has left.
+    fn other_entry(self, reader: &mut Reader<'_, '_>) -> Result<Value> {
         // An offset in the template of a run does not say which row is meant.
         if self.defers && !reader.input.rest.is_empty() && reader.input.row == NO_ROW {
             let (start, before) = (reader.offset(), reader.input);

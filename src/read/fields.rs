@@ -203,9 +203,7 @@ impl<'r, 'a, 'de> Stored<'r, 'a, 'de> {
     /// Enters a record whose tag has been taken.
     #[inline]
     fn record(reader: &'r mut Reader<'a, 'de>, keys: Keys) -> Result<Self> {
-        let (outer, mut inner) = (reader.depth, reader.depth);
-        inner.enter()?;
-        reader.depth = inner;
+        let outer = reader.descend(Depth::enter)?;
         Ok(Self::Opened { reader, outer, keys })
     }
 

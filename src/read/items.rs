@@ -2,7 +2,7 @@
 
 use serde::de::{self, DeserializeSeed, Expected, SeqAccess};
 
-use super::Reader;
+use super::{NOWHERE, Reader};
 use crate::binary::{Rows, Token, number_from, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -100,24 +100,26 @@ pub(crate) struct Items<'r, 'a, 'de> {
     read: usize,
     /// An end tag is still to come.
     is_open: bool,
+    /// In an open array, the offset of the element that was given out last.
+    last_start: usize,
     fields: Names,
 }
 
 impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
     #[inline]
     pub fn new(reader: &'r mut Reader<'a, 'de>, len: Option<usize>, fields: Names) -> Self {
-        Self { reader, len: len.unwrap_or(0), read: 0, is_open: len.is_none(), fields }
+        Self { reader, len: len.unwrap_or(0), read: 0, is_open: len.is_none(), last_start: NOWHERE, fields }
     }
 
     /// Moves to the next element, if there is one.
     #[inline]
     pub fn advance(&mut self) -> bool {
         if self.read == self.len {
-            self.is_open = self.is_open && goes_on(self.reader);
+            self.is_open = self.is_open && goes_on(self.reader, self.last_start);
             if !self.is_open {
                 return false;
             }
-            self.len += 1;
+            (self.len, self.last_start) = (self.len + 1, self.reader.offset());
         }
         self.read += 1;
         true
@@ -138,7 +140,11 @@ impl<'r, 'a, 'de> Items<'r, 'a, 'de> {
 
 /// Whether an open array has another element. If not, takes its end tag.
 #[inline(never)]
-fn goes_on(reader: &mut Reader<'_, '_>) -> bool {
+fn goes_on(reader: &mut Reader<'_, '_>, last_start: usize) -> bool {
+    // A `Deserialize` that neither asks nor drops its deserializer would be given the same element for ever.
+    if reader.offset() == last_start {
+        reader.pass_again(reader.input.rest);
+    }
     !reader.input.eat(tag::END_ARRAY) && !reader.has_run_out()
 }
 
@@ -169,9 +175,7 @@ pub(super) struct VisitedItems<'r, 'a, 'de> {
 impl<'r, 'a, 'de> VisitedItems<'r, 'a, 'de> {
     #[inline]
     pub fn enter(reader: &'r mut Reader<'a, 'de>, len: Option<usize>, fields: Names) -> Result<Self> {
-        let (outer, mut inner) = (reader.depth, reader.depth);
-        inner.enter()?;
-        reader.depth = inner;
+        let outer = reader.descend(Depth::enter)?;
         Ok(Self { items: Items::new(reader, len, fields), outer })
     }
 }

@@ -4,6 +4,7 @@
 //! Each request has a quick path for what our writer would have stored. Everything else goes through a
 //! [`Branch`], which is where markers are understood.
 
+mod any;
 mod branch;
 mod buffer;
 mod capture;
@@ -326,10 +327,16 @@ impl<'a, 'de> Reader<'a, 'de> {
         &mut self,
         step: impl FnOnce(&mut Depth) -> Result<()>,
     ) -> Result<Inside<'_, 'a, 'de>> {
-        let (outer, mut inner) = (self.depth, self.depth);
-        step(&mut inner)?;
-        self.depth = inner;
+        let outer = self.descend(step)?;
         Ok(Inside { reader: self, outer })
+    }
+
+    /// Goes one `step` deeper, unless that fails. Gives the depth to restore.
+    #[inline]
+    fn descend(&mut self, step: impl FnOnce(&mut Depth) -> Result<()>) -> Result<Depth> {
+        let mut inner = self.depth;
+        step(&mut inner)?;
+        Ok(std::mem::replace(&mut self.depth, inner))
     }
 }
 

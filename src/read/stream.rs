@@ -14,12 +14,13 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde::de::value::CowStrDeserializer;
 use serde::de::{
-    self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
+    self, DeserializeSeed, Deserializer, EnumAccess, IgnoredAny, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 use serde_json::de::StrRead;
 
 use super::Load;
-use super::de::{DECIMAL, drops_duplicates};
+use super::any::DECIMAL;
+use super::de::drops_duplicates;
 use super::handover::{ReaderMark, looks_like_reader};
 use super::json_types::json_keeps_digits;
 use super::seen::KeyHashes;
@@ -225,12 +226,18 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Stream<D> {
         pass(self.0.deserialize_struct(name, fields, Wrapped::<V, true>(visitor)))
     }
 
+    /// serde_json's own way of passing a value lets through what the reader refuses, such as half a surrogate pair.
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_any(IgnoredAny)?;
+        visitor.visit_unit()
+    }
+
     forward! {
         deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_str() deserialize_string() deserialize_bytes() deserialize_byte_buf() deserialize_identifier()
-        deserialize_option() deserialize_unit() deserialize_seq() deserialize_map() deserialize_ignored_any()
+        deserialize_option() deserialize_unit() deserialize_seq() deserialize_map()
         deserialize_unit_struct(name: &'static str) deserialize_newtype_struct(name: &'static str)
         deserialize_tuple(len: usize) deserialize_tuple_struct(name: &'static str, len: usize)
         deserialize_enum(name: &'static str, variants: Names)

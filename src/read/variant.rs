@@ -138,6 +138,29 @@ fn no_entry() -> Error {
     Error::data("an object that holds a variant needs one entry, and this has none")
 }
 
+/// The place of a variant's payload. When dropped, it passes one that the visitor has not read, which would otherwise be
+/// taken for the value behind it.
+struct Payload<'r, 'a, 'de> {
+    reader: &'r mut Reader<'a, 'de>,
+    /// Empty if the variant has none.
+    start: &'a [u8],
+}
+
+impl<'r, 'a, 'de> Payload<'r, 'a, 'de> {
+    #[inline]
+    fn at(reader: &'r mut Reader<'a, 'de>, has_payload: bool) -> Self {
+        let start = if has_payload { reader.input.rest } else { &[] };
+        Self { reader, start }
+    }
+}
+
+impl Drop for Payload<'_, '_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.reader.pass_if_unread(self.start);
+    }
+}
+
 /// A variant, as serde's visitors take it.
 pub(super) struct Variant<'r, 'a, 'de> {
     pub reader: &'r mut Reader<'a, 'de>,
@@ -158,8 +181,9 @@ impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
             return Self::visit_otherwise(reader, names, visitor);
         };
         let inside = reader.inside(|depth: &mut Depth| if has_payload { depth.enter() } else { Ok(()) })?;
+        let payload = Payload::at(inside.reader, has_payload);
         visitor.visit_enum(Variant {
-            reader: inside.reader,
+            reader: payload.reader,
             name: names[index],
             has_payload,
             unknown_to: None,
@@ -176,7 +200,8 @@ impl<'r, 'a, 'de> Variant<'r, 'a, 'de> {
             let key = OnceCell::new();
             let (mut branch, Chosen { name, has_payload }) = reader.variant(names, &key, &visitor)?;
             let unknown_to = (!names.contains(&name)).then(type_name::<V::Value>);
-            visitor.visit_enum(Variant { reader: &mut branch, name, has_payload, unknown_to })
+            let payload = Payload::at(&mut branch, has_payload);
+            visitor.visit_enum(Variant { reader: payload.reader, name, has_payload, unknown_to })
         })
     }
 

@@ -33,11 +33,11 @@ impl Items<'_> {
         items: &mut I,
     ) -> Result<Option<I::Item>> {
         let (enclosing, mut written) = (Enclosing(session::replace(&LENT, Some(self.writer.move_out()))), 0);
-        self.writer.session().is_trying.set(true);
-        while next.as_ref().is_some_and(|item| item.serialize(Lent).is_ok()) {
-            (next, written) = (items.next(), written + 1);
-        }
-        self.writer.session().is_trying.set(false);
+        self.writer.session().trying(|| {
+            while next.as_ref().is_some_and(|item| item.serialize(Lent).is_ok()) {
+                (next, written) = (items.next(), written + 1);
+            }
+        });
         let outcome = self.writer.move_back(session::replace(&LENT, None));
         drop(enclosing);
         self.count(written);

@@ -12,7 +12,6 @@ use super::shape::{MAX_STEPS, Shape, WINDOW};
 use super::{Destination, Items, Numbers, State, Writer, wrong_length};
 use crate::binary::{Column, Output, narrow, tag};
 use crate::error::{Error, Result};
-use crate::session::Session;
 
 /// Shorter sequences are not worth a template.
 const MIN_ROWS: usize = 8;
@@ -44,15 +43,6 @@ struct Run {
     first_row: usize,
     len: usize,
     rows: usize,
-}
-
-/// Runs `serialize`, whose failure is none of the save's: the value is then written with its tags.
-#[inline]
-fn trying<R>(session: &Session, serialize: impl FnOnce() -> R) -> R {
-    session.is_trying.set(true);
-    let outcome = serialize();
-    session.is_trying.set(false);
-    outcome
 }
 
 /// Fills `room` with rows, for as long as a whole window is left. Gives how many bytes those take, and the element
@@ -130,17 +120,17 @@ impl Writer {
         let (mut shape, session) = (Shape::take_spare(), Rc::clone(self.session()));
         session.marked_row_names.set(0);
         let is_row = |first: &mut I::Item| {
-            trying(&session, || shape.learn(first)) && shape.has_short_names(session.marked_row_names.get())
+            session.trying(|| shape.learn(first)) && shape.has_short_names(session.marked_row_names.get())
         };
         let Some(first) = next.take_if(is_row) else {
-            let is_used_up = next.as_ref().is_some_and(|first| trying(&session, || shape.has_used_up(first)));
+            let is_used_up = next.as_ref().is_some_and(|first| session.trying(|| shape.has_used_up(first)));
             let is_own = shape.is_own;
             shape.keep_spare();
             return if is_used_up { Err(changed()) } else { Ok((open(self)?, is_own)) };
         };
         let mut fill_room = |room: &mut [u8]| {
             let filled;
-            (filled, *next) = trying(&session, || fill(&shape, room, items));
+            (filled, *next) = session.trying(|| fill(&shape, room, items));
             filled
         };
         let rest = self.write_rows(&shape, len, &|writer| write(&first, writer), &mut fill_room)?;
@@ -216,8 +206,9 @@ impl Writer {
     /// Writes the template, and gives the array for the elements that are left.
     fn close_rows(&mut self, run: &Run, shape: &Shape, first: First<'_>) -> Result<Items<'_>> {
         self.state.template.run_start = run.start;
-        let mut columns = shape.columns;
+        let mut columns = [Column::default(); MAX_STEPS];
         let columns = &mut columns[..shape.columns().len()];
+        columns.copy_from_slice(shape.columns());
         if self.numbers == Numbers::Narrow {
             let stride = narrow(&mut self.out, run.first_row, shape.columns(), columns, true);
             self.out.written_mut()[run.start + 1] = stride as u8;

@@ -44,7 +44,7 @@ pub(super) struct Shape {
     /// The second half is unused, so that no step that a [`Cursor`] can give needs a test.
     steps: [Step; 2 * MAX_STEPS],
     name_bytes: usize,
-    pub columns: [Column; MAX_STEPS],
+    columns: [Column; MAX_STEPS],
     column_count: usize,
     first_row: [u8; WINDOW],
     stride: u8,
@@ -75,7 +75,7 @@ impl Shape {
         Box::new(Self {
             steps: [Step { kind: 0, name: PackedName::of("") }; _],
             name_bytes: 0,
-            columns: [Column { kind: 0, offset: 0 }; MAX_STEPS],
+            columns: [Column::default(); MAX_STEPS],
             column_count: 0,
             first_row: [0; WINDOW],
             stride: 0,

@@ -164,6 +164,17 @@ fn slips_are_named_with_their_place() {
 }
 
 #[test]
+fn half_a_surrogate_pair_is_refused_in_a_skipped_field_too() {
+    #[derive(Deserialize, Debug)]
+    struct Hero {
+        gold: u8,
+    }
+    assert_eq!(from_json::<Hero>(r#"{"motto":["\ud83d\ude00",1e999],"gold":3}"#).unwrap().gold, 3);
+    let error = from_json::<Hero>(r#"{"motto":["\ud83d"],"gold":3}"#).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Syntax);
+}
+
+#[test]
 fn a_fence_or_a_bare_non_finite_number_is_named() {
     for (text, cause) in [("```json", "fence"), ("[NaN]", "quote it"), ("[-Infinity]", "quote it")] {
         let error = scylla_ser::from_json::<Vec<f64>>(text).unwrap_err();

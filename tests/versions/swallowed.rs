@@ -1,10 +1,11 @@
 //! User code that swallows an error, or does not read its value, must not shift the values behind it.
 
 use std::collections::BTreeMap;
-use std::fmt::Debug;
+use std::fmt::{self, Debug, Formatter};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use scylla_ser::serializable;
-use serde::de::DeserializeOwned;
+use scylla_ser::{Settings, serializable};
+use serde::de::{DeserializeOwned, EnumAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::common::usual_settings;
@@ -122,6 +123,50 @@ fn a_value_whose_deserializer_is_ignored_is_passed_whole() {
     check(["a", "b"]);
     check(plain::Pair { first: 1, second: "a".into() });
     check(marked::Pair { first: 1, second: "a".into() });
+}
+
+#[test]
+fn a_payload_that_a_visitor_leaves_unread_is_passed_whole() {
+    /// The name of a variant, as a hand-written enum with no payloads reads it.
+    #[derive(Debug, Clone, PartialEq)]
+    struct Name(String);
+
+    impl<'de> Visitor<'de> for Name {
+        type Value = Self;
+
+        fn expecting(&self, f: &mut Formatter<'_>) -> fmt::Result {
+            f.write_str("a variant")
+        }
+
+        fn visit_enum<A: EnumAccess<'de>>(self, data: A) -> Result<Self, A::Error> {
+            data.variant().map(|(name, _)| Self(name))
+        }
+    }
+
+    impl<'de> Deserialize<'de> for Name {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            deserializer.deserialize_enum("External", &["Pair", "One"], Self(String::new()))
+        }
+    }
+    let (one, pair) = (plain::External::One(5), plain::External::Pair(5, "a".into()));
+    loads_as((one, 7), (Name("One".into()), 7));
+    loads_as((pair, 7), (Name("Pair".into()), 7));
+}
+
+#[test]
+fn a_forgotten_deserializer_does_not_loop_in_an_array_of_unknown_length() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    struct Forgetful;
+
+    impl<'de> Deserialize<'de> for Forgetful {
+        fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+            assert!(CALLS.fetch_add(1, Ordering::Relaxed) < 100, "the same element comes again and again");
+            std::mem::forget(deserializer);
+            Ok(Self)
+        }
+    }
+    let (list, _) = Settings::default().deserialize_with_report::<Vec<Forgetful>>(b"[1,[2],3]").unwrap();
+    assert_eq!(list.len(), 3);
 }
 
 #[test]
