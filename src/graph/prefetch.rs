@@ -51,8 +51,14 @@ pub(super) fn ahead_of(loader: &mut Loader, reader: &Reader<'_, '_>) {
 #[inline(never)]
 fn touch(loader: &Loader, reader: &Reader<'_, '_>) {
     let bytes = &reader.input.rest[..reader.input.rest.len().min(WINDOW)];
+    // Ids lie too close together for a search that stops at each.
+    let (mut places, mut found) = ([0u16; WINDOW], 0);
+    for (at, &byte) in bytes.iter().enumerate() {
+        places[found % WINDOW] = at as u16;
+        found += usize::from(byte == tag::ID || byte == tag::REF);
+    }
     let (mut numbers, mut len) = ([0; WINDOW / 4], 0);
-    let ids = memchr::memchr2_iter(tag::ID, tag::REF, bytes).filter_map(|at| short_id(&bytes[at..]));
+    let ids = places[..found].iter().filter_map(|&at| short_id(&bytes[at.into()..]));
     for (slot, (number, _)) in numbers.iter_mut().zip(ids) {
         (*slot, len) = (number, len + 1);
     }
