@@ -34,8 +34,8 @@ pub mod lookup {
     pub use crate::codec::{HasDefault as _, HasNeither as _, HasZero as _};
     pub use crate::graph::generated::lookup::*;
     pub use crate::migrate::convert::{
-        Fallible as _, Infallible as _, IsFinished as _, IsMarked as _, IsOpaque as _, IsStorable as _,
-        IsUnmarked as _, ReadMarked as _, ReadPlain as _,
+        Fallible as _, Infallible as _, IsFinished as _, IsLoadOnly as _, IsMarked as _, IsOpaque as _,
+        IsSaveable as _, IsStorable as _, IsUnmarked as _, ReadMarked as _, ReadPlain as _,
     };
     pub use crate::poly::generated::lookup::*;
 }

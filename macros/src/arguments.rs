@@ -167,6 +167,8 @@ impl Step {
         const NEEDS_ADDS: &str = "a `with` step must list the fields that older data may lack, as in `adds = \
                                   [\"stamina\"]`, or `adds = []` if there are none; listing every field keeps the \
                                   behaviour of 0.1.0, which filled in any that was missing";
+        const ADDS_ALONE: &str = "`adds` needs a `with` step that gives the new fields their values; if their \
+                                  defaults will do, write `with = |old| old`";
         let (mut from, mut to, mut adds, mut renames, mut action) = (None, None, None, Vec::new(), None);
         let mut context = None::<Type>;
         attribute.parse_nested_meta(|meta| {
@@ -192,7 +194,8 @@ impl Step {
         })?;
         let span = attribute.path().span();
         let (Some(from), Some(to), Some((kind, function))) = (from, to, action) else {
-            return Err(Error::new(span, USAGE));
+            let is_adds_alone = from.is_some() && to.is_some() && adds.is_some();
+            return Err(Error::new(span, if is_adds_alone { ADDS_ALONE } else { USAGE }));
         };
         if kind == Kind::With && adds.is_none() {
             return Err(Error::new(span, NEEDS_ADDS));

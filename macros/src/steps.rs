@@ -136,7 +136,16 @@ pub fn expand(model: &Model) -> TokenStream {
     .into_iter();
     let follows_links = by_index(Kind::With, &|step| may_follow_links(step, model)).into_iter();
     let converts = dispatch(Kind::Convert, &|step| convert(step, arguments)).into_iter();
+    let saveable = (!arguments.steps.is_empty()).then(|| {
+        quote! {
+            fn saveable(&self) -> ::core::option::Option<&dyn __scylla::SaveBody> {
+                (&&__scylla::Of::value(self)).saveable(self)
+            }
+        }
+    });
     quote! {
+        #saveable
+
         #(fn edit(__index: usize, __document: &mut __scylla::Value) -> __scylla::Outcome<()> {
             #edit
         })*

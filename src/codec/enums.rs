@@ -12,7 +12,7 @@ use super::{Build, Fields, Input, Kind, MarkerKeys, Slots, Style, Tagging, Varia
 use crate::binary::tables::Layout;
 use crate::binary::{Keys, tag};
 use crate::error::{Error, Result};
-use crate::read::{Branch, Capture, Entry, EntryKey, Fit, Origin, Reader, Sharing, TriedAt, View, Wants};
+use crate::read::{Branch, Capture, Entry, EntryKey, Fit, Reader, Sharing, TriedAt, View, Wants};
 use crate::session::under_key;
 use crate::value::Value;
 
@@ -241,7 +241,7 @@ impl<'de> Choice<'_, 'de> {
         let candidates = self.variants.tagged.saturating_sub(1)..self.variants.variants.len();
         match self.first_fit(reader, candidates.clone(), false)? {
             // Binary that was converted from JSON has some numbers as text. That is the last thing to suspect.
-            None if reader.document().origin == Origin::Stored => self.first_fit(reader, candidates, true),
+            None if !reader.document().quotes_numbers => self.first_fit(reader, candidates, true),
             fitted => Ok(fitted),
         }
     }

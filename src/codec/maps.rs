@@ -63,7 +63,9 @@ where
         reader.read_map(type_name::<Self>(), &mut |entries| {
             map.reserve(entries.len().unwrap_or(0).min(most_reserved::<(K, V)>()));
             while let Some((key, value)) = next_entry(entries)? {
-                map.insert(key, value);
+                if map.insert(key, value).is_some() {
+                    entries.meet_equal_key()?;
+                }
             }
             Ok(())
         })?;
@@ -94,7 +96,9 @@ where
         let mut map = Self::new();
         reader.read_map(type_name::<Self>(), &mut |entries| {
             while let Some((key, value)) = next_entry(entries)? {
-                map.insert(key, value);
+                if map.insert(key, value).is_some() {
+                    entries.meet_equal_key()?;
+                }
             }
             Ok(())
         })?;

@@ -48,7 +48,7 @@ pub(crate) use loader::{abandon_load, roll_back_load};
 pub(crate) use order::finish_load;
 pub(crate) use relink::relink;
 pub(crate) use saver::{check_saved, has_suspects, review_save, spoil_save, test_suspects};
-pub(crate) use watch::{before_blind_step, before_step, before_user_code};
+pub(crate) use watch::{before_blind_step, before_step, before_user_code, bytes_with_addresses};
 
 /// What generated code uses.
 #[doc(hidden)]

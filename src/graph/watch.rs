@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Sink};
 use crate::identify::is_type;
 use crate::options::Options;
-use crate::read::{IdTable, Reader};
+use crate::read::{IdTable, KeyChange, Reader};
 use crate::session::{self, Links, Session};
 use crate::stack::with_stack;
 use crate::value::{Number, Width};
@@ -86,6 +86,7 @@ pub(super) fn before_keying(reader: &Reader<'_, '_>, node: Index) -> Result<()> 
         table.round.keyed.insert(holder);
     }
     drop(table);
+    reader.load.note_key_change(KeyChange::Excused);
     settle(reader)
 }
 
@@ -268,6 +269,16 @@ pub(super) fn scratch_session(reader: &Reader<'_, '_>, links: Links) -> Rc<Sessi
     let session = reader.session();
     let options = Options { max_depth: session.options.max_depth, ..Options::DEFAULT };
     Rc::new(Session::new(options, session.extensions.clone()).with_links(links))
+}
+
+/// The bytes that `write` gives, with each pointer as its address.
+pub(crate) fn bytes_with_addresses(
+    reader: &Reader<'_, '_>,
+    write: &dyn Fn(&mut Writer) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let mut writer = Writer::binary(&scratch_session(reader, Links::Addresses));
+    let _running = write::run(writer.session());
+    write(&mut writer).map(|()| writer.written().to_vec())
 }
 
 /// Writes the pointee that a node has now.

@@ -8,9 +8,12 @@ use super::{AddedSteps, StepKind, TypeInfo};
 use crate::codec::{Body, Tagging, Variants};
 use crate::error::{Error, ErrorKind, Result};
 use crate::markers::{Id, Marker};
-use crate::read::{Branch, Envelope, Markers, Reader, Sharing};
+use crate::read::{Branch, Envelope, Markers, Origin, Reader, Sharing};
 use crate::registry;
 use crate::session::Session;
+
+const PLAIN_HOLDER: &str =
+    "otherwise mark the type around it that has `flatten`, `untagged` or `tag` with #[serializable]";
 
 /// A marked type, as it lays claim to stored data.
 #[derive(Clone, Copy)]
@@ -65,6 +68,20 @@ fn markers_of(envelope: &Envelope, reader: &Reader<'_, '_>) -> (Markers, bool) {
     }
 }
 
+/// The keys of the object that `reader` stands at, without its markers.
+fn keys_of<'a>(reader: &Reader<'a, '_>) -> Result<Vec<&'a str>> {
+    let mut reader = reader.clone();
+    let mut object = reader.branch();
+    object.list()?;
+    let Some(view) = object.view() else { return Ok(Vec::new()) };
+    let entries = view.left().map(Cell::get).filter(|entry| entry.reserved.is_none());
+    Ok(entries.filter_map(|entry| object.name_of(&entry)).collect())
+}
+
+fn has_fields(info: &TypeInfo, keys: &[&str]) -> bool {
+    keys.iter().all(|key| info.field(key).is_some())
+}
+
 impl Subject {
     pub fn added_steps(self, session: &Session) -> Option<&AddedSteps> {
         session.extensions.as_ref()?.get(self.type_id)
@@ -113,6 +130,13 @@ impl Subject {
             if is_lent && !self.answers_to(name, session) {
                 return Ok(Claim::Leave);
             }
+            let version = markers.version.unwrap_or(1);
+            let may_be_guests = sharing == Sharing::Tag
+                && branch.document().origin == Origin::Buffered
+                && branch.view().is_some_and(|view| !view.is_entered);
+            if may_be_guests && self.skips_steps(version) && !self.answers_to(name, session) {
+                self.refuse_guests_version(name, version, branch)?;
+            }
             return self.own(&markers, Some(name), branch);
         }
         if sharing == Sharing::Flatten && markers.version.is_none() {
@@ -150,33 +174,54 @@ impl Subject {
         let claim = self.own(&markers, name, branch)?;
         let is_root =
             branch.depth.level() == 0 && branch.depth.enclosing() == 0 && branch.document().number == 0;
-        if let Some(name) = name.filter(|_| is_root) {
-            self.refuse_others_document(name, markers.version.unwrap_or(1), branch)?;
+        if let (Some(name), Claim::Own(Stored { version, .. })) = (name, &claim)
+            && (is_root || self.skips_steps(*version))
+        {
+            self.refuse_others_data(name, *version, branch)?;
         }
         Ok(claim)
     }
 
-    /// Refuses a root that has the name and the fields of another type, and none of this one's. Any other name may
-    /// be one that this type had before, and further down a patch may have given a field another type.
+    /// Whether data of this version would not go through all the steps.
+    fn skips_steps(self, version: u64) -> bool {
+        self.info.steps().iter().any(|step| u64::from(step.from) < version)
+    }
+
+    /// Refuses data that has the name and the fields of another type, and none of this one's. Any other name may
+    /// be one that this type had before.
     #[cold]
-    fn refuse_others_document(self, name: &str, version: u64, reader: &Reader<'_, '_>) -> Result<()> {
+    fn refuse_others_data(self, name: &str, version: u64, reader: &Reader<'_, '_>) -> Result<()> {
         let Body::Struct(fields) = self.body else { return Ok(()) };
         let is_reshaped = version < self.info.version().into() && self.reshapes(Some(reader.session()));
         if is_reshaped || fields.flattens || fields.keys.is_empty() || !self.info.has_fields() {
             return Ok(());
         }
-        let mut reader = reader.clone();
-        let mut object = reader.branch();
-        object.list()?;
-        let Some(view) = object.view() else { return Ok(()) };
-        let entries = view.left().map(Cell::get).filter(|entry| entry.reserved.is_none());
-        let keys: Vec<&str> = entries.filter_map(|entry| object.name_of(&entry)).collect();
+        let keys = keys_of(reader)?;
         if keys.is_empty() || keys.iter().any(|key| fields.keys.contains(key)) {
             return Ok(());
         }
-        let has_keys = |other: &TypeInfo| keys.iter().all(|key| other.field(key).is_some());
-        match marked_types().iter().find(|other| other.answers_to(name) && has_keys(other)) {
+        match marked_types().iter().find(|other| other.answers_to(name) && has_fields(other, &keys)) {
             Some(other) => Err(self.other_type(name, other)),
+            None => Ok(()),
+        }
+    }
+
+    /// serde's buffer does not say whether an object with an `$of` is that of an internal tag, or of a plain struct
+    /// that had a flattened field. In the second case the version is the field's, and the object has other keys too.
+    #[cold]
+    fn refuse_guests_version(self, name: &str, version: u64, reader: &Reader<'_, '_>) -> Result<()> {
+        let keys = keys_of(reader)?;
+        let mut named = marked_types().iter().filter(|other| other.answers_to(name));
+        if named.clone().any(|other| has_fields(other, &keys)) {
+            return Ok(());
+        }
+        let is_guest = |other: &&&TypeInfo| {
+            other.has_fields()
+                && u64::from(other.version()) >= version
+                && other.fields().iter().any(|field| keys.contains(&field.name))
+        };
+        match named.find(is_guest) {
+            Some(guest) => Err(reader.session().fatal(self.other_type(name, guest).with_hint(PLAIN_HOLDER))),
             None => Ok(()),
         }
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::edit::Draft;
 use super::info::Marked;
 use super::load::Opening;
-use super::marked::{LoadBody, Making, Outcome};
+use super::marked::{LoadBody, Making, Outcome, SaveBody};
 use super::run::Source;
 use super::zeros::restoring_zeros;
 use crate::codec::{Of, OpenBody, Style, Terms, lift, unfilled};
@@ -198,6 +198,22 @@ pub trait IsUnmarked {
 }
 
 impl<T: ?Sized> IsUnmarked for Of<T> {}
+
+pub trait IsSaveable<T: SaveBody> {
+    fn saveable<'v>(&self, value: &'v T) -> Option<&'v dyn SaveBody> {
+        Some(value)
+    }
+}
+
+impl<T: SaveBody> IsSaveable<T> for &Of<T> {}
+
+pub trait IsLoadOnly<T> {
+    fn saveable<'v>(&self, _: &'v T) -> Option<&'v dyn SaveBody> {
+        None
+    }
+}
+
+impl<T> IsLoadOnly<T> for Of<T> {}
 
 pub trait Fallible<T, E: Display> {
     #[inline]

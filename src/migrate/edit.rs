@@ -7,7 +7,7 @@ use super::marked::{Outcome, Target};
 use crate::codec::{Body, Edited, Renamed, Renames, Tagging, Terms, Variants, contested_key};
 use crate::error::Result;
 use crate::read::{Capture, Load, Read, Reader, Sharing, View};
-use crate::value::{Key, Value};
+use crate::value::{EditingKey, Key, Value};
 
 pub(super) struct Draft {
     pub value: Value,
@@ -15,6 +15,8 @@ pub(super) struct Draft {
     pub is_typed: bool,
     /// A step made it, so it has nothing of an object that the stored value shares.
     is_written: bool,
+    /// It is a map's key that JSON has quoted.
+    is_quoted_key: bool,
 }
 
 impl Draft {
@@ -31,13 +33,19 @@ impl Draft {
 
     #[inline]
     fn captured(capture: Capture<'_>, reader: &mut Reader<'_, '_>) -> Result<Self> {
-        let view = reader.view().cloned();
+        let (view, is_key) = (reader.view().cloned(), reader.is_at_key());
         let value = match &view {
             // Looking at a shared object must not count as a use of its entries.
             Some(view) => view.unchanged(|| capture.value(reader))?,
             None => capture.value(reader)?,
         };
-        Ok(Self { value, is_typed: view.is_some_and(|view| view.types > 0), is_written: false })
+        let is_quoted_key = is_key && value.is_string() && reader.document().quotes_numbers;
+        Ok(Self {
+            value,
+            is_typed: view.is_some_and(|view| view.types > 0),
+            is_written: false,
+            is_quoted_key,
+        })
     }
 
     /// The draft of a value that a step returned. One that `is_marked` has its own markers taken off.
@@ -56,6 +64,7 @@ impl Draft {
     pub fn edit(&mut self, load: &Load, edit: impl FnOnce(&mut Value) -> Outcome<()>) -> Result<Outcome<()>> {
         const ENTERED: &str = "the step looked or wrote into a pointer, which it may only move, copy or drop; \
                                give the pointee its own step";
+        let _editing_key = self.is_quoted_key.then(EditingKey::begin);
         let outcome = edit(&mut self.value);
         load.check_decoded()?;
         Ok(if load.drafts().entered_pointer() { Err(ENTERED.into()) } else { outcome })

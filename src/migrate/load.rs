@@ -13,9 +13,10 @@ use crate::binary::{Input, Keys, tag};
 use crate::codec::{self, Body, Fields, Holes, InOrder, MarkerKeys, Style, Terms, Variants};
 use crate::custom;
 use crate::error::{Error, Result};
+use crate::graph;
 use crate::limits::Depth;
 use crate::markers::{self, spells_envelope};
-use crate::read::{Branch, Envelope, Origin, Reader, Sharing};
+use crate::read::{Branch, Envelope, KeyChange, Origin, Reader, Sharing};
 use crate::short_text::is_name;
 
 /// Opens a value if it is known to be just as today's type would write it, but for fields that may be absent.
@@ -140,6 +141,26 @@ fn try_definitions(
 
 /// Reads a marked value, however it is stored.
 pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
+    if reader.depth.is_keyed() { read_in_key(reader, target) } else { read_any_form(reader, target) }
+}
+
+/// Reads a key or a part of one, and tells its map what steps have made of it.
+#[inline(never)]
+fn read_in_key<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
+    let (is_whole, steps_before) =
+        (reader.is_at_key() && reader.view().is_none(), reader.load.steps_run.get());
+    read_any_form(reader, target)?;
+    if reader.load.steps_run.get() == steps_before || reader.load.is_cutting() {
+        return Ok(());
+    }
+    let type_id = target.subject().type_id;
+    let key = target.steps().ok().and_then(|steps| steps.saveable()).filter(|_| is_whole);
+    let bytes = key.and_then(|key| graph::bytes_with_addresses(reader, &|writer| key.save_body(writer)).ok());
+    reader.load.note_key_change(bytes.map_or(KeyChange::Part, |bytes| KeyChange::Whole((type_id, bytes))));
+    Ok(())
+}
+
+fn read_any_form<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
     let subject = target.subject();
     if reader.is_missing() {
         return reader.skip();
@@ -172,7 +193,9 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
         .view()
         .filter(|view| view.sharing == Sharing::Flatten)
         .map(|view| (view.clone(), view.left().count()));
-    let is_buffered = reader.document().origin == Origin::Buffered;
+    // A marked host has entered the object that it shares.
+    let has_plain_host =
+        reader.document().origin == Origin::Buffered && reader.view().is_some_and(|view| !view.is_entered);
     let mut branch = reader.branch();
     let is_wrapper = matches!(subject.info.declared.form, Form::Wrapper);
     branch.unquote(&key, |text| spells_envelope(text) || (!is_wrapper && text.starts_with(['{', '['])))?;
@@ -195,7 +218,7 @@ pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'d
         && matches!(subject.info.declared.form, Form::Struct(Some(_)));
     match outcome {
         Err(error) if stored.is_named && !branch.load.is_cutting() => Err(branch.session().fatal(error)),
-        Ok(()) if is_absent && (!is_buffered || subject.reshapes(Some(branch.session()))) => {
+        Ok(()) if is_absent && (!has_plain_host || subject.reshapes(Some(branch.session()))) => {
             Err(Error::data(format_args!("no field of the flattened {} is stored", subject.info.name())))
         }
         outcome => outcome,

@@ -99,6 +99,11 @@ pub trait LoadBody<'de>: Marked + Decode<'de> {
         None
     }
 
+    /// The value, if the type has steps and can be saved.
+    fn saveable(&self) -> Option<&dyn SaveBody> {
+        None
+    }
+
     fn edit(_step: usize, _document: &mut Value) -> Outcome<()> {
         Ok(())
     }
@@ -445,6 +450,9 @@ pub(super) trait DeclaredSteps<'de> {
     /// Reads an old struct that has been opened, and has all its fields in order.
     fn read_in_order(&mut self, holes: Holes, reader: &mut Reader<'_, 'de>) -> Result<()>;
 
+    /// The value that has been read, if its type can be saved.
+    fn saveable(&self) -> Option<&dyn SaveBody>;
+
     fn edit(&self, step: usize, document: &mut Value) -> Outcome<()>;
 
     fn with(&mut self, step: usize) -> Outcome<()>;
@@ -486,6 +494,10 @@ impl<'de, T: LoadBody<'de>, const IS_LIVE: bool> DeclaredSteps<'de> for Making<T
             self.0 = Some(T::read_in_order(0, &mut OpenBody { reader, holes })?);
         }
         Ok(())
+    }
+
+    fn saveable(&self) -> Option<&dyn SaveBody> {
+        self.0.as_ref()?.saveable()
     }
 
     fn edit(&self, step: usize, document: &mut Value) -> Outcome<()> {

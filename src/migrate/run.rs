@@ -108,6 +108,7 @@ impl<'a> Migration<'a> {
     fn conclude<R>(&self, step: Step, outcome: Outcome<R>) -> Result<R> {
         let StepInfo { from, to, kind, .. } = step.info;
         self.load.report(|| Happening::Step { type_name: self.subject.info.name(), from, to, kind });
+        self.load.steps_run.update(|count| count.wrapping_add(1));
         if matches!(kind, StepKind::With | StepKind::Convert) {
             self.load.rare().typed_steps.update(|count| count + 1);
         }

@@ -9,7 +9,7 @@ use super::handover::Read;
 use super::{Document, Lender, Load, Origin, Reader};
 use crate::binary::{Encoder, tag};
 use crate::error::Result;
-use crate::identify::{Caller, may_be_ours};
+use crate::identify::{Caller, is_our_error, may_be_ours};
 use crate::limits::DEPTH_CEILING;
 use crate::markers::{JSON_NUMBER, Spelling, spells_envelope};
 use crate::session::{Links, Session};
@@ -55,7 +55,13 @@ impl<'de> Buffer<'de> {
         let buffer = Self::joining(may_be_ours::<D::Error>(), is_human_readable);
         // Only a load that counts its pointees needs to know.
         let counts = buffer.joined.as_ref().is_some_and(|load| !load.session.options.emit_ids);
-        Self { is_replayed: counts && Caller::of::<D>() != Caller::Format, ..buffer }
+        // serde may read a plain root out of its buffer after the public deserializer's load has ended.
+        let is_left_over = buffer.joined.is_none() && is_our_error::<D::Error>();
+        Self {
+            is_replayed: counts && Caller::of::<D>() != Caller::Format,
+            has_bare_keys: buffer.has_bare_keys && !is_left_over,
+            ..buffer
+        }
     }
 
     /// A buffer for [`Buffer::read_in`].
@@ -140,7 +146,9 @@ impl<'de> Buffer<'de> {
     }
 
     pub fn read_in(mut self, load: &Load, read: Read<'_, 'de>) -> Result<()> {
-        let document = self.document().derived();
+        let mut document = self.document();
+        document.quotes_numbers = load.main.quotes_numbers;
+        let document = document.derived();
         let mut reader = Reader::new(
             load,
             &document,

@@ -65,7 +65,7 @@ impl<'a, 'de> Reader<'a, 'de> {
     /// Opens the next value as a map of the type with this name, and requires that `read` takes all of it.
     pub(crate) fn read_map(
         &mut self,
-        map: &str,
+        map: &'static str,
         read: &mut dyn FnMut(&mut MapEntries<'_, '_, 'de>) -> Result<()>,
     ) -> Result<()> {
         let mut open = |reader: &mut Reader<'_, 'de>| {
@@ -138,7 +138,7 @@ pub(super) fn visit_items<'de, V: Visitor<'de>>(
 fn visit_entries<'de, V: Visitor<'de>>(
     reader: &mut Reader<'_, 'de>,
     flattens: bool,
-    map: &str,
+    map: &'static str,
     visitor: V,
 ) -> Result<V::Value> {
     let mut entries = MapEntries::unopened(reader, flattens);

@@ -45,6 +45,8 @@ pub(crate) struct Document {
     pub has_positions: bool,
     /// Whether a key that a map gets twice is an error. Only people write such documents.
     pub refuses_duplicates: bool,
+    /// Whether it may come from JSON, which stores NaN and the keys of maps as strings.
+    pub quotes_numbers: bool,
     /// Another format wrote it, so only the keys beside markers have escapes.
     pub has_bare_keys: bool,
     pub is_human_readable: bool,
@@ -71,6 +73,7 @@ impl Document {
             origin,
             has_positions: matches!(origin, Origin::Stored | Origin::Json { .. }),
             refuses_duplicates: matches!(origin, Origin::Json { .. }),
+            quotes_numbers: origin != Origin::Stored,
             has_bare_keys: false,
             is_human_readable: true,
             is_replayed: false,
@@ -92,8 +95,8 @@ impl Document {
 
     /// A document for what was made out of a part of this one.
     pub fn derive(&self, bytes: Vec<u8>) -> Rc<Self> {
-        let Self { has_bare_keys, is_human_readable, .. } = *self;
-        Self { has_bare_keys, is_human_readable, ..Self::new(Origin::Made, bytes) }.derived()
+        let Self { quotes_numbers, has_bare_keys, is_human_readable, .. } = *self;
+        Self { quotes_numbers, has_bare_keys, is_human_readable, ..Self::new(Origin::Made, bytes) }.derived()
     }
 
     /// The document for a key that holds JSON, if it does.
@@ -170,6 +173,8 @@ pub(crate) struct Load {
     pub buffered_at: Cell<Depth>,
     /// The `$version` among the keys of the last plain struct with flattened fields.
     pub flattened_version: Cell<Option<u64>>,
+    /// Counts the steps that the reader has run, which leaves out those of rows.
+    pub steps_run: Cell<usize>,
     pub(super) handover: Handover,
     pub(super) verdicts: Verdicts,
     /// Kept only for those who ask.
@@ -220,6 +225,7 @@ pub(crate) struct Rare {
     pub wrapper_pointees: RefCell<HashMap<(TypeId, Id), bool>>,
     /// How many steps have run that are given real pointers.
     pub typed_steps: Cell<usize>,
+    pub(super) key_change: RefCell<super::KeyChange>,
     pub(super) seals: super::seal::Seals,
     pub(super) drafts: OnceCell<super::drafts::Drafts>,
 }
@@ -249,6 +255,7 @@ impl Load {
             cut: Cell::new(None),
             before_return: Cell::new(None),
             flattened_version: Cell::new(None),
+            steps_run: Cell::new(0),
             journal: None,
             rare: OnceCell::new(),
         }
@@ -306,6 +313,12 @@ impl Load {
 
     pub fn rare(&self) -> &Rare {
         self.rare.get_or_init(Box::default)
+    }
+
+    /// The same, if anything has needed it yet.
+    #[inline]
+    pub(super) fn rare_if_made(&self) -> Option<&Rare> {
+        self.rare.get().map(Box::as_ref)
     }
 
     /// Fails if a pointer in serde's buffer has been dropped because no copy could be made of it.

@@ -1,8 +1,12 @@
 //! A map's entries, as serde's visitors take them.
 
+use foldhash::HashSet;
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
-use super::{Entries, Reader, Shows};
+use super::de::drops_duplicates;
+use super::load::Rare;
+use super::merged_keys::KeyIdentity;
+use super::{Entries, KeyChange, Reader, Shows};
 use crate::binary::Token;
 use crate::error::{Error, Result};
 use crate::identify::is_erased;
@@ -13,18 +17,31 @@ pub(crate) struct MapEntries<'r, 'a, 'de> {
     pub entries: Entries<'r, 'a, 'de>,
     /// The visitor is a struct's with flattened fields, one of which may ask for the `$version`.
     pub flattens: bool,
+    /// The name of the map's type.
+    map: &'static str,
+    /// Whether a step has run on a part of the current key.
+    is_key_changed: bool,
+    /// What steps have made of the keys so far.
+    migrated_keys: Option<Box<HashSet<KeyIdentity>>>,
 }
 
 impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
     /// See [`Entries::unopened`].
     #[inline]
     pub fn unopened(reader: &'r mut Reader<'a, 'de>, flattens: bool) -> Self {
-        Self { entries: Entries::unopened(reader), flattens }
+        Self {
+            entries: Entries::unopened(reader),
+            flattens,
+            map: "",
+            is_key_changed: false,
+            migrated_keys: None,
+        }
     }
 
     /// Opens the next value as a map of the type with this name, or as a plain struct with flattened fields.
     #[inline(never)]
-    pub fn open(&mut self, map: &str, expected: &dyn de::Expected) -> Result<()> {
+    pub fn open(&mut self, map: &'static str, expected: &dyn de::Expected) -> Result<()> {
+        self.map = map;
         let entries = &mut self.entries;
         if !self.flattens && entries.reader.load.is_cutting() && entries.reader.cuts()? {
             return entries.open_empty();
@@ -35,7 +52,7 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         entries.open(Shows::Entries { flattens: self.flattens && !is_erased_map }, expected)?;
         if self.flattens {
             entries.name_as_flattened();
-        } else if entries.reader.document.refuses_duplicates && super::de::drops_duplicates(map) {
+        } else if entries.reader.document.refuses_duplicates && drops_duplicates(map) {
             entries.refuse_duplicates();
         }
         Ok(())
@@ -89,14 +106,40 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         }
         let reader = &mut *self.entries.reader;
         reader.expect_key();
+        if let Some(rare) = reader.load.rare_if_made() {
+            forget_key_change(rare);
+        }
         let keyed = |depth: &mut Depth| {
             depth.set_keyed(true);
             Ok(())
         };
         let key = read(reader.inside(keyed)?.reader);
         match key {
-            Ok(key) => Ok(Some(key)),
+            Ok(key) if self.entries.reader.load.rare_if_made().is_none() => Ok(Some(key)),
+            Ok(key) => self.check_key_change().map(|()| Some(key)),
             Err(error) => Err(self.entries.at_key(error)),
+        }
+    }
+
+    /// Fails if steps have made the same of this key as of an earlier one.
+    #[inline(never)]
+    fn check_key_change(&mut self) -> Result<()> {
+        let change = self.entries.reader.load.rare().key_change.take();
+        self.is_key_changed = change == KeyChange::Part;
+        let KeyChange::Whole(identity) = change else { return Ok(()) };
+        if drops_duplicates(self.map) && !self.migrated_keys.get_or_insert_default().insert(identity) {
+            return Err(self.entries.at_key(self.entries.reader.load.merged_keys()));
+        }
+        Ok(())
+    }
+
+    /// Called by a map that had the current key already.
+    #[cold]
+    pub fn meet_equal_key(&self) -> Result<()> {
+        if self.is_key_changed {
+            Err(self.entries.at_key(self.entries.reader.load.merged_keys()))
+        } else {
+            Ok(())
         }
     }
 
@@ -111,6 +154,12 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
     pub fn len(&self) -> Option<usize> {
         self.entries.exact_len()
     }
+}
+
+/// What has been noted so far belongs to the member of a set.
+#[inline(never)]
+fn forget_key_change(rare: &Rare) {
+    rare.key_change.take();
 }
 
 impl<'de> MapAccess<'de> for &mut MapEntries<'_, '_, 'de> {

@@ -192,9 +192,8 @@ impl<'a, 'de> Reader<'a, 'de> {
         let is_numeric = matches!(hint, Hint::Integer | Hint::F32 | Hint::F64);
         // While variants are tried, a float is no integer, or it would load as another variant.
         let hint = if hint == Hint::Integer && self.load.is_trying() { Hint::Exact } else { hint };
-        let spells_floats = self.document.origin != super::Origin::Stored
-            || !self.load.is_trying()
-            || self.load.rare().is_lenient.get();
+        let spells_floats =
+            self.document.quotes_numbers || !self.load.is_trying() || self.load.rare().is_lenient.get();
         Ok(match token {
             Token::Null if hint == Hint::Unit || hint == Hint::Str => Scalar::Unit,
             Token::Bool(flag) => Scalar::Bool(flag),

@@ -20,7 +20,7 @@ pub trait Sealed {
 
 impl Sealed for usize {
     fn find<'v>(&self, value: &'v Value) -> Option<&'v Value> {
-        value.as_array()?.get(*self)
+        value.as_array().map_or_else(|| value.byte_value(*self), |items| items.get(*self))
     }
 
     fn find_mut<'v>(&self, value: &'v mut Value) -> Option<&'v mut Value> {
@@ -28,6 +28,7 @@ impl Sealed for usize {
     }
 
     fn find_or_add<'v>(&self, value: &'v mut Value) -> &'v mut Value {
+        value.spell_out_bytes();
         let Value::Array(items) = value else {
             *value = Value::Array(Vec::new());
             return self.find_or_add(value);

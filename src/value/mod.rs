@@ -1,12 +1,14 @@
 //! [`Value`], the document tree of both formats.
 
 mod build;
+mod bytes;
 mod convert;
 mod de;
 mod deferred;
 mod deserializer;
 mod index;
 mod key;
+mod key_text;
 mod number;
 mod object;
 mod ser;
@@ -19,6 +21,7 @@ pub(crate) use deferred::Decoder;
 pub use index::Index;
 pub use key::Key;
 pub(crate) use key::Link;
+pub(crate) use key_text::EditingKey;
 pub use number::Number;
 pub(crate) use number::Width;
 pub use object::{IntoIter, Iter, IterMut, Object};
@@ -62,7 +65,7 @@ pub enum Value {
     Number(Number),
     /// A string, a `char`, or a variant with no payload.
     String(String),
-    /// Raw bytes. JSON stores them as an array.
+    /// Raw bytes. JSON stores them as an array, and they can be indexed and iterated like one.
     Bytes(Vec<u8>),
     /// A sequence or tuple.
     Array(Vec<Value>),
@@ -72,36 +75,51 @@ pub enum Value {
     Some(Box<Value>),
 }
 
-macro_rules! accessors {
-    ($($(#[$doc:meta])* $name:ident(&$($mut:ident)?) -> $output:ty: $pattern:pat => $result:expr;)*) => {$(
-        $(#[$doc])*
-        #[inline]
-        pub fn $name(&$($mut)? self) -> Option<$output> {
-            self.note_read();
-            match self {
-                $pattern => $result,
-                _ => None,
-            }
-        }
-    )*};
-}
-
 impl Value {
-    accessors! {
-        /// The value, if it is a boolean.
-        as_bool(&) -> bool: Self::Bool(flag) => Some(*flag);
-        /// The value, if it is a number.
-        as_number(&) -> Number: Self::Number(number) => Some(*number);
-        /// The value, if it is an integer that fits.
-        as_i64(&) -> i64: Self::Number(number) => number.as_i64();
-        /// The value, if it is an integer that fits.
-        as_u64(&) -> u64: Self::Number(number) => number.as_u64();
-        /// The value, if it is a string.
-        as_str(&) -> &str: Self::String(text) => Some(text);
-        /// The elements, if it is an array.
-        as_array(&) -> &Vec<Value>: Self::Array(items) => Some(items);
-        /// The elements to change, if it is an array.
-        as_array_mut(&mut) -> &mut Vec<Value>: Self::Array(items) => Some(items);
+    /// The value, if it is a boolean.
+    #[inline]
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Self::Bool(flag) = self { Some(*flag) } else { self.flag_in_key() }
+    }
+
+    /// The value, if it is a number.
+    #[inline]
+    pub fn as_number(&self) -> Option<Number> {
+        if let Self::Number(number) = self { Some(*number) } else { self.number_in_key() }
+    }
+
+    /// The value, if it is an integer that fits.
+    #[inline]
+    pub fn as_i64(&self) -> Option<i64> {
+        self.as_number()?.as_i64()
+    }
+
+    /// The value, if it is an integer that fits.
+    #[inline]
+    pub fn as_u64(&self) -> Option<u64> {
+        self.as_number()?.as_u64()
+    }
+
+    /// The value, if it is a string.
+    #[inline]
+    pub fn as_str(&self) -> Option<&str> {
+        self.note_read();
+        if let Self::String(text) = self { Some(text) } else { None }
+    }
+
+    /// The elements, if it is an array. [`Value::iter`] also gives those of bytes.
+    #[inline]
+    pub fn as_array(&self) -> Option<&Vec<Value>> {
+        self.note_read();
+        if let Self::Array(items) = self { Some(items) } else { None }
+    }
+
+    /// The elements to change, if it is an array. Bytes become one.
+    #[inline]
+    pub fn as_array_mut(&mut self) -> Option<&mut Vec<Value>> {
+        self.note_read();
+        self.spell_out_bytes();
+        if let Self::Array(items) = self { Some(items) } else { None }
     }
 
     /// The entries, if it is an object.
@@ -190,8 +208,11 @@ impl Value {
     }
 
     /// Renames an externally tagged enum's variant, with or without a payload, and returns whether
-    /// this was that variant. With an internal or adjacent tag, call it on the tag's entry.
+    /// this was that variant. The enum may be marked. With an internal or adjacent tag, call it on the tag's entry.
     pub fn rename_variant(&mut self, old: &str, new: &str) -> bool {
+        if let Some(wrapped) = self.as_object_mut().and_then(Object::wrapped_mut) {
+            return wrapped.rename_variant(old, new);
+        }
         match self {
             Self::String(name) if name == old => {
                 new.clone_into(name);
@@ -214,12 +235,13 @@ impl Value {
     /// An array's elements or an object's values. Empty for anything else.
     pub fn iter(&self) -> impl Iterator<Item = &Value> {
         let values = self.as_object().into_iter().flat_map(Object::values);
-        self.as_array().into_iter().flatten().chain(values)
+        self.as_array().into_iter().flatten().chain(self.byte_values()).chain(values)
     }
 
     /// As [`Value::iter`], to change.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.note_read();
+        self.spell_out_bytes();
         let (items, object) = match self {
             Self::Array(items) => (Some(items), None),
             Self::Object(object) => (None, Some(object)),

@@ -155,6 +155,15 @@ impl Object {
         keys.filter(|key| may_spell_pointer(key))
     }
 
+    /// What lies under `$value`, if the object has nothing but markers.
+    pub(super) fn wrapped_mut(&mut self) -> Option<&mut Value> {
+        if !self.keys().all(Key::is_marker) {
+            return None;
+        }
+        let (_, wrapped) = self.0.iter_mut().find(|(key, _)| key.marker() == Some(Marker::Value))?;
+        Some(wrapped.decoded_mut())
+    }
+
     pub(crate) fn take_marker(&mut self, marker: Marker) -> Option<Value> {
         let at = self.0.iter().position(|(key, _)| key.marker() == Some(marker))?;
         Some(self.0.remove(at).1.into_decoded())

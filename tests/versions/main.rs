@@ -9,6 +9,7 @@ mod common;
 mod context;
 mod differential;
 mod field_types;
+mod keys;
 mod large_edits;
 mod lossless;
 mod metadata;

@@ -1,8 +1,9 @@
 //! Changes and forms in which two readings compete.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
-use scylla_ser::{ErrorKind, from_json, serializable};
+use scylla_ser::{ErrorKind, Value, from_json, serializable};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::common::*;
@@ -122,4 +123,149 @@ fn numbers_spelled_as_text_do_not_make_a_recursive_untagged_enum_exponential() {
     binary().deserialize::<Link>(&binary().serialize(&stored(&json)).unwrap()).map(drop).unwrap();
     assert!((14..1000).contains(&READS.get()), "14 levels took {} reads", READS.get());
     assert_eq!(from_json::<Link>("1").map(drop).unwrap_err().kind(), ErrorKind::Data);
+}
+
+/// A plain holder, whose contents serde reads from its own buffer.
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+#[serde(tag = "kind")]
+enum Buffered<T> {
+    Holds { inner: T },
+}
+
+#[test]
+fn a_flattened_none_stays_none_under_a_plain_holder() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Mount {
+        #[serde(default)]
+        speed: u32,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Rider {
+        #[serde(flatten)]
+        mount: Option<Mount>,
+        level: u8,
+    }
+    round_trips(&Buffered::Holds { inner: Rider { mount: None, level: 1 } });
+    round_trips(&Buffered::Holds { inner: Rider { mount: Some(Mount { speed: 0 }), level: 1 } });
+}
+
+#[test]
+fn text_that_spells_a_number_stays_text_behind_an_edit_or_a_buffer() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    #[serde(untagged)]
+    enum Variable {
+        Number(f64),
+        Text(String),
+        ByNumber(BTreeMap<u8, u8>),
+        ByText(BTreeMap<String, u8>),
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |quest| quest["moved"] = quest["stock"].take())]
+    #[derive(Deserialize)]
+    struct Quest {
+        moved: Variable,
+    }
+    for variable in [Variable::Text("Infinity".into()), Variable::ByText([("1".into(), 2)].into())] {
+        let old = binary().serialize(&BTreeMap::from([("stock", &variable)])).unwrap();
+        assert_eq!(binary().deserialize::<Quest>(&old).unwrap().moved, variable);
+        let held = Buffered::Holds { inner: variable };
+        assert_eq!(binary().deserialize::<Buffered<_>>(&binary().serialize(&held).unwrap()).unwrap(), held);
+    }
+}
+
+#[test]
+fn an_edit_step_treats_bytes_as_it_does_an_array() {
+    #[derive(Serialize)]
+    struct Before {
+        #[serde(with = "serde_bytes")]
+        tiles: Vec<u8>,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |map| {
+        map["sum"] = map["tiles"].iter().filter_map(Value::as_u64).sum::<u64>().into();
+        map["last"] = map.get("tiles").and_then(|tiles| tiles.get(2)).cloned().into();
+        map["copy"] = map["tiles"].clone();
+        map["copy"][0] = 9.into();
+        for tile in map["tiles"].iter_mut() {
+            *tile = tile.as_u64().map(|tile| tile + 10).into();
+        }
+    })]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct After {
+        #[serde(with = "serde_bytes")]
+        tiles: Vec<u8>,
+        copy: Vec<u8>,
+        sum: u8,
+        last: u8,
+    }
+    let expected = After { tiles: vec![11, 12, 13], copy: vec![9, 2, 3], sum: 6, last: 3 };
+    loads_as(&Before { tiles: vec![1, 2, 3] }, &expected);
+}
+
+#[test]
+fn a_parents_edit_step_renames_the_variant_of_a_marked_enum() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    enum Job {
+        Mine(u8),
+        Farm(u8),
+        Idle,
+        Rest,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |jobs| for job in jobs.iter_mut() {
+        job.rename_variant("Mine", "Farm");
+        job.rename_variant("Idle", "Rest");
+    })]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Jobs(Vec<Job>);
+
+    loads_as(&[Job::Mine(3), Job::Idle], &Jobs(vec![Job::Farm(3), Job::Rest]));
+}
+
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, adds = [], with = |old| old)]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Foal {
+    health: u32,
+}
+
+#[test]
+fn a_type_does_not_skip_its_steps_for_the_version_of_one_that_it_used_to_wrap() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, convert = |foal: Foal| Self { foals: vec![foal] })]
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Stable {
+        #[serde(default)]
+        foals: Vec<Foal>,
+    }
+    for error in load_errors::<Vec<Stable>>(&[Foal { health: 9 }]) {
+        assert_error(&error, ErrorKind::UnknownType, "[0]", &["Stable", "Foal"]);
+    }
+}
+
+#[test]
+fn a_type_does_not_take_the_version_of_one_that_it_used_to_flatten() {
+    #[derive(Serialize, Deserialize)]
+    struct Before {
+        #[serde(flatten)]
+        foal: Foal,
+        hay: u32,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, convert = |old: Before| Self { foal: Some(old.foal), hay: old.hay })]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Paddock {
+        foal: Option<Foal>,
+        hay: u32,
+    }
+    let old = Before { foal: Foal { health: 9 }, hay: 1 };
+    loads_as(&old, &Paddock { foal: Some(Foal { health: 9 }), hay: 1 });
+    for error in load_errors::<Buffered<Paddock>>(&Buffered::Holds { inner: old }) {
+        assert_error(&error, ErrorKind::UnknownType, "", &["Foal", "mark the type around it"]);
+    }
 }

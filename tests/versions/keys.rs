@@ -1,0 +1,134 @@
+//! Steps on the keys of a map.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+use scylla_ser::{ErrorKind, serializable};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::common::*;
+
+#[serializable]
+#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+enum OldOre {
+    Tin,
+    Copper,
+    Iron,
+    Lead,
+    Zinc,
+}
+
+#[serializable(version = 2, old_names = ["OldOre"])]
+#[migration(from = 1, to = 2, renames = [("Tin", "Copper")])]
+#[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Ore {
+    Copper,
+    Iron,
+    #[serde(other)]
+    Slag,
+}
+
+#[serializable]
+#[derive(Serialize, Deserialize, Debug, PartialEq)]
+struct Holder<T> {
+    stock: T,
+}
+
+#[track_caller]
+fn is_refused<T: DeserializeOwned>(stored: &impl Serialize, path: &str) {
+    for error in load_errors::<T>(stored) {
+        assert_error(&error, ErrorKind::Migration, path, &["two keys", "holds the map"]);
+    }
+}
+
+#[test]
+fn keys_that_a_step_merges_fail_the_load_in_any_map() {
+    #[serializable]
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Shares {
+        stock: BTreeMap<Ore, Rc<u8>>,
+    }
+    let stock = BTreeMap::from([(OldOre::Tin, 5), (OldOre::Copper, 70)]);
+    is_refused::<BTreeMap<Ore, u8>>(&stock, "");
+    is_refused::<HashMap<Ore, u8>>(&stock, "");
+    is_refused::<IndexMap<Ore, u8>>(&stock, "");
+    is_refused::<Shares>(&Holder { stock }, "stock");
+}
+
+#[test]
+fn a_marked_holder_also_finds_keys_that_merge_in_a_part() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Ingot {
+        ore: Ore,
+        grade: u8,
+    }
+    #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+    struct OldIngot {
+        ore: OldOre,
+        grade: u8,
+    }
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Forge {
+        stock: BTreeMap<Ingot, u8>,
+    }
+    let old = |grade: u8| {
+        let (tin, copper) =
+            (OldIngot { ore: OldOre::Tin, grade }, OldIngot { ore: OldOre::Copper, grade: 1 });
+        Holder { stock: BTreeMap::from([(tin, 5), (copper, 70)]) }
+    };
+    is_refused::<Forge>(&old(1), "stock");
+    let copper = |grade: u8| Ingot { ore: Ore::Copper, grade };
+    loads_as(&old(2), &Forge { stock: [(copper(1), 70), (copper(2), 5)].into() });
+}
+
+#[test]
+fn a_merge_is_no_error_where_it_loses_no_entry() {
+    let two_maps = [BTreeMap::from([(OldOre::Tin, 5), (OldOre::Iron, 1)]), [(OldOre::Copper, 70)].into()];
+    loads_as(&two_maps, &[BTreeMap::from([(Ore::Copper, 5), (Ore::Iron, 1)]), [(Ore::Copper, 70)].into()]);
+
+    let in_values =
+        BTreeMap::from([(1, BTreeSet::from([OldOre::Tin, OldOre::Copper])), (2, [OldOre::Tin].into())]);
+    loads_as(&in_values, &BTreeMap::from([(1, BTreeSet::from([Ore::Copper])), (2, [Ore::Copper].into())]));
+}
+
+#[test]
+fn keys_that_fall_to_serde_other_may_merge() {
+    loads_as(&BTreeMap::from([(OldOre::Lead, 3), (OldOre::Zinc, 3)]), &BTreeMap::from([(Ore::Slag, 3)]));
+}
+
+#[test]
+fn a_with_step_that_merges_keys_fails_the_load() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |old| Self(old.0 / 10))]
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Decade(u32);
+
+    is_refused::<BTreeMap<Decade, u8>>(&BTreeMap::from([(11, 1), (12, 2)]), "");
+    loads_as(&BTreeMap::from([(11, 1), (22, 2)]), &BTreeMap::from([(Decade(1), 1), (Decade(2), 2)]));
+}
+
+#[test]
+fn an_edit_step_finds_the_number_or_the_text_of_a_key_in_either_format() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |id| *id = id.as_u64().map(|id| id + 100).into())]
+    #[derive(Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Shifted(u32);
+
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |id| *id = id.as_str().map(str::len).into())]
+    #[derive(Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Length(u32);
+
+    for settings in usual_settings() {
+        let numbers = settings.serialize(&BTreeMap::from([(1, 5)])).unwrap();
+        assert_eq!(settings.deserialize::<BTreeMap<_, u8>>(&numbers).unwrap(), [(Shifted(101), 5)].into());
+        let texts = settings.serialize(&BTreeMap::from([("700", 5)])).unwrap();
+        assert_eq!(settings.deserialize::<BTreeMap<_, u8>>(&texts).unwrap(), [(Length(3), 5)].into());
+    }
+    assert_eq!(stored(r#""1""#).as_u64(), None);
+}
