@@ -9,6 +9,7 @@ mod info;
 mod load;
 mod model;
 mod names;
+mod placeholder;
 mod polymorphic;
 mod reach;
 mod registration;
@@ -54,11 +55,15 @@ pub fn derive_marked(item: TokenStream) -> TokenStream {
 #[proc_macro_derive(SerializeMarked, attributes(scylla_type, migration, scylla, serde))]
 pub fn derive_serialize(item: TokenStream) -> TokenStream {
     // `Marked` reports any error in the type, once.
-    Model::with(item.into(), save::expand).unwrap_or_default().into()
+    Model::with(item.clone().into(), save::expand)
+        .unwrap_or_else(|_| placeholder::serialize(item.into()))
+        .into()
 }
 
 #[doc(hidden)]
 #[proc_macro_derive(DeserializeMarked, attributes(scylla_type, migration, scylla, serde))]
 pub fn derive_deserialize(item: TokenStream) -> TokenStream {
-    Model::with(item.into(), load::expand).unwrap_or_default().into()
+    Model::with(item.clone().into(), load::expand)
+        .unwrap_or_else(|_| placeholder::deserialize(item.into()))
+        .into()
 }

@@ -27,7 +27,8 @@ use crate::write::Notes;
 use leeway::Leeway;
 use shape::Shape;
 
-const CURE: &str = "mark the type with #[serializable], or switch this check off with Settings::check_shape";
+const CURE: &str = "mark the type with #[serializable] if it is plain, make its attributes for saving and loading \
+                    agree, or switch this check off with Settings::check_shape";
 
 /// The writer asks for a little room beyond what it writes, which must not make its buffer move.
 const WRITER_ROOM: usize = 512;

@@ -35,4 +35,15 @@ enum NoVariant {
     Cast { mana: u8 },
 }
 
-fn main() {}
+#[serializable(version = 2)]
+#[migration(from = 1, to = 2, adds = ["stamina"])]
+#[derive(serde::Serialize, Deserialize)]
+struct NoStep<T> {
+    stamina: T,
+}
+
+// Using a type that has been refused adds no error.
+fn main() {
+    let refused: NoStep<u8> = scylla_ser::from_json("").unwrap();
+    scylla_ser::to_json(&refused).unwrap();
+}
