@@ -13,7 +13,7 @@ pub use crate::event::{Omit, VariantName};
 pub use crate::graph::generated::*;
 pub use crate::migrate::context::{in_context, step_context};
 pub use crate::migrate::convert::{
-    Returned, Stage, Supply, edit_step, edited, not_finished, not_opaque, with_step,
+    Returned, Stage, Supply, edit_step, edited, not_finished, not_opaque, unfit_old_type, with_step,
 };
 pub use crate::migrate::info::{Declared, Form};
 pub use crate::migrate::marked::{

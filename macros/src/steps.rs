@@ -52,7 +52,13 @@ fn convert(step: &Step, arguments: &Arguments) -> TokenStream {
     // Only a type that an earlier step returned needs to be `'static`.
     let chained =
         arguments.steps.iter().any(|earlier| earlier.kind == Kind::Convert && earlier.to == step.from);
-    let read = quote!(__argument.read(|__source| (&&__of).read::<__IS_LIVE>(__source))?);
+    let from = step.from;
+    let read = quote! {{
+        if let ::core::option::Option::Some(__cause) = __scylla::unfit_old_type((&&__of).marked(), #from) {
+            return ::core::result::Result::Ok(::core::result::Result::Err(__cause));
+        }
+        __argument.read(|__source| (&&__of).read::<__IS_LIVE>(__source))?
+    }};
     let old = match chained {
         true => {
             quote!(match __argument.take(&__of) { ::core::option::Option::Some(__old) => __old, _ => #read })

@@ -148,6 +148,23 @@ impl<T> Of<T> {
     }
 }
 
+/// Why a `convert` step cannot read data of the version `from` as its `old` type, if it cannot.
+///
+/// The old type's own steps do not run. If it has any, it is still in use and has changed since the data was stored.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn unfit_old_type(old: Option<&super::TypeInfo>, from: u32) -> Option<String> {
+    old.filter(|old| old.version() != from && !old.steps().is_empty()).map(|old| has_own_steps(old, from))
+}
+
+#[cold]
+fn has_own_steps(old: &super::TypeInfo, from: u32) -> String {
+    let (name, version) = (old.rust_name(), old.version());
+    format!(
+        "the step takes a {name}, which is at version {version} and has steps of its own that would not run; \
+         give it a copy of that type as it was stored at version {from}"
+    )
+}
+
 pub trait ReadMarked<'de, T: LoadBody<'de>> {
     fn read<const IS_LIVE: bool>(&self, source: &mut Source<'_, '_, 'de>) -> Result<T> {
         if let Opening::Fields(fields, Style::Struct) = const { Opening::of(T::BODY) }

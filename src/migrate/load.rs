@@ -3,14 +3,14 @@
 use std::any::TypeId;
 use std::cell::OnceCell;
 
-use super::TypeInfo;
 use super::claim::{Claim, Stored, Subject};
 use super::info::Form;
 use super::marked::Target;
 use super::run::{Migration, Source};
+use super::{Step, StepKind, TypeInfo};
 use crate::binary::tables::Stamp;
 use crate::binary::{Input, Keys, tag};
-use crate::codec::{self, Body, Fields, Holes, InOrder, MarkerKeys, Style, Terms, Variants};
+use crate::codec::{self, Body, Fields, Holes, InOrder, Kind, MarkerKeys, Style, Terms, Variants};
 use crate::custom;
 use crate::error::{Error, Result};
 use crate::graph;
@@ -141,22 +141,26 @@ fn try_definitions(
 
 /// Reads a marked value, however it is stored.
 pub(super) fn read<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
-    if reader.depth.is_keyed() { read_in_key(reader, target) } else { read_any_form(reader, target) }
+    if reader.is_at_key() && reader.view().is_none() {
+        read_key(reader, target)
+    } else {
+        read_any_form(reader, target)
+    }
 }
 
-/// Reads a key or a part of one, and tells its map what steps have made of it.
+/// Reads a map's key, and tells the map what steps have made of it.
 #[inline(never)]
-fn read_in_key<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
-    let (is_whole, steps_before) =
-        (reader.is_at_key() && reader.view().is_none(), reader.load.steps_run.get());
+fn read_key<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>) -> Result<()> {
+    let steps_before = reader.load.steps_run.get();
     read_any_form(reader, target)?;
     if reader.load.steps_run.get() == steps_before || reader.load.is_cutting() {
         return Ok(());
     }
     let type_id = target.subject().type_id;
-    let key = target.steps().ok().and_then(|steps| steps.saveable()).filter(|_| is_whole);
-    let bytes = key.and_then(|key| graph::bytes_with_addresses(reader, &|writer| key.save_body(writer)).ok());
-    reader.load.note_key_change(bytes.map_or(KeyChange::Part, |bytes| KeyChange::Whole((type_id, bytes))));
+    let Some(key) = target.steps().ok().and_then(|steps| steps.saveable()) else { return Ok(()) };
+    if let Ok(bytes) = graph::bytes_with_addresses(reader, &|writer| key.save_body(writer)) {
+        reader.load.note_key_change(KeyChange::Migrated((type_id, bytes)));
+    }
     Ok(())
 }
 
@@ -197,8 +201,8 @@ fn read_any_form<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>
     let has_plain_host =
         reader.document().origin == Origin::Buffered && reader.view().is_some_and(|view| !view.is_entered);
     let mut branch = reader.branch();
-    let is_wrapper = matches!(subject.info.declared.form, Form::Wrapper);
-    branch.unquote(&key, |text| spells_envelope(text) || (!is_wrapper && text.starts_with(['{', '['])))?;
+    let may_be_quoted = branch.is_at_key() && !may_be_text(subject, branch.document().quotes_numbers);
+    branch.unquote(&key, |text| spells_envelope(text) || (may_be_quoted && text.starts_with(['{', '['])))?;
     let stored = pass_markers(&mut branch, subject)?;
 
     let terms = Terms {
@@ -223,6 +227,18 @@ fn read_any_form<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>
         }
         outcome => outcome,
     }
+}
+
+/// Whether a key that looks like JSON is left as it is for this type. What a wrapper holds takes its own quotes off, but an
+/// `edit` step comes before that, and must be shown what was saved.
+fn may_be_text(Subject { info, body, .. }: Subject, is_from_json: bool) -> bool {
+    if !matches!(info.declared.form, Form::Wrapper) {
+        return false;
+    }
+    let holds_text = matches!(body, Body::Struct(fields) if matches!((fields.inner)(), Kind::Text));
+    let starts_with_edit =
+        |route: &[Step]| route.first().is_some_and(|step| step.info.kind == StepKind::Edit);
+    holds_text || !is_from_json || !info.routes().from(1).is_some_and(starts_with_edit)
 }
 
 /// Reads a value out of JSON if that is just as today's type would write it.

@@ -5,7 +5,7 @@ use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
 use super::de::drops_duplicates;
 use super::load::Rare;
-use super::merged_keys::KeyIdentity;
+use super::merged_keys::{KeyIdentity, merged_keys};
 use super::{Entries, KeyChange, Reader, Shows};
 use crate::binary::Token;
 use crate::error::{Error, Result};
@@ -19,8 +19,8 @@ pub(crate) struct MapEntries<'r, 'a, 'de> {
     pub flattens: bool,
     /// The name of the map's type.
     map: &'static str,
-    /// Whether a step has run on a part of the current key.
-    is_key_changed: bool,
+    /// Whether the current key [may equal another](KeyChange::Excused).
+    is_key_excused: bool,
     /// What steps have made of the keys so far.
     migrated_keys: Option<Box<HashSet<KeyIdentity>>>,
 }
@@ -33,7 +33,7 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
             entries: Entries::unopened(reader),
             flattens,
             map: "",
-            is_key_changed: false,
+            is_key_excused: false,
             migrated_keys: None,
         }
     }
@@ -125,10 +125,10 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
     #[inline(never)]
     fn check_key_change(&mut self) -> Result<()> {
         let change = self.entries.reader.load.rare().key_change.take();
-        self.is_key_changed = change == KeyChange::Part;
-        let KeyChange::Whole(identity) = change else { return Ok(()) };
+        self.is_key_excused = change == KeyChange::Excused;
+        let KeyChange::Migrated(identity) = change else { return Ok(()) };
         if drops_duplicates(self.map) && !self.migrated_keys.get_or_insert_default().insert(identity) {
-            return Err(self.entries.at_key(self.entries.reader.load.merged_keys()));
+            return Err(self.entries.at_key(self.entries.reader.session().fatal(merged_keys())));
         }
         Ok(())
     }
@@ -136,11 +136,7 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
     /// Called by a map that had the current key already.
     #[cold]
     pub fn meet_equal_key(&self) -> Result<()> {
-        if self.is_key_changed {
-            Err(self.entries.at_key(self.entries.reader.load.merged_keys()))
-        } else {
-            Ok(())
-        }
+        if self.is_key_excused { Ok(()) } else { Err(self.entries.at_key(merged_keys())) }
     }
 
     #[inline]
@@ -156,7 +152,7 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
     }
 }
 
-/// What has been noted so far belongs to the member of a set.
+/// What has been noted so far is of a value that was no key.
 #[inline(never)]
 fn forget_key_change(rare: &Rare) {
     rare.key_change.take();

@@ -1,6 +1,7 @@
-//! Finding two keys of a map that migration steps have made equal. The map would silently drop one of the entries.
+//! Finding two keys of a map that a changed type has made equal. The map would silently drop one of the entries.
 //!
-//! Most maps are filled by their own `Deserialize`, which does not tell. So the steps of a key say what has become of it.
+//! A map that we fill ourselves tells us. Any other is filled by its own `Deserialize`, which does not, so there the steps
+//! of a key say what they have made of it.
 
 use std::any::TypeId;
 
@@ -15,10 +16,8 @@ pub(crate) type KeyIdentity = (TypeId, Vec<u8>);
 pub(crate) enum KeyChange {
     #[default]
     None,
-    /// A step has run on a part of it. Only a map that we fill ourselves can tell whether it is new.
-    Part,
-    /// A step has made the whole key into this.
-    Whole(KeyIdentity),
+    /// Steps have made it into this.
+    Migrated(KeyIdentity),
     /// It may well equal another: it has fallen to `#[serde(other)]`, or has a link to something unfinished.
     Excused,
 }
@@ -30,13 +29,13 @@ impl Load {
             *noted = change;
         }
     }
+}
 
-    #[cold]
-    pub(super) fn merged_keys(&self) -> Error {
-        self.session.fatal(Error::new(
-            ErrorKind::Migration,
-            "a migration step has made two keys of this map equal, so one entry would be lost; combine the two \
-             entries in a step of the type that holds the map",
-        ))
-    }
+#[cold]
+pub(super) fn merged_keys() -> Error {
+    Error::new(
+        ErrorKind::Migration,
+        "two keys of this map load as the same key, so one entry would be lost; if a patch has merged them, combine \
+         the entries in a `convert` step of the type that holds the map",
+    )
 }

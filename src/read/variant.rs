@@ -305,9 +305,7 @@ impl<'de> Reader<'_, 'de> {
     }
 
     pub(crate) fn report_unknown_variant(&self, type_name: &'static str, variant: &str) {
-        if self.depth.is_keyed() {
-            self.load.note_key_change(KeyChange::Excused);
-        }
+        self.load.note_key_change(KeyChange::Excused);
         self.load.report(|| Happening::UnknownVariant { type_name, variant: variant.into() });
     }
 

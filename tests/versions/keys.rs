@@ -87,6 +87,36 @@ fn a_marked_holder_also_finds_keys_that_merge_in_a_part() {
 }
 
 #[test]
+fn a_marked_holder_also_finds_keys_that_merge_with_no_step() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, PartialEq, Eq, Hash)]
+    enum Metal {
+        #[serde(alias = "Tin")]
+        Copper,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Store {
+        stock: HashMap<Metal, u8>,
+    }
+    is_refused::<Store>(&Holder { stock: BTreeMap::from([(OldOre::Tin, 5), (OldOre::Copper, 70)]) }, "stock");
+}
+
+#[test]
+fn an_edit_step_finds_the_elements_of_a_key_in_either_format() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |cell| cell.as_array_mut().into_iter().for_each(|cell| cell.reverse()))]
+    #[derive(Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Cell([i32; 2]);
+
+    for settings in usual_settings() {
+        let old = settings.serialize(&BTreeMap::from([([5, 1], 7)])).unwrap();
+        assert_eq!(settings.deserialize::<BTreeMap<_, u8>>(&old).unwrap(), [(Cell([1, 5]), 7)].into());
+    }
+}
+
+#[test]
 fn a_merge_is_no_error_where_it_loses_no_entry() {
     let two_maps = [BTreeMap::from([(OldOre::Tin, 5), (OldOre::Iron, 1)]), [(OldOre::Copper, 70)].into()];
     loads_as(&two_maps, &[BTreeMap::from([(Ore::Copper, 5), (Ore::Iron, 1)]), [(Ore::Copper, 70)].into()]);
@@ -98,7 +128,14 @@ fn a_merge_is_no_error_where_it_loses_no_entry() {
 
 #[test]
 fn keys_that_fall_to_serde_other_may_merge() {
-    loads_as(&BTreeMap::from([(OldOre::Lead, 3), (OldOre::Zinc, 3)]), &BTreeMap::from([(Ore::Slag, 3)]));
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Heap {
+        stock: BTreeMap<Ore, u8>,
+    }
+    let stock = BTreeMap::from([(OldOre::Lead, 3), (OldOre::Zinc, 3)]);
+    loads_as(&stock, &BTreeMap::from([(Ore::Slag, 3)]));
+    loads_as(&Holder { stock }, &Heap { stock: [(Ore::Slag, 3)].into() });
 }
 
 #[test]

@@ -249,6 +249,24 @@ fn a_type_does_not_skip_its_steps_for_the_version_of_one_that_it_used_to_wrap() 
 }
 
 #[test]
+fn a_convert_step_does_not_skip_the_steps_of_the_type_that_it_takes() {
+    #[derive(Serialize)]
+    struct Before {
+        health: u32,
+    }
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, convert = |foal: Foal| Self { health: foal.health })]
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Stall {
+        health: u32,
+    }
+    for error in load_errors::<Vec<Stall>>(&(0..20).map(|health| Before { health }).collect::<Vec<_>>()) {
+        assert_error(&error, ErrorKind::Migration, "[0]", &["Foal", "steps of its own", "a copy"]);
+    }
+}
+
+#[test]
 fn a_type_does_not_take_the_version_of_one_that_it_used_to_flatten() {
     #[derive(Serialize, Deserialize)]
     struct Before {
