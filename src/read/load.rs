@@ -315,10 +315,10 @@ impl Load {
         self.rare.get_or_init(Box::default)
     }
 
-    /// The same, if anything has needed it yet.
+    /// Whether anything has needed that yet.
     #[inline]
-    pub(super) fn rare_if_made(&self) -> Option<&Rare> {
-        self.rare.get().map(Box::as_ref)
+    pub(super) fn has_rare(&self) -> bool {
+        self.rare.get().is_some()
     }
 
     /// Fails if a pointer in serde's buffer has been dropped because no copy could be made of it.

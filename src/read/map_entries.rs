@@ -1,14 +1,12 @@
 //! A map's entries, as serde's visitors take them.
 
-use foldhash::HashSet;
 use serde::de::{self, DeserializeSeed, MapAccess, Visitor};
 
 use super::de::drops_duplicates;
-use super::load::Rare;
-use super::merged_keys::{KeyIdentity, merged_keys};
-use super::{Entries, KeyChange, Reader, Shows};
+use super::merged_keys::KeyWatch;
+use super::{Entries, Reader, Shows};
 use crate::binary::Token;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::identify::is_erased;
 use crate::limits::Depth;
 
@@ -17,31 +15,20 @@ pub(crate) struct MapEntries<'r, 'a, 'de> {
     pub entries: Entries<'r, 'a, 'de>,
     /// The visitor is a struct's with flattened fields, one of which may ask for the `$version`.
     pub flattens: bool,
-    /// The name of the map's type.
-    map: &'static str,
-    /// Whether the current key [may equal another](KeyChange::Excused).
-    is_key_excused: bool,
-    /// What steps have made of the keys so far.
-    migrated_keys: Option<Box<HashSet<KeyIdentity>>>,
+    keys: KeyWatch,
 }
 
 impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
     /// See [`Entries::unopened`].
     #[inline]
     pub fn unopened(reader: &'r mut Reader<'a, 'de>, flattens: bool) -> Self {
-        Self {
-            entries: Entries::unopened(reader),
-            flattens,
-            map: "",
-            is_key_excused: false,
-            migrated_keys: None,
-        }
+        Self { entries: Entries::unopened(reader), flattens, keys: KeyWatch::default() }
     }
 
     /// Opens the next value as a map of the type with this name, or as a plain struct with flattened fields.
     #[inline(never)]
     pub fn open(&mut self, map: &'static str, expected: &dyn de::Expected) -> Result<()> {
-        self.map = map;
+        self.keys.begin(map, self.entries.reader);
         let entries = &mut self.entries;
         if !self.flattens && entries.reader.load.is_cutting() && entries.reader.cuts()? {
             return entries.open_empty();
@@ -106,37 +93,35 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         }
         let reader = &mut *self.entries.reader;
         reader.expect_key();
-        if let Some(rare) = reader.load.rare_if_made() {
-            forget_key_change(rare);
-        }
+        reader.load.forget_key_change();
         let keyed = |depth: &mut Depth| {
             depth.set_keyed(true);
             Ok(())
         };
         let key = read(reader.inside(keyed)?.reader);
         match key {
-            Ok(key) if self.entries.reader.load.rare_if_made().is_none() => Ok(Some(key)),
-            Ok(key) => self.check_key_change().map(|()| Some(key)),
+            Ok(_) if self.keys.loses_entry(self.entries.reader) => Err(self.merged_keys()),
+            Ok(key) => Ok(Some(key)),
             Err(error) => Err(self.entries.at_key(error)),
         }
     }
 
-    /// Fails if steps have made the same of this key as of an earlier one.
-    #[inline(never)]
-    fn check_key_change(&mut self) -> Result<()> {
-        let change = self.entries.reader.load.rare().key_change.take();
-        self.is_key_excused = change == KeyChange::Excused;
-        let KeyChange::Migrated(identity) = change else { return Ok(()) };
-        if drops_duplicates(self.map) && !self.migrated_keys.get_or_insert_default().insert(identity) {
-            return Err(self.entries.at_key(self.entries.reader.session().fatal(merged_keys())));
-        }
-        Ok(())
-    }
-
     /// Called by a map that had the current key already.
     #[cold]
-    pub fn meet_equal_key(&self) -> Result<()> {
-        if self.is_key_excused { Ok(()) } else { Err(self.entries.at_key(merged_keys())) }
+    pub fn meet_equal_key(&mut self) -> Result<()> {
+        if self.keys.is_merge(self.entries.reader) { Err(self.merged_keys()) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn merged_keys(&self) -> Error {
+        let error = Error::new(
+            ErrorKind::Migration,
+            "two keys of this map load as the same key, so one entry would be lost; if a patch has merged them, \
+             combine the entries in a `convert` step of the type that holds the map",
+        );
+        let reader = &*self.entries.reader;
+        // An untagged enum has only guessed that this is the map's type.
+        self.entries.at_key(if reader.load.is_trying() { error } else { reader.session().fatal(error) })
     }
 
     #[inline]
@@ -150,12 +135,6 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
     pub fn len(&self) -> Option<usize> {
         self.entries.exact_len()
     }
-}
-
-/// What has been noted so far is of a value that was no key.
-#[inline(never)]
-fn forget_key_change(rare: &Rare) {
-    rare.key_change.take();
 }
 
 impl<'de> MapAccess<'de> for &mut MapEntries<'_, '_, 'de> {

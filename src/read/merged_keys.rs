@@ -5,11 +5,14 @@
 
 use std::any::TypeId;
 
-use super::Load;
-use crate::error::{Error, ErrorKind};
+use foldhash::HashSet;
+
+use super::de::drops_duplicates;
+use super::{Load, Reader, Shows};
+use crate::error::Result;
 
 /// A marked type, and the bytes that one of its values would be saved as.
-pub(crate) type KeyIdentity = (TypeId, Vec<u8>);
+type KeyIdentity = (TypeId, Vec<u8>);
 
 /// What has happened to the key that is being read.
 #[derive(Default, PartialEq)]
@@ -29,13 +32,78 @@ impl Load {
             *noted = change;
         }
     }
+
+    /// Called before a key, since what has been noted so far is of a value that was none.
+    #[inline]
+    pub(super) fn forget_key_change(&self) {
+        if self.has_rare() {
+            self.take_key_change();
+        }
+    }
+
+    #[inline(never)]
+    fn take_key_change(&self) -> KeyChange {
+        self.rare().key_change.take()
+    }
 }
 
-#[cold]
-pub(super) fn merged_keys() -> Error {
-    Error::new(
-        ErrorKind::Migration,
-        "two keys of this map load as the same key, so one entry would be lost; if a patch has merged them, combine \
-         the entries in a `convert` step of the type that holds the map",
-    )
+/// What is known of the keys of one map.
+#[derive(Default)]
+pub(super) struct KeyWatch {
+    /// The name of the map's type.
+    map: &'static str,
+    start: usize,
+    is_current_excused: bool,
+    /// The map was saved with one key twice, as two dead links are. No change is to blame then.
+    has_stored_twins: bool,
+    /// What steps have made of the keys so far.
+    migrated: Option<Box<HashSet<KeyIdentity>>>,
+}
+
+impl KeyWatch {
+    /// `reader` stands at the map.
+    #[inline]
+    pub fn begin(&mut self, map: &'static str, reader: &Reader<'_, '_>) {
+        (self.map, self.start) = (map, reader.offset());
+    }
+
+    /// Called behind each key. Returns whether steps have made the same of it as of an earlier one.
+    #[inline]
+    pub fn loses_entry(&mut self, reader: &Reader<'_, '_>) -> bool {
+        reader.load.has_rare() && self.is_migrated_twice(reader)
+    }
+
+    #[inline(never)]
+    fn is_migrated_twice(&mut self, reader: &Reader<'_, '_>) -> bool {
+        let change = reader.load.take_key_change();
+        self.is_current_excused = change == KeyChange::Excused;
+        let KeyChange::Migrated(identity) = change else { return false };
+        drops_duplicates(self.map)
+            && !self.migrated.get_or_insert_default().insert(identity)
+            && self.is_merge(reader)
+    }
+
+    /// Whether a change is to blame that the current key equals an earlier one.
+    #[cold]
+    pub fn is_merge(&mut self, reader: &Reader<'_, '_>) -> bool {
+        if self.is_current_excused || self.has_stored_twins || reader.load.is_cutting() {
+            return false;
+        }
+        self.has_stored_twins = has_twins(&mut reader.at(self.start)).unwrap_or(false);
+        !self.has_stored_twins
+    }
+}
+
+/// Whether the map that `reader` stands at is stored with one key twice.
+fn has_twins(reader: &mut Reader<'_, '_>) -> Result<bool> {
+    let (mut entries, mut seen) = (reader.entries(Shows::All, &"a map")?, HashSet::default());
+    while entries.next()?.is_some() {
+        entries.stand_at_key();
+        if !seen.insert(format!("{:?}", entries.reader.capture()?)) {
+            return Ok(true);
+        }
+        entries.stand_at_value();
+        entries.reader.look_past()?;
+    }
+    Ok(false)
 }

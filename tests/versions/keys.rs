@@ -139,6 +139,31 @@ fn keys_that_fall_to_serde_other_may_merge() {
 }
 
 #[test]
+fn a_map_that_was_saved_with_one_key_twice_still_loads() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |old| old)]
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Friend {
+        name: String,
+    }
+    #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+    struct OldFriend {
+        name: &'static str,
+        #[serde(skip)]
+        address: u8,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Circle {
+        stock: BTreeMap<Friend, u8>,
+    }
+    let stock = BTreeMap::from([1, 2].map(|address| (OldFriend { name: "gone", address }, 5)));
+    let old = binary().serialize(&Holder { stock }).unwrap();
+    let loaded = binary().deserialize::<Circle>(&old).unwrap();
+    assert_eq!(loaded.stock, [(Friend { name: "gone".into() }, 5)].into());
+}
+
+#[test]
 fn a_with_step_that_merges_keys_fails_the_load() {
     #[serializable(version = 2)]
     #[migration(from = 1, to = 2, adds = [], with = |old| Self(old.0 / 10))]
