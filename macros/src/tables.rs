@@ -95,11 +95,12 @@ impl<'a> Group<'a> {
     /// A function that gives the kind of the one field among those that are `read` which has no key around it.
     fn inner_kind(&self, model: &Model, read: &[&Field]) -> TokenStream {
         let is_internal = matches!(model.serde.attrs.tag(), TagType::Internal { .. });
+        let is_wrapper = matches!(self.style, Style::Newtype) || model.transparent_field().is_some();
         let is_bare = |field: &&&Field| match self.variant {
             Some(variant) => {
                 matches!(self.style, Style::Newtype) && (is_internal || model.is_untagged(variant))
             }
-            None => field.attrs.flatten(),
+            None => field.attrs.flatten() || (is_wrapper && !model.arguments.steps.is_empty()),
         };
         match read.iter().filter(is_bare).collect::<Vec<_>>()[..] {
             // A static cannot name the type's parameters.

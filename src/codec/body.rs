@@ -28,7 +28,8 @@ pub struct Fields {
     pub tag: Option<&'static str>,
     pub denies_unknown: bool,
     pub flattens: bool,
-    /// The kind of its one flattened field, or of what a newtype variant holds that is untagged or has an internal tag.
+    /// The kind of its one flattened field, of what a wrapper with steps holds, or of what a newtype variant holds that is
+    /// untagged or has an internal tag.
     pub inner: fn() -> Kind,
     pub expecting: &'static str,
     /// The count and the names of the fields, as the definition of a layout stores those.

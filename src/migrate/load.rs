@@ -7,7 +7,7 @@ use super::claim::{Claim, Stored, Subject};
 use super::info::Form;
 use super::marked::Target;
 use super::run::{Migration, Source};
-use super::{Step, StepKind, TypeInfo};
+use super::{StepKind, TypeInfo};
 use crate::binary::tables::Stamp;
 use crate::binary::{Input, Keys, tag};
 use crate::codec::{self, Body, Fields, Holes, InOrder, Kind, MarkerKeys, Style, Terms, Variants};
@@ -201,8 +201,8 @@ fn read_any_form<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>
     let has_plain_host =
         reader.document().origin == Origin::Buffered && reader.view().is_some_and(|view| !view.is_entered);
     let mut branch = reader.branch();
-    let may_be_quoted = branch.is_at_key() && !may_be_text(subject, branch.document().quotes_numbers);
-    branch.unquote(&key, |text| spells_envelope(text) || (may_be_quoted && text.starts_with(['{', '['])))?;
+    let is_from_json = branch.document().quotes_numbers;
+    branch.unquote(&key, |text| spells_envelope(text) || spells_data(text, subject, is_from_json))?;
     let stored = pass_markers(&mut branch, subject)?;
 
     let terms = Terms {
@@ -229,16 +229,17 @@ fn read_any_form<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>
     }
 }
 
-/// Whether a key that looks like JSON is left as it is for this type. What a wrapper holds takes its own quotes off, but an
-/// `edit` step comes before that, and must be shown what was saved.
-fn may_be_text(Subject { info, body, .. }: Subject, is_from_json: bool) -> bool {
+/// Whether a key with this `text` stands for the JSON that it holds.
+///
+/// What a wrapper holds takes the quotes off by itself. But an `edit` step comes before that, and must see what was saved.
+fn spells_data(text: &str, Subject { info, body, .. }: Subject, is_from_json: bool) -> bool {
+    let is_container = text.starts_with(['{', '[']);
     if !matches!(info.declared.form, Form::Wrapper) {
-        return false;
+        return is_container;
     }
     let holds_text = matches!(body, Body::Struct(fields) if matches!((fields.inner)(), Kind::Text));
-    let starts_with_edit =
-        |route: &[Step]| route.first().is_some_and(|step| step.info.kind == StepKind::Edit);
-    holds_text || !is_from_json || !info.routes().from(1).is_some_and(starts_with_edit)
+    let first_step = || info.routes().from(1)?.first().map(|step| step.info.kind);
+    (is_container || text == "null") && is_from_json && !holds_text && first_step() == Some(StepKind::Edit)
 }
 
 /// Reads a value out of JSON if that is just as today's type would write it.

@@ -154,12 +154,12 @@ impl Value {
 
     /// Whether it is a boolean.
     pub fn is_boolean(&self) -> bool {
-        matches!(self, Self::Bool(_))
+        matches!(self, Self::Bool(_)) || (self.is_string() && self.flag_in_key().is_some())
     }
 
     /// Whether it is a number.
     pub fn is_number(&self) -> bool {
-        matches!(self, Self::Number(_))
+        matches!(self, Self::Number(_)) || (self.is_string() && self.number_in_key().is_some())
     }
 
     /// Whether it is a string.

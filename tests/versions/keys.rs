@@ -104,13 +104,21 @@ fn a_marked_holder_also_finds_keys_that_merge_with_no_step() {
 }
 
 #[test]
-fn an_edit_step_finds_the_elements_of_a_key_in_either_format() {
+fn an_edit_step_finds_a_key_that_looks_like_json_as_it_was_saved_in_either_format() {
     #[serializable(version = 2)]
     #[migration(from = 1, to = 2, edit = |cell| cell.as_array_mut().into_iter().for_each(|cell| cell.reverse()))]
     #[derive(Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
     struct Cell([i32; 2]);
 
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, edit = |label| *label = label.as_str().map(str::to_uppercase).into())]
+    #[derive(Serialize, Deserialize, Debug, PartialEq, Eq, PartialOrd, Ord)]
+    struct Label(String);
+
     for settings in usual_settings() {
+        let texts = settings.serialize(&BTreeMap::from([("[true]", 1), ("null", 2)])).unwrap();
+        let labels = [(Label("[TRUE]".into()), 1), (Label("NULL".into()), 2)];
+        assert_eq!(settings.deserialize::<BTreeMap<_, u8>>(&texts).unwrap(), labels.into());
         let old = settings.serialize(&BTreeMap::from([([5, 1], 7)])).unwrap();
         assert_eq!(settings.deserialize::<BTreeMap<_, u8>>(&old).unwrap(), [(Cell([1, 5]), 7)].into());
     }
