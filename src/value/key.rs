@@ -78,8 +78,12 @@ impl Key {
     /// A key as a deserializer showed it.
     #[inline]
     pub(crate) fn shown(text: &str) -> Self {
-        let stored = Reserved::parse(text).is_some() && Spelling::of(text) != Some(Spelling::Literal);
-        Self(if stored { Repr::Stored(text.into()) } else { Repr::Name(text.into()) })
+        match Reserved::parse(text).filter(|_| Spelling::of(text) != Some(Spelling::Literal)) {
+            // Each marked value has two of these, which need no copy.
+            Some(Reserved { marker, dollars: 1 }) => Self(Repr::Stored(SmolStr::new_static(marker.name()))),
+            Some(_) => Self(Repr::Stored(text.into())),
+            None => Self::literal(text),
+        }
     }
 
     /// A key that is the user's whatever it looks like.
