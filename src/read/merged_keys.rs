@@ -53,7 +53,7 @@ pub(super) struct KeyWatch {
     /// The name of the map's type.
     map: &'static str,
     start: usize,
-    is_current_excused: bool,
+    has_excused_key: bool,
     /// The map was saved with one key twice, as two dead links are. No change is to blame then.
     has_stored_twins: bool,
     /// What steps have made of the keys so far.
@@ -76,17 +76,24 @@ impl KeyWatch {
     #[inline(never)]
     fn is_migrated_twice(&mut self, reader: &Reader<'_, '_>) -> bool {
         let change = reader.load.take_key_change();
-        self.is_current_excused = change == KeyChange::Excused;
+        self.has_excused_key |= change == KeyChange::Excused;
         let KeyChange::Migrated(identity) = change else { return false };
         drops_duplicates(self.map)
             && !self.migrated.get_or_insert_default().insert(identity)
-            && self.is_merge(reader)
+            && self.is_made_by_change(reader)
+    }
+
+    /// Called if the map had the current key already. Returns whether that is an error.
+    #[cold]
+    pub fn is_merge(&mut self, reader: &Reader<'_, '_>) -> bool {
+        // The excused key may be either of the two.
+        !self.has_excused_key && self.is_made_by_change(reader)
     }
 
     /// Whether a change is to blame that the current key equals an earlier one.
     #[cold]
-    pub fn is_merge(&mut self, reader: &Reader<'_, '_>) -> bool {
-        if self.is_current_excused || self.has_stored_twins || reader.load.is_cutting() {
+    fn is_made_by_change(&mut self, reader: &Reader<'_, '_>) -> bool {
+        if self.has_stored_twins || reader.load.is_cutting() {
             return false;
         }
         self.has_stored_twins = has_twins(&mut reader.at(self.start)).unwrap_or(false);

@@ -18,6 +18,7 @@ enum OldOre {
     Iron,
     Lead,
     Zinc,
+    Slag,
 }
 
 #[serializable(version = 2, old_names = ["OldOre"])]
@@ -141,7 +142,7 @@ fn keys_that_fall_to_serde_other_may_merge() {
     struct Heap {
         stock: BTreeMap<Ore, u8>,
     }
-    let stock = BTreeMap::from([(OldOre::Lead, 3), (OldOre::Zinc, 3)]);
+    let stock = BTreeMap::from([(OldOre::Lead, 3), (OldOre::Zinc, 3), (OldOre::Slag, 3)]);
     loads_as(&stock, &BTreeMap::from([(Ore::Slag, 3)]));
     loads_as(&Holder { stock }, &Heap { stock: [(Ore::Slag, 3)].into() });
 }
