@@ -76,7 +76,7 @@ impl Loader<'_> {
         if let Some(ty) = self.model.read_as() {
             return quote! {{
                 let __stored: #ty = #(#values)*;
-                #prepare?;
+                if __scylla::may_hold_links::<#ty>() { #prepare?; }
                 ::core::convert::TryFrom::try_from(__stored).map_err(<#error as __serde::de::Error>::custom)?
             }};
         }

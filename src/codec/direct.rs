@@ -455,7 +455,7 @@ fn decode_rows<'de, T: Decode<'de>>(mut run: Run<'_, '_, '_, '_, 'de>, values: &
 type ReadElements<'r, 'de> = &'r mut dyn FnMut(&mut Reader<'_, 'de>, Elements<'_>) -> Result<()>;
 
 /// Opens an array for `read`, whatever markers are around it.
-fn open_array<'de>(
+pub(crate) fn open_array<'de>(
     reader: &mut Reader<'_, 'de>,
     len: Option<usize>,
     read: ReadElements<'_, 'de>,

@@ -25,8 +25,8 @@ mod terms;
 use std::any::TypeId;
 
 pub use body::{Body, Field, Fields, Need, Style, Tagging, Variants};
-pub(crate) use direct::get_option;
 pub use direct::{Decode, Direct, Encode, Native};
+pub(crate) use direct::{get_option, open_array};
 pub(crate) use edited::Edited;
 pub use guest::Guest;
 pub(crate) use guest::{MarkerKeys, try_guest, try_host};
@@ -35,6 +35,8 @@ pub(crate) use in_order::{OpenBody, Positional, Scalars, Shaped};
 pub use kind::{Kind, kind_of, unknown_kind};
 pub(crate) use known::{try_fields, try_variant};
 pub(crate) use live::load_body;
+pub(crate) use maps::next_entry;
+pub use maps::{PlainEntries, StdMap};
 pub(crate) use packed::PackedFields;
 pub use packed::{PackedRow, packed_width};
 pub use rows::put_in_row;

@@ -10,13 +10,13 @@ use std::ops::Deref;
 use std::rc::{self, Rc};
 use std::sync::{self, Arc, Mutex, RwLock};
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::cells::Cell;
 use super::shapes::{Array, Either, Guarded, InBox, LoadOnly, Map, Optional, SaveOnly, Seq, Strong, Weakly};
 use super::target::{Boxed, Fixed, InCell};
-use crate::codec::{Direct, Native, Plain};
+use crate::codec::{Direct, Native, Plain, PlainEntries, StdMap};
 use crate::migrate::Marked;
 
 /// Pointers to cells, and to whatever is known not to be one. `L` is the shape of a pointee that
@@ -164,11 +164,11 @@ impl<T: Native, L> Pick<'_, T, L> {
 }
 
 impl<'a, T: ?Sized, L> Deref for Pick<'a, T, L> {
-    type Target = &'a &'a &'a &'a &'a &'a &'a &'a Tiers<T, L>;
+    type Target = &'a &'a &'a &'a &'a &'a &'a &'a &'a Tiers<T, L>;
 
     #[inline]
     fn deref(&self) -> &Self::Target {
-        &&&&&&&&&Tiers(PhantomData)
+        &&&&&&&&&&Tiers(PhantomData)
     }
 }
 
@@ -189,14 +189,23 @@ macro_rules! tiers {
 }
 
 tiers! {
-    PickDirectCells: Cells<Direct>, for &&&&&&&Tiers<T, L>;
-    PickCells: Cells, for &&&&&&Tiers<T, L>;
-    PickValues: Values, for &&&&&Tiers<T, L>;
-    PickBoxes: Boxes, for &&&&Tiers<T, L>;
-    PickOneWayCells: Cells<L>, for &&&Tiers<T, L>;
-    PickOneWayValues: Values<L>, for &&Tiers<T, L>;
-    PickOneWayBoxes: Boxes<L>, for &Tiers<T, L>;
+    PickDirectCells: Cells<Direct>, for &&&&&&&&Tiers<T, L>;
+    PickCells: Cells, for &&&&&&&Tiers<T, L>;
+    PickValues: Values, for &&&&&&Tiers<T, L>;
+    PickBoxes: Boxes, for &&&&&Tiers<T, L>;
+    PickOneWayCells: Cells<L>, for &&&&Tiers<T, L>;
+    PickOneWayValues: Values<L>, for &&&Tiers<T, L>;
+    PickOneWayBoxes: Boxes<L>, for &&Tiers<T, L>;
 }
+
+pub trait PickPlainEntries {
+    #[inline]
+    fn shape(&self) -> PlainEntries {
+        PlainEntries
+    }
+}
+
+impl<'de, T: StdMap<Key: Deserialize<'de>, Value: Deserialize<'de>>, L> PickPlainEntries for &Tiers<T, L> {}
 
 pub trait PickPlain {
     #[inline]

@@ -15,7 +15,7 @@ use super::{counts, order, prefetch, stand_in, watch};
 use crate::binary::{Input, short_id, tag};
 use crate::error::{Error, Result};
 use crate::markers::{Id, Marker, may_spell_pointer, spells_envelope};
-use crate::read::{Branch, Envelope, Reader};
+use crate::read::{Branch, Envelope, Load, Reader};
 use crate::session::{self, Links};
 use crate::stack::{with_stack, with_stack_for};
 
@@ -41,7 +41,7 @@ pub(super) fn load<P: Clone + 'static, K: Target<P>>(
         let mut loader = table.borrow_mut();
         prefetch::after_link(&mut loader, number, reader);
         loader.highest_link = loader.highest_link.max(number);
-        let ready = ready_pointer(&mut loader, number, K::CELL, weak);
+        let ready = ready_pointer(&loader, number, K::CELL, weak, reader.load);
         drop(loader);
         return match ready.and_then(K::recover) {
             Some(pointer) => Ok(Linked::Strong(pointer)),
@@ -75,13 +75,13 @@ fn take_long_id(input: &mut Input<'_>) -> Result<u64> {
 
 /// The pointer for a link, if one look at the table finds it.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn ready_pointer(loader: &mut Loader, number: u64, is_cell: bool, weak: bool) -> Option<Erased> {
+fn ready_pointer(loader: &Loader, number: u64, is_cell: bool, weak: bool, load: &Load) -> Option<Erased> {
     let node = loader.nodes.numbered(number)?;
     if node.kind?.is_cell != is_cell || !((weak && is_cell) || node.status == Status::Done) {
         return None;
     }
     let pointer = node.pointer.clone()?;
-    loader.loose_links += usize::from(!node.is_settled);
+    load.loose_links.add_if(!node.is_settled);
     Some(pointer)
 }
 
@@ -96,7 +96,7 @@ fn load_numbered<P: Clone + 'static, K: Target<P>>(
     let mut loader = table.borrow_mut();
     prefetch::ahead_of(&mut loader, reader);
     let node = loader.nodes.place_number(number);
-    let is_opened = begin(&mut loader, node, Kind::of::<P, K>(), start)?;
+    let is_opened = begin(&mut loader, node, Kind::of::<P, K>(), start, reader.load)?;
     drop(loader);
     if !is_opened {
         reader.pass_definition(&Id::Number(number))?;
@@ -111,12 +111,18 @@ fn load_numbered<P: Clone + 'static, K: Target<P>>(
 
 /// Opens the node of a definition, unless that has been read out of its turn, or by another variant.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn begin(loader: &mut Loader, node: Index, kind: &'static Kind, start: Option<usize>) -> Result<bool> {
+fn begin(
+    loader: &mut Loader,
+    node: Index,
+    kind: &'static Kind,
+    start: Option<usize>,
+    load: &Load,
+) -> Result<bool> {
     if loader.nodes[node].status != Status::Unread || loader.is_rebuilding {
         return Ok(false);
     }
     loader.check_kind(node, kind)?;
-    loader.open(node, kind, start);
+    loader.open(node, kind, start, load);
     Ok(true)
 }
 
@@ -128,7 +134,7 @@ fn end<P: Clone + 'static, K: Target<P>>(
     read: Result<P>,
 ) -> Result<P> {
     let pointer = read.map_err(|error| loader::close_failed(reader, error))?;
-    table.borrow_mut().close();
+    table.borrow_mut().close(reader.load);
     if order::end_round_if_outermost(reader, table)? { current::<P, K>(reader, node) } else { Ok(pointer) }
 }
 
@@ -211,7 +217,7 @@ fn meet(
     if marker == Marker::Ref || branch.load.is_cutting() {
         return branch.look_past().map(|()| Met::Link(node));
     }
-    if !begin(&mut loader(branch), node, kind, start)? {
+    if !begin(&mut loader(branch), node, kind, start, branch.load)? {
         return branch.pass_definition(&id).map(|()| Met::Link(node));
     }
     branch.enter_pointee(envelope).map_err(|error| loader::close_failed(branch, error))?;
@@ -270,7 +276,7 @@ fn meet_unmarked(
     loader.counted.push(start);
     let number = loader.counted.len() as u64;
     let node = loader.nodes.place_number(number);
-    loader.open(node, kind, start);
+    loader.open(node, kind, start, reader.load);
     Ok(Met::Opened(node))
 }
 
@@ -304,7 +310,7 @@ fn read_node<P: Clone + 'static, K: Target<P>>(
             if K::CELL
                 && let Some(cell) = K::recover(early)
             {
-                return stand_in::fill::<P, K>(table, node, &cell, content).map(|()| cell);
+                return stand_in::fill::<P, K>(reader.load, table, node, &cell, content).map(|()| cell);
             }
             table.borrow_mut().replace_stand_in(node);
         }
@@ -380,12 +386,12 @@ fn refer<P: Clone + 'static, K: Target<P>>(
     node: Index,
     weak: bool,
 ) -> Result<Found<P, K>> {
-    let (kind, mut loader) = (Kind::of::<P, K>(), table.borrow_mut());
+    let (kind, loader) = (Kind::of::<P, K>(), table.borrow());
     loader.check_kind(node, kind)?;
     let entry = &loader.nodes[node];
     let (has_pointer, is_done) = (entry.pointer.is_some(), entry.status == Status::Done);
     if weak && (K::CELL || K::CYCLIC && loader.cyclic.contains_key(&node)) {
-        loader.loose_links += 1;
+        reader.load.loose_links.add_if(true);
         if let Some(early) = loader.cyclic.get(&node).and_then(|early| early.downcast_ref()) {
             return Ok(Linked::Weak(K::Weak::clone(early)));
         }
@@ -401,9 +407,7 @@ fn refer<P: Clone + 'static, K: Target<P>>(
     if !(is_done || (takes_any_filling && has_pointer)) {
         prepare(reader, node, kind, weak)?;
     }
-    let mut loader = table.borrow_mut();
-    loader.loose_links += usize::from(!loader.nodes[node].is_settled);
-    drop(loader);
+    reader.load.loose_links.add_if(!table.borrow().nodes[node].is_settled);
     current::<P, K>(reader, node).map(Linked::Strong)
 }
 

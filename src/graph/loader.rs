@@ -12,7 +12,7 @@ use super::target::{Erased, Kind, Target};
 use super::watch::Watch;
 use crate::error::{Error, Result};
 use crate::markers::Id;
-use crate::read::{IdPlace, IdTable, Load, Reader};
+use crate::read::{IdPlace, IdTable, LinkMark, Load, Reader};
 
 /// A node's place in [`Loader::nodes`].
 pub(super) type Index = IdPlace;
@@ -64,7 +64,7 @@ pub(super) struct Open {
     /// It, or one of the nodes around it, is not a cell.
     pub is_under_immutable: bool,
     held: u32,
-    loose_links: usize,
+    links_before: LinkMark,
     oldest_replaced: u32,
 }
 
@@ -114,8 +114,6 @@ pub(super) struct Loader {
     pub unfinished: usize,
     /// Nodes that were linked to before they were read.
     pub waiting: Vec<Index>,
-    /// Counts the links to nodes that are not settled.
-    pub loose_links: usize,
     /// How many definitions are being read out of their turn, one inside the other.
     pub seeks: usize,
     /// The offset up to which links have been [fetched ahead](super::prefetch).
@@ -236,7 +234,6 @@ impl Loader {
     /// Called before [`Loader::refilled`] for a cell that may be on a cycle from now on.
     pub fn keep_undo(&mut self, node: Index, swap_back: Box<dyn FnOnce()>) {
         self.undo.push(Undo { swap_back, node, held_at: [self.nodes[node].held_at, self.held.len() as u32] });
-        self.loose_links += 1;
     }
 
     /// Takes the undos since `held` had this length. They are to be [`run`] once the table is free.
@@ -258,7 +255,7 @@ impl Loader {
 
     /// Marks an unread node as being read, until [`Loader::close`] or [`close_failed`].
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn open(&mut self, node: Index, kind: &'static Kind, start: Option<usize>) {
+    pub fn open(&mut self, node: Index, kind: &'static Kind, start: Option<usize>, load: &Load) {
         let entry = &mut self.nodes[node];
         self.met += usize::from(entry.kind.replace(kind).is_none());
         entry.status = Status::Open;
@@ -270,7 +267,7 @@ impl Loader {
             bytes_lent: 0,
             is_under_immutable,
             held: self.held.len() as u32,
-            loose_links: self.loose_links,
+            links_before: load.loose_links.mark(),
             oldest_replaced: std::mem::replace(&mut self.oldest_replaced, u32::MAX),
         });
     }
@@ -284,9 +281,9 @@ impl Loader {
 
     /// Ends the reading of the innermost open node, which has its value.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn close(&mut self) {
-        let Some(Open { node, loose_links, .. }) = self.leave() else { return };
-        let is_settled = self.loose_links == loose_links;
+    pub fn close(&mut self, load: &Load) {
+        let Some(Open { node, links_before, .. }) = self.leave() else { return };
+        let is_settled = !load.loose_links.has_grown_since(links_before);
         let entry = &mut self.nodes[node];
         (entry.status, entry.is_settled) = (Status::Done, is_settled);
         if !is_settled {
@@ -309,7 +306,7 @@ pub(super) fn pointer<P: Clone + 'static, K: Target<P>>(reader: &Reader<'_, '_>,
 
 /// Ends the reading of the innermost open node, with its `outcome`.
 pub(super) fn close(reader: &Reader<'_, '_>, outcome: Result<()>) -> Result<()> {
-    outcome.map(|()| loader(reader).close()).map_err(|error| close_failed(reader, error))
+    outcome.map(|()| loader(reader).close(reader.load)).map_err(|error| close_failed(reader, error))
 }
 
 /// An untagged enum may go on after this, so nothing that it can still reach may link to the node.

@@ -14,6 +14,8 @@
 mod adapters;
 mod addresses;
 mod cells;
+#[doc(hidden)]
+mod collections;
 mod counts;
 mod custom;
 mod generic;
@@ -37,6 +39,7 @@ mod shapes;
 mod stand_in;
 #[doc(hidden)]
 mod target;
+mod tuples;
 #[doc(hidden)]
 mod watch;
 
@@ -68,7 +71,7 @@ pub mod generated {
         pub use crate::graph::infer::{
             IsOtherType as _, IsStdPointer as _, PickBoxes as _, PickCells as _, PickDirectCells as _,
             PickOneWayBoxes as _, PickOneWayCells as _, PickOneWayValues as _, PickPlain as _,
-            PickValues as _,
+            PickPlainEntries as _, PickValues as _,
         };
         pub use crate::graph::key_check::{IsKeyed as _, IsNotKeyed as _};
     }

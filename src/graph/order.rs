@@ -40,7 +40,7 @@ pub(super) fn read_now(reader: &Reader<'_, '_>, node: Index, kind: &'static Kind
     }
     let seeks = loader(reader).seeks;
     let read = if seeks < MAX_SEEKS {
-        loader(reader).open(node, kind, None);
+        loader(reader).open(node, kind, None, reader.load);
         loader(reader).seeks = seeks + 1;
         loader::close(reader, (kind.build)(reader, node))
     } else {
@@ -59,7 +59,7 @@ fn read_from_far_end(reader: &Reader<'_, '_>, root: Index, kind: &'static Kind) 
     while let Some(task) = tasks.pop() {
         match task {
             Task::Scout(node, kind) if is_readable(reader, node, kind) && failure.is_none() => {
-                loader(reader).open(node, kind, None);
+                loader(reader).open(node, kind, None, reader.load);
                 tasks.push(Task::Build(node, kind));
                 let owned = stand_in::scout(reader, node, kind);
                 tasks.extend(owned.into_iter().rev().map(|(node, kind)| Task::Scout(node, kind)));

@@ -225,7 +225,7 @@ fn rebuild_nested(
         if loader(reader).nodes[node].status == Status::Done {
             with_stack_for(0, first)?;
         } else {
-            loader(reader).open(node, kind, None);
+            loader(reader).open(node, kind, None, reader.load);
             loader::close(reader, (kind.build_cyclic)(reader, node, &mut first))?;
         }
         rest = &nodes[last + 1..];

@@ -1,21 +1,15 @@
 //! Reaching the pointers inside a field. A shape is a type with no data that mirrors the field's
 //! type: `Seq(Strong(InCell(Plain)))` for `Vec<Rc<RefCell<T>>>`.
 
-use std::any::type_name;
-use std::cell::OnceCell;
-use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::cells::Cell;
-use super::prefetch;
-use crate::codec::{Direct, Get, Plain, Put};
+use crate::codec::{Direct, Get, Plain, PlainEntries, Put};
 use crate::error::{Error, ErrorKind, Result};
 use crate::event::VariantName;
-use crate::limits::Depth;
-use crate::read::{Elements, Items, Reader, Wants, may_be_keyed};
+use crate::read::Reader;
 use crate::session::{Links, raise_de};
 use crate::write::Writer;
 
@@ -35,7 +29,7 @@ pub trait Reach<T: ?Sized> {
 }
 
 /// A value that is read by its shape, inside a container that serde reads.
-struct Loaded<M, T>(T, PhantomData<M>);
+pub(super) struct Loaded<M, T>(pub T, pub PhantomData<M>);
 
 impl<'de, M: Get<'de, T>, T> Deserialize<'de> for Loaded<M, T> {
     #[inline]
@@ -77,7 +71,7 @@ macro_rules! opaque {
 }
 
 opaque! {
-    Plain:; Direct:; SaveOnly:; LoadOnly:;
+    Plain:; PlainEntries:; Direct:; SaveOnly:; LoadOnly:;
     Guarded<M>: M; Seq<M>: M; Array<M>: M; Map<K, V>: K V; Either<A, B>: A B;
 }
 
@@ -203,235 +197,6 @@ impl<'de, C: Cell, M: Get<'de, C::Inner>> Get<'de, C> for Guarded<M> {
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<C, D::Error> {
         M::load(deserializer).map(C::new)
     }
-}
-
-// Sequences, sets and maps go by std's traits, which lets in the likes of `IndexMap` too. The shapes ask
-// for the two traits below and not for `&C: IntoIterator`, which the compiler would try to prove before it
-// knows `C`, and never finish beside a user's `impl IntoIterator for &Wrapper<T> where &T: IntoIterator`.
-
-/// A collection that lends its elements.
-pub trait Sequence {
-    type Element;
-
-    fn put_elements<M: Put<Self::Element> + Reach<Self::Element>>(&self, writer: &mut Writer) -> Result<()>;
-}
-
-impl<C: ?Sized, T> Sequence for C
-where
-    for<'a> &'a C: IntoIterator<Item = &'a T>,
-{
-    type Element = T;
-
-    #[inline]
-    fn put_elements<M: Put<T> + Reach<T>>(&self, writer: &mut Writer) -> Result<()> {
-        let (elements, mut ahead) = (self.into_iter(), self.into_iter());
-        let mut seq = writer.seq_of::<C>(exact_len(&elements))?;
-        for (at, element) in elements.enumerate() {
-            if let Some(fetch) = M::PREFETCH.filter(|_| at % prefetch::BATCH == 0) {
-                prefetch::ids_of(ahead.by_ref().map(fetch), seq.writer);
-            }
-            seq.item(|writer| M::put_optional(element, writer))?;
-        }
-        seq.close()
-    }
-}
-
-/// A collection that lends its keys and values.
-pub trait Mapping {
-    type Key;
-    type Value;
-
-    fn put_entries<KM: Put<Self::Key>, VM: Put<Self::Value>>(&self, writer: &mut Writer) -> Result<()>;
-}
-
-impl<C, K, V> Mapping for C
-where
-    for<'a> &'a C: IntoIterator<Item = (&'a K, &'a V)>,
-{
-    type Key = K;
-    type Value = V;
-
-    fn put_entries<KM: Put<K>, VM: Put<V>>(&self, writer: &mut Writer) -> Result<()> {
-        let entries = self.into_iter();
-        let mut map = writer.map(exact_len(&entries))?;
-        for (key, value) in entries {
-            map.entry(|writer| KM::put_optional(key, writer), |writer| VM::put_optional(value, writer))?;
-        }
-        map.close()
-    }
-}
-
-#[inline]
-fn exact_len(items: &impl Iterator) -> Option<usize> {
-    let (least, most) = items.size_hint();
-    most.filter(|&most| most == least)
-}
-
-impl<C: Sequence + ?Sized, M: Put<C::Element> + Reach<C::Element>> Put<C> for Seq<M> {
-    #[inline]
-    fn put(collection: &C, writer: &mut Writer) -> Result<()> {
-        collection.put_elements::<M>(writer)
-    }
-}
-
-struct Collect<C, M>(PhantomData<(C, M)>);
-
-/// A hint comes from the input, so it may reserve only a little.
-#[inline]
-fn with_hint<T>(hint: Option<usize>) -> Vec<T> {
-    Vec::with_capacity(hint.unwrap_or(0).min(64 * 1024 / size_of::<T>().max(1)))
-}
-
-impl<'de, C: FromIterator<C::Item> + IntoIterator, M: Get<'de, C::Item>> Visitor<'de> for Collect<C, Seq<M>> {
-    type Value = C;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a sequence")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<C, A::Error> {
-        let mut items = with_hint(seq.size_hint());
-        while let Some(Loaded::<M, _>(item, _)) = seq.next_element()? {
-            items.push(item);
-        }
-        Ok(items.into_iter().collect())
-    }
-}
-
-#[inline]
-fn read_elements<'de, T, M: Get<'de, T>>(reader: &mut Reader<'_, 'de>, len: Option<usize>) -> Result<Vec<T>> {
-    let inside = reader.inside(Depth::enter)?;
-    let (mut items, mut read) = (Items::new(inside.reader, len, &[]), with_hint(len));
-    while items.advance() {
-        let start = items.reader.offset();
-        match M::get(items.reader) {
-            Ok(item) => read.push(item),
-            Err(error) => return Err(items.locate(error, start)),
-        }
-    }
-    Ok(read)
-}
-
-/// Reads a sequence whose tag was not plainly that of an array.
-#[inline(never)]
-fn read_other_elements<'de, T, M: Get<'de, T>>(reader: &mut Reader<'_, 'de>) -> Result<Vec<T>> {
-    if reader.cuts_links()? {
-        return Ok(Vec::new());
-    }
-    let key = OnceCell::new();
-    let mut branch = reader.plain(Wants::Other, &key)?;
-    let run = match branch.elements(None, &"a sequence")? {
-        Elements::Tagged(len) => return read_elements::<T, M>(&mut branch, len),
-        run => run,
-    };
-    let mut read = Vec::new();
-    branch.each_element(run, &mut |_, reader| M::get(reader).map(|item| read.push(item)).map(|()| true))?;
-    Ok(read)
-}
-
-impl<'de, C: FromIterator<C::Item> + IntoIterator, M: Get<'de, C::Item>> Get<'de, C> for Seq<M> {
-    #[inline]
-    fn get(reader: &mut Reader<'_, 'de>) -> Result<C> {
-        let inside = reader.inside(|depth| {
-            if may_be_keyed(type_name::<C>()) {
-                depth.set_keyed(true);
-            }
-            Ok(())
-        })?;
-        let items = match inside.reader.try_array() {
-            Some(len) => read_elements::<_, M>(inside.reader, Some(len))?,
-            None => read_other_elements::<_, M>(inside.reader)?,
-        };
-        Ok(items.into_iter().collect())
-    }
-
-    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<C, D::Error> {
-        deserializer.deserialize_seq(Collect::<C, Self>(PhantomData))
-    }
-}
-
-impl<C: Mapping, KM: Put<C::Key>, VM: Put<C::Value>> Put<C> for Map<KM, VM> {
-    fn put(map: &C, writer: &mut Writer) -> Result<()> {
-        map.put_entries::<KM, VM>(writer)
-    }
-}
-
-impl<'de, C, K, V, KM: Get<'de, K>, VM: Get<'de, V>> Visitor<'de> for Collect<C, Map<KM, VM>>
-where
-    C: FromIterator<(K, V)> + IntoIterator<Item = (K, V)>,
-{
-    type Value = C;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a map")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<C, A::Error> {
-        let mut entries = with_hint(map.size_hint());
-        while let Some((Loaded::<KM, K>(key, _), Loaded::<VM, V>(value, _))) = map.next_entry()? {
-            entries.push((key, value));
-        }
-        Ok(entries.into_iter().collect())
-    }
-}
-
-impl<'de, C, K, V, KM: Get<'de, K>, VM: Get<'de, V>> Get<'de, C> for Map<KM, VM>
-where
-    C: FromIterator<(K, V)> + IntoIterator<Item = (K, V)>,
-{
-    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<C, D::Error> {
-        deserializer.deserialize_map(Collect::<C, Self>(PhantomData))
-    }
-}
-
-impl<T, M: Put<T>, const N: usize> Put<[T; N]> for Array<M> {
-    fn put(items: &[T; N], writer: &mut Writer) -> Result<()> {
-        let mut tuple = writer.tuple(N)?;
-        for item in items {
-            tuple.item(|writer| M::put(item, writer))?;
-        }
-        tuple.close()
-    }
-}
-
-impl<'de, T, M: Get<'de, T>, const N: usize> Get<'de, [T; N]> for Array<M> {
-    fn load<D: Deserializer<'de>>(deserializer: D) -> Result<[T; N], D::Error> {
-        let items = deserializer.deserialize_tuple(N, Collect::<Vec<T>, Seq<M>>(PhantomData))?;
-        items.try_into().map_err(|items: Vec<T>| {
-            de::Error::invalid_length(items.len(), &format!("{N} elements").as_str())
-        })
-    }
-}
-
-macro_rules! tuples {
-    ($($len:literal ($($at:tt $type:ident $shape:ident),*))*) => {$(
-        impl<T: ?Sized, $($shape),*> Reach<T> for ($($shape,)*) {}
-
-        impl<$($type, $shape: Put<$type>),*> Put<($($type,)*)> for ($($shape,)*) {
-            fn put(tuple: &($($type,)*), writer: &mut Writer) -> Result<()> {
-                let mut items = writer.tuple($len)?;
-                $(items.item(|writer| $shape::put(&tuple.$at, writer))?;)*
-                items.close()
-            }
-        }
-
-        impl<'de, $($type, $shape: Get<'de, $type>),*> Get<'de, ($($type,)*)> for ($($shape,)*) {
-            fn load<D: Deserializer<'de>>(deserializer: D) -> Result<($($type,)*), D::Error> {
-                <($(Loaded<$shape, $type>,)*)>::deserialize(deserializer).map(|tuple| ($(tuple.$at.0,)*))
-            }
-        }
-    )*};
-}
-
-tuples! {
-    1 (0 T0 M0)
-    2 (0 T0 M0, 1 T1 M1)
-    3 (0 T0 M0, 1 T1 M1, 2 T2 M2)
-    4 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3)
-    5 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4)
-    6 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5)
-    7 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5, 6 T6 M6)
-    8 (0 T0 M0, 1 T1 M1, 2 T2 M2, 3 T3 M3, 4 T4 M4, 5 T5 M5, 6 T6 M6, 7 T7 M7)
 }
 
 impl<T, E, TM: Put<T>, EM: Put<E>> Put<Result<T, E>> for Either<TM, EM> {

@@ -22,7 +22,7 @@ use super::target::{Erased, Kind, Target};
 use super::{order, watch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::markers::Id;
-use crate::read::{Cut, Reader};
+use crate::read::{Cut, Load, Reader};
 use crate::report::Happening;
 use crate::stack::{with_stack, with_stack_for};
 
@@ -410,6 +410,7 @@ fn swap<P: Clone + 'static, K: Target<P>>(pointer: &P, content: &mut K::Content)
 /// Puts its real content into a cell that was linked to before it was done.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn fill<P: Clone + 'static, K: Target<P>>(
+    load: &Load,
     table: &RefCell<Loader>,
     node: Index,
     cell: &P,
@@ -420,6 +421,7 @@ pub(super) fn fill<P: Clone + 'static, K: Target<P>>(
         // It may be on a strong cycle now, which a load that fails must break.
         let cell = cell.clone();
         table.borrow_mut().keep_undo(node, Box::new(move || _ = K::swap(&cell, &mut content)));
+        load.loose_links.add_if(true);
     } else if table.borrow().nodes[node].filling == Filling::Blank {
         let stand_ins = &mut table.borrow_mut().stand_ins;
         stand_ins.blanks.pop_if(|last| *last == node);

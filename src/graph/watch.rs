@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Sink};
 use crate::identify::is_type;
 use crate::options::Options;
-use crate::read::{IdTable, KeyChange, Reader};
+use crate::read::{IdTable, KeyChange, LinkMark, Reader};
 use crate::session::{self, Links, Session};
 use crate::stack::with_stack;
 use crate::value::{Number, Width};
@@ -103,13 +103,18 @@ pub(crate) fn before_user_code(reader: &Reader<'_, '_>) -> Result<()> {
     if reader.load.before_return.get().is_none() { Ok(()) } else { show_stand_ins(reader, false) }
 }
 
-/// The same before a step, which must make the same of a value each time that it is read.
+/// The same before a step, which must make the same of a value each time that it is read. The value began at `mark`.
 #[inline]
-pub(crate) fn before_step(reader: &Reader<'_, '_>) -> Result<()> {
-    if reader.load.before_return.get().is_none() { Ok(()) } else { show_stand_ins(reader, true) }
+pub(crate) fn before_step(reader: &Reader<'_, '_>, mark: LinkMark) -> Result<()> {
+    if reader.load.before_return.get().is_some() && reader.load.loose_links.has_grown_since(mark) {
+        return show_stand_ins(reader, true);
+    }
+    before_blind_step(reader);
+    Ok(())
 }
 
-/// The same before a step that touches no field which [may hold links](may_hold_links). Blanks can stay.
+/// The same before a step that can reach nothing unfinished, as when it touches no field which
+/// [may hold links](may_hold_links). Blanks can stay.
 #[inline]
 pub(crate) fn before_blind_step(reader: &Reader<'_, '_>) {
     if reader.load.before_return.get().is_none() {

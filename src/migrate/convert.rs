@@ -99,8 +99,12 @@ impl<'de> Supply<'de> for Argument<'_, '_, 'de> {
         read: impl Fn(&mut Source<'_, '_, 'de>) -> Result<T>,
     ) -> Result<T> {
         if self.draft.is_none() && self.old.is_none() && !self.source.reader.session().options.omits_zeros() {
+            let mark = self.source.reader.load.loose_links.mark();
             let value = read(&mut self.source)?;
-            return graph::before_user_code(self.source.reader).map(|()| value);
+            if self.source.reader.load.loose_links.has_grown_since(mark) {
+                graph::before_user_code(self.source.reader)?;
+            }
+            return Ok(value);
         }
         let mut value = None;
         self.fill(type_name::<T>(), &mut |source| read(source).map(|read| value = Some(read)))?;
@@ -115,6 +119,7 @@ impl<'de> Argument<'_, '_, 'de> {
         read: &mut dyn FnMut(&mut Source<'_, '_, 'de>) -> Result<()>,
     ) -> Result<()> {
         let reader = &mut *self.source.reader;
+        let mark = reader.load.loose_links.mark();
         // A type that borrows cannot do so from a draft.
         let restores_zeros =
             reader.session().options.omits_zeros() && self.source.live.is_none() && !type_name.contains('\'');
@@ -131,7 +136,7 @@ impl<'de> Argument<'_, '_, 'de> {
             })?,
             None => read(&mut self.source)?,
         }
-        graph::before_step(self.source.reader)
+        graph::before_step(self.source.reader, mark)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::codec::{self, Body, Live, Renames, Terms, unfilled};
 use crate::error::{Error, ErrorKind, Result};
 use crate::graph;
 use crate::limits::Depth;
-use crate::read::{Load, Reader};
+use crate::read::{LinkMark, Load, Reader};
 use crate::report::Happening;
 use crate::stack::with_stack_for;
 
@@ -68,11 +68,14 @@ pub(super) struct Migration<'a> {
     stored: Stored,
     added: Option<&'a AddedSteps>,
     load: &'a Load,
+    links_before: LinkMark,
 }
 
 impl<'a> Migration<'a> {
+    /// Called before any of the value is read.
     pub fn new(subject: Subject, stored: Stored, load: &'a Load) -> Self {
-        Self { subject, stored, added: subject.added_steps(&load.session), load }
+        let (added, links_before) = (subject.added_steps(&load.session), load.loose_links.mark());
+        Self { subject, stored, added, load, links_before }
     }
 
     /// The steps from the stored version.
@@ -197,12 +200,12 @@ impl<'a> Migration<'a> {
             return self.conclude(step, Ok(()));
         }
         let outcome = if let Some(AddedStep::With(with)) = self.added_step(step) {
-            graph::before_step(reader)?;
+            graph::before_step(reader, self.links_before)?;
             with(target.as_any().ok_or_else(unfilled)?)
         } else {
             let steps = target.steps()?;
             if steps.may_follow_links(step.index) {
-                graph::before_step(reader)?;
+                graph::before_step(reader, self.links_before)?;
             } else {
                 graph::before_blind_step(reader);
             }

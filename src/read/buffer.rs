@@ -156,7 +156,7 @@ impl<'de> Buffer<'de> {
         );
         let (outer, journal) = (load.buffered_at.get(), load.journal_len());
         reader.depth = outer;
-        let outcome = with_stack_for(0, || read(&mut reader).and_then(|()| reader.before_return()));
+        let outcome = with_stack_for(0, || reader.read_to_show(read));
         load.buffered_at.set(outer);
         // serde may go on to another variant, and then none of this has happened.
         if outcome.is_err() {

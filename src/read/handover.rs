@@ -11,7 +11,7 @@ use std::rc::Rc;
 
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 
-use super::{Buffer, Document, Lender, Load, NOWHERE, Place, Reader, Source};
+use super::{Buffer, Document, Lender, LinkMark, Load, NOWHERE, Place, Reader, Source};
 use crate::binary::Input;
 use crate::error::{Error, Result};
 use crate::identify::{
@@ -108,10 +108,23 @@ impl<'de> Reader<'_, 'de> {
         visitor.visit_borrowed_bytes(returning.0.lender.input)
     }
 
-    /// Called when a value has been read for code that is not ours, which may look behind its links.
+    /// Called when the value since `mark` has been read for code that is not ours, which may look behind its links.
     #[inline]
-    pub(crate) fn before_return(&self) -> Result<()> {
+    fn before_return(&self, mark: LinkMark) -> Result<()> {
+        if self.load.loose_links.has_grown_since(mark) { self.settle_links() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn settle_links(&self) -> Result<()> {
         self.load.before_return.get().map_or(Ok(()), |hook| hook(self))
+    }
+
+    /// Reads a value for code that is not ours.
+    #[inline]
+    pub(crate) fn read_to_show<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let mark = self.load.loose_links.mark();
+        let value = read(self)?;
+        self.before_return(mark).map(|()| value)
     }
 
     /// Says that a pointer is about to read the next value as a `T`.
@@ -130,10 +143,12 @@ impl<'de> Reader<'_, 'de> {
 
     /// Reads a list whose elements no one sees before it is whole, so that their links may stay unfinished.
     pub(super) fn return_together<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.load.handover.is_postponed.set(true);
-        let list = read(self);
-        self.load.handover.is_postponed.set(false);
-        list.and_then(|list| self.before_return().map(|()| list))
+        self.read_to_show(|reader| {
+            reader.load.handover.is_postponed.set(true);
+            let list = read(reader);
+            reader.load.handover.is_postponed.set(false);
+            list
+        })
     }
 
     #[inline]
@@ -250,12 +265,12 @@ impl<'de, R: Receive<'de>> Visitor<'de> for Receiver<R> {
         }
         let is_postponed = handover.is_postponed.replace(false);
         let is_seen = !is_postponed && !R::is_kept(&reader);
-        let start = reader.offset();
+        let (start, mark) = (reader.offset(), load.loose_links.mark());
         let give_back = |reader: &mut Reader<'_, 'de>, is_read: bool| {
             if !is_read {
                 reader.pass_again(reader.input.at(start).rest);
             }
-            let settled = if is_seen && is_read { reader.before_return() } else { Ok(()) };
+            let settled = if is_seen && is_read { reader.before_return(mark) } else { Ok(()) };
             handover.is_postponed.set(is_postponed);
             handover.offset.set(reader.offset());
             settled.map_err(Error::pass_through)

@@ -161,6 +161,31 @@ impl<'de> Reader<'_, 'de> {
 
 type Hook = fn(&Reader<'_, '_>) -> Result<()>;
 
+/// Counts the links that may lead to something unfinished. A value that adds none is whole, and so is all behind it.
+#[derive(Default)]
+pub(crate) struct LooseLinks(Cell<usize>);
+
+/// The count of [`LooseLinks`] before a value was read.
+#[derive(Clone, Copy)]
+pub(crate) struct LinkMark(usize);
+
+impl LooseLinks {
+    #[inline]
+    pub fn add_if(&self, is_loose: bool) {
+        self.0.update(|count| count.wrapping_add(is_loose.into()));
+    }
+
+    #[inline]
+    pub fn mark(&self) -> LinkMark {
+        LinkMark(self.0.get())
+    }
+
+    #[inline]
+    pub fn has_grown_since(&self, mark: LinkMark) -> bool {
+        self.0.get() != mark.0
+    }
+}
+
 pub(crate) struct Load {
     pub session: Session,
     pub main: Document,
@@ -169,6 +194,7 @@ pub(crate) struct Load {
     pub cut: Cell<Option<Cut>>,
     /// Set once a link has led to an unfinished pointee. It runs before a value goes to code that is not ours.
     pub before_return: Cell<Option<Hook>>,
+    pub loose_links: LooseLinks,
     /// The depth at which serde last began to buffer a value, from which reading it anew goes on.
     pub buffered_at: Cell<Depth>,
     /// The `$version` among the keys of the last plain struct with flattened fields.
@@ -254,6 +280,7 @@ impl Load {
             main,
             cut: Cell::new(None),
             before_return: Cell::new(None),
+            loose_links: LooseLinks::default(),
             flattened_version: Cell::new(None),
             steps_run: Cell::new(0),
             journal: None,

@@ -55,7 +55,7 @@ pub(crate) use handover::{
 };
 pub(crate) use ids::{IdPlace, IdTable};
 pub(crate) use items::{Elements, Items};
-pub(crate) use load::{Document, Fit, Lender, Load, OldType, Origin, TriedAt};
+pub(crate) use load::{Document, Fit, Lender, LinkMark, Load, OldType, Origin, TriedAt};
 pub(crate) use map_entries::MapEntries;
 pub(crate) use merged_keys::KeyChange;
 pub(crate) use number_lists::{RunNumber, try_point_list};

@@ -411,6 +411,54 @@ fn a_closure_that_reaches_a_link_in_any_way_finds_the_right_data_there() {
 }
 
 #[test]
+fn user_code_on_part_of_a_node_finds_the_right_data_behind_a_link_in_any_container() {
+    macro_rules! sees_through {
+        ($links:ty, $hold:expr, $find:expr) => {{
+            #[serializable]
+            #[derive(Serialize, Deserialize)]
+            struct Circle {
+                links: $links,
+            }
+            #[serializable(version = 2, old_names = ["Circle"])]
+            #[migration(from = 1, to = 2, adds = ["seen"], with = |old| Self { seen: gold(&old.links), ..old })]
+            #[derive(Serialize, Deserialize)]
+            struct Stepped {
+                links: $links,
+                seen: u32,
+            }
+            #[serializable]
+            #[derive(Deserialize)]
+            #[serde(from = "Circle")]
+            struct Converted(u32);
+            impl From<Circle> for Converted {
+                fn from(circle: Circle) -> Self {
+                    Self(gold(&circle.links))
+                }
+            }
+            fn gold(links: &$links) -> u32 {
+                let find: fn(&$links) -> &Back<u32> = $find;
+                *find(links).upgrade().unwrap().borrow()
+            }
+
+            // The purses come last, so each link leads forward.
+            let purses: Vec<_> = (1..=3).map(|gold| SharedCell(link(gold))).collect();
+            let hold: fn(Back<u32>) -> $links = $hold;
+            let circles: Vec<_> = purses.iter().map(|purse| Circle { links: hold(Rc::downgrade(purse)) }).collect();
+            each_load(&(&circles, &purses), |(circles, _): (Vec<Stepped>, Vec<SharedCell<Link<u32>>>)| {
+                assert!(circles.iter().map(|circle| circle.seen).eq(1..=3));
+            });
+            each_load(&(&circles, &purses), |(circles, _): (Vec<Converted>, Vec<SharedCell<Link<u32>>>)| {
+                assert!(circles.iter().map(|circle| circle.0).eq(1..=3));
+            });
+        }};
+    }
+    sees_through!((u8, Back<u32>), |link| (1, link), |links| &links.1);
+    sees_through!([Back<u32>; 2], |link| [Back::new(), link], |links| &links[1]);
+    sees_through!(BTreeMap<u8, Back<u32>>, |link| [(1, link)].into(), |links| &links[&1]);
+    sees_through!(Vec<(Back<u32>, String)>, |link| vec![(link, "near".into())], |links| &links[0].0);
+}
+
+#[test]
 fn a_closure_that_writes_deep_inside_a_later_node_fails_the_load() {
     citizen!(Teaching, |old| {
         let friend = old.friend.upgrade().unwrap();

@@ -140,6 +140,33 @@ fn pointers_are_found_in_containers_and_through_aliases() {
 }
 
 #[test]
+fn a_tuple_or_an_array_of_pointers_takes_only_its_own_length() {
+    #[serializable]
+    #[derive(Serialize)]
+    struct List {
+        parts: Vec<Rc<u8>>,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Tuple {
+        parts: (Rc<u8>, Rc<u8>),
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Array {
+        parts: [Rc<u8>; 2],
+    }
+    let list = |len: usize| List { parts: std::iter::repeat_n(Rc::new(7), len).collect() };
+    each_load(&list(2), |Tuple { parts }| assert!(Rc::ptr_eq(&parts.0, &parts.1)));
+    each_load(&list(2), |Array { parts }| assert!(Rc::ptr_eq(&parts[0], &parts[1])));
+    for len in [0, 1, 3] {
+        for error in load_errors::<Tuple>(&list(len)).into_iter().chain(load_errors::<Array>(&list(len))) {
+            assert!(error.path() == "parts" && error.message().contains("length"), "{error}");
+        }
+    }
+}
+
+#[test]
 fn plain_types_use_adapters() {
     #[derive(Serialize, Deserialize)]
     #[serde(tag = "kind")]

@@ -105,6 +105,52 @@ fn a_marked_holder_also_finds_keys_that_merge_with_no_step() {
 }
 
 #[test]
+fn a_marked_holder_finds_merged_keys_whatever_the_types_of_its_map() {
+    #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash)]
+    enum PlainMetal {
+        #[serde(alias = "Tin")]
+        Copper,
+    }
+    #[derive(Deserialize)]
+    struct PlainAmount(#[expect(dead_code, reason = "it never loads")] u8);
+
+    // With today's name and version on the holder, JSON takes its quick path.
+    macro_rules! refuses {
+        ($stored:expr, $map:ty) => {{
+            #[serializable]
+            #[derive(Deserialize)]
+            #[expect(dead_code, reason = "it never loads")]
+            struct Holder {
+                stock: $map,
+            }
+            println!("checking {}", stringify!($map));
+            is_refused::<Holder>(&$stored, "stock");
+        }};
+    }
+    let by_ore = Holder { stock: BTreeMap::from([(OldOre::Tin, 5), (OldOre::Copper, 70)]) };
+    refuses!(by_ore, HashMap<PlainMetal, u8>);
+    refuses!(by_ore, BTreeMap<PlainMetal, PlainAmount>);
+    refuses!(by_ore, BTreeMap<PlainMetal, Rc<u8>>);
+    refuses!(by_ore, IndexMap<Rc<PlainMetal>, u8>);
+
+    let by_pair = Holder { stock: BTreeMap::from([((OldOre::Tin, 1), 5), ((OldOre::Copper, 1), 70)]) };
+    refuses!(by_pair, HashMap<(Ore, u8), u8>);
+    refuses!(by_pair, BTreeMap<(Ore, u8), PlainAmount>);
+    refuses!(by_pair, BTreeMap<(Ore, u8), Rc<u8>>);
+}
+
+#[test]
+fn a_pair_whose_other_part_differs_stays_a_key_of_its_own() {
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Forge {
+        stock: BTreeMap<(Ore, u8), u8>,
+    }
+    let old = Holder { stock: BTreeMap::from([((OldOre::Tin, 2), 5), ((OldOre::Copper, 1), 70)]) };
+    loads_as(&old, &Forge { stock: [((Ore::Copper, 1), 70), ((Ore::Copper, 2), 5)].into() });
+}
+
+#[test]
 fn an_edit_step_finds_a_key_that_looks_like_json_as_it_was_saved_in_either_format() {
     #[serializable(version = 2)]
     #[migration(from = 1, to = 2, edit = |cell| cell.as_array_mut().into_iter().for_each(|cell| cell.reverse()))]
