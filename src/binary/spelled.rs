@@ -1,6 +1,7 @@
 //! Taking keys that are spelled out and known beforehand, as in the first struct of its kind and in JSON.
 
 use super::{Input, begins_plain_key, tag};
+use crate::markers;
 use crate::short_text::{is_name, starts_with};
 
 impl<'a> Input<'a> {
@@ -26,6 +27,21 @@ impl<'a> Input<'a> {
     #[inline]
     pub fn eat_unmarked_object(&mut self) -> bool {
         self.eat_sized(tag::SIZED_OBJECT)
+    }
+
+    /// The same for one that has a reserved key.
+    #[inline]
+    pub fn eat_transcoded_envelope(&mut self) -> bool {
+        self.eat_sized(tag::SIZED_ENVELOPE)
+    }
+
+    /// Takes the next two entries of a transcoded object, and returns whether they give this `$type` and `$version`.
+    #[inline]
+    pub fn eat_transcoded_markers(&mut self, name: &str, version: u32) -> bool {
+        self.eat_transcoded_text(markers::TYPE)
+            && self.eat_transcoded_text(name)
+            && self.eat_transcoded_text(markers::VERSION)
+            && self.narrowed() == Some(version.into())
     }
 
     /// Takes the next tag if it opens an array of a transcoded document, which has an end tag.

@@ -21,6 +21,17 @@ pub struct Guest {
     pub(crate) markers: fn(&Session) -> Option<(&'static str, u32)>,
 }
 
+impl Guest {
+    /// Whether it may have keys that look like markers, as any flattened field may.
+    pub(crate) fn has_odd_keys(self) -> bool {
+        self.fields.flattens || self.fields.keys.iter().any(|key| is_odd(key))
+    }
+}
+
+fn is_odd(key: &str) -> bool {
+    key.starts_with('$')
+}
+
 /// How the keys `$of` and `$version` of a guest are stored.
 #[derive(Clone, Copy)]
 pub(crate) struct MarkerKeys(&'static str, &'static str);
@@ -34,10 +45,8 @@ impl MarkerKeys {
 /// The guest of the struct or variant with these `fields`, if its host's `keys` leave it all of its own.
 fn guest_of(fields: &Fields, keys: &[&str]) -> Option<Guest> {
     let Kind::Struct(guest) = (fields.inner)() else { return None };
-    let is_odd = |key: &&str| key.starts_with('$');
     let is_contested = |key: &&str| is_odd(key) || guest.fields.keys.contains(key);
-    let fits =
-        !guest.fields.flattens && !guest.fields.keys.iter().any(is_odd) && !keys.iter().any(is_contested);
+    let fits = !guest.has_odd_keys() && !keys.iter().any(is_contested);
     fits.then_some(guest)
 }
 

@@ -10,9 +10,11 @@
 use std::cell::{OnceCell, RefCell};
 
 use super::loader::{self, Index, Loader, Status, loader, table};
+use super::spelled::SpelledPointer;
 use super::target::{Erased, Kind, Target};
 use super::{counts, order, prefetch, stand_in, watch};
 use crate::binary::{Input, short_id, tag};
+use crate::codec;
 use crate::error::{Error, Result};
 use crate::markers::{Id, Marker, may_spell_pointer, spells_envelope};
 use crate::read::{Branch, Envelope, Load, Reader};
@@ -159,13 +161,8 @@ fn load_otherwise<P: Clone + 'static, K: Target<P>>(
     }
     // Only the outermost link of a key needs the care that is taken below.
     branch.depth.set_keyed(false);
-    let (is_tracked, table) = (branch.session().links == Links::Tracked, table(&branch));
-    let mut envelope = branch.envelope(is_tracked)?;
-    // A key that was an `Option` keeps its `Some`. Without ids, that may be the pointee's own.
-    if is_tracked && branch.session().options.emit_ids && branch.pass_somes(&envelope)? {
-        envelope = branch.envelope(is_tracked)?;
-    }
-    let (node, is_opened) = match meet(&mut branch, &envelope, Kind::of::<P, K>(), start, weak)? {
+    let table = table(&branch);
+    let (node, is_opened) = match meet(&mut branch, (Kind::of::<P, K>(), K::takes()), start, weak)? {
         Met::Link(node) if branch.load.is_cutting() => return stand_in::link::<P, K>(&branch, node, weak),
         Met::Link(node) => (node, false),
         Met::Opened(node) => (node, true),
@@ -199,14 +196,19 @@ enum Met {
 
 fn meet(
     branch: &mut Branch<'_, '_, '_, '_>,
-    envelope: &Envelope,
-    kind: &'static Kind,
+    (kind, takes): (&'static Kind, codec::Kind),
     start: Option<usize>,
     weak: bool,
 ) -> Result<Met> {
+    let is_tracked = branch.session().links == Links::Tracked;
+    let spelled = if is_tracked { SpelledPointer::find(branch, takes) } else { None };
+    let envelope = match &spelled {
+        Some(spelled) => spelled.envelope(),
+        None => find_envelope(branch, is_tracked)?,
+    };
     // Under another format, outside any scope, the only ids are those of pointers that a step has handed back.
-    let is_known = |id: &Id| branch.session().links == Links::Tracked || loader(branch).find(id).is_some();
-    let Some((marker, id)) = marker_of(envelope)?.filter(|(_, id)| is_known(id)) else {
+    let is_known = |id: &Id| is_tracked || loader(branch).find(id).is_some();
+    let Some((marker, id)) = marker_of(&envelope)?.filter(|(_, id)| is_known(id)) else {
         return meet_unmarked(branch, kind, start, weak);
     };
     let node = loader(branch).nodes.place(&id);
@@ -220,8 +222,21 @@ fn meet(
     if !begin(&mut loader(branch), node, kind, start, branch.load)? {
         return branch.pass_definition(&id).map(|()| Met::Link(node));
     }
-    branch.enter_pointee(envelope).map_err(|error| loader::close_failed(branch, error))?;
+    let entered = match spelled.and_then(|spelled| spelled.pointee()) {
+        Some(pointee) => pointee.enter(branch),
+        None => branch.enter_pointee(&envelope),
+    };
+    entered.map_err(|error| loader::close_failed(branch, error))?;
     Ok(Met::Opened(node))
+}
+
+fn find_envelope(branch: &mut Branch<'_, '_, '_, '_>, is_tracked: bool) -> Result<Envelope> {
+    let envelope = branch.envelope(is_tracked)?;
+    // A key that was an `Option` keeps its `Some`. Without ids, that may be the pointee's own.
+    if is_tracked && branch.session().options.emit_ids && branch.pass_somes(&envelope)? {
+        return branch.envelope(is_tracked);
+    }
+    Ok(envelope)
 }
 
 /// The `$ref` or `$id` among a value's markers.

@@ -36,6 +36,7 @@ mod save;
 mod saver;
 #[doc(hidden)]
 mod shapes;
+mod spelled;
 mod stand_in;
 #[doc(hidden)]
 mod target;

@@ -13,7 +13,7 @@ use super::loader::Index;
 use super::saver::Saver;
 use super::stand_in::{FindPointee, Purpose};
 use super::{load, rebuild, save, stand_in};
-use crate::codec::{Get, Put};
+use crate::codec::{self, Get, Put};
 use crate::error::Result;
 use crate::filler::Filler;
 use crate::read::Reader;
@@ -133,6 +133,11 @@ pub trait Target<P: Clone + 'static>: Sized + 'static {
     fn weak_count(pointer: &P) -> usize;
     fn dead() -> Option<Self::Weak>;
 
+    /// The kind of value that [`Target::get`] reads.
+    fn takes() -> codec::Kind {
+        codec::Kind::Unknown
+    }
+
     /// Writes the pointee under `id`, which is stored only if it `is_numbered`.
     #[inline]
     fn define(pointer: &P, id: u32, is_numbered: bool, writer: &mut Writer) -> Result<()> {
@@ -191,6 +196,10 @@ macro_rules! std_pointer {
         #[inline]
         fn get(reader: &mut Reader<'_, '_>) -> Result<Self::Content> {
             M::get(reader)
+        }
+
+        fn takes() -> codec::Kind {
+            <M as Get<'_, Self::Content>>::KIND
         }
 
         fn load<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self::Content, D::Error> {

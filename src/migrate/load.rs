@@ -251,10 +251,7 @@ fn try_as_written<'de>(
     let (mut input, info) = (reader.input, subject.info);
     let is_current = reader.document().origin != Origin::Stored
         && input.payload_of::<4>(tag::SIZED_ENVELOPE).is_some()
-        && input.eat_transcoded_text(markers::TYPE)
-        && input.eat_transcoded_text(info.name())
-        && input.eat_transcoded_text(markers::VERSION)
-        && input.narrowed() == Some(info.version().into());
+        && input.eat_transcoded_markers(info.name(), info.version());
     match subject.body {
         _ if !is_current => None,
         Body::Struct(_) if info.has_fields() && info.may_have_odd_keys() => {

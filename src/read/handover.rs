@@ -130,7 +130,7 @@ impl<'de> Reader<'_, 'de> {
     /// Says that a pointer is about to read the next value as a `T`.
     #[inline]
     pub(crate) fn expect_pointee<T: 'static>(&self) {
-        self.load.handover.pointee.set(self.main_offset().map(|offset| (TypeId::of::<T>(), offset)));
+        self.load.handover.pointee.set(self.pointee_offset().map(|offset| (TypeId::of::<T>(), offset)));
     }
 
     /// Called before a `T` is read for its own `Deserialize`. If a pointer has called that, no one else sees
@@ -138,7 +138,14 @@ impl<'de> Reader<'_, 'de> {
     #[inline]
     pub(crate) fn is_read_for_pointer<T>(&self) -> bool {
         let pointee = self.load.handover.pointee.get();
-        pointee.is_some() && pointee == self.main_offset().map(|offset| (typeid::of::<T>(), offset))
+        pointee.is_some() && pointee == self.pointee_offset().map(|offset| (typeid::of::<T>(), offset))
+    }
+
+    /// Where the next value lies in the load's main document. In JSON a pointee is a view of its pointer's object.
+    #[inline]
+    fn pointee_offset(&self) -> Option<usize> {
+        let is_stored = matches!(self.place, Place::Next | Place::View(_));
+        (is_stored && std::ptr::eq(self.document, &self.load.main)).then(|| self.offset())
     }
 
     /// Reads a list whose elements no one sees before it is whole, so that their links may stay unfinished.

@@ -5,7 +5,7 @@ use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex, RwLock};
 
 use scylla_ser::graph::{Scope, Shared, SharedCell};
-use scylla_ser::{from_json, polymorphic, serializable, to_json};
+use scylla_ser::{ErrorKind, from_json, polymorphic, serializable, to_json};
 use serde::de::DeserializeSeed;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -164,6 +164,67 @@ fn a_tuple_or_an_array_of_pointers_takes_only_its_own_length() {
             assert!(error.path() == "parts" && error.message().contains("length"), "{error}");
         }
     }
+}
+
+#[test]
+fn a_pointer_in_json_loads_alike_whether_or_not_it_is_just_as_printed() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Purse {
+        gold: u32,
+        #[serde(default)]
+        note: String,
+    }
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Odd {
+        #[serde(rename = "$id", default)]
+        id: u32,
+    }
+    #[serializable]
+    #[derive(Deserialize, Debug)]
+    struct Purses {
+        all: Vec<Link<Purse>>,
+    }
+    let load = |first: &str, second: &str| {
+        scylla_ser::from_json::<Purses>(&format!(r#"{{"all":[{first},{second}]}}"#))
+    };
+    let (printed, link) = (r#"{"$id":1,"$type":"Purse","$version":1,"gold":5,"note":""}"#, r#"{"$ref":1}"#);
+    for definition in [
+        printed,
+        r#"{"$id":1,"$type":"Purse","$version":1,"gold":5}"#,
+        r#"{"$id":1,"$type":"Purse","$version":1,"note":"","gold":5}"#,
+        r#"{"$id":1,"$type":"Purse","$version":1,"gold":5,"removed":[1]}"#,
+        r#"{"$type":"Purse","$id":1,"$version":1,"gold":5}"#,
+        r#"{"$id":1,"$value":{"gold":5}}"#,
+    ] {
+        for (first, second) in [(definition, link), (link, definition)] {
+            let all = load(first, second).unwrap().all;
+            assert!(Rc::ptr_eq(&all[0], &all[1]), "{definition}");
+            assert_eq!(*all[0].borrow(), Purse { gold: 5, note: String::new() });
+        }
+    }
+    for (first, second, kind, path) in [
+        (printed, printed, ErrorKind::Reference, "all[1]"),
+        (printed, r#"{"$ref":2}"#, ErrorKind::Reference, "all[1]"),
+        (printed, r#"{"$ref":-1}"#, ErrorKind::Reference, "all[1]"),
+        (r#"{"$id":1,"$type":"Purse","$version":2,"gold":5}"#, link, ErrorKind::NewerVersion, "all[0]"),
+        (r#"{"$id":1,"$type":"Purse","$version":1,"gold":"5"}"#, link, ErrorKind::Data, "all[0].gold"),
+        (r#"{"$id":1,"$type":"Purse","$version":1,"note":""}"#, link, ErrorKind::Data, "all[0]"),
+    ] {
+        let error = load(first, second).unwrap_err();
+        assert_eq!((error.kind(), error.path()), (kind, path), "{error}");
+    }
+
+    let odd = Rc::new(Odd { id: 9 });
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Odds {
+        all: Vec<Rc<Odd>>,
+    }
+    each_load(&Odds { all: vec![odd.clone(), odd] }, |Odds { all }| {
+        assert!(all[0].id == 9 && Rc::ptr_eq(&all[0], &all[1]));
+    });
 }
 
 #[test]
