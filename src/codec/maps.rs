@@ -52,6 +52,8 @@ pub trait StdMap: Default {
 
     fn make_room(&mut self, _entries: usize) {}
 
+    fn has(&self, key: &Self::Key) -> bool;
+
     /// Returns whether the key is new.
     fn add(&mut self, key: Self::Key, value: Self::Value) -> bool;
 }
@@ -65,6 +67,10 @@ impl<K: Eq + Hash, V, S: BuildHasher + Default> StdMap for HashMap<K, V, S> {
         self.reserve(entries.min(most_reserved::<(K, V)>()));
     }
 
+    fn has(&self, key: &K) -> bool {
+        self.contains_key(key)
+    }
+
     #[inline]
     fn add(&mut self, key: K, value: V) -> bool {
         self.insert(key, value).is_none()
@@ -74,6 +80,10 @@ impl<K: Eq + Hash, V, S: BuildHasher + Default> StdMap for HashMap<K, V, S> {
 impl<K: Ord, V> StdMap for BTreeMap<K, V> {
     type Key = K;
     type Value = V;
+
+    fn has(&self, key: &K) -> bool {
+        self.contains_key(key)
+    }
 
     #[inline]
     fn add(&mut self, key: K, value: V) -> bool {
@@ -86,9 +96,18 @@ fn read<'de, C: StdMap, M: Get<'de, C::Key> + Get<'de, C::Value>>(reader: &mut R
     let mut map = C::default();
     reader.read_map(type_name::<C>(), &mut |entries| {
         map.make_room(entries.len().unwrap_or(0));
+        let mut unknown = Vec::new();
         while let Some((key, value)) = next_entry::<_, _, M, M>(entries)? {
-            if !map.add(key, value) {
-                entries.meet_equal_key()?;
+            if entries.is_key_unknown() {
+                unknown.push((key, value));
+            } else if !map.add(key, value) {
+                entries.lose(1)?;
+            }
+        }
+        // A removed variant does not replace what was saved under the variant that takes its place.
+        while let Some((key, value)) = unknown.pop() {
+            if !map.has(&key) {
+                map.add(key, value);
             }
         }
         Ok(())

@@ -13,7 +13,10 @@ use super::shapes::{Loaded, Map, Reach, Seq};
 use crate::codec::{Get, Put, declined, next_entry};
 use crate::error::Result;
 use crate::limits::Depth;
-use crate::read::{Elements, Items, Reader, Wants, is_stream, looks_like_stream, may_be_keyed};
+use crate::read::{
+    Elements, Items, Reader, Wants, is_reader, is_stream, looks_like_reader, looks_like_stream, may_be_keyed,
+    with_reader,
+};
 use crate::write::Writer;
 
 // Sequences, sets and maps go by std's traits, which lets in the likes of `IndexMap` too. The shapes ask
@@ -199,6 +202,18 @@ where
     }
 }
 
+/// Adds entries to a map that may keep its order. Each comes with the number of the map's entries that go before it.
+#[cold]
+fn put_between<C: FromIterator<C::Item> + IntoIterator>(map: C, others: Vec<(usize, C::Item)>) -> C {
+    let (mut rest, mut taken, mut all) = (map.into_iter(), 0, Vec::new());
+    for (before, entry) in others {
+        all.extend(rest.by_ref().take(before - taken));
+        all.push(entry);
+        taken = before;
+    }
+    all.into_iter().chain(rest).collect()
+}
+
 impl<'de, C, K, V, KM: Get<'de, K>, VM: Get<'de, V>> Get<'de, C> for Map<KM, VM>
 where
     C: FromIterator<(K, V)> + IntoIterator<Item = (K, V)> + Mapping,
@@ -206,18 +221,25 @@ where
     fn get(reader: &mut Reader<'_, 'de>) -> Result<C> {
         let mut filled = None;
         reader.read_map(type_name::<C>(), &mut |entries| {
-            let mut read = with_hint(entries.len());
+            let (mut known, mut unknown) = (with_hint(entries.len()), Vec::new());
             while let Some(entry) = next_entry::<K, V, KM, VM>(entries)? {
-                read.push(entry);
+                if entries.is_key_unknown() { unknown.push((known.len(), entry)) } else { known.push(entry) }
             }
-            let stored = read.len();
-            let map: &C = filled.insert(read.into_iter().collect());
-            if map.count() < stored { entries.meet_equal_key() } else { Ok(()) }
+            let stored = known.len();
+            let map: C = known.into_iter().collect();
+            if map.count() < stored {
+                entries.lose(stored - map.count())?;
+            }
+            filled = Some(if unknown.is_empty() { map } else { put_between(map, unknown) });
+            Ok(())
         })?;
         Ok(filled.unwrap_or_else(|| std::iter::empty().collect()))
     }
 
     fn load<D: Deserializer<'de>>(deserializer: D) -> Result<C, D::Error> {
+        if const { looks_like_reader::<D>() } && is_reader::<D>() {
+            return with_reader(deserializer, Self::get);
+        }
         let mut stored = 0;
         let map = deserializer
             .deserialize_map(CollectEntries::<C, KM, VM> { stored: &mut stored, types: PhantomData })?;

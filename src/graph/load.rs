@@ -406,7 +406,7 @@ fn refer<P: Clone + 'static, K: Target<P>>(
     let entry = &loader.nodes[node];
     let (has_pointer, is_done) = (entry.pointer.is_some(), entry.status == Status::Done);
     if weak && (K::CELL || K::CYCLIC && loader.cyclic.contains_key(&node)) {
-        reader.load.loose_links.add_if(true);
+        reader.load.loose_links.add_if(!entry.is_settled);
         if let Some(early) = loader.cyclic.get(&node).and_then(|early| early.downcast_ref()) {
             return Ok(Linked::Weak(K::Weak::clone(early)));
         }

@@ -122,6 +122,8 @@ pub(super) struct Loader {
     pub has_far_link: bool,
     pub round: Round,
     pub is_rebuilding: bool,
+    /// Sets and maps are being filled for the last time, and their keys lead to whole values.
+    pub has_last_keys: bool,
     /// Remembered, or `untagged` variants would try a failing chain in every combination.
     pub failed: HashMap<(Index, TypeId), Error>,
     /// When ids are not stored: where each pointee starts, in the order of their count.

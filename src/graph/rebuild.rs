@@ -58,8 +58,10 @@ pub(super) fn finish(reader: &Reader<'_, '_>) -> Result<()> {
     let doubtful = immutable_with_sets(reader, &round)?;
     let with_stand_ins = Digest::of_each(reader, &doubtful)?;
     loader(reader).is_rebuilding = true;
+    loader(reader).has_last_keys = round.replaced.is_empty();
     let rebuilt = rebuild_until_linked(reader, &round, targets, hides_results);
     loader(reader).is_rebuilding = false;
+    loader(reader).has_last_keys = false;
     reader.load.forget_since(reported);
     rebuilt?;
     if !doubtful.is_empty() {
@@ -129,6 +131,7 @@ fn refill_sets(reader: &Reader<'_, '_>, last: &Round, keyed: &HashSet<Index>) ->
     if last.replaced.is_empty() {
         return Ok(());
     }
+    loader(reader).has_last_keys = true;
     for &node in last.finished.iter().filter(|node| keyed.contains(node)) {
         if kind_of(reader, node)?.is_cell {
             reopen(reader, &[node], false);

@@ -17,7 +17,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::event::{Event, Sink};
 use crate::identify::is_type;
 use crate::options::Options;
-use crate::read::{IdTable, KeyChange, LinkMark, Reader};
+use crate::read::{IdTable, LinkMark, Reader};
 use crate::session::{self, Links, Session};
 use crate::stack::with_stack;
 use crate::value::{Number, Width};
@@ -84,9 +84,12 @@ pub(super) fn before_keying(reader: &Reader<'_, '_>, node: Index) -> Result<()> 
     }
     if let Some(holder) = table.open.last().map(|open| open.node) {
         table.round.keyed.insert(holder);
+        // Inside `new_cyclic`, weak links are dead.
+        if !table.has_last_keys || !table.cyclic.is_empty() {
+            reader.load.note_key_change(|key| key.is_unfinished = true);
+        }
     }
     drop(table);
-    reader.load.note_key_change(KeyChange::Excused);
     settle(reader)
 }
 

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::graph;
 use crate::limits::Depth;
 use crate::markers::{self, spells_envelope};
-use crate::read::{Branch, Envelope, KeyChange, Origin, Reader, Sharing};
+use crate::read::{Branch, Envelope, Origin, Reader, Sharing};
 use crate::short_text::is_name;
 
 /// Opens a value if it is known to be just as today's type would write it, but for fields that may be absent.
@@ -159,7 +159,7 @@ fn read_key<'de>(reader: &mut Reader<'_, 'de>, target: &mut dyn Target<'de>) -> 
     let type_id = target.subject().type_id;
     let Some(key) = target.steps().ok().and_then(|steps| steps.saveable()) else { return Ok(()) };
     if let Ok(bytes) = graph::bytes_with_addresses(reader, &|writer| key.save_body(writer)) {
-        reader.load.note_key_change(KeyChange::Migrated((type_id, bytes)));
+        reader.load.note_key_change(|key| key.migrated = Some((type_id, bytes)));
     }
     Ok(())
 }

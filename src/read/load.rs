@@ -251,7 +251,7 @@ pub(crate) struct Rare {
     pub wrapper_pointees: RefCell<HashMap<(TypeId, Id), bool>>,
     /// How many steps have run that are given real pointers.
     pub typed_steps: Cell<usize>,
-    pub(super) key_change: RefCell<super::KeyChange>,
+    pub(super) key_change: RefCell<super::merged_keys::KeyChange>,
     pub(super) seals: super::seal::Seals,
     pub(super) drafts: OnceCell<super::drafts::Drafts>,
 }

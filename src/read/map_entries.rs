@@ -106,10 +106,17 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
         }
     }
 
-    /// Called by a map that had the current key already.
+    /// Whether the current key has fallen to `#[serde(other)]`. Such keys may merge, so a map that says what it
+    /// [has lost](Self::lose) adds their entries last.
+    #[inline]
+    pub fn is_key_unknown(&self) -> bool {
+        self.keys.is_unknown
+    }
+
+    /// Called by a map that has no room for this many entries, since it had their keys already.
     #[cold]
-    pub fn meet_equal_key(&mut self) -> Result<()> {
-        if self.keys.is_merge(self.entries.reader) { Err(self.merged_keys()) } else { Ok(()) }
+    pub fn lose(&mut self, entries: usize) -> Result<()> {
+        if self.keys.is_merge(entries, self.entries.reader) { Err(self.merged_keys()) } else { Ok(()) }
     }
 
     #[cold]
@@ -120,8 +127,10 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
              combine the entries in a `convert` step of the type that holds the map",
         );
         let reader = &*self.entries.reader;
-        // An untagged enum has only guessed that this is the map's type.
-        self.entries.at_key(if reader.load.is_trying() { error } else { reader.session().fatal(error) })
+        // An untagged enum has only guessed that this is the map's type. But if steps have run, the data may well be
+        // that variant's, and no other must take it.
+        let is_guess = reader.load.is_trying() && !self.keys.has_stepped;
+        self.entries.at_key(if is_guess { error } else { reader.session().fatal(error) })
     }
 
     #[inline]

@@ -15,22 +15,21 @@ use crate::error::Result;
 type KeyIdentity = (TypeId, Vec<u8>);
 
 /// What has happened to the key that is being read.
-#[derive(Default, PartialEq)]
-pub(crate) enum KeyChange {
-    #[default]
-    None,
+#[derive(Default)]
+pub(crate) struct KeyChange {
     /// Steps have made it into this.
-    Migrated(KeyIdentity),
-    /// It may well equal another: it has fallen to `#[serde(other)]`, or has a link to something unfinished.
-    Excused,
+    pub migrated: Option<KeyIdentity>,
+    /// It has fallen to `#[serde(other)]`, so it may well equal another.
+    pub is_unknown: bool,
+    /// It has a link to something unfinished, so its map will be filled once more.
+    pub is_unfinished: bool,
+    /// [`Load::steps_run`] when it began.
+    steps_before: usize,
 }
 
 impl Load {
-    pub(crate) fn note_key_change(&self, change: KeyChange) {
-        let mut noted = self.rare().key_change.borrow_mut();
-        if *noted != KeyChange::Excused {
-            *noted = change;
-        }
+    pub(crate) fn note_key_change(&self, note: impl FnOnce(&mut KeyChange)) {
+        note(&mut self.rare().key_change.borrow_mut());
     }
 
     /// Called before a key, since what has been noted so far is of a value that was none.
@@ -43,7 +42,9 @@ impl Load {
 
     #[inline(never)]
     fn take_key_change(&self) -> KeyChange {
-        self.rare().key_change.take()
+        self.rare()
+            .key_change
+            .replace(KeyChange { steps_before: self.steps_run.get(), ..KeyChange::default() })
     }
 }
 
@@ -53,11 +54,24 @@ pub(super) struct KeyWatch {
     /// The name of the map's type.
     map: &'static str,
     start: usize,
-    has_excused_key: bool,
-    /// The map was saved with one key twice, as two dead links are. No change is to blame then.
-    has_stored_twins: bool,
+    /// Of the current key.
+    pub is_unknown: bool,
+    /// Whether a step has run on a key. It is only known while an untagged enum tries its variants.
+    pub has_stepped: bool,
+    has_unfinished_key: bool,
+    merges: Option<Box<Merges>>,
+}
+
+#[derive(Default)]
+struct Merges {
     /// What steps have made of the keys so far.
-    migrated: Option<Box<HashSet<KeyIdentity>>>,
+    migrated: HashSet<KeyIdentity>,
+    /// How many entries are lost by that account.
+    by_steps: usize,
+    /// How many the map says that it has lost.
+    in_map: usize,
+    /// How many keys were saved equal to an earlier one, as two dead links are. No change is to blame for those.
+    stored_twins: Option<usize>,
 }
 
 impl KeyWatch {
@@ -76,41 +90,50 @@ impl KeyWatch {
     #[inline(never)]
     fn is_migrated_twice(&mut self, reader: &Reader<'_, '_>) -> bool {
         let change = reader.load.take_key_change();
-        self.has_excused_key |= change == KeyChange::Excused;
-        let KeyChange::Migrated(identity) = change else { return false };
-        drops_duplicates(self.map)
-            && !self.migrated.get_or_insert_default().insert(identity)
-            && self.is_made_by_change(reader)
-    }
-
-    /// Called if the map had the current key already. Returns whether that is an error.
-    #[cold]
-    pub fn is_merge(&mut self, reader: &Reader<'_, '_>) -> bool {
-        // The excused key may be either of the two.
-        !self.has_excused_key && self.is_made_by_change(reader)
-    }
-
-    /// Whether a change is to blame that the current key equals an earlier one.
-    #[cold]
-    fn is_made_by_change(&mut self, reader: &Reader<'_, '_>) -> bool {
-        if self.has_stored_twins || reader.load.is_cutting() {
+        self.is_unknown = change.is_unknown;
+        self.has_unfinished_key |= change.is_unfinished;
+        self.has_stepped |= change.steps_before != reader.load.steps_run.get();
+        let Some(identity) = change.migrated else { return false };
+        if change.is_unknown || change.is_unfinished || !drops_duplicates(self.map) {
             return false;
         }
-        self.has_stored_twins = has_twins(&mut reader.at(self.start)).unwrap_or(false);
-        !self.has_stored_twins
+        let merges = self.merges.get_or_insert_default();
+        if merges.migrated.insert(identity) {
+            return false;
+        }
+        merges.by_steps += 1;
+        let lost = merges.by_steps;
+        self.is_made_by_change(lost, reader)
+    }
+
+    /// Called when the map has `lost` entries, none with an unknown key. Returns whether that is an error.
+    #[cold]
+    pub fn is_merge(&mut self, lost: usize, reader: &Reader<'_, '_>) -> bool {
+        let merges = self.merges.get_or_insert_default();
+        merges.in_map += lost;
+        let lost = merges.in_map;
+        !self.has_unfinished_key && self.is_made_by_change(lost, reader)
+    }
+
+    /// Whether a change is to blame for one of the entries that have been `lost`.
+    #[cold]
+    fn is_made_by_change(&mut self, lost: usize, reader: &Reader<'_, '_>) -> bool {
+        let count = || count_twins(&mut reader.at(self.start)).unwrap_or(0);
+        !reader.load.is_cutting()
+            && lost > *self.merges.get_or_insert_default().stored_twins.get_or_insert_with(count)
     }
 }
 
-/// Whether the map that `reader` stands at is stored with one key twice.
-fn has_twins(reader: &mut Reader<'_, '_>) -> Result<bool> {
-    let (mut entries, mut seen) = (reader.entries(Shows::All, &"a map")?, HashSet::default());
+/// How many keys of the map that `reader` stands at are stored just as an earlier one.
+fn count_twins(reader: &mut Reader<'_, '_>) -> Result<usize> {
+    let (mut entries, mut seen, mut twins) = (reader.entries(Shows::All, &"a map")?, HashSet::default(), 0);
     while entries.next()?.is_some() {
         entries.stand_at_key();
         if !seen.insert(format!("{:?}", entries.reader.capture()?)) {
-            return Ok(true);
+            twins += 1;
         }
         entries.stand_at_value();
         entries.reader.look_past()?;
     }
-    Ok(false)
+    Ok(twins)
 }

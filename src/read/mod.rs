@@ -57,7 +57,6 @@ pub(crate) use ids::{IdPlace, IdTable};
 pub(crate) use items::{Elements, Items};
 pub(crate) use load::{Document, Fit, Lender, LinkMark, Load, OldType, Origin, TriedAt};
 pub(crate) use map_entries::MapEntries;
-pub(crate) use merged_keys::KeyChange;
 pub(crate) use number_lists::{RunNumber, try_point_list};
 pub(crate) use optional::Optional;
 pub(crate) use rows::Run;

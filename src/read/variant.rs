@@ -10,7 +10,7 @@ use serde::de::{
 
 use super::name::{Name, NameSource};
 use super::view::{Held, Walk};
-use super::{Branch, Document, KeyChange, Reader, Sharing, Shows, View, Wants};
+use super::{Branch, Document, Reader, Sharing, Shows, View, Wants};
 use crate::binary::{Token, tag};
 use crate::error::{Error, Result};
 use crate::limits::Depth;
@@ -305,7 +305,7 @@ impl<'de> Reader<'_, 'de> {
     }
 
     pub(crate) fn report_unknown_variant(&self, type_name: &'static str, variant: &str) {
-        self.load.note_key_change(KeyChange::Excused);
+        self.load.note_key_change(|key| key.is_unknown = true);
         self.load.report(|| Happening::UnknownVariant { type_name, variant: variant.into() });
     }
 

@@ -1,17 +1,20 @@
 //! Steps on the keys of a map.
 
+use std::cell::RefCell;
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use indexmap::IndexMap;
+use scylla_ser::graph::SharedCell;
 use scylla_ser::{ErrorKind, serializable};
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use crate::common::*;
 
 #[serializable]
-#[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum OldOre {
     Tin,
     Copper,
@@ -191,6 +194,141 @@ fn keys_that_fall_to_serde_other_may_merge() {
     let stock = BTreeMap::from([(OldOre::Lead, 3), (OldOre::Zinc, 3), (OldOre::Slag, 3)]);
     loads_as(&stock, &BTreeMap::from([(Ore::Slag, 3)]));
     loads_as(&Holder { stock }, &Heap { stock: [(Ore::Slag, 3)].into() });
+}
+
+#[test]
+fn a_removed_variant_does_not_replace_the_entry_of_the_one_that_takes_it() {
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Heap {
+        stock: BTreeMap<Ore, u8>,
+    }
+    let stock = IndexMap::from([(OldOre::Lead, 1), (OldOre::Slag, 7), (OldOre::Zinc, 3)]);
+    loads_as(&Holder { stock }, &Heap { stock: [(Ore::Slag, 7)].into() });
+}
+
+#[test]
+fn a_removed_variant_keeps_its_place_in_a_map_with_an_order() {
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Shelf {
+        stock: IndexMap<Ore, Rc<u8>>,
+    }
+    let stock = IndexMap::from([(OldOre::Iron, 1), (OldOre::Lead, 2), (OldOre::Tin, 3)]);
+    let old = Holder { stock };
+    for settings in usual_settings() {
+        let shelf: Shelf = settings.deserialize(&settings.serialize(&old).unwrap()).unwrap();
+        let entries: Vec<_> = shelf.stock.into_iter().map(|(ore, amount)| (ore, *amount)).collect();
+        assert_eq!(entries, [(Ore::Iron, 1), (Ore::Slag, 2), (Ore::Copper, 3)]);
+    }
+}
+
+#[test]
+fn a_removed_variant_excuses_no_merge_of_other_keys() {
+    #[serializable]
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Forge {
+        stock: BTreeMap<(Ore, u8), u8>,
+    }
+    #[serializable]
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Shares {
+        stock: BTreeMap<(Ore, u8), Rc<u8>>,
+    }
+    let keys = [OldOre::Lead, OldOre::Tin, OldOre::Copper];
+    let old = Holder { stock: IndexMap::from(keys.map(|ore| ((ore, 1), 5))) };
+    is_refused::<Forge>(&old, "stock");
+    is_refused::<Shares>(&old, "stock");
+}
+
+#[test]
+fn a_map_with_an_adapter_for_its_pointers_finds_merged_keys() {
+    #[derive(Deserialize)]
+    #[expect(dead_code, reason = "it never loads")]
+    struct Shares {
+        #[serde(with = "scylla_ser::graph::shared")]
+        stock: BTreeMap<(Ore, u8), Rc<u8>>,
+    }
+    let stock = BTreeMap::from([((OldOre::Tin, 1), 5), ((OldOre::Copper, 1), 70)]);
+    is_refused::<Shares>(&Holder { stock }, "stock");
+}
+
+#[test]
+fn keys_with_a_link_back_to_their_holder_do_not_merge() {
+    macro_rules! town {
+        ($town:ident, $claim:ident, $ore:ty) => {
+            #[serializable]
+            #[derive(Serialize, Deserialize, Default)]
+            struct $town {
+                stock: BTreeMap<$claim, u8>,
+            }
+            #[serializable]
+            #[derive(Serialize, Deserialize)]
+            struct $claim {
+                ore: $ore,
+                town: Weak<RefCell<$town>>,
+            }
+            impl Ord for $claim {
+                fn cmp(&self, other: &Self) -> Ordering {
+                    self.ore.cmp(&other.ore)
+                }
+            }
+            impl PartialOrd for $claim {
+                fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                    Some(self.cmp(other))
+                }
+            }
+            impl PartialEq for $claim {
+                fn eq(&self, other: &Self) -> bool {
+                    self.ore == other.ore
+                }
+            }
+            impl Eq for $claim {}
+        };
+    }
+    town!(OldTown, OldClaim, OldOre);
+    town!(Town, Claim, Ore);
+    for settings in usual_settings() {
+        let load = |ores: [OldOre; 2]| {
+            let old = Rc::new(RefCell::new(OldTown::default()));
+            old.borrow_mut().stock = ores.map(|ore| (OldClaim { ore, town: Rc::downgrade(&old) }, 5)).into();
+            settings
+                .deserialize::<SharedCell<Rc<RefCell<Town>>>>(&settings.serialize(&SharedCell(old)).unwrap())
+        };
+        assert_eq!(load([OldOre::Tin, OldOre::Iron]).unwrap().borrow().stock.len(), 2);
+        let error = load([OldOre::Tin, OldOre::Copper]).err().unwrap();
+        assert!(error.to_string().contains("two keys"), "{error}");
+    }
+}
+
+#[test]
+fn an_untagged_enum_gives_no_other_variant_a_map_whose_keys_a_step_merges() {
+    #[serializable]
+    #[derive(Deserialize)]
+    #[serde(untagged)]
+    #[expect(dead_code, reason = "it never loads")]
+    enum Stock {
+        Ores(BTreeMap<Ore, u8>),
+        Anything(IgnoredAny),
+    }
+    for error in load_errors::<Stock>(&BTreeMap::from([(OldOre::Tin, 5), (OldOre::Copper, 70)])) {
+        assert!(error.to_string().contains("two keys"), "{error}");
+    }
+}
+
+#[test]
+fn a_key_that_was_saved_twice_excuses_no_other_merge() {
+    #[derive(Serialize, PartialEq, Eq, PartialOrd, Ord)]
+    #[serde(transparent)]
+    struct Placed(OldOre, #[serde(skip)] u8);
+
+    let keys =
+        [Placed(OldOre::Iron, 1), Placed(OldOre::Iron, 2), Placed(OldOre::Tin, 1), Placed(OldOre::Copper, 1)];
+    let old = binary().serialize(&BTreeMap::from(keys.map(|key| (key, 5)))).unwrap();
+    let error = binary().deserialize::<BTreeMap<Ore, u8>>(&old).unwrap_err();
+    assert!(error.to_string().contains("two keys"), "{error}");
 }
 
 #[test]
