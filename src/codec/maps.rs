@@ -50,7 +50,8 @@ pub trait StdMap: Default {
     type Key;
     type Value;
 
-    fn make_room(&mut self, _entries: usize) {}
+    /// Called before each entry, with the number of all that the input claims.
+    fn make_room(&mut self, _stored: usize) {}
 
     fn has(&self, key: &Self::Key) -> bool;
 
@@ -63,8 +64,12 @@ impl<K: Eq + Hash, V, S: BuildHasher + Default> StdMap for HashMap<K, V, S> {
     type Value = V;
 
     #[inline]
-    fn make_room(&mut self, entries: usize) {
-        self.reserve(entries.min(most_reserved::<(K, V)>()));
+    fn make_room(&mut self, stored: usize) {
+        if self.len() == self.capacity() {
+            // Growing hashes every key again. So the more entries have been real, the further the claim is believed.
+            let believed = most_reserved::<(K, V)>().max(self.len().saturating_mul(7));
+            self.reserve(stored.saturating_sub(self.len()).min(believed));
+        }
     }
 
     fn has(&self, key: &K) -> bool {
@@ -95,9 +100,9 @@ impl<K: Ord, V> StdMap for BTreeMap<K, V> {
 fn read<'de, C: StdMap, M: Get<'de, C::Key> + Get<'de, C::Value>>(reader: &mut Reader<'_, 'de>) -> Result<C> {
     let mut map = C::default();
     reader.read_map(type_name::<C>(), &mut |entries| {
-        map.make_room(entries.len().unwrap_or(0));
-        let mut unknown = Vec::new();
+        let (stored, mut unknown) = (entries.len().unwrap_or(0), Vec::new());
         while let Some((key, value)) = next_entry::<_, _, M, M>(entries)? {
+            map.make_room(stored);
             if entries.is_key_unknown() {
                 unknown.push((key, value));
             } else if !map.add(key, value) {

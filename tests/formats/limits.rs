@@ -1,4 +1,6 @@
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, DefaultHasher, RandomState};
 use std::rc::Rc;
 
 use scylla_ser::graph::Shared;
@@ -309,4 +311,33 @@ fn many_references_to_a_wide_pointee_load_through_a_marked_wrapper() {
     let handles: Vec<Handle> = from_json(&json).unwrap();
     assert_eq!(handles.len(), COUNT + 1);
     assert!(handles.iter().all(|handle| handle.0.gold == 7 && Rc::ptr_eq(&handle.0, &handles[0].0)));
+}
+
+#[test]
+fn a_map_too_large_to_reserve_at_once_is_not_hashed_again_and_again() {
+    thread_local!(static HASHED: Cell<usize> = const { Cell::new(0) });
+
+    #[derive(Default)]
+    struct Counting(RandomState);
+
+    impl BuildHasher for Counting {
+        type Hasher = DefaultHasher;
+
+        fn build_hasher(&self) -> DefaultHasher {
+            HASHED.set(HASHED.get() + 1);
+            self.0.build_hasher()
+        }
+    }
+
+    #[serializable]
+    #[derive(Serialize, Deserialize)]
+    struct Chests {
+        by_id: HashMap<u32, Option<[u64; 32]>, Counting>,
+    }
+
+    let saved =
+        scylla_ser::to_vec_tagged(&Chests { by_id: (0..50_000).map(|id| (id, None)).collect() }).unwrap();
+    HASHED.set(0);
+    assert_eq!(scylla_ser::from_slice_tagged::<Chests>(&saved).unwrap().by_id.len(), 50_000);
+    assert!(HASHED.get() < 65_000, "{} keys were hashed", HASHED.get());
 }
