@@ -14,8 +14,8 @@ use crate::codec::{Get, Put, declined, next_entry};
 use crate::error::Result;
 use crate::limits::Depth;
 use crate::read::{
-    Elements, Items, Reader, Wants, is_reader, is_stream, looks_like_reader, looks_like_stream, may_be_keyed,
-    with_reader,
+    Elements, Items, Reader, Wants, has_own_order, is_reader, is_stream, looks_like_reader,
+    looks_like_stream, may_be_keyed, with_reader,
 };
 use crate::write::Writer;
 
@@ -205,6 +205,10 @@ where
 /// Adds entries to a map that may keep its order. Each comes with the number of the map's entries that go before it.
 #[cold]
 fn put_between<C: FromIterator<C::Item> + IntoIterator>(map: C, others: Vec<(usize, C::Item)>) -> C {
+    if has_own_order(type_name::<C>()) {
+        // Of two equal keys the later stays, which must be the one that the map has already.
+        return others.into_iter().map(|(_, entry)| entry).chain(map).collect();
+    }
     let (mut rest, mut taken, mut all) = (map.into_iter(), 0, Vec::new());
     for (before, entry) in others {
         all.extend(rest.by_ref().take(before - taken));

@@ -79,18 +79,17 @@ fn settle(reader: &Reader<'_, '_>) -> Result<()> {
 /// Called when a link to `node` has been read for a collection that may hash or order it.
 pub(super) fn before_keying(reader: &Reader<'_, '_>, node: Index) -> Result<()> {
     let mut table = loader(reader);
-    if table.nodes[node].is_settled || table.is_whole() {
-        return Ok(());
-    }
-    if let Some(holder) = table.open.last().map(|open| open.node) {
-        table.round.keyed.insert(holder);
+    if !table.nodes[node].is_settled && !table.is_whole() {
+        let holder = table.open.last().map(|open| open.node);
+        table.round.keyed.extend(holder);
         // Inside `new_cyclic`, weak links are dead.
-        if !table.has_last_keys || !table.cyclic.is_empty() {
-            reader.load.note_key_change(|key| key.is_unfinished = true);
-        }
+        let is_unfinished = holder.is_some() && !(table.has_last_keys && table.cyclic.is_empty());
+        drop(table);
+        settle(reader)?;
+        reader.load.note_key_change(|key| key.is_unfinished |= is_unfinished);
     }
-    drop(table);
-    settle(reader)
+    reader.load.note_link_in_key();
+    Ok(())
 }
 
 impl Loader {

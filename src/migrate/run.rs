@@ -112,6 +112,9 @@ impl<'a> Migration<'a> {
         let StepInfo { from, to, kind, .. } = step.info;
         self.load.report(|| Happening::Step { type_name: self.subject.info.name(), from, to, kind });
         self.load.steps_run.update(|count| count.wrapping_add(1));
+        if self.stored.is_named && self.load.is_trying() {
+            self.load.note_key_change(|key| key.has_named_step = true);
+        }
         if matches!(kind, StepKind::With | StepKind::Convert) {
             self.load.rare().typed_steps.update(|count| count + 1);
         }

@@ -52,12 +52,13 @@ pub(crate) fn may_be_keyed(collection: &str) -> bool {
 /// Whether the type with this name would silently keep one of two entries with the same key.
 #[inline]
 pub(super) fn drops_duplicates(map: &str) -> bool {
-    let modules = [
-        "std::collections::hash::map::",
-        "alloc::collections::btree::map::",
-        "indexmap::map::",
-        "hashbrown::map::",
-    ];
+    has_own_order(map) || map.starts_with("indexmap::map::")
+}
+
+/// Whether the map with this name is known to forget the order in which its entries were added.
+#[inline]
+pub(crate) fn has_own_order(map: &str) -> bool {
+    let modules = ["std::collections::hash::map::", "alloc::collections::btree::map::", "hashbrown::map::"];
     modules.iter().any(|module| map.starts_with(module))
 }
 

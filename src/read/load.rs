@@ -251,6 +251,8 @@ pub(crate) struct Rare {
     pub wrapper_pointees: RefCell<HashMap<(TypeId, Id), bool>>,
     /// How many steps have run that are given real pointers.
     pub typed_steps: Cell<usize>,
+    /// Whether any value has fallen to `#[serde(other)]`.
+    pub(super) has_unknown_variant: Cell<bool>,
     pub(super) key_change: RefCell<super::merged_keys::KeyChange>,
     pub(super) seals: super::seal::Seals,
     pub(super) drafts: OnceCell<super::drafts::Drafts>,

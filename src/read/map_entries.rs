@@ -127,9 +127,8 @@ impl<'r, 'a, 'de> MapEntries<'r, 'a, 'de> {
              combine the entries in a `convert` step of the type that holds the map",
         );
         let reader = &*self.entries.reader;
-        // An untagged enum has only guessed that this is the map's type. But if steps have run, the data may well be
-        // that variant's, and no other must take it.
-        let is_guess = reader.load.is_trying() && !self.keys.has_stepped;
+        // An untagged enum has only guessed that this is the map's type, unless a key has named its own.
+        let is_guess = reader.load.is_trying() && !self.keys.has_named_step;
         self.entries.at_key(if is_guess { error } else { reader.session().fatal(error) })
     }
 

@@ -23,13 +23,26 @@ pub(crate) struct KeyChange {
     pub is_unknown: bool,
     /// It has a link to something unfinished, so its map will be filled once more.
     pub is_unfinished: bool,
-    /// [`Load::steps_run`] when it began.
-    steps_before: usize,
+    /// An untagged enum is trying a variant, and a step has run on data that names its type.
+    pub has_named_step: bool,
 }
 
 impl Load {
     pub(crate) fn note_key_change(&self, note: impl FnOnce(&mut KeyChange)) {
         note(&mut self.rare().key_change.borrow_mut());
+    }
+
+    pub(super) fn note_unknown_variant(&self) {
+        self.rare().has_unknown_variant.set(true);
+        self.note_key_change(|key| key.is_unknown = true);
+    }
+
+    /// Called for a link in a key. What it leads to may have been read elsewhere, and have had an unknown variant.
+    #[inline]
+    pub(crate) fn note_link_in_key(&self) {
+        if self.has_rare() && self.rare().has_unknown_variant.get() {
+            self.note_key_change(|key| key.is_unknown = true);
+        }
     }
 
     /// Called before a key, since what has been noted so far is of a value that was none.
@@ -42,9 +55,7 @@ impl Load {
 
     #[inline(never)]
     fn take_key_change(&self) -> KeyChange {
-        self.rare()
-            .key_change
-            .replace(KeyChange { steps_before: self.steps_run.get(), ..KeyChange::default() })
+        self.rare().key_change.take()
     }
 }
 
@@ -56,8 +67,8 @@ pub(super) struct KeyWatch {
     start: usize,
     /// Of the current key.
     pub is_unknown: bool,
-    /// Whether a step has run on a key. It is only known while an untagged enum tries its variants.
-    pub has_stepped: bool,
+    /// Of any key so far.
+    pub has_named_step: bool,
     has_unfinished_key: bool,
     merges: Option<Box<Merges>>,
 }
@@ -92,7 +103,7 @@ impl KeyWatch {
         let change = reader.load.take_key_change();
         self.is_unknown = change.is_unknown;
         self.has_unfinished_key |= change.is_unfinished;
-        self.has_stepped |= change.steps_before != reader.load.steps_run.get();
+        self.has_named_step |= change.has_named_step;
         let Some(identity) = change.migrated else { return false };
         if change.is_unknown || change.is_unfinished || !drops_duplicates(self.map) {
             return false;

@@ -46,7 +46,7 @@ pub(crate) use buffer::{Buffer, MARKER_FIELDS, within_load};
 pub(crate) use capture::Capture;
 pub(crate) use cell::{Declined, MarkedPart, is_cell, looks_like_cell, may_be_row};
 pub(crate) use cut::Cut;
-pub(crate) use de::{Source, may_be_keyed};
+pub(crate) use de::{Source, has_own_order, may_be_keyed};
 pub(crate) use drafts::DocumentCopy;
 pub(crate) use entries::{Entries, Shows};
 pub(crate) use handover::{

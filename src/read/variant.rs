@@ -305,7 +305,7 @@ impl<'de> Reader<'_, 'de> {
     }
 
     pub(crate) fn report_unknown_variant(&self, type_name: &'static str, variant: &str) {
-        self.load.note_key_change(|key| key.is_unknown = true);
+        self.load.note_unknown_variant();
         self.load.report(|| Happening::UnknownVariant { type_name, variant: variant.into() });
     }
 

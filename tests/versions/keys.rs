@@ -203,8 +203,28 @@ fn a_removed_variant_does_not_replace_the_entry_of_the_one_that_takes_it() {
     struct Heap {
         stock: BTreeMap<Ore, u8>,
     }
-    let stock = IndexMap::from([(OldOre::Lead, 1), (OldOre::Slag, 7), (OldOre::Zinc, 3)]);
-    loads_as(&Holder { stock }, &Heap { stock: [(Ore::Slag, 7)].into() });
+    #[serializable]
+    #[derive(Deserialize, Debug, PartialEq)]
+    struct Shares {
+        stock: HashMap<Ore, Rc<u8>>,
+    }
+    let old = Holder { stock: IndexMap::from([(OldOre::Lead, 1), (OldOre::Slag, 7), (OldOre::Zinc, 3)]) };
+    loads_as(&old, &Heap { stock: [(Ore::Slag, 7)].into() });
+    loads_as(&old, &Shares { stock: [(Ore::Slag, Rc::new(7))].into() });
+}
+
+#[test]
+fn keys_that_refer_to_removed_variants_may_merge() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    struct Mine<T: Ord + 'static> {
+        seen: Vec<Rc<T>>,
+        stock: BTreeMap<Rc<T>, u8>,
+    }
+    let seen = [OldOre::Lead, OldOre::Zinc].map(Rc::new);
+    let old = Mine { stock: seen.clone().map(|ore| (ore, 3)).into(), seen: seen.into() };
+    let slag = Rc::new(Ore::Slag);
+    loads_as(&old, &Mine { seen: vec![slag.clone(); 2], stock: [(slag, 3)].into() });
 }
 
 #[test]
@@ -304,18 +324,42 @@ fn keys_with_a_link_back_to_their_holder_do_not_merge() {
 }
 
 #[test]
-fn an_untagged_enum_gives_no_other_variant_a_map_whose_keys_a_step_merges() {
+fn an_untagged_enum_gives_no_other_variant_a_map_whose_named_keys_a_step_merges() {
+    #[serializable(version = 2)]
+    #[migration(from = 1, to = 2, adds = [], with = |old| old)]
+    #[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+    struct Year(u32);
+
+    #[serializable(version = 3, old_names = ["Year"])]
+    #[migration(from = 1, to = 3, adds = [], with = |old| Self(old.0 / 10))]
+    #[migration(from = 2, to = 3, adds = [], with = |old| Self(old.0 / 10))]
+    #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+    struct Era(u32);
+
     #[serializable]
     #[derive(Deserialize)]
     #[serde(untagged)]
     #[expect(dead_code, reason = "it never loads")]
-    enum Stock {
-        Ores(BTreeMap<Ore, u8>),
+    enum Annals {
+        Eras(BTreeMap<Era, u8>),
         Anything(IgnoredAny),
     }
-    for error in load_errors::<Stock>(&BTreeMap::from([(OldOre::Tin, 5), (OldOre::Copper, 70)])) {
+    for error in load_errors::<Annals>(&BTreeMap::from([(Year(11), 5), (Year(12), 70)])) {
         assert!(error.to_string().contains("two keys"), "{error}");
     }
+}
+
+#[test]
+fn an_untagged_enum_goes_on_when_a_wrong_guess_merges_keys() {
+    #[serializable]
+    #[derive(Serialize, Deserialize, Debug, PartialEq)]
+    #[serde(untagged)]
+    enum Stock {
+        Ores(BTreeMap<Ore, u8>),
+        Names(BTreeMap<String, u8>),
+    }
+    let names = Stock::Names([("Copper".into(), 1), ("Tin".into(), 2)].into());
+    loads_as(&names, &names);
 }
 
 #[test]
