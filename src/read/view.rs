@@ -9,7 +9,7 @@ use std::rc::Rc;
 use smol_str::SmolStr;
 
 use super::{Place, Reader};
-use crate::binary::{Input, Keys, Span, Token, begins_plain_key};
+use crate::binary::{Input, Keys, Span, Token, begins_plain_key, tag};
 use crate::dotnet;
 use crate::error::{Error, Result};
 use crate::markers::{Id, Marker, Reserved, Spelling};
@@ -396,9 +396,14 @@ impl<'a> Reader<'a, '_> {
         Ok(markers)
     }
 
+    /// The token that a marker's value begins with. As in JSON and in a `Value`, a `Some` around it says nothing.
     pub(super) fn first_token(&self, value: Held) -> Result<Token<'a>> {
         match value {
-            Held::At(offset) => self.input.at(offset).token(),
+            Held::At(offset) => {
+                let mut input = self.input.at(offset);
+                while input.eat(tag::SOME) {}
+                input.token()
+            }
             Held::Number(number) => Ok(Token::Number(number.into())),
             Held::Text(span) => Ok(Token::Text(self.input.text_at(span))),
         }

@@ -256,3 +256,16 @@ fn a_some_in_a_key_does_not_hide_the_version_behind_it() {
     let held = || [None, Some(None), Some(Some(coins()))];
     loads_as(&keys(held()), &keys(held().map(Purse)));
 }
+
+#[test]
+fn a_needless_some_does_not_hide_a_flattened_types_version() {
+    #[serializable]
+    #[derive(Deserialize)]
+    struct Rack {
+        #[serde(flatten)]
+        axe: Axe,
+    }
+    // A stamp of `Rack`, and then `{"$version": Some(2), "edge": 3}`.
+    let stored = b"\x84\x00\x02\x01\x04Rack\x10\x12\x08$version\x17\x02\x02\x12\x04edge\x02\x03\x11";
+    assert_eq!(binary().deserialize::<Rack>(stored).unwrap().axe, AXE);
+}
